@@ -1,0 +1,7 @@
+"""A Naive Bayes classifier that runs as a Kafka service. Only these names are public."""
+
+from stream_nb.classifier import NaiveBayes
+from stream_nb.errors import BadEvent, StreamNBError
+from stream_nb.posterior import Explanation
+
+__all__ = ["BadEvent", "Explanation", "NaiveBayes", "StreamNBError"]

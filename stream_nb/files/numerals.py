@@ -1,0 +1,63 @@
+"""Numbers as tables write them: with a decimal point or comma, and perhaps grouped."""
+
+import re
+from collections import defaultdict
+
+_SPACES = " '’\u00a0\u202f"
+
+
+def _grammar(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+|\d*"
+    return re.compile(rf"[-+]?(?=[{decimal}]?\d)(?:{whole})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?")
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_TO_PLAIN = {".": str.maketrans("", "", "," + _SPACES), ",": str.maketrans(",", ".", "." + _SPACES)}
+
+
+def readings(cell: str) -> dict[str, str]:
+    """The cell as a plain number, under each decimal mark that it could be using.
+
+    >>> readings("1,5"), readings("1,234"), readings("n/a")
+    ({',': '1.5'}, {'.': '1234', ',': '1.234'}, {})
+    """
+    cell = cell.replace("−", "-")
+    return {
+        mark: cell.translate(_TO_PLAIN[mark])
+        for mark, grammar in _GRAMMARS.items()
+        if grammar.fullmatch(cell)
+    }
+
+
+class Ambiguous(Exception):
+    pass
+
+
+class Numerals:
+    """Settles a cell such as 1,234 by the cells of the file that allow only one reading."""
+
+    def __init__(self, decimal: str | None, delimiter: str) -> None:
+        self._declared = decimal
+        self._delimiter = delimiter
+        self._marks: defaultdict[str, set[str]] = defaultdict(set)
+
+    def observe(self, column: str, cell: str) -> dict[str, str]:
+        found = readings(cell)
+        if len(found) == 1:
+            self._marks[column].update(found)
+        return found
+
+    def plain(self, column: str, cell: str) -> str | None:
+        """None if the cell is no number."""
+        found = self.observe(column, cell)
+        if self._declared:
+            return found.get(self._declared)
+        if len(set(found.values())) <= 1:
+            return next(iter(found.values()), None)
+        marks = self._marks[column] or set().union(*self._marks.values())
+        if len(marks) == 1:
+            return found[next(iter(marks))]
+        # Semicolons are what spreadsheets write where a point groups thousands.
+        if not marks and "." in cell and self._delimiter != ";":
+            return found["."]
+        raise Ambiguous(f"{cell!r} in {column!r} could be {' or '.join(found.values())}")

@@ -1,0 +1,26 @@
+"""Grading a model on labelled events that it has not learned yet."""
+
+from itertools import repeat
+
+import numpy as np
+
+from stream_nb.batch import Batch
+from stream_nb.model import Model
+from stream_nb.posterior import Scoring
+from stream_nb.quality import Quality
+
+
+def grade(model: Model, batch: Batch, scoring: Scoring, now: int) -> Quality:
+    scores = model.score(batch, scoring.alpha)
+    classes, rows = scores.classes, np.arange(batch.size)
+    places = {label: place for place, label in enumerate(classes)}
+    truths = np.fromiter(map(places.get, batch.labels, repeat(-1)), np.intp, batch.size)
+    winners = scoring.decide_rows(classes, scores.probabilities)
+    return Quality.of(
+        truths=batch.labels,
+        predictions=list(map(classes.__getitem__, winners.tolist())),
+        truth_probabilities=np.where(truths < 0, 0.0, scores.probabilities[rows, truths]),
+        confidences=scores.probabilities[rows, winners],
+        majority_correct=int((truths == np.argmax(scores.prior)).sum()),
+        time=now,
+    )

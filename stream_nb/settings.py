@@ -1,0 +1,124 @@
+"""Settings, from flags, then STREAM_NB_* variables, then the file."""
+
+import os
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from stream_nb import passengers
+from stream_nb.errors import StreamNBError, summarize
+from stream_nb.posterior import Scoring
+from stream_nb.schema import Schema, Strict
+from stream_nb.transport.settings import KafkaSettings
+from stream_nb.values import canonical
+
+DEFAULT_FILE = Path("stream-nb.toml")
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
+
+
+class TopicNames(Strict):
+    """Topics that the user named. The others are NAME.labeled, NAME.model and so on."""
+
+    labeled: TopicName | None = None
+    unlabeled: TopicName | None = None
+    model: TopicName | None = None
+    predictions: TopicName | None = None
+    dead_letters: TopicName | None = None
+
+
+class ScorerSettings(Strict):
+    explain: bool = False
+    """Add the prior and each attribute's evidence to every prediction."""
+
+
+class Settings(Schema, Scoring):
+    name: TopicName = "stream-nb"
+    label: str
+    id: str = "id"
+    topics: TopicNames = TopicNames()
+    kafka: KafkaSettings = KafkaSettings()
+    scorer: ScorerSettings = ScorerSettings()
+
+    @model_validator(mode="after")
+    def _check_settings(self) -> Self:
+        if not self.attributes:
+            raise ValueError("[attributes] must name at least one attribute")
+        if self.positive is not None and self.classes:
+            self._require_declared("positive", self.positive)
+        distinct = [self.topic(role) for role in TopicNames.model_fields]
+        if self.shares_input:
+            distinct.remove(self.topic("labeled"))
+        if len(set(distinct)) < len(distinct):
+            raise ValueError("only the labeled and unlabeled topics may be the same topic")
+        return self
+
+    def _require_declared(self, setting: str, name: object) -> None:
+        if canonical(name) not in self.spellings:
+            raise ValueError(f"{setting} must be one of the declared classes")
+
+    @cached_property
+    def model_schema(self) -> Schema:
+        return Schema(**{name: getattr(self, name) for name in Schema.model_fields})
+
+    def topic(self, role: str) -> str:
+        return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"
+
+    def group(self, consumer: str) -> str:
+        """A trainer's group follows its model topic, so a second model has its own."""
+        return f"{self.topic('model') if consumer == 'trainer' else self.name}.{consumer}"
+
+    @property
+    def shares_input(self) -> bool:
+        return self.topic("labeled") == self.topic("unlabeled")
+
+
+def find_file(config: str | os.PathLike[str] | None) -> Path | None:
+    named = config or os.environ.get("STREAM_NB_CONFIG")
+    return Path(named) if named else DEFAULT_FILE if DEFAULT_FILE.exists() else None
+
+
+def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
+    """Flags that are None were not given. Without a file, the passenger schema applies."""
+    path = find_file(config)
+    try:
+        written = tomllib.loads(path.read_text("utf-8-sig") if path else passengers.CONFIGURATION)
+    except OSError as error:
+        raise StreamNBError(f"Cannot read the configuration {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise StreamNBError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    return layer_settings(written, flags, str(path or "the settings"))
+
+
+def layer_settings(written: dict[str, Any], flags: dict[str, Any], origin: str) -> Settings:
+    flags = {name: value for name, value in flags.items() if value is not None}
+    servers = flags.pop("bootstrap_servers", os.environ.get("STREAM_NB_BOOTSTRAP_SERVERS"))
+    if servers:
+        flags["kafka"] = {"bootstrap_servers": servers}
+
+    class Layered(BaseSettings, Settings):
+        model_config = SettingsConfigDict(
+            env_prefix="STREAM_NB_", env_nested_delimiter="__", env_ignore_empty=True
+        )
+
+        @classmethod
+        def settings_customise_sources(
+            cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            file = InitSettingsSource(settings_cls, written)
+            return sources["init_settings"], sources["env_settings"], file
+
+    try:
+        return Layered(**flags)
+    except (ValidationError, SettingsError) as error:
+        cause = summarize(error) if isinstance(error, ValidationError) else error
+        raise StreamNBError(f"Cannot use {origin}: {cause}.") from None

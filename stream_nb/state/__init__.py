@@ -1,0 +1,1 @@
+"""The model topic: how counts are written to it and read back."""

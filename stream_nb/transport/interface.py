@@ -1,0 +1,136 @@
+"""What an adapter provides. Its methods raise `KafkaTrouble` for anything that may pass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from msgspec import Struct
+
+from stream_nb.errors import KafkaTrouble, StreamNBError
+
+Headers = Sequence[tuple[str, bytes | None]]
+MAX_POLL_INTERVAL_MS = 120_000
+_RECORD_OVERHEAD = 128  # a batch's header and a record's lengths
+_HEADER_OVERHEAD = 10
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic} partition {self.number}"
+
+
+class Record(Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    time: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers | None = None
+
+    def header(self, name: str) -> bytes | None:
+        """The last header of that name; a header without a value is empty."""
+        values = [value or b"" for key, value in self.headers or () if key == name]
+        return values[-1] if values else None
+
+
+class Output(Struct, gc=False):
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: Headers | None = None
+    partition: int = -1
+    """-1 leaves it to Java's rule: murmur2 of the key."""
+    source: Record | None = None
+    """What becomes a dead letter if this cannot be sent."""
+
+    def size(self) -> int:
+        """An upper bound on what the broker counts against `max.message.bytes`."""
+        size = len(self.key or b"") + len(self.value or b"") + _RECORD_OVERHEAD
+        for name, value in self.headers or ():
+            size += len(name.encode()) + len(value or b"") + _HEADER_OVERHEAD
+        return size
+
+
+class Committed(NamedTuple):
+    offset: int
+    metadata: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """The partitions of one generation of the group. Commits are fenced by that generation."""
+
+    partitions: tuple[Partition, ...]
+    generation: Any
+
+
+class OutOfRange(KafkaTrouble):
+    """The next record to read is no longer in the log."""
+
+
+def refused(error: object) -> StreamNBError:
+    return StreamNBError(
+        f"Kafka refused the request: {error}. Check the credentials, the ACLs and the timeouts "
+        "that the cluster allows (docs/operations.md)."
+    )
+
+
+class Client(ABC):
+    @abstractmethod
+    def close(self) -> None:
+        """Never raises, and never waits long."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Reader(Client):
+    """Reads committed records from given offsets, in no group."""
+
+    @abstractmethod
+    def poll(self, timeout: float, limit: int) -> list[Record]:
+        """Up to `limit` records, as soon as there are any."""
+
+    @abstractmethod
+    def positions(self) -> dict[Partition, int]:
+        """The next offset of each partition, past markers and aborted records too."""
+
+
+class Member(Client):
+    """A seat in a consumer group. It reads nothing, so a rebalance can move no position."""
+
+    @abstractmethod
+    def poll(self) -> Assignment | None:
+        """The assignment, the same object until a rebalance; None while joining."""
+
+    @abstractmethod
+    def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:
+        """The group's offsets, once no open transaction can change them."""
+
+
+class Writer(Client):
+    """A producer. After any error it must be closed, not used again."""
+
+    @abstractmethod
+    def send(self, outputs: Sequence[Output]) -> None: ...
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Wait until the broker has everything sent, and raise if it refused any."""
+
+    @abstractmethod
+    def commit(
+        self,
+        outputs: Sequence[Output],
+        offsets: Mapping[Partition, Committed],
+        assignment: Assignment,
+    ) -> None:
+        """Write the outputs and offsets in one transaction. After an error, either may be so."""

@@ -1,0 +1,191 @@
+"""The adapter for kafka-python, whose transactions are exactly-once only as guarded here."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
+from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
+from kafka.util import Timer
+
+from stream_nb.errors import KafkaTrouble
+from stream_nb.transport import interface
+from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record
+from stream_nb.transport.kafka_python_guards import close_quietly, connect, translated, within
+from stream_nb.transport.settings import KafkaSettings
+
+_CONSUMER = {
+    "enable_auto_commit": False,
+    "allow_auto_create_topics": False,
+    "isolation_level": "read_committed",
+    "auto_offset_reset": "none",  # any other policy skips lost records silently
+    "metrics_enabled": False,
+}
+
+
+class Reader(interface.Reader):
+    def __init__(self, settings: KafkaSettings, offsets: Mapping[Partition, int]) -> None:
+        self._consumer = connect(KafkaConsumer, settings, fetch_max_wait_ms=500, **_CONSUMER)
+        self._partitions = {partition: TopicPartition(*partition) for partition in offsets}
+        self._consumer.assign(list(self._partitions.values()))
+        for partition, offset in offsets.items():
+            self._consumer.seek(self._partitions[partition], offset)
+
+    def poll(self, timeout: float, limit: int) -> list[Record]:
+        # The public poll() hides progress over markers until its timeout has run out.
+        try:
+            with translated():
+                polled = self._consumer._poll_once(Timer(timeout * 1000), limit)
+        except (ValueError, RuntimeError, OSError) as error:  # from a codec; the consumer is spent
+            raise KafkaTrouble(f"Cannot decode a batch of records ({error!r}).") from error
+        return [
+            Record(r.topic, r.partition, r.offset, r.timestamp, r.key, r.value, r.headers or None)
+            for records in polled.values()
+            for r in records
+        ]
+
+    def positions(self) -> dict[Partition, int]:
+        # The public position() can wait on the network.
+        states = self._consumer._subscription.assignment
+        return {ours: states[theirs].position.offset for ours, theirs in self._partitions.items()}
+
+    def close(self) -> None:
+        close_quietly(lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
+
+
+class Member(interface.Member, ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
+        self._timeout = 2 * settings.transaction_timeout + 5
+        self._granted: tuple[Partition, ...] | None = None
+        self._assignment: Assignment | None = None
+        self._consumer = connect(
+            KafkaConsumer,
+            settings,
+            group_id=group,
+            session_timeout_ms=int(settings.session_timeout * 1000),
+            heartbeat_interval_ms=int(settings.session_timeout * 100),
+            max_poll_interval_ms=interface.MAX_POLL_INTERVAL_MS,
+            **_CONSUMER,
+        )
+        self._consumer.subscribe(list(topics), listener=self)
+        # The client joins without waiting for metadata, and would then assign no partitions.
+        try:
+            within(self._timeout, lambda: list(map(self._consumer.partitions_for_topic, topics)))
+        except BaseException:
+            self.close()
+            raise
+
+    # The listener runs on the client's IO thread, so it only takes note.
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        self._granted = self._assignment = None
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        for partition in assigned:
+            self._consumer.pause(partition)
+            self._consumer.seek(partition, 0)  # so that it does not look for a position
+        self._granted, self._assignment = tuple(sorted(Partition(*p) for p in assigned)), None
+
+    def poll(self) -> Assignment | None:
+        with translated():
+            self._consumer.poll(0 if self._granted is not None else 100)
+            if self._granted is None:
+                # A join that completes between two polls is thrown away, so leave no gap.
+                self._consumer.poll(100)
+            generation = self._consumer.group_metadata()
+        # An evicted member reports generation -1, which the broker would not fence.
+        if generation.state is not MemberState.STABLE or generation.generation_id <= 0:
+            return None
+        if self._assignment is None and self._granted is not None:
+            self._assignment = Assignment(self._granted, generation)
+        return self._assignment
+
+    def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:
+        def fetch() -> dict[Partition, Any]:
+            return {p: self._consumer.committed(TopicPartition(*p), True) for p in partitions}
+
+        found = within(self._timeout, fetch)
+        return {p: Committed(c.offset, c.metadata or "") for p, c in found.items() if c}
+
+    def close(self) -> None:
+        close_quietly(lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
+
+
+class Writer(interface.Writer):
+    def __init__(self, settings: KafkaSettings, max_bytes: int, transactional_id: str | None):
+        self._timeout = settings.transaction_timeout + 5
+        self._sent: list[Any] = []
+        self._in_transaction = False
+        self._producer = connect(
+            KafkaProducer,
+            settings,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=int(settings.transaction_timeout * 1000),
+            enable_idempotence=True,
+            allow_auto_create_topics=False,
+            batch_size=min(max_bytes, 512 * 1024),
+            linger_ms=100 if transactional_id else 5,  # a commit flushes, so it never lingers
+            max_block_ms=int(self._timeout * 1000),
+            metrics_enabled=False,
+        )
+        if transactional_id:
+            try:
+                within(self._timeout, self._producer.init_transactions)
+            except BaseException:
+                self.close()
+                raise
+
+    def send(self, outputs: Sequence[Output]) -> None:
+        send = self._producer.send
+        with translated():
+            self._sent += [
+                send(
+                    output.topic,
+                    output.value,
+                    output.key,
+                    # This client cannot send a header without a value.
+                    output.headers and [(name, value or b"") for name, value in output.headers],
+                    None if output.partition < 0 else output.partition,
+                )
+                for output in outputs
+            ]
+
+    def flush(self) -> None:
+        sent, self._sent = self._sent, []
+        with translated():
+            self._producer.flush(self._timeout)
+            # Neither flush() nor commit_transaction() reports a record that was not written.
+            for future in sent:
+                if not future.succeeded():
+                    future.get(self._timeout)
+
+    def commit(
+        self,
+        outputs: Sequence[Output],
+        offsets: Mapping[Partition, Committed],
+        assignment: Assignment,
+    ) -> None:
+        if self._in_transaction:  # offsets that were rejected would ride on the next commit
+            raise KafkaTrouble("This producer has failed and cannot be used again.")
+        self._in_transaction = True
+        with translated():
+            self._producer.begin_transaction()
+        self.send(outputs)
+        self.flush()
+
+        def finish() -> None:
+            consumed = {TopicPartition(*p): OffsetAndMetadata(*c, -1) for p, c in offsets.items()}
+            self._producer.send_offsets_to_transaction(consumed, assignment.generation)
+            self._producer.commit_transaction()
+
+        within(self._timeout, finish)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        def close() -> None:
+            with suppress(errors.KafkaError):
+                self._producer.close(timeout=0.5)
+            self._producer._sender.force_close()  # close() gives up early if its flush times out
+
+        if self._in_transaction:  # frees readers now, rather than at the transaction's timeout
+            close_quietly(self._producer.abort_transaction)
+        close_quietly(close)

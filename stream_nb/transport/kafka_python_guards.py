@@ -1,0 +1,126 @@
+"""Connecting with kafka-python, and guards against its hangs and untranslated errors."""
+
+import logging
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from kafka import errors
+from kafka.consumer.fetcher import Fetcher
+
+from stream_nb.errors import KafkaTrouble, StreamNBError
+from stream_nb.transport.interface import OutOfRange, refused
+from stream_nb.transport.settings import KafkaSettings
+
+T = TypeVar("T")
+CONNECT_SECONDS = 5
+_FINAL = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTransactionTimeoutError,
+)
+
+
+class _LastFailure(logging.Handler):
+    """Why a connection failed is only logged, so the log is where we learn it."""
+
+    cause: BaseException | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Connection failed") and isinstance(record.args, tuple):
+            self.cause = next((a for a in record.args if isinstance(a, BaseException)), None)
+
+
+_last_failure = _LastFailure()
+logging.getLogger("kafka").addHandler(_last_failure)
+
+
+def connect(client: Callable[..., T], settings: KafkaSettings, **options: Any) -> T:
+    _last_failure.cause = None
+    try:
+        return client(**(_common_options(settings) | options))
+    except errors.KafkaError as error:
+        cause = _last_failure.cause or error
+        if isinstance(cause, _FINAL):
+            raise refused(cause) from None
+        raise KafkaTrouble(
+            f"Cannot reach Kafka at {settings.bootstrap_servers} ({cause}). Check the address and "
+            "the security settings, or start a local broker with `stream-nb broker`."
+        ) from None
+
+
+def _common_options(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        "bootstrap_servers": settings.bootstrap_servers.split(","),
+        "client_id": "stream-nb",
+        "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
+        "retry_backoff_ms": 10,
+        "reconnect_backoff_max_ms": 1000,
+        "security_protocol": settings.security_protocol,
+        "ssl_context": _tls(settings) if "SSL" in settings.security_protocol else None,
+        "sasl_mechanism": settings.sasl_mechanism if settings.uses_sasl else None,
+        "sasl_plain_username": settings.sasl_username,
+        "sasl_plain_password": settings.secret("sasl_password"),
+    }
+
+
+def _tls(settings: KafkaSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.ssl_cafile)
+        if settings.ssl_certfile:
+            password = settings.secret("ssl_password") or ""  # None would prompt
+            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
+    except OSError as error:
+        raise StreamNBError(
+            f"Cannot load the TLS certificates ({error}). They must be PEM files, and an "
+            "encrypted key needs its password."
+        ) from None
+    return context
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except _FINAL as error:
+        raise refused(error) from None
+    except errors.OffsetOutOfRangeError as error:
+        raise OutOfRange(f"The next record is no longer in the log ({error}).") from None
+    except errors.KafkaError as error:
+        raise KafkaTrouble(f"Kafka failed a request ({error}).") from error
+
+
+def within(seconds: float, action: Callable[[], T]) -> T:
+    """Run a call that has no timeout of its own. After a timeout, drop the client."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(action())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        with translated():
+            return result.result(seconds)
+    except TimeoutError:
+        raise KafkaTrouble(f"Kafka did not answer within {seconds:g} s.") from None
+
+
+def close_quietly(close: Callable[[], object]) -> None:
+    with suppress(Exception):  # the client is being dropped because it may be broken
+        within(3, close)
+
+
+def _contains_abort_marker(_: object, batch: Any) -> bool:
+    """As the original, but a control batch that compaction has emptied is no marker."""
+    marker = next(iter(batch), None) if batch.is_control_batch else None
+    return bool(marker and marker.abort)
+
+
+Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker

@@ -1,0 +1,53 @@
+"""Reading a stretch of a topic that has an end."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Partition, Record
+
+log = logging.getLogger(__name__)
+
+
+class EndWatch:
+    """Tells when a reader is at the end of its partitions.
+
+    An open transaction hides what was committed after it. One of ours ends by its timeout,
+    so that is waited for; one that stays open longer is someone else's and is left.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._patience = cluster.settings.transaction_timeout + 12  # brokers check every 10 s
+        self._stuck_at: Mapping[Partition, int] = {}
+        self._stuck_since = 0.0
+
+    def reached(self, positions: Mapping[Partition, int], ends: Mapping[Partition, int]) -> bool:
+        behind = {p: position for p, position in positions.items() if position < ends[p]}
+        if not behind:
+            return True
+        if behind != self._stuck_at:
+            self._stuck_at, self._stuck_since = behind, time.monotonic()
+        if time.monotonic() - self._stuck_since < self._patience:
+            return False
+        if any(behind[p] < end for p, end in self._cluster.offsets(behind, "stable").items()):
+            return False
+        log.warning("A transaction stays open on %s; what follows it is unread.", min(behind))
+        return True
+
+
+def scan(
+    cluster: Cluster, starts: Mapping[Partition, int], ends: Mapping[Partition, int] | None = None
+) -> Iterator[Record]:
+    """The committed records from `starts` up to `ends`, by default the present end."""
+    ends = ends or cluster.offsets(starts, "end")
+    starts = {partition: start for partition, start in starts.items() if start < ends[partition]}
+    if not starts:
+        return
+    end = EndWatch(cluster)
+    with cluster.reader(starts) as reader:
+        while not end.reached(reader.positions(), ends):
+            for record in reader.poll(0.1, 5000):
+                if record.offset < ends[record.topic, record.partition]:  # type: ignore[index]
+                    yield record
