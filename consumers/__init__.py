@@ -1,0 +1,1 @@
+"""What runs: the commit loop, its steps, the dashboard and the command line. None is public."""

@@ -1,0 +1,135 @@
+"""The command line's grammar. It imports nothing heavy, so that --help is instant."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+Options = Callable[[ArgumentParser], None]
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="stream-nb",
+        description="A Naive Bayes classifier that runs as a Kafka service. Start with `demo`.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *shared: Options) -> Callable[..., object]:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for add_options in shared:
+            add_options(sub)
+        return sub.add_argument
+
+    add = command("demo", "run everything at once on the Titanic passengers", _alpha)
+    add("--bootstrap-servers", metavar="HOST:PORT", help="default: a broker of its own")
+    add("--name", help="the prefix of topics and groups")
+    add("--exit", action="store_true", help="stop when the replay is scored")
+
+    add = command("broker", "run Apache Kafka on loopback")
+    add("--port", type=_port, default=9092, help="default: 9092")
+    add("--data", type=Path, metavar="DIR", help="default: in your user data folder")
+
+    command("trainer", "learn from the labelled topic", _settings, _alpha, _service)
+    add = command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
+
+    add = command("replay", "send a table or JSON Lines as a stream", _settings, _file, _selection)
+    add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
+    add("--rate", type=_positive, metavar="N", help="events a second; default: no limit")
+
+    add = command("watch", "show predictions as they arrive", _settings, _json)
+    add("--from-beginning", action="store_true", help="start with the oldest record")
+    add("--until-idle", action="store_true", help="exit at the end of the topic")
+    add("--dead-letters", action="store_true", help="show the dead letters instead")
+
+    add = command("model", "show the current model", _settings, _alpha, _json)
+    add("--export", type=Path, metavar="FILE", help="write the model to a file")
+
+    add = command("predict", "score one event, and say why", _settings, _alpha, _json, _reading)
+    add("fields", nargs="*", type=_assignment, metavar="FIELD=VALUE")
+    add("--model", type=Path, metavar="FILE", help="use an exported model, and no broker")
+    add("--input", metavar="FILE", help="classify each row of a file; writes CSV")
+    return parser
+
+
+def _settings(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", metavar="FILE", help="default: stream-nb.toml, else the passenger schema")
+    add("--name", help="the prefix of topics and groups")
+    add("--bootstrap-servers", metavar="HOST:PORT", help="default: 127.0.0.1:9092")
+
+
+def _alpha(parser: ArgumentParser) -> None:
+    parser.add_argument("--alpha", type=_not_negative, help="additive smoothing; default: 1")
+
+
+def _json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _service(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--until-idle", action="store_true", help="exit once caught up and committed")
+    add(
+        "--start",
+        type=_start,
+        default="earliest",
+        metavar="earliest|latest|TIME",
+        help="where a first start begins; TIME is ISO 8601 or epoch milliseconds",
+    )
+    add("--accept-lost-input", action="store_true", help="go on if unread input was removed")
+
+
+def _reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--encoding", type=_encoding, default="utf-8", help="of the file; default: utf-8")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where a file is ambiguous")
+
+
+def _file(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="CSV, TSV or JSON Lines; .gz too; - is stdin")
+    _reading(parser)
+
+
+def _selection(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--rows", type=_rows, metavar="A:B", help="counted from 1, both ends included")
+    add("--shuffle", type=int, metavar="SEED", help="in random order; holds the rows in memory")
+
+
+def _checked(wanted: str, convert: Callable[[str], object]) -> Callable[[str], object]:
+    """An argument type. `convert` raises, or returns None, for text that is not what is wanted."""
+
+    def parse(text: str) -> object:
+        try:
+            if (value := convert(text)) is not None:
+                return value
+        except (ValueError, LookupError):
+            pass
+        raise ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return parse
+
+
+def _to_rows(text: str) -> tuple[int, int | None] | None:
+    low, high = text.split(":")
+    first, last = int(low or 1), int(high) if high else None
+    return (first, last) if first >= 1 and (last is None or last >= first) else None
+
+
+def _to_start(text: str) -> str | int:
+    if text in ("earliest", "latest"):
+        return "first" if text == "earliest" else "stable"
+    if text.isdecimal() and len(text) > 11:
+        return int(text)
+    return max(0, int(datetime.fromisoformat(text).timestamp() * 1000))
+
+
+_rows = _checked("a range such as 1:1000", _to_rows)
+_start = _checked("earliest, latest or a time such as 2026-01-31T12:00Z", _to_start)
+_port = _checked("a port", lambda text: int(text) if 0 < int(text) < 65536 else None)
+_positive = _checked("above 0", lambda text: float(text) if float(text) > 0 else None)
+_not_negative = _checked("0 or more", lambda t: float(t) if 0 <= float(t) < math.inf else None)
+_encoding = _checked("a text encoding", lambda text: text if "a".encode(text) else None)
+_assignment = _checked("FIELD=VALUE", lambda text: text.split("=", 1) if "=" in text else None)

@@ -1,0 +1,44 @@
+"""The entry point: parse, run one command, and turn expected failures into a sentence."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from consumers.arguments import build_parser
+
+log = logging.getLogger(__name__)
+
+_SERVICES = ("trainer", "scorer")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its threads spin at import
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+    from consumers.commands import UsageError
+    from consumers.terminal import configure_logs
+    from stream_nb.errors import StreamNBError
+
+    service = args.command in _SERVICES
+    configure_logs(args.command, service, getattr(args, "log_format", None) == "json")
+    try:
+        command = import_module(f"consumers.commands.{'serve' if service else args.command}")
+        status: int = command.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `stream-nb watch | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (StreamNBError, OSError) as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return 1
+    return status

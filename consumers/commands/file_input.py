@@ -1,0 +1,57 @@
+"""What the commands that read a file have in common."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from stream_nb.attributes.number import Numeric
+from stream_nb.errors import BadEvent
+from stream_nb.events import Event
+from stream_nb.files.header import Columns
+from stream_nb.files.rows import DataFile, Row
+from stream_nb.schema import Schema
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_MOST_REPORTED = 100
+
+
+def data_file(args: Namespace, path: str) -> DataFile:
+    first, last = getattr(args, "rows", None) or (1, None)
+    return DataFile(path, args.encoding, args.decimal, first, last, getattr(args, "shuffle", None))
+
+
+def columns_for(schema: Schema, id_field: str, labeled: bool) -> Columns:
+    label = [schema.label] if schema.label else []
+    numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
+    required = [*schema.attributes, *(label if labeled else [])]
+    return Columns(required, [id_field, *label], numbers)
+
+
+class BadRows:
+    """Reports unusable rows by line, and counts them."""
+
+    def __init__(self, file: DataFile) -> None:
+        self._file = file
+        self.count = 0
+
+    def skip(self, rows: Iterable[Row], read: Callable[[Event], T]) -> Iterator[tuple[Row, T]]:
+        """Each row that `read` accepts, with what it makes of it."""
+        for row in rows:
+            try:
+                if isinstance(row.content, BadEvent):
+                    raise row.content
+                result = read(row.content)
+            except BadEvent as error:
+                self.report(row, error)
+            else:
+                yield row, result
+
+    def report(self, row: Row, error: BadEvent) -> None:
+        self.count += 1
+        if self.count <= _MOST_REPORTED:
+            log.warning("%s, line %d: %s.", self._file, row.line, error)
+        elif self.count == _MOST_REPORTED + 1:
+            log.warning("Further bad rows are counted, but not listed.")

@@ -1,0 +1,119 @@
+"""`predict`: one event with its reasons, or a whole file."""
+
+import csv
+import logging
+import re
+import sys
+from argparse import Namespace
+from typing import Any
+
+import msgspec
+
+from consumers.commands import UsageError, settings_from
+from consumers.commands.file_input import BadRows, columns_for, data_file
+from consumers.terminal import print_json, safe
+from consumers.views.explanation import show_explanation
+from stream_nb import export
+from stream_nb.attributes import Category
+from stream_nb.batch import Values
+from stream_nb.errors import BadEvent, StreamNBError, quoted
+from stream_nb.events import EventReader, field
+from stream_nb.model import Model
+from stream_nb.posterior import Scoring
+from stream_nb.state.follower import no_model, read_ledger
+from stream_nb.transport.cluster import Cluster
+from stream_nb.values import fold
+
+log = logging.getLogger(__name__)
+
+_MOST_KNOWN_VALUES = 20
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)\s*[-+=@]")
+
+
+def run(args: Namespace) -> int:
+    if bool(args.fields) == bool(args.input):
+        raise UsageError("Give either FIELD=VALUE pairs or --input FILE.")
+    settings = settings_from(args)
+    scoring: Scoring = settings
+    if args.model:
+        model, saved = export.load(args.model)
+        given = settings.model_fields_set & set(Scoring.model_fields)
+        scoring = saved.model_copy(update={name: getattr(settings, name) for name in given})
+        if not model.counts.events:
+            raise StreamNBError(f"The model in {args.model} has learned nothing.")
+    else:
+        with Cluster(settings.kafka) as cluster:
+            model = read_ledger(cluster, settings).model
+        if not model.counts.events:
+            raise no_model(settings)
+    if args.input:
+        return _predict_file(args, model, scoring, settings.id)
+
+    event = _event(args.fields, model)
+    try:
+        values = EventReader(model.schema).values(event)
+    except BadEvent as error:
+        raise UsageError(f"{error}.") from None
+    answer = model.explain(values, scoring)
+    for name in event:
+        if name in answer.skipped:
+            _warn_of_skipped(name, event[name], values, model)
+    if args.json:
+        print_json(answer)
+    else:
+        show_explanation(answer, event)
+    return 0
+
+
+def _event(pairs: list[list[str]], model: Model) -> dict[str, str]:
+    names = {fold(name): name for name in model.attributes}
+    event = {}
+    for given, value in pairs:
+        name = given if given in model.attributes else names.get(fold(given))
+        if name is None:
+            known = ", ".join(model.attributes)
+            raise UsageError(f"The model has no attribute {given!r}. It has: {known}.")
+        if name in event:
+            raise UsageError(f"{name} is given twice.")
+        event[name] = value
+    return event
+
+
+def _warn_of_skipped(name: str, raw: str, values: Values, model: Model) -> None:
+    if values[name] is None:
+        log.warning("%s: %s counts as missing.", name, quoted(raw))
+    elif isinstance(model.attributes[name], Category):
+        rows = model.counts.tables[name].rows
+        known = sorted(rows, key=lambda value: -sum(rows[value].values()))[:_MOST_KNOWN_VALUES]
+        more = f" and {len(rows) - len(known):,} more" if len(rows) > len(known) else ""
+        listing = ", ".join(sorted(known)) + more
+        log.warning(
+            "%s: %s was never seen, so it is skipped. Known: %s.", name, quoted(raw), listing
+        )
+    else:
+        log.warning("%s: the model has learned nothing about %s yet.", name, quoted(raw))
+
+
+def _predict_file(args: Namespace, model: Model, scoring: Scoring, id_field: str) -> int:
+    file, reader = data_file(args, args.input), EventReader(model.schema)
+    rows, bad = file.rows(columns_for(model.schema, id_field, labeled=False)), BadRows(file)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if not args.json:
+        writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in model.classes())])
+    done = 0
+    for row, (name, values) in bad.skip(rows, lambda e: (field(e, id_field), reader.values(e))):
+        answer = model.explain(values, scoring)
+        if args.json:
+            print_json({"row": row.number, "id": name, **msgspec.to_builtins(answer)})
+        else:
+            cells = [row.number, _cell(name), _cell(answer.prediction)]
+            writer.writerow([*cells, *answer.probabilities.values()])
+        done += 1
+    log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)
+    return 1 if bad.count else 0
+
+
+def _cell(value: Any) -> str:
+    """Text that a spreadsheet will show, not run."""
+    text = "" if value is None else safe(value)
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,26 @@
+"""`trainer` and `scorer`: a step in the commit loop."""
+
+import signal
+from argparse import Namespace
+
+from consumers.commands import settings_from
+from consumers.loop import CommitLoop
+from consumers.scorer import Scorer
+from consumers.session import Options
+from consumers.step import Step
+from consumers.trainer import Trainer
+
+_STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer}
+
+
+def run(args: Namespace) -> int:
+    options = Options(args.until_idle, args.start, args.accept_lost_input)
+
+    def stop(*_: object) -> None:
+        options.stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    CommitLoop(_STEPS[args.command], settings_from(args), options).run()
+    return 0

@@ -1,0 +1,164 @@
+"""The commit loop that every consumer runs: poll, step, one transaction."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from consumers.progress import Progress
+from consumers.resume import resumable
+from consumers.session import Options, Rebalanced, Session, Stopped, require_same_topics
+from consumers.step import Offsets, Outcome, Step
+from stream_nb.dead_letters import dead_letter
+from stream_nb.errors import BadEvent, KafkaTrouble
+from stream_nb.settings import Settings
+from stream_nb.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster, Topic
+from stream_nb.transport.interface import Committed, Output, Record
+from stream_nb.transport.scan import EndWatch
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_BATCH_SECONDS = 0.3  # far below the transaction timeout, far above the cost of a commit
+_SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 10, 500, 32_000
+_LONGEST_BACKOFF = 8.0
+
+
+class CommitLoop:
+    def __init__(self, kind: type[Step], settings: Settings, options: Options) -> None:
+        self.progress = Progress(kind.role)
+        self._kind, self._settings, self._options = kind, settings, options
+        self._group = settings.group(kind.role)
+        # Kept across sessions: a new producer settles the transaction that the last one left.
+        self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
+        self._topics: dict[str, Topic] = {}
+        self._backoff = 0.0
+
+    def run(self) -> None:
+        """Serve until stopped or idle. Only a first connection that fails is not waited out."""
+        with suppress(Stopped):
+            while not self._options.stop.is_set():
+                try:
+                    with self._session() as session:
+                        step = self._kind(self._settings)
+                        while True:
+                            with suppress(Rebalanced):
+                                self._serve(session, step)
+                except KafkaTrouble as trouble:
+                    if not self._topics:
+                        raise
+                    self._backoff = min(_LONGEST_BACKOFF, max(0.25, 2 * self._backoff))
+                    log.warning("%s Restoring from Kafka in %g s.", trouble, self._backoff)
+                    self.progress.pause()
+                    self._options.stop.wait(self._backoff)
+        self.progress.report()
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        kind, settings = self._kind, self._settings
+        written = (*kind.writes, "dead_letters")
+        with ExitStack() as cleanup:
+            cluster = cleanup.enter_context(Cluster(settings.kafka))
+            if self._topics:
+                names = [topic.name for topic in self._topics.values()]
+                require_same_topics(self._topics, cluster.topics(names))
+            self._topics = ensure_topics(cluster, settings, (*kind.reads, *kind.follows, *written))
+            max_bytes = cluster.max_bytes(map(settings.topic, written))
+            writer = cleanup.enter_context(cluster.writer(max_bytes, self._transactional_id))
+            inputs = list(map(settings.topic, kind.reads))
+            member = cleanup.enter_context(cluster.member(self._group, inputs))
+            yield Session(
+                self._options,
+                cluster,
+                self._topics,
+                member,
+                writer,
+                max_bytes,
+                cleanup,
+                self.progress.beat,
+            )
+
+    def _serve(self, session: Session, step: Step) -> None:
+        """Restore one assignment and process it until it ends."""
+        self.progress.pause()
+        assignment = session.join()
+        starts = resumable(session, step.restore(session, assignment.partitions))
+        self.progress.resume(starts, session.cluster.offsets(starts, "stable"))
+        while not starts:  # more members than partitions
+            if self._options.until_idle and session.cluster.members(self._group) > 1:
+                raise Stopped
+            session.wait(_POLL_SECONDS)
+
+        end = EndWatch(session.cluster)
+        committed: Offsets = {}
+        limit = _FIRST_BATCH
+        with session.cluster.reader(starts) as reader:
+            while True:
+                session.keep_alive()
+                records = reader.poll(0.1 if self._options.until_idle else _POLL_SECONDS, limit)
+                positions = reader.positions()
+                while not step.prepare(session, records):
+                    session.wait(0.2)
+
+                began = time.monotonic()
+                if self._commit(session, step, records, positions, positions != committed):
+                    committed, took = positions, time.monotonic() - began
+                    self._backoff = 0.0
+                    if len(records) < limit:
+                        time.sleep(max(0.0, step.pace - took))
+                    limit = _next_limit(limit, len(records), took)
+                elif self._options.until_idle and end.reached(
+                    positions, session.cluster.offsets(positions, "end")
+                ):
+                    self._wait_until_readable(session)
+                    raise Stopped
+
+    def _commit(
+        self, session: Session, step: Step, records: list[Record], positions: Offsets, moved: bool
+    ) -> bool:
+        """Run the step and commit what it gives. False if there was nothing to commit."""
+        events = [record for record in records if record.value is not None]
+        outcome = step.process(events, positions, time.time_ns() // 1_000_000)
+        if not (moved or outcome.outputs or outcome.rejected):
+            return False
+        began = time.monotonic()
+        outputs = self._sendable(outcome, session.max_bytes)
+        session.check_topics()
+        # Offsets go with every transaction, because only they make Kafka fence a zombie.
+        offsets = {p: Committed(offset, step.bookmark(p)) for p, offset in positions.items()}
+        assert session.assignment
+        session.writer.commit(outputs, offsets, session.assignment)
+        tombstones = len(records) - len(events)
+        self.progress.committed(events, tombstones, outcome, positions, time.monotonic() - began)
+        return True
+
+    def _wait_until_readable(self, session: Session) -> None:
+        """A crashed predecessor's open transaction hides our output until it times out."""
+        written = (*self._kind.writes, "dead_letters")
+        partitions = [p for role in written for p in session.topics[role].partitions]
+        ends, end = session.cluster.offsets(partitions, "end"), EndWatch(session.cluster)
+        while not end.reached(session.cluster.offsets(partitions, "stable"), ends):
+            session.wait(0.1)
+
+    def _sendable(self, outcome: Outcome, max_bytes: int) -> Sequence[Output]:
+        """The outputs and dead letters, none of them too large for Kafka."""
+        outputs = []
+        for output in outcome.outputs:
+            if output.size() <= max_bytes or output.source is None:
+                outputs.append(output)
+            else:
+                detail = f"its result has {output.size():,} bytes; Kafka takes {max_bytes:,}"
+                outcome.rejected.append((output.source, BadEvent("too-large", detail)))
+        topic, role = self._settings.topic("dead_letters"), self._kind.role
+        return outputs + [dead_letter(topic, *why, role, max_bytes) for why in outcome.rejected]
+
+
+def _next_limit(limit: int, processed: int, seconds: float) -> int:
+    """Batches grow under a backlog, for as long as they stay quick."""
+    if seconds > 2 * _BATCH_SECONDS and processed > limit // 2:
+        return max(_SMALLEST_BATCH, limit // 2)
+    if seconds < _BATCH_SECONDS / 2 and processed == limit:
+        return min(_LARGEST_BATCH, limit * 2)
+    return limit

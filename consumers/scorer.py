@@ -1,0 +1,85 @@
+"""The scorer: follows the model and publishes a prediction for each event."""
+
+import logging
+from collections.abc import Sequence
+
+from consumers.resume import from_group_offsets
+from consumers.session import Session
+from consumers.step import Offsets, Outcome, Step
+from stream_nb.events import EventReader
+from stream_nb.predictions import encode_predictions
+from stream_nb.settings import Settings
+from stream_nb.state.follower import Follower
+from stream_nb.state.ledger import Ledger
+from stream_nb.transport.interface import Output, Partition, Record
+
+log = logging.getLogger(__name__)
+
+
+class Scorer(Step):
+    role = "scorer"
+    reads = ("unlabeled",)
+    follows = ("model",)
+    writes = ("predictions",)
+    pace = 0.02
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.ledger = Ledger(settings.model_schema)
+        self._events = EventReader(settings.model_schema, settings.id)
+        self._follower: Follower | None = None
+        self._bookmarks: dict[Partition, str] = {}
+        self._output_partitions = 1
+        self._notice: str | None = None
+
+    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        self._follower = self._follower or session.follow(self.ledger)
+        self._follower.catch_up("end", session.keep_alive)
+        self._output_partitions = session.topics["predictions"].size
+        topic = session.topics["unlabeled"]
+        resumed = from_group_offsets(session, topic, partitions, session.options.start)
+        self._bookmarks = {p: mark.model_dump_json() for p, (_, mark) in resumed.items()}
+        return {partition: offset for partition, (offset, _) in resumed.items()}
+
+    def bookmark(self, partition: Partition) -> str:
+        return self._bookmarks[partition]
+
+    def prepare(self, session: Session, records: Sequence[Record]) -> bool:
+        assert self._follower
+        if records:  # so a prediction reflects every label committed before its event was read
+            self._follower.catch_up("stable", session.keep_alive)
+        else:
+            self._follower.poll()
+        ready = self.ledger.model.counts.events > 0
+        self._say_how_the_model_stands(ready)
+        return ready or not records
+
+    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
+        outcome = Outcome()
+        parsed = self._events.parse([record.value or b"" for record in records], labeled=False)
+        if records := outcome.sift(records, parsed.bad):
+            settings = self.settings
+            scores = self.ledger.model.score(parsed.batch, settings.alpha, settings.scorer.explain)
+            predictions = encode_predictions(records, parsed, scores, self.ledger, settings)
+            # Following the event's partition keeps each key's predictions in order.
+            topic, partitions = settings.topic("predictions"), self._output_partitions
+            outcome.outputs = [
+                Output(topic, event.key, value, event.headers, event.partition % partitions, event)
+                for event, value in zip(records, predictions)
+            ]
+        return outcome
+
+    def _say_how_the_model_stands(self, ready: bool) -> None:
+        level, topic = logging.WARNING, self.settings.topic("model")
+        classes = list(self.ledger.model.counts.classes)
+        if not ready:
+            level, notice = logging.INFO, f"No model yet in {topic}. Waiting for a trainer."
+        elif len(classes) == 1:
+            notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
+        elif self.settings.positive is not None and self.settings.positive_place(classes) is None:
+            notice = f"The model has not seen the positive class {self.settings.positive!r}."
+        else:
+            level, notice = logging.INFO, f"Scoring with the model in {topic}."
+        if notice != self._notice:
+            self._notice = notice
+            log.log(level, "%s", notice)

@@ -1,0 +1,55 @@
+"""A step is what a consumer does inside the commit loop: records and time in, records out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from consumers.session import Session
+from stream_nb.errors import BadEvent
+from stream_nb.settings import Settings
+from stream_nb.transport.interface import Output, Partition, Record
+
+Offsets = Mapping[Partition, int]
+
+
+@dataclass
+class Outcome:
+    outputs: list[Output] = field(default_factory=list)
+    rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
+
+    def sift(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
+        """Reject the records at the `bad` places, and return the others."""
+        if not bad:
+            return records
+        self.rejected += [(records[place], error) for place, error in bad.items()]
+        return [record for place, record in enumerate(records) if place not in bad]
+
+
+class Step(ABC):
+    role: ClassVar[str]
+    reads: ClassVar[tuple[str, ...]]
+    """The topics, by role, that the group shares out."""
+    writes: ClassVar[tuple[str, ...]]
+    follows: ClassVar[tuple[str, ...]] = ()
+    pace: ClassVar[float]
+    """Seconds from one commit to the next at least, unless there is a backlog."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        """Load the state of newly assigned partitions, and say where each resumes."""
+
+    def prepare(self, session: Session, records: Sequence[Record]) -> bool:
+        """Look at Kafka before `process`. False holds the records back, to be asked again."""
+        return True
+
+    @abstractmethod
+    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
+        """Touches nothing but memory. `positions` are the offsets that will be committed."""
+
+    def bookmark(self, partition: Partition) -> str:
+        """What to store beside the partition's group offset."""
+        return ""

@@ -1,0 +1,108 @@
+"""The trainer: grades and counts labelled events, one shard for each input partition."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+from consumers.origin import ensure_origin
+from consumers.session import Session
+from consumers.step import Offsets, Outcome, Step
+from stream_nb.batch import Batch
+from stream_nb.errors import BadEvent
+from stream_nb.events import EventReader
+from stream_nb.grading import grade
+from stream_nb.model import Model
+from stream_nb.settings import Settings
+from stream_nb.state.follower import Follower
+from stream_nb.state.journal import Journal
+from stream_nb.state.ledger import Ledger
+from stream_nb.state.records import Shard
+from stream_nb.transport.interface import Partition, Record
+
+log = logging.getLogger(__name__)
+
+
+class Trainer(Step):
+    role = "trainer"
+    reads = ("labeled",)
+    writes = ("model",)
+    pace = 0.1
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.ledger = Ledger(settings.model_schema)
+        self._events = EventReader(settings.model_schema)
+        self._journals: dict[int, Journal] = {}
+        self._follower: Follower | None = None
+        self._warned_full: set[str] = set()
+
+    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        self._follower = self._follower or session.follow(self.ledger)
+        self._follower.catch_up("end", session.keep_alive)
+        ensure_origin(session, self._follower, self.ledger)
+        self.own([partition.number for partition in partitions], session.max_bytes)
+        # The state's offsets count. The group's can expire, and serve only to fence.
+        return {partition: self.ledger.offset(partition.number) for partition in partitions}
+
+    def own(self, partitions: Sequence[int], max_bytes: int) -> None:
+        topic, model_id = self.settings.topic("model"), self.ledger.schema.model_id
+        self._journals = {p: Journal(topic, model_id, p, max_bytes) for p in partitions}
+
+    def prepare(self, session: Session, records: Sequence[Record]) -> bool:
+        assert self._follower
+        self._follower.poll()  # what the other trainers learned, to grade with
+        return True
+
+    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
+        outcome = Outcome()
+        by_partition = defaultdict(list)
+        for record in records:
+            by_partition[record.partition].append(record)
+
+        for (_, partition), position in positions.items():
+            start = self.ledger.offset(partition)
+            if position == start:
+                continue
+            was_stored = partition in self.ledger.shards
+            shard, delta = self.ledger.shards.setdefault(partition, Shard(start)), Shard(position)
+            self._train(shard, delta, by_partition[partition], now, outcome)
+            shard.advance(delta)
+            journal = self._journals[partition]
+            outcome.outputs += journal.write(start if was_stored else None, delta, shard)
+            self._warn_of_limits(delta)
+        if self.settings.shares_input:  # there, events without a label are the scorer's
+            outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
+        return outcome
+
+    def _train(
+        self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
+    ) -> None:
+        parsed = self._events.parse([record.value or b"" for record in records], labeled=True)
+        records = outcome.sift(records, parsed.bad)
+        done = 0
+        while done < len(records):
+            # A slice is graded before it is learned, so it must be small beside the model.
+            rows = slice(done, done + max(1, self.ledger.model.counts.events // 8))
+            outcome.sift(records[rows], self._learn(shard, delta, parsed.batch[rows], now))
+            done = rows.stop
+
+    def _learn(self, shard: Shard, delta: Shard, batch: Batch, now: int) -> dict[int, BadEvent]:
+        whole = self.ledger.model
+        if whole.counts.events:
+            delta.quality.merge(grade(whole, batch, self.settings, now))
+        change, refused = Model(whole.schema, shard.counts).learn(batch)
+        whole.counts.merge(change)
+        delta.counts.merge(change)
+        delta.time = now
+        return refused
+
+    def _warn_of_limits(self, delta: Shard) -> None:
+        for name, table in delta.counts.tables.items():
+            if table.over_limit and name not in self._warned_full:
+                self._warned_full.add(name)
+                log.warning(
+                    "%s has reached the limit of %d values in a partition. New values count as "
+                    "missing. To keep them, retrain with a higher [limits] values.",
+                    name,
+                    self.settings.limits.values,
+                )

@@ -1,0 +1,1 @@
+"""How models, predictions and figures look on a terminal."""

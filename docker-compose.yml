@@ -1,0 +1,62 @@
+# The passenger example: `docker compose up`, then `./run watch --from-beginning` on the host.
+name: stream-nb
+
+x-stream-nb: &stream-nb
+  build: .
+  environment:
+    STREAM_NB_BOOTSTRAP_SERVERS: kafka:19092
+  depends_on:
+    kafka:
+      condition: service_healthy
+
+services:
+  kafka:
+    image: apache/kafka:4.4.0
+    ports:
+      - 127.0.0.1:9092:9092
+    volumes:
+      - kafka:/var/lib/kafka/data
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: HOST://:9092,INTERNAL://:19092,CONTROLLER://:19093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INTERNAL://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:19093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "localhost:19092", --list]
+      interval: 10s
+      timeout: 20s
+      retries: 12
+
+  trainer:
+    <<: *stream-nb
+    command: [trainer]
+    restart: unless-stopped
+
+  scorer:
+    <<: *stream-nb
+    command: [scorer]
+    restart: unless-stopped
+
+  # Each `up` sends these rows again. `docker compose down --volumes` starts afresh.
+  replay:
+    <<: *stream-nb
+    command: [replay, examples/passengers.csv, --rows, "1:1000"]
+
+  replay-unlabeled:
+    <<: *stream-nb
+    command: [replay, examples/passengers.csv, --rows, "1001:1316", --unlabeled, --rate, "40"]
+    depends_on:
+      replay:
+        condition: service_completed_successfully
+
+volumes:
+  kafka:

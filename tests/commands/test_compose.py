@@ -1,0 +1,45 @@
+"""No Docker engine is needed: the file is validated, and its commands run on the local broker."""
+
+import shutil
+import subprocess
+
+import yaml
+
+from tests.support import ROOT, eventually, require
+
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+
+
+def test_compose_accepts_the_file_and_publishes_only_on_loopback():
+    def works(command):
+        return shutil.which(command[0]) and not run(command, "version").returncode
+
+    def run(command, *args):
+        return subprocess.run([*command, *args], cwd=ROOT, capture_output=True, text=True)
+
+    candidates = (["docker", "compose"], ["docker-compose"])
+    checked = run(require(next(filter(works, candidates), None), "Docker Compose"), "config")
+    assert checked.returncode == 0, checked.stderr
+    services = yaml.safe_load(checked.stdout)["services"].values()
+    assert {port["host_ip"] for s in services for port in s.get("ports", ())} == {"127.0.0.1"}
+
+
+def test_the_services_commands_and_variables_work(project):
+    (project.folder / "examples").symlink_to(ROOT / "examples")
+    internal = SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split("INTERNAL://")[
+        1
+    ]
+
+    def start(name):
+        variables = SERVICES[name]["environment"]
+        assert internal in variables.values()
+        project.env = {"STREAM_NB_NAME": project.name}
+        project.env |= {k: str(v).replace(internal, project.address) for k, v in variables.items()}
+        return project.start(*SERVICES[name]["command"])
+
+    start("trainer")
+    start("scorer")
+    assert start("replay").wait() == 0
+    start("replay-unlabeled")
+    assert project.predictions(at_least=20)[0]["attributes"]["class"] == "3rd class"
+    assert eventually(lambda: project.json("model")["events"] == 1000)

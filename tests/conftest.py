@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from stream_nb.broker.node import Node, free_port
+from stream_nb.broker.runtime import find_jars
+from tests.support.project import QUICK_BROKER, Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    for name in [name for name in os.environ if name.startswith("STREAM_NB_")]:
+        if name != "STREAM_NB_MAVEN_REPOSITORY":
+            del os.environ[name]
+    # The short-lived brokers of the tests gain nothing from Java's optimising compiler.
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+    if not hasattr(config, "workerinput"):
+        find_jars()  # once, before the workers need them
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    node = Node(tmp_path_factory.mktemp("broker"), free_port(), QUICK_BROKER)
+    with node.running():
+        yield node.address
+
+
+@pytest.fixture
+def project(broker, tmp_path):
+    """The passenger schema under a name of its own, on the shared broker."""
+    with Project(tmp_path, broker) as project:
+        yield project
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """A project for commands that need no broker."""
+    with Project(tmp_path, None) as project:
+        yield project

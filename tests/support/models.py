@@ -1,0 +1,23 @@
+import json
+
+from stream_nb import NaiveBayes
+from stream_nb.events import EventReader
+
+
+def trained(examples, **options):
+    model = NaiveBayes(**options)
+    for x, y in examples:
+        model.learn_one(x, y)
+    return model
+
+
+def counts(classifier):
+    return classifier._model.counts
+
+
+def as_batch(schema, examples):
+    """The examples as the trainer reads them from a topic."""
+    values = [json.dumps(x | {schema.label: y}).encode() for x, y in examples]
+    parsed = EventReader(schema).parse(values, labeled=True)
+    assert not parsed.bad
+    return parsed.batch

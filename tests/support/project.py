@@ -1,0 +1,143 @@
+"""A user's working folder, in which stream-nb runs as real processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+from tests.support import eventually
+from tests.support.kafka import PlainKafka
+
+PROGRAM = str(Path(sys.executable).with_name("stream-nb"))
+QUICK_BROKER = {"log.cleaner.backoff.ms": 200, "log.initial.task.delay.ms": 0}
+PASSENGER_SCHEMA = """
+label = "survived"
+[attributes]
+class = "category"
+age = "category"
+sex = "category"
+"""
+COLOUR_SCHEMA = """
+label = "y"
+classes = ["A", "B"]
+[attributes]
+colour = "category"
+"""
+MODEL_F = [{"colour": c, "y": y} for c, y in zip(("red", "red", "blue", "blue"), "AAAB")]
+"""P(A) = 3/4 and P(A | red) = 27/32."""
+QUICK_TIMEOUTS = {"SESSION_TIMEOUT": "3", "TRANSACTION_TIMEOUT": "4"}
+
+
+class Service:
+    def __init__(self, process, log_file):
+        self.process, self._log_file = process, log_file
+
+    @property
+    def log(self):
+        return self._log_file.read_text()
+
+    def wait_for(self, text, times=1):
+        def said():
+            alive = self.process.poll() is None
+            assert alive or self.log.count(text) >= times, self.log
+            return self.log.count(text) >= times
+
+        eventually(said, pause=0.02)
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.wait()
+
+    def wait(self):
+        status = self.process.wait(60)
+        assert "Traceback" not in self.log, self.log
+        return status
+
+
+class Project:
+    def __init__(self, folder, address):
+        self.folder, self.address = folder, address
+        self.name = f"t{uuid.uuid4().hex[:10]}"
+        self.kafka = address and PlainKafka(address)
+        self.env = {"STREAM_NB_NAME": self.name, "STREAM_NB_BOOTSTRAP_SERVERS": address or ""}
+        self.services = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for service in self.services:
+            service.process.kill()
+            service.process.wait()
+            print(*service.process.args[1:], service.log[-3000:], sep="\n")  # shown on failure
+
+    def configure(self, text):
+        return self.write("stream-nb.toml", text)
+
+    def set_kafka(self, **settings):
+        self.env |= {f"STREAM_NB_KAFKA__{key.upper()}": str(v) for key, v in settings.items()}
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(path)
+
+    def topic(self, role):
+        return f"{self.name}.{role}"
+
+    def run(self, *args, status=0, stdin=None):
+        done = subprocess.run(
+            [PROGRAM, *map(str, args)],
+            input=stdin or "",
+            capture_output=True,
+            text=True,
+            timeout=60,
+            **self._place(),
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def start(self, *args, program=(PROGRAM,)):
+        log_file = self.folder / f"service-{len(self.services)}.log"
+        with log_file.open("wb") as log:
+            command = [*program, *map(str, args)]
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._place()
+            )
+        self.services.append(Service(process, log_file))
+        return self.services[-1]
+
+    def send(self, role, events, **record):
+        if not self.kafka.partitions(self.topic(role)):
+            self.kafka.create(self.topic(role), 3, retention_ms=-1)
+        self.kafka.send(self.topic(role), events, **record)
+
+    def train(self, events=(), **record):
+        self.send("labeled", events, **record)
+        return self.run("trainer", "--until-idle")
+
+    def score(self, events=(), *flags, **record):
+        self.send("unlabeled", events, **record)
+        self.run("scorer", "--until-idle", *flags)
+        return self.predictions()
+
+    def predictions(self, at_least=0):
+        def enough():
+            found = self.kafka.values(self.topic("predictions"))
+            return len(found) >= at_least and [found]
+
+        return eventually(enough)[0]
+
+    def dead_letters(self):
+        return self.kafka.read(self.topic("dead-letters"))
+
+    def _place(self):
+        return {"cwd": self.folder, "env": os.environ | self.env}
