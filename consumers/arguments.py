@@ -32,7 +32,7 @@ def build_parser() -> ArgumentParser:
     add("--data", type=Path, metavar="DIR", help="default: in your user data folder")
 
     command("trainer", "learn from the labelled topic", _settings, _alpha, _service)
-    add = command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
+    command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
 
     add = command("replay", "send a table or JSON Lines as a stream", _settings, _file, _selection)
     add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
@@ -50,6 +50,16 @@ def build_parser() -> ArgumentParser:
     add("fields", nargs="*", type=_assignment, metavar="FIELD=VALUE")
     add("--model", type=Path, metavar="FILE", help="use an exported model, and no broker")
     add("--input", metavar="FILE", help="classify each row of a file; writes CSV")
+
+    add = command("init", "print a commented configuration for a file", _file)
+    add("--label", required=True, metavar="COLUMN", help="the column to predict")
+    add("--name", help="the prefix of topics and groups; default: the file's name")
+
+    summary = "test-then-train on a file, with no broker"
+    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection)
+    add("--save", type=Path, metavar="FILE", help="write the model to a file")
+
+    command("status", "show lag, members, the model and dead letters", _settings, _json)
     return parser
 
 

@@ -1,7 +1,8 @@
 """A Naive Bayes classifier that runs as a Kafka service. Only these names are public."""
 
 from stream_nb.classifier import NaiveBayes
+from stream_nb.client import Client
 from stream_nb.errors import BadEvent, StreamNBError
 from stream_nb.posterior import Explanation
 
-__all__ = ["BadEvent", "Explanation", "NaiveBayes", "StreamNBError"]
+__all__ = ["BadEvent", "Client", "Explanation", "NaiveBayes", "StreamNBError"]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from msgspec import UNSET
+import numpy as np
+from msgspec import UNSET, EncodeError, json
 from pydantic_core import from_json
 
 from stream_nb.batch import Batch, Values
@@ -34,6 +35,22 @@ def decode(data: bytes) -> Event:
     if not isinstance(event, dict):
         raise BadEvent("not-an-object", f"{quoted(event)} is not a JSON object")
     return event
+
+
+def encode(event: Event) -> bytes:
+    try:
+        return _encode(event)
+    except (EncodeError, TypeError, ValueError, RecursionError) as error:
+        raise BadEvent("not-json", f"the event cannot be written as JSON: {error}") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"{quoted(value)} is no JSON value")
+
+
+_encode = json.Encoder(enc_hook=_plain).encode
 
 
 def field(event: Event, path: str, default: Any = None) -> Any:

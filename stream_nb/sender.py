@@ -3,11 +3,8 @@
 import uuid
 from typing import Any
 
-from msgspec import EncodeError
-
 from stream_nb.errors import BadEvent
-from stream_nb.events import Event, EventReader, decode, field
-from stream_nb.predictions import to_json
+from stream_nb.events import Event, EventReader, decode, encode, field
 from stream_nb.settings import Settings
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -41,10 +38,7 @@ class Sender(Client):
         if key is None and settings.id not in (settings.label, *settings.attributes):
             key = f"{self._run}-{self._prepared}"
             event = {settings.id: key} | _without(event, settings.id)
-        try:
-            value = to_json(event)
-        except (EncodeError, TypeError, ValueError, RecursionError) as error:
-            raise BadEvent("not-json", f"the event cannot be written as JSON: {error}") from None
+        value = encode(event)
         self._events.check(decode(value), labeled=self._role == "labeled")
         output = Output(self.topic.name, key.encode() if key else None, value)
         if output.size() > self._max_bytes:

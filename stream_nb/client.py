@@ -1,0 +1,88 @@
+"""The service from Python: send events, read predictions, load the live model."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from typing import Any, Self
+
+from stream_nb.classifier import NaiveBayes
+from stream_nb.errors import BadEvent
+from stream_nb.sender import Sender
+from stream_nb.settings import load_settings
+from stream_nb.state.follower import read_ledger
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.tail import Tail
+
+
+class Client:
+    """Finds its settings as the commands do. Use it in a `with` block, from one thread."""
+
+    def __init__(
+        self,
+        config: str | PathLike[str] | None = None,
+        *,
+        name: str | None = None,
+        bootstrap_servers: str | None = None,
+    ) -> None:
+        self._settings = load_settings(config, name=name, bootstrap_servers=bootstrap_servers)
+        self._cluster = Cluster(self._settings.kafka)
+        self._senders: dict[str, Sender] = {}
+        self._tails: set[Tail] = set()
+
+    def send_labeled(self, events: Iterable[Mapping[str, Any]]) -> list[str | None]:
+        """Send events to be learned, and return their ids. If one is bad, none is sent."""
+        return self._send("labeled", events)
+
+    def send_unlabeled(self, events: Iterable[Mapping[str, Any]]) -> list[str | None]:
+        """Send events to be scored, and return their ids. If one is bad, none is sent."""
+        return self._send("unlabeled", events)
+
+    def predictions(
+        self, *, from_beginning: bool = False, until_idle: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        """The predictions made from this call on, without end unless `until_idle`."""
+        topic = self._settings.topic("predictions")
+        tail = Tail(self._cluster, topic, back=None if from_beginning else 0)
+        self._tails.add(tail)
+
+        def follow() -> Iterator[dict[str, Any]]:
+            with tail:
+                while (records := tail.poll(0.2)) or not (until_idle and tail.at_end()):
+                    yield from (json.loads(record.value) for record in records if record.value)
+            self._tails.discard(tail)
+
+        return follow()
+
+    def model(self) -> NaiveBayes:
+        """A copy of the model as it is now; empty if nothing has been learned."""
+        return NaiveBayes._around(read_ledger(self._cluster, self._settings).model, self._settings)
+
+    def close(self) -> None:
+        for client in (*self._senders.values(), *self._tails, self._cluster):
+            client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send(self, role: str, events: Iterable[Mapping[str, Any]]) -> list[str | None]:
+        if isinstance(events, Mapping):
+            raise TypeError("Pass a list of events, even for one.")
+        if role not in self._senders:
+            self._senders[role] = Sender(self._cluster, self._settings, role)
+        sender, outputs = self._senders[role], []
+        for place, event in enumerate(events):
+            try:
+                outputs.append(sender.prepare(dict(event)))
+            except BadEvent as error:
+                raise BadEvent(error.reason, f"event {place}: {error}; nothing was sent") from None
+        try:
+            for output in outputs:
+                sender.send(output)
+            sender.flush()
+        except BaseException:
+            self._senders.pop(role).close()
+            raise
+        return [output.key.decode() if output.key else None for output in outputs]

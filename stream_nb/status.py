@@ -1,0 +1,70 @@
+"""How the service stands: its consumers, its model and its dead letters."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from stream_nb.settings import Settings
+from stream_nb.state.ledger import Ledger
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Partition
+from stream_nb.transport.scan import scan
+
+_INPUTS = {"trainer": ("labeled",), "scorer": ("unlabeled",)}
+_DEAD_LETTERS_READ = 50_000  # in each partition
+
+
+def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str, dict[str, Any]]:
+    """Lag is in offsets, which transaction markers take too."""
+    described = {}
+    for consumer, roles in _INPUTS.items():
+        group = settings.group(consumer)
+        topics = cluster.topics(map(settings.topic, roles)).values()
+        partitions = [partition for topic in topics for partition in topic.partitions]
+        if consumer == "trainer" and ledger.origin:
+            done = {partition: ledger.offset(partition.number) for partition in partitions}
+        else:
+            committed = {p: at.offset for p, at in cluster.group_offsets(group).items()}
+            done = cluster.offsets(partitions, "first") | committed
+        described[consumer] = {
+            "group": group,
+            "members": cluster.members(group),
+            "lag": lag(cluster, {partition: done[partition] for partition in partitions}),
+        }
+    return described
+
+
+def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
+    ends = cluster.offsets(positions, "stable")
+    return sum(max(0, ends[partition] - offset) for partition, offset in positions.items())
+
+
+def model_summary(ledger: Ledger) -> dict[str, Any]:
+    counts = ledger.model.counts
+    return {
+        "id": ledger.schema.model_id,
+        "events": counts.events,
+        "classes": len(counts.classes),
+        "values": sum(len(table.rows) for table in counts.tables.values()),
+        "bytes": sum(len(shard.encode()) for shard in ledger.shards.values()),
+        "age_seconds": ledger.time and max(0.0, round(time.time() - ledger.time / 1000, 1)),
+        "over_limit": {name: t.over_limit for name, t in counts.tables.items() if t.over_limit},
+        "class_limit_reached": counts.classes_full,
+    }
+
+
+def dead_letters(cluster: Cluster, settings: Settings) -> dict[str, Any]:
+    topics = cluster.topics([settings.topic("dead_letters")]).values()
+    partitions = [partition for topic in topics for partition in topic.partitions]
+    firsts, ends = cluster.offsets(partitions, "first"), cluster.offsets(partitions, "stable")
+    starts = {p: max(first, ends[p] - _DEAD_LETTERS_READ) for p, first in firsts.items()}
+    reasons = Counter(
+        (letter.header("reason") or b"unknown").decode(errors="replace")
+        for letter in scan(cluster, starts, ends)
+    )
+    return {
+        "total": reasons.total(),
+        "reasons": dict(reasons.most_common()),
+        "only_latest": starts != firsts,
+    }

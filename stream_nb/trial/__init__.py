@@ -1,0 +1,1 @@
+"""Trying a file without a broker: proposing a configuration, and grading it."""

@@ -1,0 +1,151 @@
+import csv
+import io
+import json
+import random
+import tomllib
+import uuid
+from itertools import pairwise
+
+import pytest
+from river import evaluate, metrics
+from sklearn.metrics import precision_score, recall_score, roc_auc_score
+
+from stream_nb import NaiveBayes
+from stream_nb.passengers import passengers
+from tests.support import PASSENGERS
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0])
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def customers(count):
+    rng = random.Random(0)
+    for row in range(count):
+        churned, plan, metres = rng.random() < 0.2, rng.randrange(3), rng.gauss(100, 15)
+        words = ["bill", "slow", "help", "thanks", "please", "app", "cancel" if churned else "good"]
+        yield {
+            "n": row,
+            "ref": str(uuid.UUID(int=rng.getrandbits(128))),
+            "when": f"2026-0{rng.randint(1, 9)}-1{rng.randint(0, 9)} 12:00:00",
+            "country": "de",
+            "plan": "abc"[plan],
+            "plan code": plan,
+            "calls": rng.randrange(4),
+            "metres": round(metres, 3),
+            "feet": round(metres * 3.28084, 3),
+            "spend": round(rng.lognormvariate(3 + churned, 1.5), 2) if row % 50 else 999999,
+            "late": "x" if row < count - 3000 else rng.choice("yz"),
+            "notes": " ".join(rng.choices(words, k=rng.randint(3, 6))),
+            "refund": rng.uniform(10, 20) if churned else rng.uniform(0, 1),
+            "churn": "yes" if churned else "no",
+        }
+
+
+def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
+    file = offline.write("My Data.csv", as_csv(list(customers(15_000))))
+    done = offline.run("init", file, "--label", "churn")
+    config = tomllib.loads(done.stdout)
+    attributes = config.pop("attributes")
+    assert config == {"name": "my-data", "label": "churn", "id": "ref"}
+    assert list(attributes) == ["plan", "calls", "metres", "spend", "late", "notes", "refund"]
+    assert [attributes[k] for k in ("plan", "calls", "late", "notes")] == ["category"] * 3 + [
+        "text"
+    ]
+    assert "bins" in attributes["spend"]
+    assert "bins" not in attributes["metres"]
+    low, high = attributes["metres"]["range"]
+    assert low < 0 < 300 < high < 9999
+    for reason in (
+        "n: it is a row number",
+        "ref: it looks like an id",
+        "when: it is a timestamp",
+        "country: it is constant",
+        "plan code: it copies plan",
+        "feet: it copies metres",
+        'classes = ["no", "yes"]',
+    ):
+        assert reason in done.stdout
+    assert done.stderr.count("gives the label away") == done.stderr.count("refund gives") == 1
+
+
+def test_init_handles_nested_json_and_hostile_names(offline):
+    name = 'a "b"\n\x1b[0m'
+    events = [
+        {"user": {"plan": n % 3}, name: n % 2, "tags": [n], "y": n % 5 > 1} for n in range(60)
+    ]
+    file = offline.write("e.jsonl", "\n".join(map(json.dumps, events)))
+    config = offline.run("init", file, "--label", "y").stdout
+    assert list(tomllib.loads(config)["attributes"]) == ["user.plan", name]
+    offline.configure(config)
+    assert offline.json("evaluate", file)["events"] == 60
+
+
+def test_evaluate_agrees_with_river_and_scikit_learn(offline):
+    people = random.Random(1).sample(passengers(), 1316)
+    report = offline.json("evaluate", offline.write("p.csv", as_csv(people)))
+
+    stream = [({k: p[k] for k in ("class", "age", "sex")}, p["survived"] == "yes") for p in people]
+    for name, metric in (("accuracy", metrics.Accuracy()), ("log_loss", metrics.LogLoss())):
+        theirs = evaluate.progressive_val_score(stream, NaiveBayes(), metric).get()
+        assert report[name] == pytest.approx(theirs, abs=1e-5)
+
+    model, truths, shares = NaiveBayes(), [y for _, y in stream[1:]], []
+    for x, y in stream:
+        shares.append(model.predict_proba_one(x).get(True, 0))
+        model.learn_one(x, y)
+    del shares[0]
+    assert (report["events"], report["positive"]) == (1316, "yes")
+    assert report["roc_auc"] == pytest.approx(roc_auc_score(truths, shares), abs=1e-3)
+    for row in [*report["thresholds"], report["classes"]["yes"] | {"threshold": 0.5 + 1e-9}]:
+        flagged = [share >= row["threshold"] - 1e-12 for share in shares]
+        assert row["recall"] == pytest.approx(recall_score(truths, flagged))
+        assert row["precision"] == pytest.approx(precision_score(truths, flagged))
+    repeats = sum(a[1] == b[1] for a, b in pairwise(stream))
+    assert report["baselines"]["last_label"]["accuracy"] == repeats / 1315
+    assert report["baselines"]["majority"]["accuracy"] == pytest.approx(817 / 1316, abs=0.01)
+    assert sum(band["events"] for band in report["calibration"]) == 1315
+
+
+def test_evaluate_notices_a_sorted_file(offline):
+    assert "--shuffle" in offline.run("evaluate", PASSENGERS).stderr
+    shuffled = offline.run("evaluate", PASSENGERS, "--shuffle", 1)
+    assert not shuffled.stderr
+    assert all(word in shuffled.stdout for word in ("majority", "calibration", "ROC AUC"))
+
+
+def test_a_saved_model_classifies_a_file_for_a_spreadsheet(offline):
+    offline.run("evaluate", PASSENGERS, "--rows", "1:1000", "--alpha", 0, "--save", "m.json")
+    rows = "ID;Class;Age;Sex\n=1+1;3rd class;adults;man\nshort\n-5;1st class;;women\n"
+    done = offline.run("predict", "--model", "m.json", "--input", "-", stdin=rows, status=1)
+    first, second = csv.DictReader(io.StringIO(done.stdout))
+    assert (first["id"], first["prediction"], second["id"]) == ("'=1+1", "no", "-5")
+    assert float(first["P(no)"]) == pytest.approx(0.9152222574)
+    assert "line 3" in done.stderr
+
+
+def test_a_stream_gives_the_model_that_evaluate_saves(project):
+    file = project.write("c.csv", as_csv(list(customers(600))))
+    project.configure(project.run("init", file, "--label", "churn").stdout)
+    project.run("evaluate", file, "--save", "offline.json")
+    project.run("replay", file, "--shuffle", 3)
+    project.run("trainer", "--until-idle")
+    assert "cancel" in project.run("model").stdout
+    project.run("model", "--export", "live.json")
+    offline, live = (NaiveBayes.load(project.folder / f"{n}.json") for n in ("offline", "live"))
+    assert offline._model.counts == live._model.counts
+
+
+def test_live_accuracy_is_close_to_evaluates(project):
+    project.run("replay", PASSENGERS, "--shuffle", 1)
+    project.run("trainer", "--until-idle")
+    live = project.json("status")["quality"]
+    offline = project.json("evaluate", PASSENGERS, "--shuffle", 1)
+    assert live["graded"] == 1315
+    assert live["recent"]["graded"] >= 1000
+    assert live["accuracy"] == pytest.approx(offline["accuracy"], abs=0.02)
+    assert "lifetime" in project.run("status").stdout

@@ -1,0 +1,53 @@
+"""Runs the real trainer and scorer with no broker: the model topic is a list."""
+
+import json
+from collections import Counter
+
+from consumers.trainer import Trainer
+from stream_nb.state.ledger import Ledger
+from stream_nb.state.records import Origin
+from stream_nb.transport.interface import Partition, Record
+
+
+class Driver:
+    def __init__(self, settings, max_bytes=1_000_000):
+        self.settings = settings
+        schema = settings.model_schema
+        origin = Origin(
+            format=1,
+            model=schema.model_id,
+            schema=schema.stored(),
+            topic="",
+            topic_id="",
+            start=[0],
+        )
+        value = origin.model_dump_json(by_alias=True).encode()
+        self.log = [Record("model", 0, 0, 0, b"origin/1", value)]
+        self._ends = Counter()
+        self._trainer = Trainer(settings)
+        self._trainer.own(range(3), max_bytes)
+
+    def ledger(self, records=None):
+        ledger = Ledger(self.settings.model_schema)
+        for record in self.log if records is None else records:
+            ledger.apply(record)
+        return ledger
+
+    def run(self, kind, events, partition=0, headers=None, time=0):
+        step = self._trainer
+        if kind is not Trainer:
+            step = kind(self.settings)
+            step.ledger = self.ledger()
+        place = Partition(kind.role, partition)
+        values = [e if isinstance(e, bytes) else json.dumps(e).encode() for e in events]
+        records = [
+            Record(*place, offset, time, None, value, headers)
+            for offset, value in enumerate(values, self._ends[place])
+        ]
+        self._ends[place] += len(records)
+        outcome = step.process(records, {place: self._ends[place]}, now=1)
+        for output in outcome.outputs if kind is Trainer else ():
+            self.log.append(
+                Record("model", 0, len(self.log), 0, output.key, output.value, output.headers)
+            )
+        return outcome
