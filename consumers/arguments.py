@@ -60,6 +60,9 @@ def build_parser() -> ArgumentParser:
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
 
     command("status", "show lag, members, the model and dead letters", _settings, _json)
+    command("verify", "audit the model and the predictions against the log", _settings)
+    add = command("reset", "delete the topics and groups, to start again", _settings)
+    add("--yes", action="store_true", help="really delete; without it, only list")
     return parser
 
 

@@ -2,33 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
-
-from pydantic import BaseModel, ValidationError
 
 from consumers.session import Session
 from consumers.step import Offsets
+from stream_nb.bookmark import Bookmark
 from stream_nb.errors import StreamNBError
 from stream_nb.transport.cluster import Place, Topic
-from stream_nb.transport.interface import Committed, Partition
+from stream_nb.transport.interface import Partition
 
 log = logging.getLogger(__name__)
-
-
-class Bookmark(BaseModel):
-    """Stored beside a group offset."""
-
-    topic_id: str
-    first: int
-    """Where the group began in this partition."""
-    partitions: int
-    """How many the topic had then. Those added since are read from their start."""
-
-    @classmethod
-    def of(cls, committed: Committed) -> "Bookmark | None":
-        with suppress(ValidationError):  # Kafka's own tools leave none when they move an offset
-            return cls.model_validate_json(committed.metadata)
-        return None
 
 
 def from_group_offsets(

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 
+from consumers.first_start import check_first_start
 from consumers.resume import from_group_offsets
 from consumers.session import Session
 from consumers.step import Offsets, Outcome, Step
 from stream_nb.events import EventReader
 from stream_nb.predictions import encode_predictions
-from stream_nb.settings import Settings
+from stream_nb.settings import CONSUMER_INPUTS, Settings
 from stream_nb.state.follower import Follower
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport.interface import Output, Partition, Record
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 class Scorer(Step):
     role = "scorer"
-    reads = ("unlabeled",)
+    reads = CONSUMER_INPUTS[role]
     follows = ("model",)
     writes = ("predictions",)
     pace = 0.02
@@ -37,6 +38,8 @@ class Scorer(Step):
         self._follower.catch_up("end", session.keep_alive)
         self._output_partitions = session.topics["predictions"].size
         topic = session.topics["unlabeled"]
+        if not session.member.committed(topic.partitions):
+            check_first_start(session)
         resumed = from_group_offsets(session, topic, partitions, session.options.start)
         self._bookmarks = {p: mark.model_dump_json() for p, (_, mark) in resumed.items()}
         return {partition: offset for partition, (offset, _) in resumed.items()}
@@ -56,7 +59,7 @@ class Scorer(Step):
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
-        parsed = self._events.parse([record.value or b"" for record in records], labeled=False)
+        parsed = self._events.parse(records, labeled=False)
         if records := outcome.sift(records, parsed.bad):
             settings = self.settings
             scores = self.ledger.model.score(parsed.batch, settings.alpha, settings.scorer.explain)

@@ -12,7 +12,7 @@ from stream_nb.errors import BadEvent
 from stream_nb.events import EventReader
 from stream_nb.grading import grade
 from stream_nb.model import Model
-from stream_nb.settings import Settings
+from stream_nb.settings import CONSUMER_INPUTS, Settings
 from stream_nb.state.follower import Follower
 from stream_nb.state.journal import Journal
 from stream_nb.state.ledger import Ledger
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 class Trainer(Step):
     role = "trainer"
-    reads = ("labeled",)
+    reads = CONSUMER_INPUTS[role]
     writes = ("model",)
     pace = 0.1
 
@@ -77,7 +77,7 @@ class Trainer(Step):
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
-        parsed = self._events.parse([record.value or b"" for record in records], labeled=True)
+        parsed = self._events.parse(records, labeled=True)
         records = outcome.sift(records, parsed.bad)
         done = 0
         while done < len(records):

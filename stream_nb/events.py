@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from stream_nb.batch import Batch, Values
 from stream_nb.errors import BadEvent, quoted
 from stream_nb.schema import Schema
+from stream_nb.transport.interface import Record
 from stream_nb.values import canonical, canonical_column, require_scalar
 
 MAX_EVENT_BYTES = 512 * 1024
@@ -73,7 +74,7 @@ def column(events: Sequence[Event], path: str, default: Any = None) -> list[Any]
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
-    """The usable events among some values, and the fault of each other value, by its place."""
+    """The usable events among some records, and the fault of each other one, by its place."""
 
     batch: Batch
     ids: list[Any]
@@ -126,8 +127,9 @@ class EventReader:
         if self._id_field:
             require_scalar(field(event, self._id_field))
 
-    def parse(self, values: Sequence[bytes], labeled: bool) -> Parsed:
+    def parse(self, records: Sequence[Record], labeled: bool) -> Parsed:
         """Read by column. Only a batch that holds a bad event is gone through one by one."""
+        values = [record.value or b"" for record in records]
         try:
             return self.parse_events(_decode_all(values), labeled, {})
         except BadEvent:

@@ -23,6 +23,8 @@ from stream_nb.transport.settings import KafkaSettings
 from stream_nb.values import canonical
 
 DEFAULT_FILE = Path("stream-nb.toml")
+CONSUMER_INPUTS = {"trainer": ("labeled",), "scorer": ("unlabeled",)}
+"""The topics, by role, that the group of each consumer shares out."""
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 
 

@@ -5,23 +5,21 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from stream_nb.settings import Settings
+from stream_nb.settings import CONSUMER_INPUTS, Settings
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Partition
 from stream_nb.transport.scan import scan
 
-_INPUTS = {"trainer": ("labeled",), "scorer": ("unlabeled",)}
 _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
 def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str, dict[str, Any]]:
     """Lag is in offsets, which transaction markers take too."""
     described = {}
-    for consumer, roles in _INPUTS.items():
+    for consumer, roles in CONSUMER_INPUTS.items():
         group = settings.group(consumer)
-        topics = cluster.topics(map(settings.topic, roles)).values()
-        partitions = [partition for topic in topics for partition in topic.partitions]
+        partitions = cluster.partitions(map(settings.topic, roles))
         if consumer == "trainer" and ledger.origin:
             done = {partition: ledger.offset(partition.number) for partition in partitions}
         else:
@@ -55,8 +53,7 @@ def model_summary(ledger: Ledger) -> dict[str, Any]:
 
 
 def dead_letters(cluster: Cluster, settings: Settings) -> dict[str, Any]:
-    topics = cluster.topics([settings.topic("dead_letters")]).values()
-    partitions = [partition for topic in topics for partition in topic.partitions]
+    partitions = cluster.partitions([settings.topic("dead_letters")])
     firsts, ends = cluster.offsets(partitions, "first"), cluster.offsets(partitions, "stable")
     starts = {p: max(first, ends[p] - _DEAD_LETTERS_READ) for p, first in firsts.items()}
     reasons = Counter(

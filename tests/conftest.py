@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from stream_nb.broker.node import Node, free_port
 from stream_nb.broker.runtime import find_jars
-from tests.support.project import QUICK_BROKER, Project
+from tests.support.project import COLOUR_SCHEMA, QUICK_BROKER, Project
 
 settings.register_profile(
     "seeded",
@@ -29,16 +29,17 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def kafka_node(tmp_path_factory):
+    """Each worker has a broker of its own, so a test may pause it."""
     node = Node(tmp_path_factory.mktemp("broker"), free_port(), QUICK_BROKER)
-    with node.running():
-        yield node.address
+    with node.running() as process:
+        yield node.address, process
 
 
 @pytest.fixture
-def project(broker, tmp_path):
+def project(kafka_node, tmp_path):
     """The passenger schema under a name of its own, on the shared broker."""
-    with Project(tmp_path, broker) as project:
+    with Project(tmp_path, kafka_node[0]) as project:
         yield project
 
 
@@ -47,3 +48,10 @@ def offline(tmp_path):
     """A project for commands that need no broker."""
     with Project(tmp_path, None) as project:
         yield project
+
+
+@pytest.fixture
+def colours(project):
+    """A project with the schema of model F."""
+    project.configure(COLOUR_SCHEMA)
+    return project

@@ -47,10 +47,8 @@ def run(args: Namespace) -> int:
 
     for line in _lines(args, sample, proposal):
         print(safe(line))
-    for name in proposal.giveaways:
-        log.warning(
-            "%s gives the label away. If it is not known before the outcome, keep it out.", name
-        )
+    for warning in proposal.warnings:
+        log.warning("%s", warning)
     if len(sample.classes) == 1:
         log.warning("Every row has the same label, so there is nothing to tell apart.")
     if bad.count:

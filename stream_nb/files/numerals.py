@@ -1,9 +1,10 @@
 """Numbers as tables write them: with a decimal point or comma, and perhaps grouped."""
 
 import re
+import unicodedata
 from collections import defaultdict
 
-_SPACES = " '’\u00a0\u202f"
+_SPACES = " '’"
 
 
 def _grammar(decimal: str, group: str) -> re.Pattern[str]:
@@ -21,7 +22,7 @@ def readings(cell: str) -> dict[str, str]:
     >>> readings("1,5"), readings("1,234"), readings("n/a")
     ({',': '1.5'}, {'.': '1234', ',': '1.234'}, {})
     """
-    cell = cell.replace("−", "-")
+    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
     return {
         mark: cell.translate(_TO_PLAIN[mark])
         for mark, grammar in _GRAMMARS.items()

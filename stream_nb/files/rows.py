@@ -98,8 +98,9 @@ class DataFile:
 
     def _undecodable(self, line: int) -> StreamNBError:
         return StreamNBError(
-            f"line {line} is not {self.encoding} text. Name the encoding with --encoding, such as "
-            "cp1252 or utf-16. Save a workbook as CSV; a gzip file's name must end in .gz."
+            f"line {line} is not {self.encoding} text, or has a NUL. Name the encoding with "
+            "--encoding, such as cp1252 or utf-16. Save a workbook as CSV; "
+            "a gzip file's name must end in .gz."
         )
 
 

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal, TypeVar
 
@@ -12,8 +14,9 @@ from kafka.structs import TopicPartition
 
 from stream_nb.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport import kafka_python
+from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Client, Committed, Member, Partition, Reader, Writer
-from stream_nb.transport.kafka_python_guards import close_quietly, connect, within
+from stream_nb.transport.kafka_python_guards import connect, within
 from stream_nb.transport.settings import KafkaSettings
 
 T = TypeVar("T")
@@ -36,10 +39,23 @@ class Topic:
         return [Partition(self.name, number) for number in range(self.size)]
 
 
+def _choose_adapter(client: str) -> ModuleType:
+    installed = find_spec("confluent_kafka") is not None
+    if client == "confluent" and not installed:
+        raise StreamNBError(
+            'kafka.client is "confluent", but confluent-kafka is not installed. '
+            "Install stream-nb with its `fast` extra."
+        )
+    fast = installed and client != "kafka-python"
+    return import_module("stream_nb.transport.confluent") if fast else kafka_python
+
+
 class Cluster(Client):
+    """Records go through the chosen client. Questions, being few, all go through kafka-python."""
+
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
-        self._adapter: ModuleType = kafka_python
+        self._adapter = _choose_adapter(settings.client)
         self._admin = connect(KafkaAdminClient, settings)
 
     def reader(self, offsets: Mapping[Partition, int]) -> Reader:
@@ -69,6 +85,11 @@ class Cluster(Client):
             return found
 
         return self._ask(describe)
+
+    def partitions(self, names: Iterable[str]) -> list[Partition]:
+        return [
+            partition for topic in self.topics(names).values() for partition in topic.partitions
+        ]
 
     def config(self, topic: str) -> dict[str, str]:
         def describe() -> dict[str, str]:
@@ -129,7 +150,7 @@ class Cluster(Client):
 
     def group_offsets(self, group: str) -> dict[Partition, Committed]:
         found = self._ask(lambda: self._admin.list_group_offsets(group))[group]
-        return {Partition(*p): Committed(c.offset, c.metadata or "") for p, c in found.items()}
+        return {Partition(*p): kafka_python.to_committed(c) for p, c in found.items()}
 
     def members(self, group: str) -> int:
         found: dict[str, Any] = self._ask(lambda: self._admin.describe_groups([group]))[group]

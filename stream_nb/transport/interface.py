@@ -119,6 +119,8 @@ class Member(Client):
 class Writer(Client):
     """A producer. After any error it must be closed, not used again."""
 
+    in_transaction = False
+
     @abstractmethod
     def send(self, outputs: Sequence[Output]) -> None: ...
 
@@ -126,7 +128,6 @@ class Writer(Client):
     def flush(self) -> None:
         """Wait until the broker has everything sent, and raise if it refused any."""
 
-    @abstractmethod
     def commit(
         self,
         outputs: Sequence[Output],
@@ -134,3 +135,23 @@ class Writer(Client):
         assignment: Assignment,
     ) -> None:
         """Write the outputs and offsets in one transaction. After an error, either may be so."""
+        if self.in_transaction:  # offsets that were rejected would ride on the next commit
+            raise KafkaTrouble("This producer has failed and cannot be used again.")
+        self.in_transaction = True
+        self._begin()
+        self.send(outputs)
+        # First the outputs, so that the next owner finds them below the end of the log.
+        self.flush()
+        self._send_offsets(offsets, assignment)
+        self._end()
+        self.in_transaction = False
+
+    @abstractmethod
+    def _begin(self) -> None: ...
+
+    @abstractmethod
+    def _send_offsets(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
+        """Fails if the assignment's generation has passed."""
+
+    @abstractmethod
+    def _end(self) -> None: ...

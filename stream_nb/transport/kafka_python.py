@@ -8,10 +8,11 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, error
 from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
-from stream_nb.errors import KafkaTrouble
+from stream_nb.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport import interface
+from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record
-from stream_nb.transport.kafka_python_guards import close_quietly, connect, translated, within
+from stream_nb.transport.kafka_python_guards import connect, translated, within
 from stream_nb.transport.settings import KafkaSettings
 
 _CONSUMER = {
@@ -21,6 +22,10 @@ _CONSUMER = {
     "auto_offset_reset": "none",  # any other policy skips lost records silently
     "metrics_enabled": False,
 }
+
+
+def to_committed(found: OffsetAndMetadata) -> Committed:
+    return Committed(found.offset, (found.metadata or "").rstrip("\0"))
 
 
 class Reader(interface.Reader):
@@ -36,7 +41,9 @@ class Reader(interface.Reader):
         try:
             with translated():
                 polled = self._consumer._poll_once(Timer(timeout * 1000), limit)
-        except (ValueError, RuntimeError, OSError) as error:  # from a codec; the consumer is spent
+        except StreamNBError:
+            raise
+        except Exception as error:  # each codec has its own; after any, the next poll would hang
             raise KafkaTrouble(f"Cannot decode a batch of records ({error!r}).") from error
         return [
             Record(r.topic, r.partition, r.offset, r.timestamp, r.key, r.value, r.headers or None)
@@ -104,7 +111,7 @@ class Member(interface.Member, ConsumerRebalanceListener):  # type: ignore[misc]
             return {p: self._consumer.committed(TopicPartition(*p), True) for p in partitions}
 
         found = within(self._timeout, fetch)
-        return {p: Committed(c.offset, c.metadata or "") for p, c in found.items() if c}
+        return {p: to_committed(c) for p, c in found.items() if c}
 
     def close(self) -> None:
         close_quietly(lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
@@ -114,7 +121,6 @@ class Writer(interface.Writer):
     def __init__(self, settings: KafkaSettings, max_bytes: int, transactional_id: str | None):
         self._timeout = settings.transaction_timeout + 5
         self._sent: list[Any] = []
-        self._in_transaction = False
         self._producer = connect(
             KafkaProducer,
             settings,
@@ -158,27 +164,21 @@ class Writer(interface.Writer):
                 if not future.succeeded():
                     future.get(self._timeout)
 
-    def commit(
-        self,
-        outputs: Sequence[Output],
-        offsets: Mapping[Partition, Committed],
-        assignment: Assignment,
-    ) -> None:
-        if self._in_transaction:  # offsets that were rejected would ride on the next commit
-            raise KafkaTrouble("This producer has failed and cannot be used again.")
-        self._in_transaction = True
+    def _begin(self) -> None:
         with translated():
             self._producer.begin_transaction()
-        self.send(outputs)
-        self.flush()
 
-        def finish() -> None:
-            consumed = {TopicPartition(*p): OffsetAndMetadata(*c, -1) for p, c in offsets.items()}
-            self._producer.send_offsets_to_transaction(consumed, assignment.generation)
-            self._producer.commit_transaction()
+    def _send_offsets(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
+        consumed = {
+            # confluent-kafka ends metadata with a NUL, and reads past the end of any without one.
+            TopicPartition(*partition): OffsetAndMetadata(offset, metadata and metadata + "\0", -1)
+            for partition, (offset, metadata) in offsets.items()
+        }
+        send = self._producer.send_offsets_to_transaction
+        within(self._timeout, lambda: send(consumed, assignment.generation))
 
-        within(self._timeout, finish)
-        self._in_transaction = False
+    def _end(self) -> None:
+        within(self._timeout, self._producer.commit_transaction)
 
     def close(self) -> None:
         def close() -> None:
@@ -186,6 +186,6 @@ class Writer(interface.Writer):
                 self._producer.close(timeout=0.5)
             self._producer._sender.force_close()  # close() gives up early if its flush times out
 
-        if self._in_transaction:  # frees readers now, rather than at the transaction's timeout
+        if self.in_transaction:  # frees readers now, rather than at the transaction's timeout
             close_quietly(self._producer.abort_transaction)
         close_quietly(close)

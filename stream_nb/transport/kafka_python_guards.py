@@ -2,16 +2,16 @@
 
 import logging
 import ssl
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from kafka import errors
 from kafka.consumer.fetcher import Fetcher
+from kafka.record.default_records import DefaultRecordBatch
 
 from stream_nb.errors import KafkaTrouble, StreamNBError
+from stream_nb.transport.deadline import by_deadline
 from stream_nb.transport.interface import OutOfRange, refused
 from stream_nb.transport.settings import KafkaSettings
 
@@ -31,8 +31,10 @@ class _LastFailure(logging.Handler):
     cause: BaseException | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Connection failed") and isinstance(record.args, tuple):
-            self.cause = next((a for a in record.args if isinstance(a, BaseException)), None)
+        for argument in record.args or ():
+            telling = not isinstance(argument, errors.KafkaTimeoutError | errors.Cancelled)
+            if isinstance(argument, Exception) and telling and not isinstance(self.cause, _FINAL):
+                self.cause = argument
 
 
 _last_failure = _LastFailure()
@@ -95,26 +97,8 @@ def translated() -> Iterator[None]:
 
 
 def within(seconds: float, action: Callable[[], T]) -> T:
-    """Run a call that has no timeout of its own. After a timeout, drop the client."""
-    result: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            result.set_result(action())
-        except BaseException as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        with translated():
-            return result.result(seconds)
-    except TimeoutError:
-        raise KafkaTrouble(f"Kafka did not answer within {seconds:g} s.") from None
-
-
-def close_quietly(close: Callable[[], object]) -> None:
-    with suppress(Exception):  # the client is being dropped because it may be broken
-        within(3, close)
+    with translated():
+        return by_deadline(seconds, action)
 
 
 def _contains_abort_marker(_: object, batch: Any) -> bool:
@@ -123,4 +107,23 @@ def _contains_abort_marker(_: object, batch: Any) -> bool:
     return bool(marker and marker.abort)
 
 
+class _Lenient(bytearray):
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return _Lenient(found) if isinstance(place, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+def _read_msg(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
+    """As the original, but a header name that is not UTF-8 does not stop the partition."""
+    try:
+        return read(batch)
+    except UnicodeDecodeError:
+        batch._buffer = _Lenient(batch._buffer)
+        return read(batch)
+
+
 Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
+DefaultRecordBatch._read_msg = _read_msg

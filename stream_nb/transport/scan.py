@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 
-from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
@@ -51,3 +51,9 @@ def scan(
             for record in reader.poll(0.1, 5000):
                 if record.offset < ends[record.topic, record.partition]:  # type: ignore[index]
                     yield record
+
+
+def scan_latest(cluster: Cluster, topic: Topic, back: int) -> Iterator[Record]:
+    """The committed records among the last `back` offsets of each partition."""
+    firsts, ends = (cluster.offsets(topic.partitions, place) for place in ("first", "stable"))
+    return scan(cluster, {p: max(first, ends[p] - back) for p, first in firsts.items()}, ends)

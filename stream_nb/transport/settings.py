@@ -11,6 +11,8 @@ Seconds = Annotated[float, Field(ge=1, le=600)]
 
 class KafkaSettings(Strict):
     bootstrap_servers: str = "127.0.0.1:9092"
+    client: Literal["auto", "kafka-python", "confluent"] = "auto"
+    """`auto` is confluent-kafka (librdkafka) if it is installed."""
     partitions: Annotated[int, Field(ge=1)] = 3
     """Of the topics that stream-nb creates."""
     session_timeout: Seconds = 10

@@ -8,17 +8,18 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 import numpy as np
 
 from stream_nb.attributes import Attribute, Binned, Category, Number, Text
+from stream_nb.attributes.number import Numeric
 from stream_nb.batch import Batch
+from stream_nb.errors import quoted
 from stream_nb.grading import grade
 from stream_nb.model import Model
 from stream_nb.posterior import Scoring
 from stream_nb.quality import Tally
 from stream_nb.schema import Schema
 from stream_nb.trial import screening
-from stream_nb.trial.sample import Column, Sample
+from stream_nb.trial.sample import FEW_VALUES, Column, Sample
 
 BINS = 8
-_FEW_VALUES = 10
 _RANGE_MARGIN = 10  # times the spread of the middle 98%, on either side
 
 
@@ -28,7 +29,7 @@ class Proposal:
     attributes: dict[str, Attribute] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
-    giveaways: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def propose(sample: Sample) -> Proposal:
@@ -45,8 +46,16 @@ def propose(sample: Sample) -> Proposal:
         alone = _held_out(attribute, column.numbers or column.raws, sample.labels)
         errors, baseline = alone.graded - alone.correct, alone.graded - alone.majority_correct
         if baseline >= 5 and errors <= baseline / 20:
-            proposal.giveaways.append(column.name)
+            proposal.warnings.append(
+                f"{column.name} gives the label away. If it is not known before the outcome, "
+                "keep it out."
+            )
             note += "; WARNING: it gives the label away"
+        if column.strays and isinstance(attribute, Numeric):
+            proposal.warnings.append(
+                f"{column.name} holds numbers, but also {quoted(min(column.strays))}. Such rows "
+                "will be refused; mend or empty those cells."
+            )
         kept.append(column)
         proposal.attributes[column.name], proposal.notes[column.name] = attribute, note
 
@@ -89,7 +98,7 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
             return Text(), "free text"
         return Category(), f"{distinct:,} values"
     numbers = [number for number in column.numbers if number is not None]
-    few = distinct <= _FEW_VALUES and column.uniqueness <= 0.5
+    few = distinct <= FEW_VALUES and column.uniqueness <= 0.5
     if (few or screening.is_named_like_id(column)) and all(n.is_integer() for n in numbers):
         return Category(), f"{distinct:,} whole numbers"
 

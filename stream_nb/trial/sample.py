@@ -13,6 +13,7 @@ from stream_nb.events import Event
 from stream_nb.values import canonical
 
 SAMPLE_SIZE = 10_000
+FEW_VALUES = 10
 
 
 @dataclass
@@ -34,20 +35,26 @@ class Column:
         return Counter(filter(None, self.values))
 
     @cached_property
-    def numbers(self) -> list[float | None] | None:
-        """The column as numbers, unless more than a few of its values are none."""
-        numbers, strays, reader = [], 0, Number()
-        for raw, value in zip(self.raws, self.values):
+    def strays(self) -> set[str]:
+        """The values that are not numbers."""
+        strays, reader = set(), Number()
+        for value in self.counts:
             try:
-                # Leading zeros mark a code, such as a postcode.
-                if isinstance(raw, bool) or (value and value[0] == "0" and value[1:2].isdecimal()):
-                    return None
-                numbers.append(reader.read(raw))
+                reader.read(value)
             except BadEvent:
-                numbers.append(None)
-                strays += 1
-        found = sum(number is not None for number in numbers)
-        return numbers if found and strays <= found / 50 else None
+                strays.add(value)
+        return strays
+
+    @cached_property
+    def numbers(self) -> list[float | None] | None:
+        """The column as numbers, if that is what it mostly holds."""
+        if any(value[0] == "0" and value[1:2].isdecimal() for value in self.counts):
+            return None  # leading zeros mark a code, such as a postcode
+        stray_share = sum(map(self.counts.__getitem__, self.strays)) / max(1, self.counts.total())
+        if self.strays and (stray_share > 0.1 or len(self.counts) <= FEW_VALUES):
+            return None
+        numbers = Number().read_column([None if v in self.strays else v for v in self.values])
+        return numbers if any(number is not None for number in numbers) else None
 
     @property
     def uniqueness(self) -> float:

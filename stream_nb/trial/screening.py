@@ -8,10 +8,11 @@ from statistics import correlation
 import numpy as np
 
 from stream_nb.attributes.text import tokenize
-from stream_nb.trial.sample import Column, Sample
+from stream_nb.trial.sample import FEW_VALUES, Column, Sample
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
 _ROW_NAME = re.compile(r"(?i)row[\W_]?(names?|num(ber)?|no)?|index|unnamed: ?\d+|\.\.\.1")
+_WITH_UNIT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,5}")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d"
@@ -29,6 +30,8 @@ def why_useless(column: Column, sample: Sample) -> str | None:
         return "it is a timestamp"
     if _is_row_number(column, sample):
         return "it is a row number"
+    if example := _number_with_unit(column):
+        return f"its numbers have units, as in {example!r}; remove those to use it"
     if is_identifier(column, sample):
         return "it looks like an id"
     return None
@@ -94,6 +97,13 @@ def _is_row_number(column: Column, sample: Sample) -> bool:
     in_step = len({value - row for value, row in zip(whole, sample.row_numbers)}) == 1
     rising = all(a < b for a, b in pairwise(whole)) and whole[-1] - whole[0] < 2 * sample.rows
     return bool(in_step or _ROW_NAME.fullmatch(column.name) or (rising and len(whole) >= 20))
+
+
+def _number_with_unit(column: Column) -> str | None:
+    found = [value for value in column.counts if _WITH_UNIT.fullmatch(value)]
+    units = {re.sub(r"[-+\d., ]", "", value) for value in found}
+    mostly = len(found) > max(FEW_VALUES, 0.8 * len(column.counts))
+    return found[0] if mostly and len(units) == 1 else None
 
 
 def _is_timestamp(column: Column) -> bool:

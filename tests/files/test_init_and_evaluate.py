@@ -149,3 +149,20 @@ def test_live_accuracy_is_close_to_evaluates(project):
     assert live["recent"]["graded"] >= 1000
     assert live["accuracy"] == pytest.approx(offline["accuracy"], abs=0.02)
     assert "lifetime" in project.run("status").stdout
+
+
+def test_init_does_not_mistake_spoiled_numbers_for_categories(offline):
+    rows = [
+        {
+            "price": n * 1.5 if n else "#REF!",
+            "mass": f"{n * 3} kg",
+            "kids": n % 3 or "3+",
+            "y": n % 2,
+        }
+        for n in range(40)
+    ]
+    done = offline.run("init", offline.write("s.csv", as_csv(rows)), "--label", "y")
+    attributes = tomllib.loads(done.stdout)["attributes"]
+    assert (attributes["price"]["kind"], attributes["kids"]) == ("number", "category")
+    assert "mass: its numbers have units" in done.stdout
+    assert "price holds numbers, but also '#ref!'" in done.stderr

@@ -3,7 +3,14 @@
 import json
 import time
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, OffsetSpec
 
 from tests.support import eventually
@@ -12,7 +19,13 @@ from tests.support import eventually
 class PlainKafka:
     def __init__(self, address, **options):
         self.options = {"bootstrap.servers": address, "log_level": 0, **options}
+        self._admins = []
+        self.reconnect()
+
+    def reconnect(self):
+        """An admin client does not find a group's coordinator again after a broker's restart."""
         self.admin = AdminClient(self.options)
+        self._admins.append(self.admin)  # destroying one that is stuck would block
 
     def create(self, topic, partitions=1, **config):
         config = {key.replace("_", "."): str(value) for key, value in config.items()}
@@ -46,11 +59,15 @@ class PlainKafka:
     def members(self, group):
         return self.admin.describe_consumer_groups([group])[group].result().members
 
+    def commit(self, group, topic, partition, offset):
+        moved = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, partition, offset)])
+        self.admin.alter_consumer_group_offsets([moved])[group].result()
+
     def ends(self, topic, committed=False):
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         wanted = {TopicPartition(topic, p): OffsetSpec.latest() for p in self.partitions(topic)}
         found = self.admin.list_offsets(wanted, isolation_level=level) if wanted else {}
-        if any(end.exception() for end in found.values()):  # a new partition has no leader yet
+        if any(end.exception(30) for end in found.values()):  # a new partition has no leader yet
             return {}
         return {place.partition: end.result().offset for place, end in found.items()}
 

@@ -28,7 +28,6 @@ colour = "category"
 """
 MODEL_F = [{"colour": c, "y": y} for c, y in zip(("red", "red", "blue", "blue"), "AAAB")]
 """P(A) = 3/4 and P(A | red) = 27/32."""
-QUICK_TIMEOUTS = {"SESSION_TIMEOUT": "3", "TRANSACTION_TIMEOUT": "4"}
 
 
 class Service:
@@ -70,10 +69,14 @@ class Project:
         return self
 
     def __exit__(self, *_):
+        self.kill_services()
+        for service in self.services:
+            print(*service.process.args[1:], service.log[-3000:], sep="\n")  # shown on failure
+
+    def kill_services(self):
         for service in self.services:
             service.process.kill()
             service.process.wait()
-            print(*service.process.args[1:], service.log[-3000:], sep="\n")  # shown on failure
 
     def configure(self, text):
         return self.write("stream-nb.toml", text)

@@ -1,0 +1,21 @@
+"""What a scorer or joiner stores beside a group offset."""
+
+from contextlib import suppress
+
+from pydantic import BaseModel, ValidationError
+
+from stream_nb.transport.interface import Committed
+
+
+class Bookmark(BaseModel):
+    topic_id: str
+    first: int
+    """Where the group began in this partition."""
+    partitions: int
+    """How many the topic had then. Those added since are read from their start."""
+
+    @classmethod
+    def of(cls, committed: Committed) -> "Bookmark | None":
+        with suppress(ValidationError):  # Kafka's own tools leave none when they move an offset
+            return cls.model_validate_json(committed.metadata)
+        return None

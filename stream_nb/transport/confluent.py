@@ -1,0 +1,242 @@
+"""The adapter for confluent-kafka (librdkafka), which the `fast` extra installs."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from stream_nb.errors import KafkaTrouble
+from stream_nb.transport import interface
+from stream_nb.transport.deadline import close_quietly
+from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record
+from stream_nb.transport.settings import KafkaSettings
+
+_FINAL = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+}
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "isolation.level": "read_committed",
+    "auto.offset.reset": "error",  # any other policy skips lost records silently
+    "check.crcs": True,
+}
+
+
+def _options(settings: KafkaSettings) -> dict[str, Any]:
+    options = {
+        "bootstrap.servers": settings.bootstrap_servers,
+        "client.id": "stream-nb",
+        "logger": logging.getLogger("kafka.librdkafka"),
+        "log_level": 2,
+        "enable.metrics.push": False,
+        "socket.nagle.disable": True,
+        "retry.backoff.ms": 10,
+        "reconnect.backoff.max.ms": 1000,
+        "security.protocol": settings.security_protocol,
+        "ssl.ca.location": settings.ssl_cafile and str(settings.ssl_cafile),
+        "ssl.certificate.location": settings.ssl_certfile and str(settings.ssl_certfile),
+        "ssl.key.location": (key := settings.ssl_keyfile or settings.ssl_certfile) and str(key),
+        "ssl.key.password": settings.secret("ssl_password"),
+        "sasl.mechanism": settings.sasl_mechanism if settings.uses_sasl else None,
+        "sasl.username": settings.sasl_username,
+        "sasl.password": settings.secret("sasl_password"),
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except SystemError as fatal:  # how a fatal error surfaces while a callback is due
+        raise KafkaTrouble(f"The Kafka client failed ({fatal.__cause__}).") from fatal
+    except KafkaException as exception:
+        error = exception.args[0]
+        if error.code() in _FINAL:
+            raise interface.refused(error.str()) from None
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise interface.OutOfRange("The next record is no longer in the log.") from None
+        raise KafkaTrouble(f"Kafka failed a request ({error.str()}).") from exception
+
+
+def _is_record(message: Message) -> bool:
+    error = message.error()
+    # A reader needs no rights on the group that it has to name.
+    if error and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+        raise KafkaException(error)
+    return not error
+
+
+def _records(messages: list[Any], headers: Callable[[Any], Any]) -> list[Record]:
+    return [
+        Record(
+            m.topic(), m.partition(), m.offset(), m.timestamp()[1], m.key(), m.value(), headers(m)
+        )
+        for m in messages
+    ]
+
+
+def _readable_headers(message: Message) -> Any:
+    """The client cannot give any header of a record in which one's name is not UTF-8."""
+    with suppress(SystemError):
+        return message.headers()
+    return None
+
+
+class Reader(interface.Reader):
+    def __init__(self, settings: KafkaSettings, offsets: Mapping[Partition, int]) -> None:
+        self._starts = dict(offsets)
+        tuning = {
+            "group.id": "stream-nb.reader",  # required, but never joined or committed to
+            "fetch.wait.max.ms": 500,
+            "fetch.queue.backoff.ms": 10,
+            "queued.min.messages": 50_000,
+            "queued.max.messages.kbytes": 16 * 1024,
+        }
+        with _translated():
+            self._consumer = Consumer(_options(settings) | _CONSUMER | tuning)
+            self._consumer.assign([TopicPartition(*p, offset) for p, offset in offsets.items()])
+
+    def poll(self, timeout: float, limit: int) -> list[Record]:
+        with _translated():
+            # consume() would wait for a whole batch, so wait only for its first record.
+            if (first := self._consumer.poll(timeout)) is None:
+                return []
+            messages: list[Any] = [first, *self._consumer.consume(limit - 1, 0)]
+            if any(map(Message.error, messages)):
+                messages = list(filter(_is_record, messages))
+        try:
+            return _records(messages, Message.headers)
+        except SystemError:
+            return _records(messages, _readable_headers)
+
+    def positions(self) -> dict[Partition, int]:
+        with _translated():
+            found = self._consumer.position([TopicPartition(*p) for p in self._starts])
+        return {p: max(start, at.offset) for (p, start), at in zip(self._starts.items(), found)}
+
+    def close(self) -> None:
+        close_quietly(self._consumer.close)
+
+
+class Member(interface.Member):
+    def __init__(self, settings: KafkaSettings, group: str, topics: Sequence[str]) -> None:
+        self._timeout = 2 * settings.transaction_timeout + 5
+        self._assignment: Assignment | None = None
+        membership = {
+            "group.id": group,
+            "session.timeout.ms": int(settings.session_timeout * 1000),
+            "heartbeat.interval.ms": int(settings.session_timeout * 100),
+            "max.poll.interval.ms": interface.MAX_POLL_INTERVAL_MS,
+        }
+        with _translated():
+            self._consumer = Consumer(_options(settings) | _CONSUMER | membership)
+            self._consumer.subscribe(
+                list(topics),
+                on_assign=self._assigned,
+                on_revoke=self._revoked,
+                on_lost=self._revoked,
+            )
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        granted = tuple(sorted(Partition(p.topic, p.partition) for p in partitions))
+        # Taken now: asked later, the client would answer for whatever generation it is in then.
+        self._assignment = Assignment(granted, consumer.consumer_group_metadata())
+        consumer.assign([])
+
+    def _revoked(self, *_: object) -> None:
+        self._assignment = None
+
+    def poll(self) -> Assignment | None:
+        with _translated():
+            message = self._consumer.poll(0 if self._assignment else 0.05)
+            if message is not None and message.error():
+                raise KafkaException(message.error())
+        return self._assignment
+
+    def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:
+        with _translated():
+            found = self._consumer.committed(
+                [TopicPartition(*p) for p in partitions], self._timeout
+            )
+            for error in filter(None, (at.error for at in found)):
+                raise KafkaException(error)
+        return {
+            Partition(at.topic, at.partition): Committed(at.offset, at.metadata or "")
+            for at in found
+            if at.offset >= 0
+        }
+
+    def close(self) -> None:
+        close_quietly(self._consumer.close)
+
+
+class Writer(interface.Writer):
+    def __init__(self, settings: KafkaSettings, max_bytes: int, transactional_id: str | None):
+        self._timeout = settings.transaction_timeout + 5
+        self._failures: list[KafkaError] = []
+        options = {
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",  # as Java and kafka-python
+            "batch.size": max_bytes,
+            "linger.ms": 100 if transactional_id else 5,  # a commit flushes, so it never lingers
+            "queue.buffering.max.messages": 0,  # no limit: our batches are bounded
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: self._failures.append(error),
+        }
+        if transactional_id:
+            options["transactional.id"] = transactional_id
+            options["transaction.timeout.ms"] = int(settings.transaction_timeout * 1000)
+        with _translated():
+            self._producer = Producer(_options(settings) | options)
+            if transactional_id:
+                self._producer.init_transactions(self._timeout)
+
+    def send(self, outputs: Sequence[Output]) -> None:
+        produce: Any = self._producer.produce
+        with _translated():
+            for output in outputs:
+                if output.headers:
+                    headers = list(output.headers)
+                    produce(
+                        output.topic, output.value, output.key, output.partition, headers=headers
+                    )
+                else:
+                    produce(output.topic, output.value, output.key, output.partition)
+
+    def flush(self) -> None:
+        with _translated():
+            if self._producer.flush(self._timeout):
+                raise KafkaTrouble(f"Kafka did not confirm a write within {self._timeout:g} s.")
+            if self._failures:
+                raise KafkaException(self._failures[0])
+
+    def _begin(self) -> None:
+        with _translated():
+            self._producer.begin_transaction()
+
+    def _send_offsets(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
+        consumed = [TopicPartition(*partition, *at) for partition, at in offsets.items()]
+        with _translated():
+            self._producer.send_offsets_to_transaction(
+                consumed, assignment.generation, self._timeout
+            )
+
+    def _end(self) -> None:
+        with _translated():
+            self._producer.commit_transaction(self._timeout)
+
+    def close(self) -> None:
+        if self.in_transaction:  # frees readers now, rather than at the transaction's timeout
+            close_quietly(lambda: self._producer.abort_transaction(3))
+        close_quietly(lambda: self._producer.purge(blocking=False))
+        # Its own close() would try to abort once more, and warn.
+        close_quietly(lambda: delattr(self, "_producer"))

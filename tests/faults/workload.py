@@ -1,0 +1,50 @@
+"""Seeded events with unique ids, a few of them bad, from a plain producer."""
+
+import random
+from itertools import count
+
+SCHEMA = """
+label = "y"
+[attributes]
+colour = "category"
+shape = "category"
+"""
+
+
+class Workload:
+    def __init__(self, project, seed=0, shapes=5, partitions=3):
+        self._project, self._random, self._shapes = project, random.Random(seed), shapes
+        self._ids = count()
+        self._producer = project.kafka.producer(sticky_partitioning_linger_ms=0)
+        self.sent = 0
+        for role in ("labeled", "unlabeled"):
+            project.kafka.create(project.topic(role), partitions, retention_ms=-1)
+
+    def event(self):
+        rng, number = self._random, next(self._ids)
+        if number % 211 == 210:
+            return f"broken {number}".encode()
+        label = rng.choice("aabc")
+        colour = rng.choice([label, label, "red", "blue"])
+        return {
+            "id": number,
+            "colour": colour,
+            "shape": f"s{rng.randrange(self._shapes)}",
+            "y": label,
+        }
+
+    def send(self, events, *roles):
+        for role in roles or ("labeled", "unlabeled"):
+            batch = [self.event() for _ in range(events)]
+            self._project.kafka.send(self._project.topic(role), batch, self._producer)
+            self.sent += events
+
+    def open_transaction(self, events, name):
+        """A producer that has written to both inputs and has yet to commit or abort."""
+        producer = self._project.kafka.producer(transactional_id=f"{self._project.name}-{name}")
+        producer.init_transactions(60)
+        producer.begin_transaction()
+        for role in ("labeled", "unlabeled"):
+            batch = [self.event() for _ in range(events)]
+            self._project.kafka.send(self._project.topic(role), batch, producer)
+        return producer

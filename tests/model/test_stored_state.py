@@ -1,0 +1,83 @@
+"""The model topic's format, under any compaction."""
+
+import copy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from consumers.trainer import Trainer
+from stream_nb import StreamNBError
+from stream_nb.settings import Settings
+from stream_nb.state import journal
+from tests.support.driver import Driver
+
+SETTINGS = Settings(label="y", attributes={"c": "category"})
+commits = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 30)), min_size=1, max_size=12)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frequent_snapshots():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(journal, "_LEAST_BETWEEN_SNAPSHOTS", 0)
+        yield
+
+
+def compacted(log):
+    latest = {record.key: record.offset for record in log}
+    return [record for record in log if latest[record.key] == record.offset]
+
+
+@given(commits, st.floats(0, 1), st.floats(0, 1))
+def test_a_reader_never_sees_a_torn_shard(commits, compacted_before, read_so_far):
+    driver, states = Driver(SETTINGS, max_bytes=400), {}
+    for turn, (partition, size) in enumerate(commits):
+        driver.run(Trainer, [{"c": f"{turn}-{n}", "y": n % 2} for n in range(size)], partition)
+        shard = driver._trainer.ledger.shards[partition]
+        states[partition, shard.offset] = copy.deepcopy(shard.counts)
+
+    # The reader starts on a partly compacted log, which is compacted again under it.
+    cut = int(compacted_before * len(driver.log))
+    log = compacted(driver.log[:cut]) + driver.log[cut:]
+    read = log[: 1 + int(read_so_far * len(log))]
+    ledger = driver.ledger([])
+    for record in read + [r for r in compacted(log) if r.offset > read[-1].offset]:
+        ledger.apply(record)
+        for partition, shard in ledger.shards.items():
+            assert shard.counts == states[partition, shard.offset]
+        assert ledger.model.counts.events == sum(s.offset for s in ledger.shards.values())
+    assert not ledger.incomplete
+    assert ledger.model.counts == driver._trainer.ledger.model.counts
+
+
+def test_the_compacted_log_follows_the_models_size_not_its_age():
+    driver, sizes = Driver(SETTINGS), []
+    for turns in (50, 450):
+        for _ in range(turns):
+            driver.run(Trainer, [{"c": "x", "y": "a"}])
+        sizes.append(len(compacted(driver.log)))
+    assert sizes[1] <= 2 * sizes[0] < 20
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ({"value": b'{"counts": 5}'}, "corrupt at offset 1"),
+        ({"value": None}, "corrupt"),
+        ({"headers": None}, "did not write"),
+        ({"headers": [("stream-nb", b'{"format": 2}')]}, "format 2.*Upgrade"),
+    ],
+)
+def test_damage_is_named(damage, message):
+    driver = Driver(SETTINGS)
+    driver.run(Trainer, [{"c": "x", "y": "a"}])
+    with pytest.raises(StreamNBError, match=message):
+        driver.ledger([driver.log[0], replace(driver.log[1], **damage)])
+
+
+def test_the_first_schema_wins():
+    first, other = Driver(SETTINGS), Driver(Settings(label="y", attributes={"c": "text"}))
+    assert first.ledger(first.log + other.log).origin.model == SETTINGS.model_id
+    with pytest.raises(StreamNBError, match=r'attributes\.c is "text" here and "category" there'):
+        other.ledger(first.log + other.log)

@@ -1,0 +1,75 @@
+"""Where it cannot be right, a consumer stops, names the cause and changes nothing."""
+
+import pytest
+
+from tests.support.project import COLOUR_SCHEMA, MODEL_F
+
+both = pytest.mark.parametrize(
+    ("role", "source"), [("trainer", "labeled"), ("scorer", "unlabeled")]
+)
+
+
+def refuses(project, role, *words):
+    outputs = [project.topic(name) for name in ("model", "predictions", "dead-letters")]
+    before = [sum(project.kafka.ends(topic).values()) for topic in outputs]
+    message = project.run(role, "--until-idle", status=1).stderr
+    assert all(word in message for word in words), message
+    assert [sum(project.kafka.ends(topic).values()) for topic in outputs] == before
+
+
+def processed(project, role):
+    return project.json("model")["events"] if role == "trainer" else len(project.predictions())
+
+
+def run_once(project, role):
+    project.train(MODEL_F, partition=0)
+    if role == "scorer":
+        project.score(MODEL_F, partition=0)
+
+
+@both
+def test_unread_input_removed_by_retention(colours, role, source):  # Quix Streams 1114
+    run_once(colours, role)
+    colours.send(source, MODEL_F, partition=0)
+    colours.kafka.trim(colours.topic(source), 0, 7)
+    refuses(colours, role, "offsets 4 to 6", "--accept-lost-input")
+    colours.run(role, "--until-idle", "--accept-lost-input")
+    colours.run(role, "--until-idle")
+    assert processed(colours, role) == 5
+
+
+@both
+def test_a_recreated_input_topic_while_running_and_at_a_start(colours, role, source):
+    run_once(colours, role)
+    service = colours.start(role).wait_for("Reading")
+    colours.kafka.delete(colours.topic(source))
+    colours.send(source, MODEL_F * 3, partition=0)
+    assert service.wait() == 1
+    assert "re-created" in service.log
+    refuses(colours, role, "re-created")
+
+
+def test_a_changed_schema(colours):
+    colours.train(MODEL_F)
+    colours.configure(COLOUR_SCHEMA + 'size = "number"')
+    for role in ("trainer", "scorer"):
+        refuses(colours, role, 'attributes.size is "number" here and not set there', "reset")
+
+
+@pytest.mark.parametrize(
+    ("partitions", "policy", "cause"),
+    [(1, "compact,delete", "cleanup.policy=compact"), (2, "compact", "must have one")],
+)
+def test_an_unfit_model_topic_is_not_altered(colours, partitions, policy, cause):
+    colours.kafka.create(colours.topic("model"), partitions, cleanup_policy=policy)
+    refuses(colours, "trainer", cause)
+    assert colours.kafka.config(colours.topic("model"))["cleanup.policy"] == policy
+
+
+def test_state_with_a_piece_missing(colours):
+    colours.train(MODEL_F, partition=0)
+    _, snapshot = colours.kafka.read(colours.topic("model"))
+    header = snapshot.headers()[0][1].replace(b'"start":null,"end":4', b'"start":8,"end":9')
+    colours.send("model", [snapshot.value()], key=b"0/delta/1", headers=[("stream-nb", header)])
+    for role in ("trainer", "scorer"):
+        refuses(colours, role, "corrupt", "partition 0")
