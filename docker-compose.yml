@@ -11,7 +11,7 @@ x-stream-nb: &stream-nb
 
 services:
   kafka:
-    image: apache/kafka:4.4.0
+    image: apache/kafka:4.2.2
     ports:
       - 127.0.0.1:9092:9092
     volumes:

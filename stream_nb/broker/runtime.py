@@ -16,7 +16,8 @@ from stream_nb.errors import StreamNBError
 
 log = logging.getLogger(__name__)
 
-KAFKA_VERSION = "4.4.0"
+# 4.3.2 and 4.4.0 can leave a transaction open for ever after a crash (KAFKA-20734).
+KAFKA_VERSION = "4.2.2"
 _ARTIFACTS = (
     f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
     "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Callable
 from typing import Literal
 
-from stream_nb.errors import StreamNBError
+from stream_nb.errors import KafkaTrouble, StreamNBError
 from stream_nb.settings import Settings
 from stream_nb.state.ledger import RETRAIN, Ledger
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Client, Partition
+from stream_nb.transport.scan import EndWatch
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +50,16 @@ class Follower(Client):
         self._reader.close()
 
     def _read_to(self, end: int, keep_alive: Callable[[], object]) -> None:
-        while self._position() < end:
+        watch = EndWatch(self._cluster)
+        while not watch.reached(self._reader.positions(), {self._partition: end}):
             self.poll(0.1)
             if self._position() < end:
                 keep_alive()
+        if self._position() < end:
+            raise KafkaTrouble(
+                f"The model cannot be read past offset {self._position()}. If that lasts, find "
+                "and abort the hanging transaction with Kafka's kafka-transactions.sh."
+            )
 
     def _position(self) -> int:
         return self._reader.positions()[self._partition]

@@ -40,14 +40,13 @@ def zombies(project, fault):
     drained(project)
     for sleeper in sleepers:
         sleeper.process.send_signal(signal.SIGCONT)
-    for sleeper in sleepers:
-        sleeper.wait_for("Reading", times=2)
     return workload, sleepers
 
 
 def test_a_zombie_commits_nothing(rigged):
     workload, sleepers = zombies(rigged, "begin:3:SIGSTOP")
-    assert all("Restoring from Kafka" in sleeper.log for sleeper in sleepers)
+    for sleeper in sleepers:
+        assert "Restoring from Kafka" in sleeper.wait_for("Reading", times=2).log
     workload.send(500)
     drained(rigged)
     assert not anomalies(rigged)
@@ -56,9 +55,8 @@ def test_a_zombie_commits_nothing(rigged):
 @pytest.mark.parametrize("rigged", ["kafka-python"], indirect=True)
 def test_the_checker_fails_when_fencing_is_removed(rigged):
     zombies(rigged, "begin:3:SIGSTOP:unfenced")
-    found = anomalies(rigged)
-    assert found["duplicated"] > 0
-    assert found["duplicated count"] + found["lost count"] > 0
+    eventually(lambda: anomalies(rigged)["duplicated"])
+    eventually(lambda: anomalies(rigged).keys() & {"duplicated count", "lost count"})
 
 
 def test_joins_and_leaves_during_a_restore(rigged):  # Quix Streams 1146

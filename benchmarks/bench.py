@@ -1,0 +1,124 @@
+"""The broker, the filled topics and the timing that the speed measures share."""
+
+import json
+import statistics
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
+
+import msgspec
+from confluent_kafka import ConsumerGroupTopicPartitions
+
+from consumers.views.toml import assignment
+from tests.support import eventually
+from tests.support.kafka import PlainKafka
+from tests.support.project import Project
+
+PARTITIONS = 3
+WARM_UP_SECONDS, TIMED_SECONDS = 1.0, 3.0
+
+
+class Bench:
+    def __init__(self, folder, address):
+        self.folder, self.address, self.kafka = folder, address, PlainKafka(address)
+        self._producer = self.kafka.producer(linger_ms=50, queue_buffering_max_messages=0)
+        self._topics = 0
+        self.filled, self.training = cache(self._filled), cache(self._training)
+
+    @contextmanager
+    def project(self, workload, client="confluent", **topics):
+        """Its services are killed and its own topics deleted afterwards."""
+        project = Project(self.folder, self.address)
+        project.set_kafka(client=client)
+        lines = ['label = "y"', assignment("attributes", workload.attributes)]
+        project.env["STREAM_NB_CONFIG"] = project.write(
+            f"{project.name}.toml", "\n".join([*lines, assignment("topics", topics)])
+        )
+        try:
+            yield project
+        finally:
+            project.kill_services()
+            own = [topic for topic in self.kafka.topics() if topic.startswith(project.name)]
+            for topic in own:
+                self.kafka.delete(topic)
+
+    def new_topic(self, **config):
+        self._topics += 1
+        self.kafka.create(topic := f"input-{self._topics}", PARTITIONS, retention_ms=-1, **config)
+        return topic
+
+    def send(self, topic, events):
+        for number, event in enumerate(events, 1):
+            self._producer.produce(topic, msgspec.json.encode(event), event["id"].encode())
+            if number % 100_000 == 0:
+                self._producer.flush()
+        assert self._producer.flush(60) == 0
+
+    @contextmanager
+    def feeding(self, topic, events, rate=1000):
+        """Sends in the background. Yields the time of each event's sending, which grows."""
+        producer, sent, stop = self.kafka.producer(linger_ms=0), [], threading.Event()
+
+        def feed():
+            began = time.time()
+            while not stop.wait(0.002):
+                for event in islice(events, int((time.time() - began) * rate) - len(sent)):
+                    sent.append(time.time())
+                    producer.produce(topic, msgspec.json.encode(event), event["id"].encode())
+            producer.flush()
+
+        thread = threading.Thread(target=feed)
+        thread.start()
+        try:
+            yield sent
+        finally:
+            stop.set()
+            thread.join()
+
+    def committed(self, group):
+        (found,) = self.kafka.admin.list_consumer_group_offsets(
+            [ConsumerGroupTopicPartitions(group)]
+        ).values()
+        return sum(max(0, partition.offset) for partition in found.result().topic_partitions)
+
+    def rate(self, service, group, backlog):
+        """Events a second from one commit to a later one, as the group's offsets show them."""
+        commits = []
+
+        def timed_enough():
+            assert service.process.poll() is None, service.log
+            done = self.committed(group)
+            if done > (commits[-1][1] if commits else 0):
+                commits.append((time.monotonic(), done))
+            warm = [commit for commit in commits if commit[0] >= commits[0][0] + WARM_UP_SECONDS]
+            over = done >= backlog or (len(warm) > 1 and warm[-1][0] - warm[0][0] >= TIMED_SECONDS)
+            return over and (warm if len(warm) > 2 else commits)
+
+        (began, first), *_, (ended, last) = eventually(timed_enough, 180, pause=0.04)
+        return (last - first) / (ended - began)
+
+    def _filled(self, workload, size):
+        self.send(topic := self.new_topic(), workload.events(size, seed=2))
+        return topic
+
+    def _training(self, workload):
+        """The same events as a file for the peers, and as a model topic."""
+        events = list(workload.events(workload.training, seed=1))
+        self.send(labeled := self.new_topic(), events)
+        (file := self.folder / f"{labeled}.jsonl").write_text("\n".join(map(json.dumps, events)))
+        with self.project(workload, labeled=labeled, model=f"{labeled}.model") as project:
+            project.run("trainer", "--until-idle")
+        return str(file), f"{labeled}.model"
+
+
+def spread(samples, form=",.0f"):
+    median = statistics.median(samples)
+    return f"{median:{form}} ({min(samples):{form}} to {max(samples):{form}})"
+
+
+def print_table(heads, rows):
+    for row in (heads, ["---"] * len(heads), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

@@ -1,0 +1,1 @@
+"""What a user would build without stream-nb. Nothing here imports it."""

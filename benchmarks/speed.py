@@ -1,0 +1,47 @@
+"""The speed benchmark: `./run benchmark [PART ...]`. Run nothing else meanwhile."""
+
+import argparse
+import os
+import platform
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks import growth, throughput
+from benchmarks.bench import Bench
+from benchmarks.latency import latency
+from benchmarks.library import library
+from benchmarks.rest import rest
+from stream_nb.broker.node import Node, free_port
+from tests.support.project import QUICK_BROKER
+
+PARTS = {
+    **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
+    **{
+        p.__name__: p for p in (library, latency, growth.width, growth.memory, growth.restart, rest)
+    },
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)!r}")
+
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}.")
+    print(f"Medians of {args.repeats}, with the lowest and the highest.\n")
+    with tempfile.TemporaryDirectory() as folder:
+        node = Node(
+            Path(folder, "broker"), free_port(), QUICK_BROKER | {"log.segment.delete.delay.ms": 0}
+        )
+        with node.running():
+            bench = Bench(Path(folder), node.address)
+            for part in args.parts or PARTS:
+                PARTS[part](bench, args.repeats)
+
+
+if __name__ == "__main__":
+    main()
