@@ -3,10 +3,11 @@
 import logging
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from consumers.progress import Progress
+from consumers.batches import Batch, Batches
+from consumers.progress import Progress, Work
 from consumers.resume import resumable
 from consumers.session import Options, Rebalanced, Session, Stopped, require_same_topics
 from consumers.step import Offsets, Outcome, Step
@@ -15,14 +16,12 @@ from stream_nb.errors import BadEvent, KafkaTrouble
 from stream_nb.settings import Settings
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
-from stream_nb.transport.interface import Committed, Output, Record
+from stream_nb.transport.interface import Committed, Output, oversized
 from stream_nb.transport.scan import EndWatch
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
-_BATCH_SECONDS = 0.3  # far below the transaction timeout, far above the cost of a commit
-_SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 10, 500, 32_000
 _LONGEST_BACKOFF = 8.0
 
 
@@ -93,46 +92,43 @@ class CommitLoop:
 
         end = EndWatch(session.cluster)
         committed: Offsets = {}
-        limit = _FIRST_BATCH
         with session.cluster.reader(starts) as reader:
+            batches = Batches(reader)
             while True:
                 session.keep_alive()
-                records = reader.poll(0.1 if self._options.until_idle else _POLL_SECONDS, limit)
+                records = batches.first(0.1 if self._options.until_idle else _POLL_SECONDS)
                 positions = reader.positions()
                 while not step.prepare(session, records):
                     session.wait(0.2)
 
-                began = time.monotonic()
-                if self._commit(session, step, records, positions, positions != committed):
-                    committed, took = positions, time.monotonic() - began
+                if records or positions != committed or step.has_work():
+                    committed = self._transact(session, step, batches.starting_with(records))
                     self._backoff = 0.0
-                    if len(records) < limit:
-                        time.sleep(max(0.0, step.pace - took))
-                    limit = _next_limit(limit, len(records), took)
+                    batches.rest(step.pace)
                 elif self._options.until_idle and end.reached(
                     positions, session.cluster.offsets(positions, "end")
                 ):
                     self._wait_until_readable(session)
                     raise Stopped
 
-    def _commit(
-        self, session: Session, step: Step, records: list[Record], positions: Offsets, moved: bool
-    ) -> bool:
-        """Run the step and commit what it gives. False if there was nothing to commit."""
-        events = [record for record in records if record.value is not None]
-        outcome = step.process(events, positions, time.time_ns() // 1_000_000)
-        if not (moved or outcome.outputs or outcome.rejected):
-            return False
+    def _transact(self, session: Session, step: Step, batches: Iterable[Batch]) -> Offsets:
+        """Run the step, and commit what it gives together with how far it has read."""
+        work = Work()
+        positions: Offsets = {}
+        session.writer.begin()
+        for records, positions in batches:
+            events = [record for record in records if record.value is not None]
+            outcome = step.process(events, positions, time.time_ns() // 1_000_000)
+            session.writer.send(self._sendable(outcome, session.max_bytes))
+            work.add(len(events), len(records) - len(events), outcome)
         began = time.monotonic()
-        outputs = self._sendable(outcome, session.max_bytes)
         session.check_topics()
         # Offsets go with every transaction, because only they make Kafka fence a zombie.
         offsets = {p: Committed(offset, step.bookmark(p)) for p, offset in positions.items()}
         assert session.assignment
-        session.writer.commit(outputs, offsets, session.assignment)
-        tombstones = len(records) - len(events)
-        self.progress.committed(events, tombstones, outcome, positions, time.monotonic() - began)
-        return True
+        session.writer.commit(offsets, session.assignment)
+        self.progress.committed(work, positions, time.monotonic() - began)
+        return positions
 
     def _wait_until_readable(self, session: Session) -> None:
         """A crashed predecessor's open transaction hides our output until it times out."""
@@ -144,21 +140,13 @@ class CommitLoop:
 
     def _sendable(self, outcome: Outcome, max_bytes: int) -> Sequence[Output]:
         """The outputs and dead letters, none of them too large for Kafka."""
-        outputs = []
-        for output in outcome.outputs:
-            if output.size() <= max_bytes or output.source is None:
-                outputs.append(output)
-            else:
+        outputs, unsent = outcome.outputs, set()
+        for output in oversized(outputs, max_bytes):
+            if output.source:
                 detail = f"its result has {output.size():,} bytes; Kafka takes {max_bytes:,}"
                 outcome.rejected.append((output.source, BadEvent("too-large", detail)))
+                unsent.add(id(output))
+        if unsent:
+            outputs = [output for output in outputs if id(output) not in unsent]
         topic, role = self._settings.topic("dead_letters"), self._kind.role
         return outputs + [dead_letter(topic, *why, role, max_bytes) for why in outcome.rejected]
-
-
-def _next_limit(limit: int, processed: int, seconds: float) -> int:
-    """Batches grow under a backlog, for as long as they stay quick."""
-    if seconds > 2 * _BATCH_SECONDS and processed > limit // 2:
-        return max(_SMALLEST_BATCH, limit // 2)
-    if seconds < _BATCH_SECONDS / 2 and processed == limit:
-        return min(_LARGEST_BATCH, limit * 2)
-    return limit

@@ -3,14 +3,34 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from consumers.step import Offsets, Outcome
-from stream_nb.transport.interface import Record
 
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 10
+
+
+@dataclass
+class Work:
+    """What one transaction held."""
+
+    events: int = 0
+    tombstones: int = 0
+    dead_letters: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+    examples: dict[str, str] = field(default_factory=dict)
+    """A dead letter of each reason, in words."""
+
+    def add(self, events: int, tombstones: int, outcome: Outcome) -> None:
+        self.events += events
+        self.tombstones += tombstones
+        for record, error in outcome.rejected:
+            self.dead_letters[error.reason] += 1
+            if error.reason not in self.examples:
+                place = f"{record.topic}/{record.partition} offset {record.offset}"
+                self.examples[error.reason] = f"{place}. {error.reason}: {error}"
 
 
 class Progress:
@@ -44,24 +64,16 @@ class Progress:
         shares = ", ".join(f"{p.topic}/{p.number}" for p in sorted(positions)) or "no partition"
         log.info("Reading %s, with a backlog of %s.", shares, f"{backlog:,}")
 
-    def committed(
-        self,
-        events: Sequence[Record],
-        tombstones: int,
-        outcome: Outcome,
-        positions: Offsets,
-        seconds: float,
-    ) -> None:
-        self.events += len(events)
-        self.tombstones += tombstones
+    def committed(self, work: Work, positions: Offsets, seconds: float) -> None:
+        for reason, example in work.examples.items():
+            self._last_failure = example
+            if reason not in self.dead_letters:
+                log.warning("First dead letter of its kind, %s.", example)
+        self.events += work.events
+        self.tombstones += work.tombstones
+        self.dead_letters.update(work.dead_letters)
         self.positions = positions
-        for record, error in outcome.rejected:
-            self._last_failure = f"{error.reason}: {error}"
-            if error.reason not in self.dead_letters:
-                place = f"{record.topic}/{record.partition} offset {record.offset}"
-                log.warning("First dead letter of its kind, %s. %s.", place, self._last_failure)
-            self.dead_letters[error.reason] += 1
-        if self._reported[1] == 0 and 2 * len(outcome.rejected) > len(events) >= 10:
+        if self._reported[1] == 0 and 2 * work.dead_letters.total() > work.events >= 10:
             self.report()  # the first alarm does not wait for its turn
 
     def report(self) -> None:
@@ -70,7 +82,7 @@ class Progress:
         events, failed, _ = (now - before for now, before in zip(totals, self._reported))
         if 2 * failed > events:
             log.error(
-                "MOST EVENTS FAIL: %d of the last %d became dead letters. The latest was %s. "
+                "MOST EVENTS FAIL: %d of the last %d became dead letters. One was at %s. "
                 "Look at them with `stream-nb watch --dead-letters --from-beginning`.",
                 failed,
                 events,

@@ -7,7 +7,7 @@ from consumers.first_start import check_first_start
 from consumers.resume import from_group_offsets
 from consumers.session import Session
 from consumers.step import Offsets, Outcome, Step
-from stream_nb.events import EventReader
+from stream_nb.parsing import EventReader
 from stream_nb.predictions import encode_predictions
 from stream_nb.settings import CONSUMER_INPUTS, Settings
 from stream_nb.state.follower import Follower
@@ -59,7 +59,7 @@ class Scorer(Step):
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
-        parsed = self._events.parse(records, labeled=False)
+        parsed = self._events.parse(records)
         if records := outcome.sift(records, parsed.bad):
             settings = self.settings
             scores = self.ledger.model.score(parsed.batch, settings.alpha, settings.scorer.explain)

@@ -43,8 +43,12 @@ class Step(ABC):
         """Load the state of newly assigned partitions, and say where each resumes."""
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        """Look at Kafka before `process`. False holds the records back, to be asked again."""
+        """Look at Kafka before a transaction. False holds its first records back for now."""
         return True
+
+    def has_work(self) -> bool:
+        """Whether `process` has something to do even without records."""
+        return False
 
     @abstractmethod
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:

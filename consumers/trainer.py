@@ -9,9 +9,9 @@ from consumers.session import Session
 from consumers.step import Offsets, Outcome, Step
 from stream_nb.batch import Batch
 from stream_nb.errors import BadEvent
-from stream_nb.events import EventReader
 from stream_nb.grading import grade
 from stream_nb.model import Model
+from stream_nb.parsing import EventReader
 from stream_nb.settings import CONSUMER_INPUTS, Settings
 from stream_nb.state.follower import Follower
 from stream_nb.state.journal import Journal
@@ -31,7 +31,7 @@ class Trainer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.ledger = Ledger(settings.model_schema)
-        self._events = EventReader(settings.model_schema)
+        self._events = EventReader(settings.model_schema, labeled=True)
         self._journals: dict[int, Journal] = {}
         self._follower: Follower | None = None
         self._warned_full: set[str] = set()
@@ -77,7 +77,7 @@ class Trainer(Step):
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
-        parsed = self._events.parse(records, labeled=True)
+        parsed = self._events.parse(records)
         records = outcome.sift(records, parsed.bad)
         done = 0
         while done < len(records):

@@ -15,8 +15,9 @@ from stream_nb.attributes import Attribute, Category, Number
 from stream_nb.batch import Values
 from stream_nb.counts import Label
 from stream_nb.errors import BadEvent, StreamNBError, quoted, summarize
-from stream_nb.events import EventReader, field
+from stream_nb.events import field
 from stream_nb.model import Model
+from stream_nb.parsing import EventReader
 from stream_nb.posterior import Explanation, Scoring
 from stream_nb.schema import Schema
 

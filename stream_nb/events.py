@@ -1,22 +1,20 @@
-"""From bytes to what the model takes. Every input becomes an event or a `BadEvent`."""
+"""Events as JSON, and their fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 import numpy as np
-from msgspec import UNSET, EncodeError, json
+from msgspec import UNSET, DecodeError, EncodeError, defstruct, json, structs
 from pydantic_core import from_json
 
-from stream_nb.batch import Batch, Values
 from stream_nb.errors import BadEvent, quoted
-from stream_nb.schema import Schema
-from stream_nb.transport.interface import Record
-from stream_nb.values import canonical, canonical_column, require_scalar
 
 MAX_EVENT_BYTES = 512 * 1024
 Event = dict[str, Any]
+Columns = dict[str, Sequence[Any]]
+"""Fields by path, UNSET where absent."""
 
 
 def decode(data: bytes) -> Event:
@@ -67,113 +65,37 @@ def field(event: Event, path: str, default: Any = None) -> Any:
     return field(inner, rest, default) if dot and isinstance(inner, dict) else default
 
 
-def column(events: Sequence[Event], path: str, default: Any = None) -> list[Any]:
-    getter: Any = field if "." in path else dict.get
-    return list(map(getter, events, repeat(path), repeat(default)))
+class Fields:
+    """Takes some fields out of many events at once."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = list(dict.fromkeys(paths))
+        self._picker: json.Decoder[Any] | None = None
+        names = {f"field{place}": path for place, path in enumerate(self._paths)}
+        if not any("." in path for path in paths):
+            with suppress(ValueError):  # a struct takes no key that needs escaping
+                members = [(name, Any, UNSET) for name in names]
+                self._picker = json.Decoder(defstruct("Picked", members, rename=names, gc=False))
+
+    def of_events(self, events: Sequence[Event]) -> Columns:
+        def column(path: str) -> list[Any]:
+            getter: Any = field if "." in path else dict.get
+            return list(map(getter, events, repeat(path), repeat(UNSET)))
+
+        return {path: column(path) for path in self._paths}
+
+    def of_json(self, values: Sequence[bytes]) -> Columns:
+        """As `decode` would have them. Plain events skip the dicts, and are thrice as quick."""
+        with suppress(DecodeError, UnicodeError):
+            if self._picker and values and _within_limits(values):
+                rows = map(structs.astuple, map(self._picker.decode, values))
+                return dict(zip(self._paths, zip(*rows)))
+        return self.of_events(list(map(decode, values)))
 
 
-@dataclass(frozen=True, slots=True)
-class Parsed:
-    """The usable events among some records, and the fault of each other one, by its place."""
-
-    batch: Batch
-    ids: list[Any]
-    raw: dict[str, list[Any]]
-    """Each attribute as it came, UNSET where absent."""
-    bad: dict[int, BadEvent]
-
-
-class EventReader:
-    def __init__(self, schema: Schema, id_field: str | None = None) -> None:
-        self._schema = schema
-        self._id_field = id_field
-
-    def values(self, event: Event) -> Values:
-        values, present = {}, False
-        for name, attribute in self._schema.attributes.items():
-            if (raw := field(event, name, UNSET)) is not UNSET:
-                present = True
-                try:
-                    values[name] = attribute.read(raw)
-                except BadEvent as error:
-                    raise BadEvent(error.reason, f"{name}: {error}") from None
-        if not present:
-            expected = quoted(list(self._schema.attributes))
-            raise BadEvent("no-attributes", f"the event has none of the attributes {expected}")
-        return values
-
-    def label(self, event: Event) -> str:
-        return self.read_label(field(event, self._schema.label or ""))
-
-    def read_label(self, raw: Any) -> str:
-        try:
-            label = canonical(raw)
-        except BadEvent as error:
-            raise BadEvent(error.reason, f"{self._schema.label}: {error}") from None
-        if label is None:
-            raise BadEvent("no-label", f"the event has no label {self._schema.label!r}")
-        if not (declared := self._schema.spellings):
-            return label
-        if label not in declared:
-            detail = f"the label {quoted(raw)} is not one of {quoted(list(declared.values()))}"
-            raise BadEvent("unknown-class", detail)
-        return declared[label]
-
-    def check(self, event: Event, labeled: bool) -> None:
-        """Raise the event's first fault, if it has one."""
-        if labeled:
-            self.label(event)
-        self.values(event)
-        if self._id_field:
-            require_scalar(field(event, self._id_field))
-
-    def parse(self, records: Sequence[Record], labeled: bool) -> Parsed:
-        """Read by column. Only a batch that holds a bad event is gone through one by one."""
-        values = [record.value or b"" for record in records]
-        try:
-            return self.parse_events(_decode_all(values), labeled, {})
-        except BadEvent:
-            events, bad = [], {}
-            for place, value in enumerate(values):
-                try:
-                    self.check(event := decode(value), labeled)
-                    events.append(event)
-                except BadEvent as error:
-                    bad[place] = error.with_traceback(None)
-            return self.parse_events(events, labeled, bad)
-
-    def parse_events(self, events: list[Event], labeled: bool, bad: dict[int, BadEvent]) -> Parsed:
-        raw, columns, gapped = {}, {}, 0
-        for name, attribute in self._schema.attributes.items():
-            raw[name] = values = column(events, name, UNSET)
-            if UNSET in values:
-                gapped += 1
-                values = column(events, name)
-            columns[name] = attribute.read_column(values)
-        if gapped == len(raw):  # only then can an event lack every attribute
-            for event, found in zip(events, zip(*raw.values())):
-                if found.count(UNSET) == len(raw):
-                    self.values(event)
-
-        ids = column(events, self._id_field) if self._id_field else [None] * len(events)
-        if not {list, dict}.isdisjoint(map(type, ids)):
-            raise BadEvent("bad-value", "an id is not a single value")
-        labels = self._labels(events) if labeled else []
-        return Parsed(Batch(len(events), columns, labels), ids, raw, bad)
-
-    def _labels(self, events: list[Event]) -> list[str]:
-        found = canonical_column(column(events, self._schema.label or ""))
-        spellings = {label: self.read_label(label) for label in set(found)}
-        return list(map(spellings.__getitem__, found))
-
-
-def _decode_all(values: Sequence[bytes]) -> list[Event]:
-    """`decode` for each value, without a Python call for each while all are sound."""
-    try:
-        if max(map(len, values), default=0) <= MAX_EVENT_BYTES:
-            events = list(map(from_json, values))
-            if set(map(type, events)) <= {dict}:
-                return events
-    except ValueError:
-        pass
-    return list(map(decode, values))
+def _within_limits(values: Sequence[bytes]) -> bool:
+    """What a struct does not check in the fields that it skips: Unicode, depth and digits."""
+    longest, text = max(map(len, values)), b" ".join(values)
+    text.decode()
+    nested = text.count(b"{") + text.count(b"[") - len(values) if longest > 300 else 0
+    return longest <= 4000 and nested < 150

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from stream_nb.attributes.base import Floats
-from stream_nb.events import Parsed
+from stream_nb.parsing import Parsed
 from stream_nb.posterior import Scores, Scoring
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport.interface import Record
@@ -50,7 +50,8 @@ class Prediction(Struct, gc=False):
 
 
 decode_prediction = msgspec.json.Decoder(Prediction).decode
-to_json = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+to_json = _encoder.encode
 """Strict JSON: what is not finite becomes null."""
 
 
@@ -79,7 +80,7 @@ def encode_predictions(
     if scores.evidence:
         prior = Raw(to_json(dict(zip(scores.classes, scores.prior))))
         columns += [_by_class(scores.classes, scores.scores), repeat(prior), _evidence(scores)]
-    return list(map(to_json, map(Prediction, *columns)))
+    return _encoder.encode_lines(map(Prediction, *columns)).split(b"\n")[:-1]
 
 
 def _by_class(classes: Sequence[Any], matrix: Floats) -> Any:

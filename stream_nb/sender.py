@@ -4,7 +4,8 @@ import uuid
 from typing import Any
 
 from stream_nb.errors import BadEvent
-from stream_nb.events import Event, EventReader, decode, encode, field
+from stream_nb.events import Event, decode, encode, field
+from stream_nb.parsing import EventReader
 from stream_nb.settings import Settings
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -22,7 +23,7 @@ class Sender(Client):
         self.topic = ensure_topics(cluster, settings, [role])[role]
         self.sent = self.confirmed = 0
         self._settings, self._role = settings, role
-        self._events = EventReader(settings.model_schema, settings.id)
+        self._events = EventReader(settings.model_schema, settings.id, labeled=role == "labeled")
         self._max_bytes = cluster.max_bytes([self.topic.name])
         self._writer = cluster.writer(self._max_bytes)
         self._run, self._prepared = uuid.uuid4().hex[:12], 0
@@ -39,7 +40,7 @@ class Sender(Client):
             key = f"{self._run}-{self._prepared}"
             event = {settings.id: key} | _without(event, settings.id)
         value = encode(event)
-        self._events.check(decode(value), labeled=self._role == "labeled")
+        self._events.check(decode(value))
         output = Output(self.topic.name, key.encode() if key else None, value)
         if output.size() > self._max_bytes:
             raise BadEvent("too-large", f"{self.topic.name} takes {self._max_bytes:,} bytes")

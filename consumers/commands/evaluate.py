@@ -9,7 +9,8 @@ from consumers.terminal import print_json
 from consumers.views.evaluation import show_evaluation
 from stream_nb import export
 from stream_nb.errors import StreamNBError
-from stream_nb.events import Event, EventReader, decode, encode
+from stream_nb.events import Event, decode, encode
+from stream_nb.parsing import EventReader
 from stream_nb.trial.evaluation import Evaluation
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,9 @@ from consumers.terminal import safe
 from consumers.views.toml import assignment
 from stream_nb.attributes import to_setting
 from stream_nb.errors import StreamNBError
-from stream_nb.events import Event, EventReader
+from stream_nb.events import Event
 from stream_nb.files.header import Columns
+from stream_nb.parsing import EventReader
 from stream_nb.schema import Schema
 from stream_nb.trial.proposal import Proposal, propose
 from stream_nb.trial.sample import Sample, take_sample

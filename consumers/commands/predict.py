@@ -17,8 +17,9 @@ from stream_nb import export
 from stream_nb.attributes import Category
 from stream_nb.batch import Values
 from stream_nb.errors import BadEvent, StreamNBError, quoted
-from stream_nb.events import EventReader, field
+from stream_nb.events import field
 from stream_nb.model import Model
+from stream_nb.parsing import EventReader
 from stream_nb.posterior import Scoring
 from stream_nb.state.follower import no_model, read_ledger
 from stream_nb.transport.cluster import Cluster

@@ -1,5 +1,6 @@
 """`trainer` and `scorer`: a step in the commit loop."""
 
+import gc
 import signal
 from argparse import Namespace
 
@@ -22,5 +23,8 @@ def run(args: Namespace) -> int:
 
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
+    # Batches make many objects and no cycles, so the collector would search them in vain.
+    gc.freeze()
+    gc.set_threshold(100_000)
     CommitLoop(_STEPS[args.command], settings_from(args), options).run()
     return 0

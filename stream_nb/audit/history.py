@@ -5,8 +5,8 @@ from itertools import islice
 
 from stream_nb.audit.findings import Findings
 from stream_nb.counts import Counts
-from stream_nb.events import EventReader
 from stream_nb.model import Model
+from stream_nb.parsing import EventReader
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Partition, Record
@@ -35,7 +35,7 @@ class History:
         assert ledger.origin
         self.schema, self.latest = ledger.schema, ledger.version()
         self._cluster, self._ledger, self._findings = cluster, ledger, findings
-        self._origin, self._events = ledger.origin, EventReader(ledger.schema)
+        self._origin, self._events = ledger.origin, EventReader(ledger.schema, labeled=True)
         self._starts = self._pad(ledger.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
         self.available = self._log_is_whole()
@@ -54,7 +54,7 @@ class History:
         for replay, offset in zip(self._replays, offsets):
             records = replay.take_until(offset)
             while batch := list(islice(records, 10_000)):
-                change, _ = replay.model.learn(self._events.parse(batch, labeled=True).batch)
+                change, _ = replay.model.learn(self._events.parse(batch).batch)
                 self._sum.counts.merge(change)
         return self._sum
 

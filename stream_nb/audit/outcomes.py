@@ -12,7 +12,7 @@ import numpy as np
 from stream_nb import dead_letters
 from stream_nb.audit.findings import Findings
 from stream_nb.bookmark import Bookmark
-from stream_nb.events import EventReader
+from stream_nb.parsing import EventReader
 from stream_nb.predictions import Prediction, decode_prediction, to_json
 from stream_nb.schema import Schema
 from stream_nb.settings import Settings
@@ -55,7 +55,7 @@ class Outcomes:
             records = scan(self._cluster, {partition: stretch.start}, {partition: stretch.end})
             events = (record for record in records if record.value is not None)
             while batch := list(islice(events, 10_000)):
-                parsed = reader.parse(batch, labeled=False)
+                parsed = reader.parse(batch)
                 good = zip(parsed.ids, zip(*parsed.raw.values()))
                 for place, record in enumerate(batch):
                     mark = _BAD_EVENT

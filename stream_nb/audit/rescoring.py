@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from stream_nb.audit.findings import Findings
 from stream_nb.audit.history import History
 from stream_nb.errors import BadEvent
-from stream_nb.events import EventReader
+from stream_nb.parsing import EventReader
 from stream_nb.posterior import Scoring
 from stream_nb.predictions import Prediction
 
@@ -43,7 +43,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
             alpha=version.alpha, positive=version.positive, threshold=version.threshold
         )
         events = [prediction.attributes for prediction in predictions]
-        batch = EventReader(history.schema).parse_events(events, labeled=False, bad={}).batch
+        batch = EventReader(history.schema).batch(events)
     except (BadEvent, ValidationError):
         findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
         return

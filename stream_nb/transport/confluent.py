@@ -187,7 +187,7 @@ class Writer(interface.Writer):
             "enable.idempotence": True,
             "partitioner": "murmur2_random",  # as Java and kafka-python
             "batch.size": max_bytes,
-            "linger.ms": 100 if transactional_id else 5,  # a commit flushes, so it never lingers
+            "linger.ms": 10,
             "queue.buffering.max.messages": 0,  # no limit: our batches are bounded
             "delivery.report.only.error": True,
             "on_delivery": lambda error, _: self._failures.append(error),

@@ -56,6 +56,12 @@ class Output(Struct, gc=False):
         return size
 
 
+def oversized(outputs: Sequence[Output], max_bytes: int) -> list[Output]:
+    room = max_bytes - _RECORD_OVERHEAD
+    suspects = (o for o in outputs if o.headers or len(o.value or b"") + len(o.key or b"") > room)
+    return [output for output in suspects if output.size() > max_bytes]
+
+
 class Committed(NamedTuple):
     offset: int
     metadata: str = ""
@@ -128,18 +134,15 @@ class Writer(Client):
     def flush(self) -> None:
         """Wait until the broker has everything sent, and raise if it refused any."""
 
-    def commit(
-        self,
-        outputs: Sequence[Output],
-        offsets: Mapping[Partition, Committed],
-        assignment: Assignment,
-    ) -> None:
-        """Write the outputs and offsets in one transaction. After an error, either may be so."""
+    def begin(self) -> None:
+        """What is sent from here to `commit` is one transaction."""
         if self.in_transaction:  # offsets that were rejected would ride on the next commit
             raise KafkaTrouble("This producer has failed and cannot be used again.")
         self.in_transaction = True
         self._begin()
-        self.send(outputs)
+
+    def commit(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
+        """After an error, the transaction may or may not have been committed."""
         # First the outputs, so that the next owner finds them below the end of the log.
         self.flush()
         self._send_offsets(offsets, assignment)

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
+from stream_nb.errors import BadEvent
+from stream_nb.events import Fields, decode
 from stream_nb.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES
@@ -43,6 +45,36 @@ def test_arbitrary_input(values):
     for output in scored.outputs:
         prediction = json.loads(output.value, parse_constant=pytest.fail)
         assert sum(prediction["probabilities"].values()) == pytest.approx(1)
+
+
+ODD = [
+    b'"\xff"',
+    b'"\\ud800"',
+    b'"\\udc00x"',
+    b'"\\q"',
+    b'"\n"',
+    b"1e999",
+    b"01",
+    b"-",
+    b"1.",
+    b"NaN",
+]
+ODD += [b"9" * 30, b"9" * 5000, b"[" * 148 + b"]" * 148, b"[" * 300 + b"]" * 300, b"[1,]", b"1}{"]
+odd = st.tuples(st.sampled_from([b"id", b"other"]), st.sampled_from(ODD)).map(b'{"%s":%s}'.__mod__)
+
+
+@settings(max_examples=300)
+@given(st.lists(odd | as_json, max_size=2))
+def test_the_quick_decoder_gives_what_the_plain_one_does(values):
+    def outcome(read):
+        try:
+            return repr({path: list(column) for path, column in read().items()})
+        except BadEvent as error:
+            return error.reason
+
+    fields = Fields(["id", "colour", "size"])
+    plain = outcome(lambda: fields.of_events(list(map(decode, values))))
+    assert outcome(lambda: fields.of_json(values)) == plain
 
 
 @pytest.mark.parametrize(

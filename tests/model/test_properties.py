@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent
-from stream_nb.events import EventReader
 from stream_nb.model import Model
+from stream_nb.parsing import EventReader
 from stream_nb.posterior import Scoring
 from stream_nb.schema import Schema
 from stream_nb.stored import StoredCounts

@@ -50,11 +50,17 @@ def bench(project, request):
         yield Bench(project, request.param, opened)
 
 
+def transact(writer, outputs, offsets, assignment):
+    writer.begin()
+    writer.send(outputs)
+    writer.commit(offsets, assignment)
+
+
 def test_each_client_reads_what_the_other_committed(bench):
     bench.kafka.create(bench.topic)
     member, offsets = bench.member(), {bench.partition: Committed(1, "x" * 23)}
     output = Output(bench.topic, b"k", b"v", [("h", b"1")])
-    bench.writer().commit([output], offsets, eventually(member.poll, pause=0))
+    transact(bench.writer(), [output], offsets, eventually(member.poll, pause=0))
     for client in CLIENTS:
         with Cluster(bench.settings.model_copy(update={"client": client})) as cluster:
             # The log ends in a marker, which a reader must get past (Quix Streams 1017).
@@ -78,7 +84,7 @@ def test_a_failed_transaction_commits_nothing_and_retires_its_producer(bench, fa
         eventually(member.poll, pause=0)
     for message in (None, "cannot be used again"):
         with pytest.raises(KafkaTrouble, match=message):
-            writer.commit([Output(bench.topic, None, value)], offsets, assignment)
+            transact(writer, [Output(bench.topic, None, value)], offsets, assignment)
     writer.close()
     assert (member.committed([bench.partition]), bench.values()) == ({}, [])
 
@@ -118,7 +124,7 @@ def test_a_commit_has_a_deadline(bench, kafka_node):
     kafka_node[1].send_signal(signal.SIGSTOP)
     try:
         with pytest.raises(KafkaTrouble, match="did not answer"):
-            writer.commit([], {bench.partition: Committed(0)}, assignment)
+            transact(writer, [], {bench.partition: Committed(0)}, assignment)
     finally:
         kafka_node[1].send_signal(signal.SIGCONT)
 

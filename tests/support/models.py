@@ -1,7 +1,7 @@
 import json
 
 from stream_nb import NaiveBayes
-from stream_nb.events import EventReader
+from stream_nb.parsing import EventReader
 from stream_nb.transport.interface import Record
 
 
@@ -19,6 +19,6 @@ def counts(classifier):
 def as_batch(schema, examples):
     """The examples as the trainer reads them from a topic."""
     values = [json.dumps(x | {schema.label: y}).encode() for x, y in examples]
-    parsed = EventReader(schema).parse([Record("", 0, 0, 0, None, v) for v in values], labeled=True)
+    parsed = EventReader(schema, labeled=True).parse([Record("", 0, 0, 0, None, v) for v in values])
     assert not parsed.bad
     return parsed.batch
