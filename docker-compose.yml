@@ -1,4 +1,5 @@
-# The passenger example: `docker compose up`, then `./run watch --from-beginning` on the host.
+# The passenger example: `docker compose up`, then open http://127.0.0.1:8080/.
+# The page asks for $DASHBOARD_TOKEN, which is "passengers" unless you set it.
 name: stream-nb
 
 x-stream-nb: &stream-nb
@@ -8,6 +9,15 @@ x-stream-nb: &stream-nb
   depends_on:
     kafka:
       condition: service_healthy
+
+x-server: &server
+  <<: *stream-nb
+  restart: unless-stopped
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
+    interval: 10s
+    timeout: 5s
+    start_period: 60s
 
 services:
   kafka:
@@ -37,14 +47,21 @@ services:
       retries: 12
 
   trainer:
-    <<: *stream-nb
-    command: [trainer]
-    restart: unless-stopped
+    <<: *server
+    command: [trainer, --metrics-port, "8080"]
 
   scorer:
-    <<: *stream-nb
-    command: [scorer]
-    restart: unless-stopped
+    <<: *server
+    command: [scorer, --metrics-port, "8080"]
+
+  dashboard:
+    <<: *server
+    command: [dashboard, --host, 0.0.0.0, --port, "8080"]
+    ports:
+      - 127.0.0.1:8080:8080
+    environment:
+      STREAM_NB_BOOTSTRAP_SERVERS: kafka:19092
+      STREAM_NB_DASHBOARD__TOKEN: ${DASHBOARD_TOKEN:-passengers}
 
   # Each `up` sends these rows again. `docker compose down --volumes` starts afresh.
   replay:

@@ -13,6 +13,8 @@ _SECONDS, _WARM_UP_EVENTS = 12, 3000
 
 
 def latency(bench, repeats):
+    for _ in range(2):  # Java compiles the broker's code for transactions only after thousands
+        _delays(bench)
     runs = [_delays(bench) for _ in range(repeats)]
     rows = [
         [name, *(spread([np.percentile(run[at], share) for run in runs]) for share in (50, 99))]

@@ -4,9 +4,11 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from datetime import datetime
+from ipaddress import ip_address
 from pathlib import Path
 
 Options = Callable[[ArgumentParser], None]
+_LOOPBACK = "127.0.0.1"
 
 
 def build_parser() -> ArgumentParser:
@@ -59,6 +61,10 @@ def build_parser() -> ArgumentParser:
     add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection)
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
 
+    add = command("dashboard", "serve the live page and its API", _settings, _alpha, _logs)
+    add("--port", type=_port, default=8080, help="default: 8080")
+    add("--host", type=_address, default=_LOOPBACK, metavar="IP", help="any other needs a token")
+
     command("status", "show lag, members, the model and dead letters", _settings, _json)
     command("verify", "audit the model and the predictions against the log", _settings)
     add = command("reset", "delete the topics and groups, to start again", _settings)
@@ -92,6 +98,13 @@ def _service(parser: ArgumentParser) -> None:
         help="where a first start begins; TIME is ISO 8601 or epoch milliseconds",
     )
     add("--accept-lost-input", action="store_true", help="go on if unread input was removed")
+    add("--metrics-port", type=_port, metavar="N", help="serve /metrics, /healthz and /readyz")
+    add("--metrics-host", type=_address, default=_LOOPBACK, metavar="IP", help="default: loopback")
+    _logs(parser)
+
+
+def _logs(parser: ArgumentParser) -> None:
+    parser.add_argument("--log-format", choices=["text", "json"], default="text")
 
 
 def _reading(parser: ArgumentParser) -> None:
@@ -142,6 +155,9 @@ def _to_start(text: str) -> str | int:
 _rows = _checked("a range such as 1:1000", _to_rows)
 _start = _checked("earliest, latest or a time such as 2026-01-31T12:00Z", _to_start)
 _port = _checked("a port", lambda text: int(text) if 0 < int(text) < 65536 else None)
+_address = _checked(
+    "an IP address", lambda t: _LOOPBACK if t == "localhost" else str(ip_address(t))
+)
 _positive = _checked("above 0", lambda text: float(text) if float(text) > 0 else None)
 _not_negative = _checked("0 or more", lambda t: float(t) if 0 <= float(t) < math.inf else None)
 _encoding = _checked("a text encoding", lambda text: text if "a".encode(text) else None)

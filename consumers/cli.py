@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from stream_nb.errors import StreamNBError
 
     service = args.command in _SERVICES
-    configure_logs(args.command, service, getattr(args, "log_format", None) == "json")
+    configure_logs(args.command, getattr(args, "log_format", None))
     try:
         command = import_module(f"consumers.commands.{'serve' if service else args.command}")
         status: int = command.run(args)

@@ -5,8 +5,10 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from consumers.batches import Batch, Batches
+from consumers.metrics import Metrics
 from consumers.progress import Progress, Work
 from consumers.resume import resumable
 from consumers.session import Options, Rebalanced, Session, Stopped, require_same_topics
@@ -14,6 +16,7 @@ from consumers.step import Offsets, Outcome, Step
 from stream_nb.dead_letters import dead_letter
 from stream_nb.errors import BadEvent, KafkaTrouble
 from stream_nb.settings import Settings
+from stream_nb.status import lag
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.interface import Committed, Output, oversized
@@ -22,26 +25,28 @@ from stream_nb.transport.scan import EndWatch
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_SAMPLE_SECONDS = 1.0
 _LONGEST_BACKOFF = 8.0
 
 
 class CommitLoop:
     def __init__(self, kind: type[Step], settings: Settings, options: Options) -> None:
-        self.progress = Progress(kind.role)
+        self.progress = Progress()
+        self.metrics = Metrics()
         self._kind, self._settings, self._options = kind, settings, options
         self._group = settings.group(kind.role)
         # Kept across sessions: a new producer settles the transaction that the last one left.
         self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
         self._topics: dict[str, Topic] = {}
-        self._backoff = 0.0
+        self._backoff = self._sampled_at = 0.0
 
     def run(self) -> None:
         """Serve until stopped or idle. Only a first connection that fails is not waited out."""
         with suppress(Stopped):
             while not self._options.stop.is_set():
                 try:
-                    with self._session() as session:
-                        step = self._kind(self._settings)
+                    step = self._kind(self._settings)
+                    with self._session(step) as session:
                         while True:
                             with suppress(Rebalanced):
                                 self._serve(session, step)
@@ -51,11 +56,12 @@ class CommitLoop:
                     self._backoff = min(_LONGEST_BACKOFF, max(0.25, 2 * self._backoff))
                     log.warning("%s Restoring from Kafka in %g s.", trouble, self._backoff)
                     self.progress.pause()
+                    self.metrics.restores.inc()
                     self._options.stop.wait(self._backoff)
         self.progress.report()
 
     @contextmanager
-    def _session(self) -> Iterator[Session]:
+    def _session(self, step: Step) -> Iterator[Session]:
         kind, settings = self._kind, self._settings
         written = (*kind.writes, "dead_letters")
         with ExitStack() as cleanup:
@@ -76,8 +82,15 @@ class CommitLoop:
                 writer,
                 max_bytes,
                 cleanup,
-                self.progress.beat,
+                partial(self._beat, step),
             )
+
+    def _beat(self, step: Step, session: Session) -> None:
+        self.progress.beat()
+        due = self.progress.last_beat - self._sampled_at > _SAMPLE_SECONDS
+        if due and self._options.with_gauges and self.progress.ready:
+            self._sampled_at = self.progress.last_beat
+            self.metrics.sample(step, lag(session.cluster, self.progress.positions))
 
     def _serve(self, session: Session, step: Step) -> None:
         """Restore one assignment and process it until it ends."""
@@ -127,7 +140,8 @@ class CommitLoop:
         offsets = {p: Committed(offset, step.bookmark(p)) for p, offset in positions.items()}
         assert session.assignment
         session.writer.commit(offsets, session.assignment)
-        self.progress.committed(work, positions, time.monotonic() - began)
+        self.progress.committed(work, positions)
+        self.metrics.committed(work, time.monotonic() - began)
         return positions
 
     def _wait_until_readable(self, session: Session) -> None:

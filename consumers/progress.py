@@ -22,10 +22,12 @@ class Work:
     """By reason."""
     examples: dict[str, str] = field(default_factory=dict)
     """A dead letter of each reason, in words."""
+    gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def add(self, events: int, tombstones: int, outcome: Outcome) -> None:
         self.events += events
         self.tombstones += tombstones
+        self.gaps.update(outcome.gaps)
         for record, error in outcome.rejected:
             self.dead_letters[error.reason] += 1
             if error.reason not in self.examples:
@@ -34,8 +36,7 @@ class Work:
 
 
 class Progress:
-    def __init__(self, role: str) -> None:
-        self.role = role
+    def __init__(self) -> None:
         self.events = 0
         self.tombstones = 0
         self.dead_letters: Counter[str] = Counter()
@@ -64,7 +65,7 @@ class Progress:
         shares = ", ".join(f"{p.topic}/{p.number}" for p in sorted(positions)) or "no partition"
         log.info("Reading %s, with a backlog of %s.", shares, f"{backlog:,}")
 
-    def committed(self, work: Work, positions: Offsets, seconds: float) -> None:
+    def committed(self, work: Work, positions: Offsets) -> None:
         for reason, example in work.examples.items():
             self._last_failure = example
             if reason not in self.dead_letters:

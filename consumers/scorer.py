@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from consumers.first_start import check_first_start
 from consumers.resume import from_group_offsets
 from consumers.session import Session
-from consumers.step import Offsets, Outcome, Step
+from consumers.step import Offsets, Outcome, Readings, Step
 from stream_nb.parsing import EventReader
-from stream_nb.predictions import encode_predictions
+from stream_nb.predictions import ModelVersion, encode_predictions
 from stream_nb.settings import CONSUMER_INPUTS, Settings
 from stream_nb.state.follower import Follower
 from stream_nb.state.ledger import Ledger
+from stream_nb.status import model_readings
 from stream_nb.transport.interface import Output, Partition, Record
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ class Scorer(Step):
     reads = CONSUMER_INPUTS[role]
     follows = ("model",)
     writes = ("predictions",)
-    pace = 0.02
+    pace = 0.01
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -63,7 +64,9 @@ class Scorer(Step):
         if records := outcome.sift(records, parsed.bad):
             settings = self.settings
             scores = self.ledger.model.score(parsed.batch, settings.alpha, settings.scorer.explain)
-            predictions = encode_predictions(records, parsed, scores, self.ledger, settings)
+            version = ModelVersion.of(self.ledger.model, self.ledger.version(), settings)
+            predictions = encode_predictions(records, parsed, scores, version, settings)
+            outcome.count_gaps(parsed.batch, scores.used)
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions
             outcome.outputs = [
@@ -71,6 +74,9 @@ class Scorer(Step):
                 for event, value in zip(records, predictions)
             ]
         return outcome
+
+    def readings(self) -> Readings:
+        return model_readings(self.ledger)
 
     def _say_how_the_model_stands(self, ready: bool) -> None:
         level, topic = logging.WARNING, self.settings.topic("model")

@@ -26,6 +26,8 @@ class Options:
     until_idle: bool = False
     start: Place = "first"
     accept_lost_input: bool = False
+    with_gauges: bool = False
+    """Whether anyone reads the metrics that cost a request to Kafka."""
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -40,7 +42,7 @@ class Session:
     max_bytes: int
     cleanup: ExitStack
     """Whatever a step opens for this session goes here."""
-    on_progress: Callable[[], None]
+    on_progress: Callable[["Session"], None]
     assignment: Assignment | None = None
     _checked_at: float = 0.0
 
@@ -71,7 +73,7 @@ class Session:
             raise KafkaTrouble("Partitions were added.")
 
     def _poll_group(self) -> Assignment | None:
-        self.on_progress()
+        self.on_progress(self)
         if self.options.stop.is_set():
             raise Stopped
         if time.monotonic() - self._checked_at > 2:  # also how an idle process sees an outage

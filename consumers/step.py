@@ -1,22 +1,36 @@
 """A step is what a consumer does inside the commit loop: records and time in, records out."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from consumers.session import Session
+from stream_nb.attributes.base import Flags
+from stream_nb.batch import Batch
 from stream_nb.errors import BadEvent
 from stream_nb.settings import Settings
 from stream_nb.transport.interface import Output, Partition, Record
 
 Offsets = Mapping[Partition, int]
+Readings = Mapping[str, float | None]
 
 
 @dataclass
 class Outcome:
     outputs: list[Output] = field(default_factory=list)
     rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
+    gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many values were "missing" or "unseen", for each attribute."""
+
+    def count_gaps(self, batch: Batch, used: Mapping[str, Flags]) -> None:
+        for name, column in batch.columns.items():
+            skipped = batch.size - int(used[name].sum()) if name in used else None
+            missing = 0 if skipped == 0 else column.count(None)
+            self.gaps["missing", name] += missing
+            if skipped is not None:
+                self.gaps["unseen", name] += skipped - missing
 
     def sift(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
         """Reject the records at the `bad` places, and return the others."""
@@ -53,6 +67,10 @@ class Step(ABC):
     @abstractmethod
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         """Touches nothing but memory. `positions` are the offsets that will be committed."""
+
+    @abstractmethod
+    def readings(self) -> Readings:
+        """The values of this step's gauges, by name."""
 
     def bookmark(self, partition: Partition) -> str:
         """What to store beside the partition's group offset."""

@@ -74,14 +74,17 @@ class _Json(logging.Formatter):
             "command": self._command,
             "message": record.getMessage(),
         }
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
         return json.dumps(entry)
 
 
-def configure_logs(command: str, timestamps: bool, as_json: bool) -> None:
-    prefix = f"%(asctime)s {command}: " if timestamps else ""
+def configure_logs(command: str, log_format: str | None) -> None:
+    """Only the commands that keep running have a `log_format`, and times in their logs."""
+    prefix = f"%(asctime)s {command}: " if log_format else ""
     handler = logging.StreamHandler()
     readable = _Readable(f"{prefix}%(level)s%(message)s", "%H:%M:%S")
-    handler.setFormatter(_Json(command) if as_json else readable)
+    handler.setFormatter(_Json(command) if log_format == "json" else readable)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("stream_nb", "consumers"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from consumers.origin import ensure_origin
 from consumers.session import Session
-from consumers.step import Offsets, Outcome, Step
+from consumers.step import Offsets, Outcome, Readings, Step
 from stream_nb.batch import Batch
 from stream_nb.errors import BadEvent
 from stream_nb.grading import grade
@@ -17,6 +17,7 @@ from stream_nb.state.follower import Follower
 from stream_nb.state.journal import Journal
 from stream_nb.state.ledger import Ledger
 from stream_nb.state.records import Shard
+from stream_nb.status import model_readings
 from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
@@ -74,11 +75,15 @@ class Trainer(Step):
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
         return outcome
 
+    def readings(self) -> Readings:
+        return model_readings(self.ledger)
+
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
         parsed = self._events.parse(records)
         records = outcome.sift(records, parsed.bad)
+        outcome.count_gaps(parsed.batch, used={})
         done = 0
         while done < len(records):
             # A slice is graded before it is learned, so it must be small beside the model.

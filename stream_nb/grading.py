@@ -7,7 +7,8 @@ import numpy as np
 from stream_nb.batch import Batch
 from stream_nb.model import Model
 from stream_nb.posterior import Scoring
-from stream_nb.quality import Quality
+from stream_nb.quality import Quality, log_loss
+from stream_nb.trend import Tally
 
 
 def grade(model: Model, batch: Batch, scoring: Scoring, now: int) -> Quality:
@@ -21,6 +22,9 @@ def grade(model: Model, batch: Batch, scoring: Scoring, now: int) -> Quality:
         predictions=list(map(classes.__getitem__, winners.tolist())),
         truth_probabilities=np.where(truths < 0, 0.0, scores.probabilities[rows, truths]),
         confidences=scores.probabilities[rows, winners],
-        majority_correct=int((truths == np.argmax(scores.prior)).sum()),
-        time=now,
+        baseline=Tally(
+            majority_correct=int((truths == np.argmax(scores.prior)).sum()),
+            majority_loss=log_loss(np.where(truths < 0, 0.0, np.exp(scores.prior)[truths])),
+            time=now,
+        ),
     )

@@ -1,6 +1,7 @@
 """Predictions as they appear on the topic."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from itertools import repeat
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from stream_nb.attributes.base import Floats
+from stream_nb.model import Model
 from stream_nb.parsing import Parsed
-from stream_nb.posterior import Scores, Scoring
-from stream_nb.state.ledger import Ledger
+from stream_nb.posterior import Explanation, Scores, Scoring
 from stream_nb.transport.interface import Record
 
 LogScores = dict[str, float | None]
@@ -28,6 +29,11 @@ class ModelVersion(Struct, omit_defaults=True):
     offsets: list[int]
     positive: str | bool | int | None = None
     threshold: float | None = None
+
+    @classmethod
+    def of(cls, model: Model, offsets: list[int], scoring: Scoring) -> "ModelVersion":
+        decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
+        return cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
 
 
 class Source(Struct, gc=False):
@@ -55,17 +61,19 @@ to_json = _encoder.encode
 """Strict JSON: what is not finite becomes null."""
 
 
+def answer(explanation: Explanation, version: ModelVersion) -> dict[str, Any]:
+    """What `predict --json` and the API say."""
+    return asdict(explanation) | {"model": version}
+
+
 def encode_predictions(
-    records: Sequence[Record], parsed: Parsed, scores: Scores, ledger: Ledger, scoring: Scoring
+    records: Sequence[Record],
+    parsed: Parsed,
+    scores: Scores,
+    version: ModelVersion,
+    scoring: Scoring,
 ) -> list[bytes]:
     """Built by column with `map`, so that no Python code runs for each event."""
-    version = ModelVersion(
-        ledger.schema.model_id,
-        scoring.alpha,
-        ledger.model.counts.events,
-        ledger.version(),
-        *((scoring.positive, scoring.threshold) if scoring.threshold is not None else ()),
-    )
     winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
     columns = [
         parsed.ids,

@@ -1,47 +1,25 @@
-"""How good the predictions were. Like counts, the totals add across partitions."""
+"""How good the predictions were: their trend, confusion and calibration."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import eq
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from stream_nb.attributes.base import Floats
+from stream_nb.trend import Tally, Trend
 
 CALIBRATION_BINS = 10
 SMALLEST_PROBABILITY = 1e-15  # as in River, so that one surprise costs a finite loss
-RECENT_EVENTS = 1000
-_PERIOD_EVENTS = 50
-_PERIODS_KEPT = 100
 
 
-class Tally(BaseModel):
-    graded: int = 0
-    correct: int = 0
-    loss: float = 0.0
-    majority_correct: int = 0
-    time: int = 0
-    """Of the latest grading, in epoch milliseconds."""
-
-    def add(self, other: "Tally") -> None:
-        self.graded += other.graded
-        self.correct += other.correct
-        self.loss += other.loss
-        self.majority_correct += other.majority_correct
-        self.time = max(self.time, other.time)
-
-    def figures(self) -> dict[str, Any]:
-        sums = {"accuracy": self.correct, "log_loss": self.loss, "majority": self.majority_correct}
-        means = {name: total / self.graded if self.graded else None for name, total in sums.items()}
-        return {"graded": self.graded, **means}
+def log_loss(probabilities: Floats) -> float:
+    """Summed over the probabilities that were given to true classes."""
+    return float(-np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)).sum())
 
 
-class Quality(BaseModel):
-    total: Tally = Field(default_factory=Tally)
-    periods: list[Tally] = []
-    """The latest stretches of grading, oldest first."""
+class Quality(Trend):
     confusion: dict[str, dict[str, int]] = {}
     """Events by true class, then by predicted class."""
     calibration: dict[int, tuple[int, float, int]] = {}
@@ -54,8 +32,7 @@ class Quality(BaseModel):
         predictions: Sequence[Any],
         truth_probabilities: Floats,
         confidences: Floats,
-        majority_correct: int,
-        time: int,
+        baseline: Tally,
     ) -> "Quality":
         """Grade predictions, given the probability of the true and of the predicted class."""
         quality = cls()
@@ -72,30 +49,14 @@ class Quality(BaseModel):
         quality.total = Tally(
             graded=len(truths),
             correct=int(right.sum()),
-            loss=float(-np.log(np.maximum(truth_probabilities, SMALLEST_PROBABILITY)).sum()),
-            majority_correct=majority_correct,
-            time=time,
+            loss=log_loss(truth_probabilities),
         )
+        quality.total.add(baseline)
         quality.periods = [quality.total.model_copy()]
         return quality
 
-    @classmethod
-    def combine(cls, parts: Iterable["Quality"]) -> "Quality":
-        """The whole of several partitions, with their periods in order of time."""
-        whole, periods = cls(), []
-        for part in parts:
-            whole.merge(part)
-            periods += part.periods
-        whole.periods = sorted(periods, key=lambda period: period.time)
-        return whole
-
-    def merge(self, later: "Quality") -> None:
-        self.total.add(later.total)
-        for period in later.periods:
-            if not self.periods or self.periods[-1].graded >= _PERIOD_EVENTS:
-                self.periods.append(Tally())
-            self.periods[-1].add(period)
-        del self.periods[:-_PERIODS_KEPT]
+    def merge(self, later: Self) -> None:
+        super().merge(later)
         for truth, row in later.confusion.items():
             ours = self.confusion.setdefault(truth, {})
             for prediction, n in row.items():
@@ -103,14 +64,6 @@ class Quality(BaseModel):
         for tenth, (n, confidence, correct) in later.calibration.items():
             before = self.calibration.get(tenth, (0, 0.0, 0))
             self.calibration[tenth] = (before[0] + n, before[1] + confidence, before[2] + correct)
-
-    def recent(self) -> Tally:
-        """The latest whole periods that hold `RECENT_EVENTS` between them."""
-        recent = Tally()
-        for period in reversed(self.periods):
-            if recent.graded < RECENT_EVENTS:
-                recent.add(period)
-        return recent
 
     def report(self) -> dict[str, Any]:
         calibration = [

@@ -37,7 +37,7 @@ class Sender(Client):
             event = _without(event, settings.label)
         key = id_text(field(event, settings.id))
         if key is None and settings.id not in (settings.label, *settings.attributes):
-            key = f"{self._run}-{self._prepared}"
+            key = f"{self._prepared}-{self._run}"
             event = {settings.id: key} | _without(event, settings.id)
         value = encode(event)
         self._events.check(decode(value))

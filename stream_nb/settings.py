@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -19,7 +19,7 @@ from stream_nb import passengers
 from stream_nb.errors import StreamNBError, summarize
 from stream_nb.posterior import Scoring
 from stream_nb.schema import Schema, Strict
-from stream_nb.transport.settings import KafkaSettings
+from stream_nb.transport.settings import KafkaSettings, reveal
 from stream_nb.values import canonical
 
 DEFAULT_FILE = Path("stream-nb.toml")
@@ -43,6 +43,14 @@ class ScorerSettings(Strict):
     """Add the prior and each attribute's evidence to every prediction."""
 
 
+class DashboardSettings(Strict):
+    token: SecretStr | None = None
+    token_file: FilePath | None = None
+
+    def secret(self) -> str | None:
+        return reveal(self.token, self.token_file)
+
+
 class Settings(Schema, Scoring):
     name: TopicName = "stream-nb"
     label: str
@@ -50,6 +58,7 @@ class Settings(Schema, Scoring):
     topics: TopicNames = TopicNames()
     kafka: KafkaSettings = KafkaSettings()
     scorer: ScorerSettings = ScorerSettings()
+    dashboard: DashboardSettings = DashboardSettings()
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:

@@ -15,7 +15,7 @@ _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
 def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str, dict[str, Any]]:
-    """Lag is in offsets, which transaction markers take too."""
+    """What was read and the lag are in offsets, which transaction markers take too."""
     described = {}
     for consumer, roles in CONSUMER_INPUTS.items():
         group = settings.group(consumer)
@@ -25,10 +25,12 @@ def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str,
         else:
             committed = {p: at.offset for p, at in cluster.group_offsets(group).items()}
             done = cluster.offsets(partitions, "first") | committed
+        done = {partition: done[partition] for partition in partitions}
         described[consumer] = {
             "group": group,
             "members": cluster.members(group),
-            "lag": lag(cluster, {partition: done[partition] for partition in partitions}),
+            "read": sum(done.values()),
+            "lag": lag(cluster, done),
         }
     return described
 
@@ -45,10 +47,21 @@ def model_summary(ledger: Ledger) -> dict[str, Any]:
         "events": counts.events,
         "classes": len(counts.classes),
         "values": sum(len(table.rows) for table in counts.tables.values()),
-        "bytes": sum(len(shard.encode()) for shard in ledger.shards.values()),
         "age_seconds": ledger.time and max(0.0, round(time.time() - ledger.time / 1000, 1)),
         "over_limit": {name: t.over_limit for name, t in counts.tables.items() if t.over_limit},
         "class_limit_reached": counts.classes_full,
+    }
+
+
+def model_readings(ledger: Ledger) -> dict[str, float | None]:
+    summary, recent = model_summary(ledger), ledger.quality.recent().figures()
+    return {
+        "model_events": summary["events"],
+        "model_age_seconds": summary["age_seconds"],
+        "values_over_limit": sum(summary["over_limit"].values()),
+        "recent_accuracy": recent["accuracy"],
+        "recent_log_loss": recent["log_loss"],
+        "recent_majority_accuracy": recent["majority"],
     }
 
 

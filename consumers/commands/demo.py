@@ -1,6 +1,7 @@
-"""`demo`: a broker, a trainer and a scorer on the passenger data."""
+"""`demo`: a broker, a trainer, a scorer and the page on the passenger data."""
 
 import logging
+import random
 import shlex
 import shutil
 import subprocess
@@ -17,7 +18,7 @@ from consumers.commands.replay import paced
 from consumers.views.feed import PredictionRows, Show, feed
 from consumers.views.model import show_model
 from stream_nb import passengers
-from stream_nb.broker.node import Node, free_port
+from stream_nb.broker.node import HOST, Node, free_port
 from stream_nb.errors import StreamNBError
 from stream_nb.predictions import decode_prediction
 from stream_nb.processes import child
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _TRAINING_ROWS = 1000
 _SCORED_A_SECOND = 80
+_SHUFFLED_A_SECOND = 8
 _PATIENCE_SECONDS = 120
 
 
@@ -56,9 +58,12 @@ def run(args: Namespace) -> int:
 
         demo = Demo(cluster, settings, folder)
         for role in ("trainer", "scorer"):
-            running.enter_context(demo.service(role, "--alpha", str(settings.alpha)))
+            running.enter_context(demo.service(role))
         demo.train()
+        # Last, so that it does not slow the first prediction.
+        running.enter_context(demo.service("dashboard", "--port", str(demo.port)))
         demo.print_commands()
+        demo.print_page()
         with Tail(cluster, settings.topic("predictions"), back=0) as tail:
             demo.score(tail)
             if not args.exit:
@@ -77,6 +82,7 @@ class Demo:
     def __init__(self, cluster: Cluster, settings: Settings, folder: Path) -> None:
         self._cluster, self._settings, self._folder = cluster, settings, folder
         self._services: dict[str, subprocess.Popen[bytes]] = {}
+        self.port = free_port()
         self._people = passengers.passengers()
         self._flags = [
             *("--config", str(folder / "stream-nb.toml")),
@@ -88,6 +94,7 @@ class Demo:
     @contextmanager
     def service(self, role: str, *flags: str) -> Iterator[None]:
         command = [sys.executable, "-P", "-m", "consumers", role, *self._flags, *flags]
+        command += ["--alpha", str(self._settings.alpha)]
         with (
             (self._folder / f"{role}.log").open("wb") as output,
             child(command, stdout=output, stderr=output) as self._services[role],
@@ -139,11 +146,26 @@ class Demo:
         )
 
     def keep_going(self, tail: Tail) -> None:
-        log.info("Still running, and showing what you send. Ctrl-C stops everything.")
-        with feed(PredictionRows) as show:
+        log.info("Now the passengers keep coming, shuffled. Ctrl-C stops everything.")
+        self.print_page()
+        chance, turn = random.Random(1), 0
+        with (
+            feed(PredictionRows) as show,
+            Sender(self._cluster, self._settings, "labeled") as labeled,
+            Sender(self._cluster, self._settings, "unlabeled") as unlabeled,
+        ):
             while True:
-                self._require_services()
-                _relay(tail, show, 0.2)
+                turn += 1
+                for person in paced(
+                    chance.sample(self._people, len(self._people)), _SHUFFLED_A_SECOND
+                ):
+                    for sender in (unlabeled, labeled):
+                        sender.send(sender.prepare(person | {"id": f"{person['id']}-{turn}"}))
+                    self._require_services()
+                    _relay(tail, show, 0)
+
+    def print_page(self) -> None:
+        log.info("Watch it learn at http://%s:%d/", HOST, self.port)
 
     def print_commands(self) -> None:
         program = "stream-nb" if shutil.which("stream-nb") else shlex.quote(sys.argv[0])

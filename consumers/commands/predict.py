@@ -5,9 +5,8 @@ import logging
 import re
 import sys
 from argparse import Namespace
+from dataclasses import asdict
 from typing import Any
-
-import msgspec
 
 from consumers.commands import UsageError, settings_from
 from consumers.commands.file_input import BadRows, columns_for, data_file
@@ -21,6 +20,7 @@ from stream_nb.events import field
 from stream_nb.model import Model
 from stream_nb.parsing import EventReader
 from stream_nb.posterior import Scoring
+from stream_nb.predictions import ModelVersion, answer
 from stream_nb.state.follower import no_model, read_ledger
 from stream_nb.transport.cluster import Cluster
 from stream_nb.values import fold
@@ -36,6 +36,7 @@ def run(args: Namespace) -> int:
         raise UsageError("Give either FIELD=VALUE pairs or --input FILE.")
     settings = settings_from(args)
     scoring: Scoring = settings
+    offsets: list[int] = []
     if args.model:
         model, saved = export.load(args.model)
         given = settings.model_fields_set & set(Scoring.model_fields)
@@ -44,7 +45,8 @@ def run(args: Namespace) -> int:
             raise StreamNBError(f"The model in {args.model} has learned nothing.")
     else:
         with Cluster(settings.kafka) as cluster:
-            model = read_ledger(cluster, settings).model
+            ledger = read_ledger(cluster, settings)
+        model, offsets = ledger.model, ledger.version()
         if not model.counts.events:
             raise no_model(settings)
     if args.input:
@@ -55,14 +57,14 @@ def run(args: Namespace) -> int:
         values = EventReader(model.schema).values(event)
     except BadEvent as error:
         raise UsageError(f"{error}.") from None
-    answer = model.explain(values, scoring)
+    explanation = model.explain(values, scoring)
     for name in event:
-        if name in answer.skipped:
+        if name in explanation.skipped:
             _warn_of_skipped(name, event[name], values, model)
     if args.json:
-        print_json(answer)
+        print_json(answer(explanation, ModelVersion.of(model, offsets, scoring)))
     else:
-        show_explanation(answer, event)
+        show_explanation(explanation, event)
     return 0
 
 
@@ -103,12 +105,12 @@ def _predict_file(args: Namespace, model: Model, scoring: Scoring, id_field: str
         writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in model.classes())])
     done = 0
     for row, (name, values) in bad.skip(rows, lambda e: (field(e, id_field), reader.values(e))):
-        answer = model.explain(values, scoring)
+        why = model.explain(values, scoring)
         if args.json:
-            print_json({"row": row.number, "id": name, **msgspec.to_builtins(answer)})
+            print_json({"row": row.number, "id": name, **asdict(why)})
         else:
-            cells = [row.number, _cell(name), _cell(answer.prediction)]
-            writer.writerow([*cells, *answer.probabilities.values()])
+            cells = [row.number, _cell(name), _cell(why.prediction)]
+            writer.writerow([*cells, *why.probabilities.values()])
         done += 1
     log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)
     return 1 if bad.count else 0

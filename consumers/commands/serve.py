@@ -5,6 +5,8 @@ import signal
 from argparse import Namespace
 
 from consumers.commands import settings_from
+from consumers.health import serve_health
+from consumers.listening import listen
 from consumers.loop import CommitLoop
 from consumers.scorer import Scorer
 from consumers.session import Options
@@ -15,7 +17,13 @@ _STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer}
 
 
 def run(args: Namespace) -> int:
-    options = Options(args.until_idle, args.start, args.accept_lost_input)
+    options = Options(args.until_idle, args.start, args.accept_lost_input, bool(args.metrics_port))
+    settings = settings_from(args)
+    loop = CommitLoop(_STEPS[args.command], settings, options)
+    if args.metrics_port:
+        listener = listen(args.metrics_host, args.metrics_port, "--metrics-port")
+        patience = 3 * settings.kafka.transaction_timeout + 30  # above the longest bounded wait
+        serve_health(listener, loop.metrics.registry, loop.progress, patience)
 
     def stop(*_: object) -> None:
         options.stop.set()
@@ -26,5 +34,5 @@ def run(args: Namespace) -> int:
     # Batches make many objects and no cycles, so the collector would search them in vain.
     gc.freeze()
     gc.set_threshold(100_000)
-    CommitLoop(_STEPS[args.command], settings_from(args), options).run()
+    loop.run()
     return 0

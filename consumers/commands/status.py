@@ -16,9 +16,10 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
         ledger = read_ledger(cluster, settings)
+        stored_bytes = sum(len(shard.encode()) for shard in ledger.shards.values())
         report = {
             "consumers": status.consumers(cluster, settings, ledger),
-            "model": status.model_summary(ledger),
+            "model": status.model_summary(ledger) | {"bytes": stored_bytes},
             "quality": ledger.quality.report(),
             "dead_letters": status.dead_letters(cluster, settings),
         }

@@ -52,7 +52,7 @@ class Follower(Client):
     def _read_to(self, end: int, keep_alive: Callable[[], object]) -> None:
         watch = EndWatch(self._cluster)
         while not watch.reached(self._reader.positions(), {self._partition: end}):
-            self.poll(0.1)
+            self.poll(0.003)  # briefly: librdkafka does not return early for a marker
             if self._position() < end:
                 keep_alive()
         if self._position() < end:

@@ -1,5 +1,6 @@
 """How to reach Kafka: the [kafka] table."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
@@ -57,7 +58,11 @@ class KafkaSettings(Strict):
         return self.security_protocol.startswith("SASL")
 
     def secret(self, name: Literal["ssl_password", "sasl_password"]) -> str | None:
-        value, file = getattr(self, name), getattr(self, f"{name}_file")
-        if value:
-            return str(value.get_secret_value())
-        return file.read_text("utf-8").rstrip("\r\n") if file else None
+        return reveal(getattr(self, name), getattr(self, f"{name}_file"))
+
+
+def reveal(secret: SecretStr | None, file: Path | None) -> str | None:
+    """A secret that was given directly, or else in a file."""
+    if secret:
+        return secret.get_secret_value()
+    return file.read_text("utf-8").rstrip("\r\n") if file else None

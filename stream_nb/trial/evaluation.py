@@ -11,6 +11,7 @@ from stream_nb.model import Model
 from stream_nb.posterior import Scoring
 from stream_nb.quality import SMALLEST_PROBABILITY, Quality
 from stream_nb.schema import Schema
+from stream_nb.trend import Tally
 from stream_nb.trial.ranking import Ranking, ratio
 
 
@@ -91,6 +92,6 @@ class Evaluation:
     def _grade(self) -> None:
         if self._ungraded:
             truths, predictions, of_truth, of_winner = zip(*self._ungraded)
-            part = Quality.of(truths, predictions, np.array(of_truth), np.array(of_winner), 0, 0)
+            part = Quality.of(truths, predictions, np.array(of_truth), np.array(of_winner), Tally())
             self._quality.merge(part)
             self._ungraded = []

@@ -14,8 +14,8 @@ from stream_nb.errors import quoted
 from stream_nb.grading import grade
 from stream_nb.model import Model
 from stream_nb.posterior import Scoring
-from stream_nb.quality import Tally
 from stream_nb.schema import Schema
+from stream_nb.trend import Tally
 from stream_nb.trial import screening
 from stream_nb.trial.sample import FEW_VALUES, Column, Sample
 

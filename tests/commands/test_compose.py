@@ -2,9 +2,11 @@
 
 import shutil
 import subprocess
+import sys
 
 import yaml
 
+from stream_nb.broker.node import free_port
 from tests.support import ROOT, eventually, require
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -24,21 +26,30 @@ def test_compose_accepts_the_file_and_publishes_only_on_loopback():
     assert {port["host_ip"] for s in services for port in s.get("ports", ())} == {"127.0.0.1"}
 
 
-def test_the_services_commands_and_variables_work(project):
+def test_the_services_commands_variables_and_health_checks_work(project):
     (project.folder / "examples").symlink_to(ROOT / "examples")
-    internal = SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split("INTERNAL://")[
-        1
-    ]
+    internal = SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split("//")[-1]
 
     def start(name):
-        variables = SERVICES[name]["environment"]
-        assert internal in variables.values()
-        project.env = {"STREAM_NB_NAME": project.name}
-        project.env |= {k: str(v).replace(internal, project.address) for k, v in variables.items()}
-        return project.start(*SERVICES[name]["command"])
+        service, port = SERVICES[name], str(free_port())
 
-    start("trainer")
-    start("scorer")
+        def local(text):
+            here = text.replace("8080", port).replace("0.0.0.0", "127.0.0.1")
+            return here.replace(internal, project.address).replace("python", sys.executable)
+
+        assert internal in service["environment"].values()
+        project.env = {"STREAM_NB_NAME": project.name}
+        project.env |= {key: local(value) for key, value in service["environment"].items()}
+        started = project.start(*map(local, service["command"]))
+        if "healthcheck" in service:
+            check = list(map(local, service["healthcheck"]["test"][1:]))
+            eventually(
+                lambda: subprocess.run(check, capture_output=True).returncode == 0, pause=0.5
+            )
+        return started
+
+    for name in ("trainer", "scorer", "dashboard"):
+        start(name)
     assert start("replay").wait() == 0
     start("replay-unlabeled")
     assert project.predictions(at_least=20)[0]["attributes"]["class"] == "3rd class"

@@ -1,8 +1,11 @@
+import re
 import signal
 import subprocess
 
+import httpx
 import psutil
 
+from tests.support import eventually
 from tests.support.project import COLOUR_SCHEMA
 
 
@@ -12,7 +15,9 @@ def test_runs_on_its_own_broker_takes_input_and_cleans_up(offline):
     children = psutil.Process(demo.process.pid).children()
     (command,) = [line for line in demo.log.splitlines() if "--unlabeled" in line]
     subprocess.run(command, shell=True, check=True, cwd=offline.folder)
-    demo.wait_for("me\tyes")
+    demo.wait_for("me\tyes").wait_for("-1\t", times=3)
+    page = re.search(r"Watch it learn at (\S+)", demo.log)[1]
+    assert eventually(lambda: httpx.get(f"{page}api/status").json()["model"]["events"] > 1000)
     assert demo.stop(signal.SIGINT) == 0
     assert not any(child.is_running() for child in children)
 

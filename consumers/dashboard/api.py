@@ -1,0 +1,113 @@
+"""The routes, and who may call them."""
+
+import secrets
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from consumers.dashboard import answers
+from consumers.dashboard.live import Live
+from stream_nb.errors import BadEvent
+from stream_nb.events import MAX_EVENT_BYTES, decode
+from stream_nb.parsing import EventReader
+from stream_nb.predictions import ModelVersion, answer, to_json
+from stream_nb.state.follower import no_model
+
+_STATIC = Path(__file__).with_name("static")
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_EVENT_BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
+Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+class StrictJSON(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return to_json(content)
+
+
+def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
+    """`hosts` are the names that the Host header may hold. The page's own files need no token."""
+    # FastAPI's pages for OpenAPI load their scripts from a CDN.
+    app = FastAPI(title="stream-nb", version=version("stream-nb"), docs_url=None, redoc_url=None)
+
+    def authorize(credentials: Credentials) -> None:
+        given = credentials.credentials if credentials else ""
+        if token and not secrets.compare_digest(given.encode(), token.encode()):
+            raise HTTPException(401, "This needs the token.", {"WWW-Authenticate": "Bearer"})
+
+    @app.get("/", include_in_schema=False)
+    def page() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.get("/readyz", responses={503: {"description": "Loading, or cut off from Kafka"}})
+    def ready() -> Response:
+        """Whether the model is loaded and Kafka answers."""
+        return Response(status_code=503 if live.loading or live.problem else 200)
+
+    app.include_router(_data_routes(live), dependencies=[Depends(authorize)])
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_EVENT_BYTES)
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    return app
+
+
+def _data_routes(live: Live) -> APIRouter:
+    routes, model_answer = APIRouter(), answers.ModelAnswer(live)
+
+    @routes.get("/api/status")
+    def status() -> StrictJSON:
+        """The consumers' rates and lag, the model's age and quality, and recent dead letters."""
+        return StrictJSON(answers.overview(live))
+
+    @routes.get("/api/model")
+    def model() -> StrictJSON:
+        """The priors, and each attribute's commonest values, Gaussians or most telling words."""
+        return StrictJSON(model_answer())
+
+    @routes.get("/api/predictions")
+    def predictions(
+        predicted: Annotated[str, Query(alias="class", description="The predicted class")] = "",
+        id_part: Annotated[str, Query(alias="id", description="A part of the id")] = "",
+    ) -> StrictJSON:
+        """The newest predictions that match, out of the latest few or a sample of them."""
+        return StrictJSON(answers.predictions(live, predicted, id_part))
+
+    @routes.post(
+        "/predict",
+        openapi_extra={"requestBody": _EVENT_BODY},
+        responses={
+            413: {"description": "The event is too large"},
+            422: {"description": "The event would be a dead letter"},
+            503: {"description": "There is no model yet"},
+        },
+    )
+    async def predict(request: Request) -> StrictJSON:
+        """Score an event with the live model, as `predict --json` does. Publishes nothing."""
+        return await run_in_threadpool(_predict, live, await request.body())
+
+    return routes
+
+
+def _predict(live: Live, body: bytes) -> StrictJSON:
+    with live.ledger() as ledger:
+        try:
+            values = EventReader(ledger.schema).values(decode(body))
+        except BadEvent as error:
+            return StrictJSON({"reason": error.reason, "detail": str(error)}, 422)
+        if not ledger.model.counts.events:
+            loading = "The model is still loading." if live.loading else live.problem
+            raise HTTPException(503, loading or str(no_model(live.settings)))
+        version = ModelVersion.of(ledger.model, ledger.version(), live.settings)
+        return StrictJSON(answer(ledger.model.explain(values, live.settings), version))

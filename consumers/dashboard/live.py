@@ -1,0 +1,90 @@
+"""What the page shows, followed from the topics by one thread."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from consumers.dashboard.recent import Recent
+from stream_nb import status
+from stream_nb.errors import StreamNBError
+from stream_nb.settings import Settings
+from stream_nb.state.follower import Follower
+from stream_nb.state.ledger import Ledger
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Record
+
+log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 0.5
+_RATE_SAMPLES = 12
+
+
+class Live:
+    """Requests may read its attributes at any time: each is replaced whole."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.loading = True
+        self.problem: str | None = None
+        self.predictions: list[Record] = []
+        self.dead_letters: list[Record] = []
+        self.sampled = False
+        self.consumers: dict[str, dict[str, Any]] = {}
+        self._ledger = self._empty_ledger()
+        self._lock = threading.Lock()
+        self._samples: deque[tuple[float, dict[str, Any]]] = deque(maxlen=_RATE_SAMPLES)
+
+    @contextmanager
+    def ledger(self) -> Iterator[Ledger]:
+        """The model, which stands still for the length of the block."""
+        with self._lock:
+            yield self._ledger
+
+    def follow(self) -> None:
+        while True:
+            try:
+                with Cluster(self.settings.kafka) as cluster:
+                    self._follow(cluster)
+            except Exception as error:  # whatever it is, the page must not pass for live
+                if str(error) != self.problem:
+                    log.warning("%s", error, exc_info=not isinstance(error, StreamNBError))
+                self.loading, self.problem = False, str(error)
+                time.sleep(2)
+
+    def _follow(self, cluster: Cluster) -> None:
+        """Returns when the model topic appears, goes or is replaced."""
+        topic, ledger = self.settings.topic, self._empty_ledger()
+        found = cluster.topics([topic("model")])
+        with (
+            Follower(cluster, topic("model"), ledger) if found else nullcontext() as follower,
+            Recent(cluster, topic("predictions"), 2000) as predictions,
+            Recent(cluster, topic("dead_letters"), 200) as dead_letters,
+        ):
+            if follower:
+                follower.catch_up("end")
+            self._samples.clear()
+            while cluster.topics([topic("model")]) == found:
+                with self._lock:
+                    self._ledger = ledger
+                    if follower:
+                        follower.catch_up("stable")
+                self.predictions, self.sampled = predictions.refresh(), predictions.sampled
+                self.dead_letters = dead_letters.refresh()
+                self.consumers = self._with_rates(status.consumers(cluster, self.settings, ledger))
+                self.loading, self.problem = False, None
+                time.sleep(_REFRESH_SECONDS)
+
+    def _with_rates(self, consumers: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        self._samples.append((now := time.monotonic(), consumers))
+        then, before = self._samples[0]
+        for role, consumer in consumers.items():
+            read = consumer["read"] - before.get(role, consumer)["read"]
+            consumer["rate"] = max(0, read) / (now - then) if now > then else None
+        return consumers
+
+    def _empty_ledger(self) -> Ledger:
+        return Ledger(self.settings.model_schema, adopt_stored_schema=True)

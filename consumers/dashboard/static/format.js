@@ -1,0 +1,18 @@
+// Figures and values in words.
+
+export const percent = (share) => (share == null ? "–" : `${(100 * share).toFixed(1)}%`);
+export const count = (number) => (number == null ? "–" : Math.round(number).toLocaleString("en"));
+export const short = (number) =>
+  number.toLocaleString("en", { maximumSignificantDigits: 4, notation: "compact" });
+export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+export const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+export function duration(seconds) {
+  if (seconds == null) return "–";
+  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
+  const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.round(seconds / size)} ${unit}`;
+}
+
+// A class or an attribute may be called "constructor".
+export const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);

@@ -1,0 +1,95 @@
+"""Accuracy and log loss, in total and over time. Like counts, they add across partitions."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, Field
+
+RECENT_EVENTS = 1000
+_PERIOD_EVENTS = 50
+_HISTORY_POINTS = 40
+
+
+class Tally(BaseModel):
+    graded: int = 0
+    correct: int = 0
+    loss: float = 0.0
+    majority_correct: int = 0
+    majority_loss: float = 0.0
+    """The baseline knows only the prior."""
+    time: int = 0
+    """Of the latest grading, in epoch milliseconds."""
+
+    @classmethod
+    def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for tally in tallies:
+            total.add(tally)
+        return total
+
+    def add(self, other: "Tally") -> None:
+        self.graded += other.graded
+        self.correct += other.correct
+        self.loss += other.loss
+        self.majority_correct += other.majority_correct
+        self.majority_loss += other.majority_loss
+        self.time = max(self.time, other.time)
+
+    def figures(self) -> dict[str, Any]:
+        sums = {
+            "accuracy": self.correct,
+            "log_loss": self.loss,
+            "majority": self.majority_correct,
+            "majority_log_loss": self.majority_loss,
+        }
+        means = {name: total / self.graded if self.graded else None for name, total in sums.items()}
+        return {"graded": self.graded, **means}
+
+
+class Trend(BaseModel):
+    most_periods: ClassVar[int] = 64
+
+    total: Tally = Field(default_factory=Tally)
+    periods: list[Tally] = []
+    """Stretches of grading, oldest first. The older they are, the longer."""
+
+    @classmethod
+    def combine(cls, parts: Iterable[Self]) -> Self:
+        """The whole of several partitions, with their periods in order of time."""
+        whole, periods = cls(), []
+        for part in parts:
+            whole.merge(part.model_copy(update={"periods": []}))
+            periods += part.periods
+        whole.periods = sorted(periods, key=lambda period: period.time)
+        return whole
+
+    def merge(self, later: Self) -> None:
+        self.total.add(later.total)
+        for period in later.periods:
+            if not self.periods or self.periods[-1].graded >= _PERIOD_EVENTS:
+                self.periods.append(Tally())
+            self.periods[-1].add(period)
+        while len(self.periods) > self.most_periods:
+            older = self.periods[: self.most_periods // 2]
+            self.periods[: len(older)] = map(Tally.sum, zip(older[::2], older[1::2]))
+
+    def recent(self) -> Tally:
+        """The latest whole periods that hold `RECENT_EVENTS` between them."""
+        recent = Tally()
+        for period in reversed(self.periods):
+            if recent.graded < RECENT_EVENTS:
+                recent.add(period)
+        return recent
+
+    def history(self) -> list[dict[str, Any]]:
+        """Points for a chart, each of enough events to mean something."""
+        least = len(self.periods) / _HISTORY_POINTS
+        points: list[list[Tally]] = []
+        for period in self.periods:
+            last = points[-1] if points else []
+            if not last or (len(last) >= least and Tally.sum(last).graded >= 2 * _PERIOD_EVENTS):
+                points.append([])
+            points[-1].append(period)
+        if len(points) > 1 and Tally.sum(points[-1]).graded < 2 * _PERIOD_EVENTS:
+            points[-2:] = [points[-2] + points[-1]]
+        return [{"time": tally.time, **tally.figures()} for tally in map(Tally.sum, points)]

@@ -1,0 +1,86 @@
+"""Metrics, health checks and JSON logs."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+
+from consumers.health import serve_health
+from consumers.listening import listen
+from consumers.loop import CommitLoop
+from consumers.session import Options
+from consumers.trainer import Trainer
+from stream_nb.settings import load_settings
+from tests.support import eventually
+from tests.support.project import MODEL_F
+from tests.support.web import Server
+
+
+def test_metrics_and_json_logs(colours):
+    colours.send("unlabeled", [{"colour": "red"}, {"colour": "green"}, {"colour": None}, b"?"])
+    scorer = Server(colours, "scorer", "--log-format", "json", "--metrics-port").ready()
+    eventually(lambda: scorer.metrics()["lag",] == 4)  # it waits for a model
+    colours.send("labeled", MODEL_F, partition=0)
+    trainer = Server(colours, "trainer", "--metrics-port").ready()
+    for server in (trainer, scorer):
+        eventually(lambda s=server: s.metrics().get(("model_events",)) == 4)
+        eventually(lambda s=server: s.metrics()["lag",] == 0)
+        metrics = server.metrics()
+        assert metrics["events_total",] == 4
+        assert metrics["recent_accuracy",] == 2 / 3
+        assert metrics["commit_seconds_count",] > 0
+        assert metrics["model_age_seconds",] >= 0
+    assert metrics["dead_letters_total", "not-json"] == 1
+    assert metrics["missing_values_total", "colour"] == 1
+    assert metrics["unseen_values_total", "colour"] == 1
+    assert scorer.service.stop() == 0
+    entries = list(map(json.loads, scorer.service.log.splitlines()))
+    assert {"info", "warning"} <= {entry["level"] for entry in entries}
+
+
+def test_a_restoring_loop_is_not_ready_and_a_stuck_one_is_not_alive(project):
+    restored, unstuck = threading.Event(), threading.Event()
+
+    class Halting(Trainer):
+        def restore(self, session, partitions):
+            while not restored.is_set():
+                session.wait(0.05)
+            return super().restore(session, partitions)
+
+        def process(self, records, positions, now):
+            if records:
+                unstuck.wait()
+            return super().process(records, positions, now)
+
+    options = Options()
+    loop = CommitLoop(
+        Halting, load_settings(name=project.name, bootstrap_servers=project.address), options
+    )
+    listener = listen("127.0.0.1", 0, "")
+    server = serve_health(listener, loop.metrics.registry, loop.progress, patience=1.5)
+
+    def becomes(*statuses):
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        paths = ("/healthz", "/readyz")
+        eventually(
+            lambda: (
+                tuple(httpx.get(url + p, trust_env=False).status_code for p in paths) == statuses
+            )
+        )
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(loop.run)
+        try:
+            becomes(200, 503)
+            restored.set()
+            becomes(200, 200)
+            project.send("labeled", [{"sex": "man", "survived": "no"}])
+            becomes(503, 503)
+            unstuck.set()
+            becomes(200, 200)
+        finally:
+            for event in (options.stop, restored, unstuck):
+                event.set()
+            server.shutdown()
+    assert running.exception() is None
