@@ -54,6 +54,10 @@ services:
     <<: *server
     command: [scorer, --metrics-port, "8080"]
 
+  joiner:
+    <<: *server
+    command: [joiner, --metrics-port, "8080"]
+
   dashboard:
     <<: *server
     command: [dashboard, --host, 0.0.0.0, --port, "8080"]

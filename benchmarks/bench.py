@@ -1,7 +1,6 @@
 """The broker, the filled topics and the timing that the speed measures share."""
 
 import json
-import statistics
 import threading
 import time
 from contextlib import contextmanager
@@ -111,14 +110,3 @@ class Bench:
         with self.project(workload, labeled=labeled, model=f"{labeled}.model") as project:
             project.run("trainer", "--until-idle")
         return str(file), f"{labeled}.model"
-
-
-def spread(samples, form=",.0f"):
-    median = statistics.median(samples)
-    return f"{median:{form}} ({min(samples):{form}} to {max(samples):{form}})"
-
-
-def print_table(heads, rows):
-    for row in (heads, ["---"] * len(heads), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
-    print(flush=True)

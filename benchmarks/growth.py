@@ -7,7 +7,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.bench import print_table, spread
+from benchmarks.tables import print_table, spread
 from benchmarks.workloads import NARROW, PASSENGERS, WIDE
 from tests.support import eventually
 

@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.bench import PARTITIONS, print_table, spread
+from benchmarks.bench import PARTITIONS
+from benchmarks.tables import print_table, spread
 from benchmarks.workloads import PASSENGERS
 
 _SECONDS, _WARM_UP_EVENTS = 12, 3000

@@ -5,7 +5,7 @@ from statistics import median
 
 from river.naive_bayes import CategoricalNB
 
-from benchmarks.bench import print_table, spread
+from benchmarks.tables import print_table, spread
 from benchmarks.workloads import PASSENGERS
 from stream_nb import NaiveBayes
 

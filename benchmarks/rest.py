@@ -5,7 +5,7 @@ import timeit
 
 import psutil
 
-from benchmarks.bench import print_table, spread
+from benchmarks.tables import print_table, spread
 from benchmarks.workloads import PASSENGERS
 from stream_nb.settings import CONSUMER_INPUTS
 

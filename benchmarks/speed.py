@@ -7,8 +7,10 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import growth, throughput
+from benchmarks import throughput
 from benchmarks.bench import Bench
+from benchmarks.growth import memory, restart, width
+from benchmarks.joining import joiner
 from benchmarks.latency import latency
 from benchmarks.library import library
 from benchmarks.rest import rest
@@ -17,9 +19,7 @@ from tests.support.project import QUICK_BROKER
 
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
-    **{
-        p.__name__: p for p in (library, latency, growth.width, growth.memory, growth.restart, rest)
-    },
+    **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
 }
 
 

@@ -3,8 +3,8 @@
 import sys
 from statistics import median
 
-from benchmarks.bench import print_table, spread
 from benchmarks.contenders import Contender
+from benchmarks.tables import print_table, spread
 from benchmarks.workloads import BINNED, GAUSSIAN, PASSENGERS, TEXT, WIDE
 
 _LOOPS = {"confluent": "confluent-kafka", "kafka_python": "kafka-python", "quix": "Quix Streams"}

@@ -35,9 +35,10 @@ def build_parser() -> ArgumentParser:
 
     command("trainer", "learn from the labelled topic", _settings, _alpha, _service)
     command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
+    command("joiner", "match late labels with their predictions", _settings, _service)
 
-    add = command("replay", "send a table or JSON Lines as a stream", _settings, _file, _selection)
-    add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
+    summary = "send a table or JSON Lines as a stream"
+    add = command("replay", summary, _settings, _file, _selection, _destination)
     add("--rate", type=_positive, metavar="N", help="events a second; default: no limit")
 
     add = command("watch", "show predictions as they arrive", _settings, _json)
@@ -60,6 +61,7 @@ def build_parser() -> ArgumentParser:
     summary = "test-then-train on a file, with no broker"
     add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection)
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
+    add("--compare", action="store_true", help="rank pairs, bins and half-lives on this file")
 
     add = command("dashboard", "serve the live page and its API", _settings, _alpha, _logs)
     add("--port", type=_port, default=8080, help="default: 8080")
@@ -101,6 +103,13 @@ def _service(parser: ArgumentParser) -> None:
     add("--metrics-port", type=_port, metavar="N", help="serve /metrics, /healthz and /readyz")
     add("--metrics-host", type=_address, default=_LOOPBACK, metavar="IP", help="default: loopback")
     _logs(parser)
+
+
+def _destination(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
+    add("--labels", action="store_true", help="send only each id and its label, for the joiner")
+    add("--retract", action="store_true", help="unlearn these events, which were sent before")
 
 
 def _logs(parser: ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from consumers.arguments import build_parser
 
 log = logging.getLogger(__name__)
 
-_SERVICES = ("trainer", "scorer")
+_SERVICES = ("trainer", "scorer", "joiner")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

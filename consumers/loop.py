@@ -17,6 +17,7 @@ from stream_nb.dead_letters import dead_letter
 from stream_nb.errors import BadEvent, KafkaTrouble
 from stream_nb.settings import Settings
 from stream_nb.status import lag
+from stream_nb.times import now_in_ms
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.interface import Committed, Output, oversized
@@ -118,8 +119,10 @@ class CommitLoop:
                     committed = self._transact(session, step, batches.starting_with(records))
                     self._backoff = 0.0
                     batches.rest(step.pace)
-                elif self._options.until_idle and end.reached(
-                    positions, session.cluster.offsets(positions, "end")
+                elif (
+                    self._options.until_idle
+                    and end.reached(positions, session.cluster.offsets(positions, "end"))
+                    and step.is_done(session)
                 ):
                     self._wait_until_readable(session)
                     raise Stopped
@@ -131,7 +134,7 @@ class CommitLoop:
         session.writer.begin()
         for records, positions in batches:
             events = [record for record in records if record.value is not None]
-            outcome = step.process(events, positions, time.time_ns() // 1_000_000)
+            outcome = step.process(events, positions, now_in_ms())
             session.writer.send(self._sendable(outcome, session.max_bytes))
             work.add(len(events), len(records) - len(events), outcome)
         began = time.monotonic()

@@ -15,6 +15,13 @@ _GAUGES = {
     "recent_log_loss": "Log loss on those events",
     "recent_majority_accuracy": "Accuracy of the majority class on those events",
     "values_over_limit": "Values that counted as missing because their attribute was full",
+    "drift_alerts": "Rises in the error that were detected over the model's life",
+    "waiting": "Events and labels that wait in this process's partitions",
+    "served_predictions": "Predictions that this process's partitions have joined so far",
+    "served_labelled_share": "The share of those that got a label",
+    "served_label_delay_seconds": "The mean time from an event to its first label",
+    "served_recent_accuracy": "Accuracy of the served predictions that were labelled last",
+    "served_recent_log_loss": "Log loss of those predictions",
 }
 
 

@@ -4,14 +4,14 @@ import uuid
 
 from consumers.session import Session
 from stream_nb.errors import StreamNBError
-from stream_nb.state.follower import Follower
+from stream_nb.state.follower import ModelFollower
 from stream_nb.state.ledger import RETRAIN, Ledger
 from stream_nb.state.records import ORIGIN_PREFIX, Origin
 from stream_nb.stored import FORMAT
 from stream_nb.transport.interface import Output
 
 
-def ensure_origin(session: Session, follower: Follower, ledger: Ledger) -> None:
+def ensure_origin(session: Session, follower: ModelFollower, ledger: Ledger) -> None:
     """Trainers may race to write an origin. All then read the log, where one came first."""
     labeled, model = session.topics["labeled"], session.topics["model"]
     if ledger.origin is None:

@@ -25,7 +25,7 @@ class Work:
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def add(self, events: int, tombstones: int, outcome: Outcome) -> None:
-        self.events += events
+        self.events += events - outcome.internal
         self.tombstones += tombstones
         self.gaps.update(outcome.gaps)
         for record, error in outcome.rejected:
@@ -86,7 +86,7 @@ class Progress:
                 "MOST EVENTS FAIL: %d of the last %d became dead letters. One was at %s. "
                 "Look at them with `stream-nb watch --dead-letters --from-beginning`.",
                 failed,
-                events,
+                max(failed, events),
                 self._last_failure,
             )
         self._reported_at, self._reported = time.monotonic(), totals

@@ -7,10 +7,10 @@ from consumers.first_start import check_first_start
 from consumers.resume import from_group_offsets
 from consumers.session import Session
 from consumers.step import Offsets, Outcome, Readings, Step
-from stream_nb.parsing import EventReader
+from stream_nb.parsing import EventReader, is_for_trainer_only
 from stream_nb.predictions import ModelVersion, encode_predictions
 from stream_nb.settings import CONSUMER_INPUTS, Settings
-from stream_nb.state.follower import Follower
+from stream_nb.state.follower import ModelFollower
 from stream_nb.state.ledger import Ledger
 from stream_nb.status import model_readings
 from stream_nb.transport.interface import Output, Partition, Record
@@ -29,7 +29,7 @@ class Scorer(Step):
         super().__init__(settings)
         self.ledger = Ledger(settings.model_schema)
         self._events = EventReader(settings.model_schema, settings.id)
-        self._follower: Follower | None = None
+        self._follower: ModelFollower | None = None
         self._bookmarks: dict[Partition, str] = {}
         self._output_partitions = 1
         self._notice: str | None = None
@@ -54,12 +54,14 @@ class Scorer(Step):
             self._follower.catch_up("stable", session.keep_alive)
         else:
             self._follower.poll()
-        ready = self.ledger.model.counts.events > 0
+        ready = self.ledger.model.counts.events >= self.settings.scorer.min_events
         self._say_how_the_model_stands(ready)
         return ready or not records
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
+        if self.settings.shares_input:
+            records = [record for record in records if not is_for_trainer_only(record)]
         parsed = self._events.parse(records)
         if records := outcome.sift(records, parsed.bad):
             settings = self.settings
@@ -81,8 +83,12 @@ class Scorer(Step):
     def _say_how_the_model_stands(self, ready: bool) -> None:
         level, topic = logging.WARNING, self.settings.topic("model")
         classes = list(self.ledger.model.counts.classes)
-        if not ready:
-            level, notice = logging.INFO, f"No model yet in {topic}. Waiting for a trainer."
+        if not classes:
+            meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
+            level, notice = logging.INFO, f"No model yet in {topic}. {meanwhile}"
+        elif not ready:
+            wanted = self.settings.scorer.min_events
+            level, notice = logging.INFO, f"Waiting until the model has {wanted:,} events."
         elif len(classes) == 1:
             notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
         elif self.settings.positive is not None and self.settings.positive_place(classes) is None:

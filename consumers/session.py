@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from stream_nb.errors import KafkaTrouble, StreamNBError
-from stream_nb.state.follower import Follower
+from stream_nb.state.follower import ModelFollower
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport.cluster import Cluster, Place, Topic
 from stream_nb.transport.interface import Assignment, Member, Writer
@@ -61,8 +61,10 @@ class Session:
         time.sleep(seconds)
         self.keep_alive()
 
-    def follow(self, ledger: Ledger) -> Follower:
-        return self.cleanup.enter_context(Follower(self.cluster, self.topics["model"].name, ledger))
+    def follow(self, ledger: Ledger) -> ModelFollower:
+        return self.cleanup.enter_context(
+            ModelFollower(self.cluster, self.topics["model"].name, ledger)
+        )
 
     def check_topics(self) -> None:
         """Clients only log that a topic was re-created, and then read the new one."""

@@ -23,6 +23,8 @@ class Outcome:
     rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many values were "missing" or "unseen", for each attribute."""
+    internal: int = 0
+    """How many of the records were the step's own, and no events."""
 
     def count_gaps(self, batch: Batch, used: Mapping[str, Flags]) -> None:
         for name, column in batch.columns.items():
@@ -64,9 +66,13 @@ class Step(ABC):
         """Whether `process` has something to do even without records."""
         return False
 
+    def is_done(self, session: Session) -> bool:
+        """With --until-idle, whether to exit now that its own partitions are read."""
+        return True
+
     @abstractmethod
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
-        """Touches nothing but memory. `positions` are the offsets that will be committed."""
+        """Touches no Kafka client. `positions` are the offsets that will be committed."""
 
     @abstractmethod
     def readings(self) -> Readings:

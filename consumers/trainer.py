@@ -8,12 +8,12 @@ from consumers.origin import ensure_origin
 from consumers.session import Session
 from consumers.step import Offsets, Outcome, Readings, Step
 from stream_nb.batch import Batch
-from stream_nb.errors import BadEvent
+from stream_nb.drift import DriftWatch
 from stream_nb.grading import grade
-from stream_nb.model import Model
+from stream_nb.learning import Learner
 from stream_nb.parsing import EventReader
 from stream_nb.settings import CONSUMER_INPUTS, Settings
-from stream_nb.state.follower import Follower
+from stream_nb.state.follower import ModelFollower
 from stream_nb.state.journal import Journal
 from stream_nb.state.ledger import Ledger
 from stream_nb.state.records import Shard
@@ -21,6 +21,15 @@ from stream_nb.status import model_readings
 from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
+
+_FULL = (
+    "%s has reached the limit of values in a partition. New values count as missing. "
+    "To keep them, retrain with a higher [limits] values."
+)
+_PAIR_FULL = (
+    "The pair %s has reached its limit in a partition, and now counts as independent. "
+    "To keep it, retrain with a higher [limits] pairs."
+)
 
 
 class Trainer(Step):
@@ -34,7 +43,8 @@ class Trainer(Step):
         self.ledger = Ledger(settings.model_schema)
         self._events = EventReader(settings.model_schema, labeled=True)
         self._journals: dict[int, Journal] = {}
-        self._follower: Follower | None = None
+        self._follower: ModelFollower | None = None
+        self._drift: defaultdict[int, DriftWatch] = defaultdict(DriftWatch)
         self._warned_full: set[str] = set()
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
@@ -70,7 +80,7 @@ class Trainer(Step):
             shard.advance(delta)
             journal = self._journals[partition]
             outcome.outputs += journal.write(start if was_stored else None, delta, shard)
-            self._warn_of_limits(delta)
+            self._warn(partition, delta)
         if self.settings.shares_input:  # there, events without a label are the scorer's
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
         return outcome
@@ -84,30 +94,28 @@ class Trainer(Step):
         parsed = self._events.parse(records)
         records = outcome.sift(records, parsed.bad)
         outcome.count_gaps(parsed.batch, used={})
-        done = 0
+        learner, done = Learner(self.ledger.schema, shard.counts), 0
         while done < len(records):
             # A slice is graded before it is learned, so it must be small beside the model.
-            rows = slice(done, done + max(1, self.ledger.model.counts.events // 8))
-            outcome.sift(records[rows], self._learn(shard, delta, parsed.batch[rows], now))
+            rows = slice(done, done + max(1, int(self.ledger.model.remembered_events() / 8)))
+            self._grade(delta, parsed.batch[rows], self._drift[records[0].partition], now)
+            change, refused = learner.learn(parsed.batch[rows])
+            outcome.sift(records[rows], refused)
+            self.ledger.model.counts.merge(change)
+            delta.counts.merge(change)
+            delta.time = now
             done = rows.stop
 
-    def _learn(self, shard: Shard, delta: Shard, batch: Batch, now: int) -> dict[int, BadEvent]:
-        whole = self.ledger.model
-        if whole.counts.events:
-            delta.quality.merge(grade(whole, batch, self.settings, now))
-        change, refused = Model(whole.schema, shard.counts).learn(batch)
-        whole.counts.merge(change)
-        delta.counts.merge(change)
-        delta.time = now
-        return refused
+    def _grade(self, delta: Shard, batch: Batch, watch: DriftWatch, now: int) -> None:
+        batch = batch.without_retractions()
+        if batch.size and self.ledger.model.counts.events:
+            delta.quality.merge(grade(self.ledger.model, batch, self.settings, now, watch))
 
-    def _warn_of_limits(self, delta: Shard) -> None:
+    def _warn(self, partition: int, delta: Shard) -> None:
+        if drift := delta.quality.last_drift:
+            rise = f"{drift.error_before:.1%} to {drift.error_after:.1%}"
+            log.warning("Drift: the error in partition %d rose from %s.", partition, rise)
         for name, table in delta.counts.tables.items():
-            if table.over_limit and name not in self._warned_full:
+            if table.over_limit > 0 and name not in self._warned_full:
                 self._warned_full.add(name)
-                log.warning(
-                    "%s has reached the limit of %d values in a partition. New values count as "
-                    "missing. To keep them, retrain with a higher [limits] values.",
-                    name,
-                    self.settings.limits.values,
-                )
+                log.warning(_FULL if name in self.settings.attributes else _PAIR_FULL, name)

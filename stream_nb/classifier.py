@@ -20,6 +20,7 @@ from stream_nb.model import Model
 from stream_nb.parsing import EventReader
 from stream_nb.posterior import Explanation, Scoring
 from stream_nb.schema import Schema
+from stream_nb.times import ROW_NUMBER, now_in_ms, plausible, read_time
 
 
 class NaiveBayes(base.Classifier):
@@ -38,6 +39,13 @@ class NaiveBayes(base.Classifier):
         The class that `threshold` applies to.
     threshold
         Predict `positive` from this probability up.
+    model
+        "naive-bayes", or "aode" to count pairs of categories and binned numbers too.
+    half_life
+        Forget old events: seconds, or a duration such as "7d". Without `time`, events are
+        numbered from 1, and it counts events.
+    time
+        The field that holds an event's time.
 
     Examples
     --------
@@ -57,15 +65,22 @@ class NaiveBayes(base.Classifier):
         classes: Sequence[Any] | None = None,
         positive: Any = None,
         threshold: float | None = None,
+        model: str = "naive-bayes",
+        half_life: float | str | None = None,
+        time: str | None = None,
     ) -> None:
         self.attributes = attributes
         self.alpha = alpha
         self.classes = classes
         self.positive = positive
         self.threshold = threshold
+        self.model = model
+        self.half_life = half_life
+        self.time = time
+        shaping = {"classes": classes, "model": model, "half_life": half_life, "time": time}
         try:
             self._scoring()
-            schema = Schema.model_validate({"attributes": attributes or {}, "classes": classes})
+            schema = Schema.model_validate({"attributes": attributes or {}, **shaping})
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
         self._adopt(Model(schema))
@@ -83,9 +98,22 @@ class NaiveBayes(base.Classifier):
         """How many events of each class were learned."""
         return dict(self._model.counts.classes)
 
-    def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        """Count one labelled event."""
-        self._model.learn_one(self._read(x, adopt_new=True), self._read_label(y))
+    def learn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
+        """Count one labelled event. With a half-life, `t` can give its time."""
+        label, time = self._read_label(y), self._read_time(x, t) if self.half_life else 0.0
+        self._model.learn_one(self._read(x, adopt_new=True), label, time)
+
+    def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
+        """Leave the model as if the event had never been learned, or raise `BadEvent`.
+
+        With a half-life the event needs the time, or the number, that it was learned with.
+        """
+        if self.half_life and t is None and not self.time:
+            raise BadEvent("bad-time", "with a half-life, pass the event's time or number as t")
+        model, time = self._model, self._read_time(x, t) if self.half_life else 0.0
+        model.unlearn_one(self._read(x), self._read_label(y), time)
+        kept = model.schema.attributes.keys() | model.counts.used_tables()
+        model.set_attributes({n: kind for n, kind in model.attributes.items() if n in kept})
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
@@ -112,7 +140,7 @@ class NaiveBayes(base.Classifier):
         )
         if differences:
             raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
-        ours.attributes.update(attributes)
+        ours.set_attributes(ours.attributes | attributes)
         ours.counts.merge(copy.deepcopy(theirs.counts) if other is self else theirs.counts)
         return self
 
@@ -134,7 +162,7 @@ class NaiveBayes(base.Classifier):
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self._paths = [name for name in model.attributes if "." in name]
+        self._paths = [name for name in (*model.attributes, self.time or "") if "." in name]
         # A model from the service keeps the service's rules for fields and labels.
         self._service = EventReader(model.schema) if model.schema.label else None
 
@@ -142,14 +170,16 @@ class NaiveBayes(base.Classifier):
         return Scoring(alpha=self.alpha, positive=self.positive, threshold=self.threshold)
 
     def _read(self, x: dict[Any, Any], adopt_new: bool = False) -> Values:
-        attributes, values = self._model.attributes, {}
+        values = {}
         if self._paths:
             roots = {path.partition(".")[0] for path in self._paths}
             x = {k: v for k, v in x.items() if k not in roots} | {
                 path: field(x, path) for path in self._paths
             }
         for name, raw in x.items():
-            attribute = attributes.get(name) or self._undeclared(name := str(name), raw, adopt_new)
+            attribute = self._model.attributes.get(name) or self._undeclared(
+                name := str(name), raw, adopt_new
+            )
             if attribute:
                 try:
                     values[name] = attribute.read(raw)
@@ -159,12 +189,20 @@ class NaiveBayes(base.Classifier):
 
     def _undeclared(self, name: str, raw: Any, adopt_new: bool) -> Attribute | None:
         attributes = self._model.attributes
-        if adopt_new and name not in attributes and not self._service:
+        if adopt_new and name not in attributes and name != self.time and not self._service:
             numeric = isinstance(raw, numbers.Real) and not isinstance(raw, bool)
             attribute = Number() if numeric else Category()
             if attribute.read(raw) is not None:
-                attributes[name] = attribute
-        return attributes.get(name)
+                self._model.set_attributes(attributes | {name: attribute})
+        return self._model.attributes.get(name)
+
+    def _read_time(self, x: dict[Any, Any], t: Any) -> float:
+        schema = self._model.schema
+        if t is None and schema.time:
+            t = field(x, schema.time)
+        if t is None and schema.time in (None, ROW_NUMBER):
+            return max(self._model.counts.times, default=0.0) + 1
+        return plausible(read_time(t), now_in_ms() / 1000, schema.half_life or 0)
 
     def _read_label(self, y: Any) -> Label:
         if self._service:

@@ -37,6 +37,10 @@ class Client:
         """Send events to be scored, and return their ids. If one is bad, none is sent."""
         return self._send("unlabeled", events)
 
+    def send_labels(self, labels: Iterable[Mapping[str, Any]]) -> list[str | None]:
+        """Send ids with their labels to the joiner. If one is bad, none is sent."""
+        return self._send("labels", labels)
+
     def predictions(
         self, *, from_beginning: bool = False, until_idle: bool = False
     ) -> Iterator[dict[str, Any]]:

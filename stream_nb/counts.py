@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
+KEPT_ERAS = 3
+
+K = TypeVar("K")
 Label = Hashable
 ByClass = dict[Label, int]
 
 
-def add_to(by_class: ByClass, label: Label, amount: int) -> None:
-    """Add to one class's count. Zeros are dropped, so equal counts are equal dicts."""
-    if count := by_class.get(label, 0) + amount:
-        by_class[label] = count
+def add_to(counts: dict[K, int], key: K, amount: int) -> None:
+    """Add to one count. Zeros are dropped, so equal counts are equal dicts."""
+    if count := counts.get(key, 0) + amount:
+        counts[key] = count
     else:
-        by_class.pop(label, None)
+        counts.pop(key, None)
 
 
 @dataclass(slots=True)
@@ -34,11 +38,11 @@ class Table:
         if not row:
             del self.rows[key]
 
-    def merge(self, other: "Table") -> None:
-        self.over_limit += other.over_limit
+    def merge(self, other: "Table", sign: int = 1) -> None:
+        self.over_limit += sign * other.over_limit
         for key, row in other.rows.items():
             for label, amount in row.items():
-                self.add(key, label, amount)
+                self.add(key, label, sign * amount)
 
     def __bool__(self) -> bool:
         return bool(self.rows or self.over_limit)
@@ -50,17 +54,33 @@ class Counts:
     tables: defaultdict[str, Table] = field(default_factory=lambda: defaultdict(Table))
     classes_full: bool = False
     """Whether a new class was ever turned away at the limit."""
+    eras: dict[int, "Counts"] = field(default_factory=dict)
+    """With a half-life: the same events, weighted by their time. See `forgetting`."""
+    times: dict[float, int] = field(default_factory=dict)
+    """With a half-life: the events at each of the latest times. The oldest entry takes the rest."""
 
     @property
     def events(self) -> int:
         return sum(self.classes.values())
 
-    def merge(self, other: "Counts") -> None:
+    def merge(self, other: "Counts", sign: int = 1) -> None:
         self.classes_full |= other.classes_full
         for label, amount in list(other.classes.items()):
-            add_to(self.classes, label, amount)
+            add_to(self.classes, label, sign * amount)
         for name, table in other.tables.items():
-            self.tables[name].merge(table)
+            self.tables[name].merge(table, sign)
+        for time, amount in other.times.items():
+            add_to(self.times, time, sign * amount)
+        for era, weights in other.eras.items():
+            self.era(era).merge(weights, sign)
+
+    def era(self, era: int) -> "Counts":
+        """An era's weights, to add to. Only the latest few eras are kept."""
+        if (weights := self.eras.get(era)) is None:
+            weights = self.eras[era] = Counts()
+            for old in [old for old in self.eras if old <= max(self.eras) - KEPT_ERAS]:
+                del self.eras[old]
+        return weights
 
     def used_tables(self) -> dict[str, Table]:
         return {name: table for name, table in self.tables.items() if table}
@@ -70,4 +90,9 @@ class Counts:
             isinstance(other, Counts)
             and (self.classes, self.classes_full) == (other.classes, other.classes_full)
             and self.used_tables() == other.used_tables()
+            and max(self.times, default=None) == max(other.times, default=None)
+            and self._used_eras() == other._used_eras()
         )
+
+    def _used_eras(self) -> dict[int, "Counts"]:
+        return {era: weights for era, weights in self.eras.items() if weights.classes}

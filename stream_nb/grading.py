@@ -5,19 +5,22 @@ from itertools import repeat
 import numpy as np
 
 from stream_nb.batch import Batch
+from stream_nb.drift import DriftWatch
 from stream_nb.model import Model
 from stream_nb.posterior import Scoring
 from stream_nb.quality import Quality, log_loss
 from stream_nb.trend import Tally
 
 
-def grade(model: Model, batch: Batch, scoring: Scoring, now: int) -> Quality:
+def grade(
+    model: Model, batch: Batch, scoring: Scoring, now: int, watch: DriftWatch | None = None
+) -> Quality:
     scores = model.score(batch, scoring.alpha)
     classes, rows = scores.classes, np.arange(batch.size)
     places = {label: place for place, label in enumerate(classes)}
     truths = np.fromiter(map(places.get, batch.labels, repeat(-1)), np.intp, batch.size)
     winners = scoring.decide_rows(classes, scores.probabilities)
-    return Quality.of(
+    quality = Quality.of(
         truths=batch.labels,
         predictions=list(map(classes.__getitem__, winners.tolist())),
         truth_probabilities=np.where(truths < 0, 0.0, scores.probabilities[rows, truths]),
@@ -28,3 +31,6 @@ def grade(model: Model, batch: Batch, scoring: Scoring, now: int) -> Quality:
             time=now,
         ),
     )
+    if watch and (drifts := watch.update(truths != winners, now)):
+        quality.drifts, quality.last_drift = len(drifts), drifts[-1]
+    return quality

@@ -74,11 +74,14 @@ def encode_predictions(
     scoring: Scoring,
 ) -> list[bytes]:
     """Built by column with `map`, so that no Python code runs for each event."""
-    winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
+    answers: list[Any] = [repeat(None), repeat({})]
+    if scores.classes:
+        winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
+        probabilities = _by_class(scores.classes, scores.probabilities)
+        answers = [map(scores.classes.__getitem__, winners), probabilities]
     columns = [
         parsed.ids,
-        map(scores.classes.__getitem__, winners),
-        _by_class(scores.classes, scores.probabilities),
+        *answers,
         map(_object_with(*parsed.raw), *parsed.raw.values()),
         _skipped(scores, len(records)),
         [record.time for record in records],

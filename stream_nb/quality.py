@@ -6,6 +6,7 @@ from operator import eq
 from typing import Any, Self
 
 import numpy as np
+from pydantic import BaseModel
 
 from stream_nb.attributes.base import Floats
 from stream_nb.trend import Tally, Trend
@@ -19,11 +20,21 @@ def log_loss(probabilities: Floats) -> float:
     return float(-np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)).sum())
 
 
+class Drift(BaseModel):
+    """A rise in the share of wrong predictions."""
+
+    time: int
+    error_before: float
+    error_after: float
+
+
 class Quality(Trend):
     confusion: dict[str, dict[str, int]] = {}
     """Events by true class, then by predicted class."""
     calibration: dict[int, tuple[int, float, int]] = {}
     """For each tenth of confidence: events, summed confidence, correct events."""
+    drifts: int = 0
+    last_drift: Drift | None = None
 
     @classmethod
     def of(
@@ -57,6 +68,9 @@ class Quality(Trend):
 
     def merge(self, later: Self) -> None:
         super().merge(later)
+        self.drifts += later.drifts
+        drifts = filter(None, (later.last_drift, self.last_drift))
+        self.last_drift = max(drifts, key=lambda drift: drift.time, default=None)
         for truth, row in later.confusion.items():
             ours = self.confusion.setdefault(truth, {})
             for prediction, n in row.items():
@@ -70,5 +84,6 @@ class Quality(Trend):
             {"from": tenth / CALIBRATION_BINS, "events": n, "confidence": c / n, "accuracy": k / n}
             for tenth, (n, c, k) in sorted(self.calibration.items())
         ]
-        details = {"confusion": self.confusion, "calibration": calibration}
+        drift = {"alerts": self.drifts, "last": self.last_drift and self.last_drift.model_dump()}
+        details = {"confusion": self.confusion, "calibration": calibration, "drift": drift}
         return self.total.figures() | {"recent": self.recent().figures()} | details

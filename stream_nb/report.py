@@ -4,28 +4,34 @@ import heapq
 import math
 from typing import Any
 
-from stream_nb.counts import Table
-from stream_nb.model import Model
+from stream_nb.model import Model, log_prior
 from stream_nb.state.ledger import Ledger
 
 
 def describe_model(model: Model, alpha: float) -> dict[str, Any]:
     classes, counts = model.classes(), model.counts
+    weights, unit = model.weights()
     attributes = {}
     for name, attribute in model.attributes.items():
-        table = counts.tables.get(name, Table())
+        table = counts.tables[name]
+        described = attribute.describe(table, classes, alpha) if classes else {}
+        if weights is not counts:  # counts stay whole events, and estimates are what is scored with
+            fresh = attribute.describe(weights.tables[name], classes, alpha * unit)
+            described |= {key: fresh[key] for key in fresh.keys() & {"probabilities", "gaussians"}}
         attributes[name] = {
             "kind": attribute.kind,
             "over_limit": table.over_limit,
-            **(attribute.describe(table, classes, alpha) if classes else {}),
+            **described,
         }
     return {
         "id": model.schema.model_id,
         "label": model.schema.label,
+        "model": model.schema.model,
+        "half_life": model.schema.half_life,
         "alpha": alpha,
         "events": counts.events,
         "classes": {label: counts.classes.get(label, 0) for label in classes},
-        "priors": dict(zip(classes, map(math.exp, model.log_prior(classes)))),
+        "priors": dict(zip(classes, map(math.exp, log_prior(weights, classes)))),
         "class_limit_reached": counts.classes_full,
         "attributes": attributes,
     }

@@ -3,13 +3,16 @@
 import hashlib
 import json
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from stream_nb.attributes import AttributeSetting
+from stream_nb.attributes.category import Discrete
+from stream_nb.times import Duration
 from stream_nb.values import canonical
 
+MOST_PAIRED = 64
 ClassName = str | StrictBool | StrictInt
 
 
@@ -23,12 +26,18 @@ class Limits(Strict):
     classes: Annotated[int, Field(ge=1)] = 1_000
     values: Annotated[int, Field(ge=3)] = 250_000
     """Distinct values of one category, or words of one text."""
+    pairs: Annotated[int, Field(ge=3)] = 250_000
+    """Rows of all AODE's pair tables, which share them evenly."""
 
 
 class Schema(Strict):
     label: str | None = None
     classes: Annotated[tuple[ClassName, ...], Field(min_length=1)] | None = None
     attributes: dict[str, AttributeSetting] = {}
+    model: Literal["naive-bayes", "aode"] = "naive-bayes"
+    half_life: Duration | None = None
+    time: str | None = None
+    """The field that `half_life` goes by; else it goes by the record's timestamp."""
     limits: Limits = Limits()
 
     @model_validator(mode="after")
@@ -37,7 +46,15 @@ class Schema(Strict):
             raise ValueError(f"the label {self.label!r} cannot be an attribute too")
         if self.label and self.classes and len(self.spellings) != len(self.classes):
             raise ValueError("classes must differ by more than case and spaces, and not be empty")
+        discrete = sum(isinstance(kind, Discrete) for kind in self.attributes.values())
+        if self.model == "aode" and discrete > MOST_PAIRED:
+            raise ValueError(f"aode takes up to {MOST_PAIRED} categories and binned numbers")
         return self
+
+    @property
+    def time_field(self) -> str | None:
+        """The field that labelled events must have their time in, if any."""
+        return self.time if self.half_life else None
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -68,7 +85,8 @@ class Schema(Strict):
 
     def _identity(self) -> dict[str, Any]:
         classes = {"classes": sorted(self.spellings.values())} if self.classes else {}
-        return self.stored() | classes
+        unused = () if self.half_life else ("time",)
+        return {k: v for k, v in self.stored().items() if k not in unused} | classes
 
 
 def _flatten(settings: dict[str, Any]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from stream_nb.settings import Settings
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Client, Output
-from stream_nb.values import id_text
+from stream_nb.values import id_text, required_id
 
 _UNCONFIRMED_RECORDS = 10_000
 _UNCONFIRMED_BYTES = 16 * 2**20
@@ -22,6 +22,7 @@ class Sender(Client):
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:
         self.topic = ensure_topics(cluster, settings, [role])[role]
         self.sent = self.confirmed = 0
+        self.reached = {self.topic.name: None}
         self._settings, self._role = settings, role
         self._events = EventReader(settings.model_schema, settings.id, labeled=role == "labeled")
         self._max_bytes = cluster.max_bytes([self.topic.name])
@@ -31,6 +32,8 @@ class Sender(Client):
 
     def prepare(self, event: Event) -> Output:
         """The record for an event, keyed by its id. Raises what would make it a dead letter."""
+        if self._role == "labels":
+            return self._label_of(event)
         settings = self._settings
         self._prepared += 1
         if self._role == "unlabeled":
@@ -41,14 +44,12 @@ class Sender(Client):
             event = {settings.id: key} | _without(event, settings.id)
         value = encode(event)
         self._events.check(decode(value))
-        output = Output(self.topic.name, key.encode() if key else None, value)
-        if output.size() > self._max_bytes:
-            raise BadEvent("too-large", f"{self.topic.name} takes {self._max_bytes:,} bytes")
-        return output
+        return self._record(key, value)
 
     def send(self, output: Output) -> None:
         self._writer.send([output])
         self.sent += 1
+        self.reached[output.topic] = None
         self._unconfirmed_bytes += len(output.value or b"")
         many = self.sent - self.confirmed >= _UNCONFIRMED_RECORDS
         if many or self._unconfirmed_bytes >= _UNCONFIRMED_BYTES:
@@ -60,6 +61,20 @@ class Sender(Client):
 
     def close(self) -> None:
         self._writer.close()
+
+    def _label_of(self, event: Event) -> Output:
+        settings = self._settings
+        self._events.label(event)
+        key = required_id(field(event, settings.id), settings.id)
+        return self._record(
+            key, encode({n: field(event, n) for n in (settings.id, settings.label)})
+        )
+
+    def _record(self, key: str | None, value: bytes) -> Output:
+        output = Output(self.topic.name, key.encode() if key else None, value)
+        if output.size() > self._max_bytes:
+            raise BadEvent("too-large", f"{self.topic.name} takes {self._max_bytes:,} bytes")
+        return output
 
 
 def _without(event: Event, path: str) -> Event:

@@ -18,12 +18,17 @@ from pydantic_settings import (
 from stream_nb import passengers
 from stream_nb.errors import StreamNBError, summarize
 from stream_nb.posterior import Scoring
-from stream_nb.schema import Schema, Strict
+from stream_nb.schema import ClassName, Schema, Strict
+from stream_nb.times import Duration
 from stream_nb.transport.settings import KafkaSettings, reveal
 from stream_nb.values import canonical
 
 DEFAULT_FILE = Path("stream-nb.toml")
-CONSUMER_INPUTS = {"trainer": ("labeled",), "scorer": ("unlabeled",)}
+CONSUMER_INPUTS = {
+    "trainer": ("labeled",),
+    "scorer": ("unlabeled",),
+    "joiner": ("predictions", "labels", "joiner_queue"),
+}
 """The topics, by role, that the group of each consumer shares out."""
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 
@@ -36,11 +41,26 @@ class TopicNames(Strict):
     model: TopicName | None = None
     predictions: TopicName | None = None
     dead_letters: TopicName | None = None
+    labels: TopicName | None = None
+    joiner_queue: TopicName | None = None
+    joiner_state: TopicName | None = None
+    joiner_progress: TopicName | None = None
 
 
 class ScorerSettings(Strict):
     explain: bool = False
     """Add the prior and each attribute's evidence to every prediction."""
+    min_events: Annotated[int, Field(ge=0)] = 1
+    """Wait for a model of this size. With 0, predict null until there is one."""
+
+
+class JoinerSettings(Strict):
+    window: Duration = 7 * 86_400.0
+    """How far apart in time an event and its label may be."""
+    default_label: ClassName | None = None
+    """Learned when a window closes with no label."""
+    quiet: Duration | None = None
+    """After this long, a silent input holds no window open. By default 60 s, or the window."""
 
 
 class DashboardSettings(Strict):
@@ -58,14 +78,15 @@ class Settings(Schema, Scoring):
     topics: TopicNames = TopicNames()
     kafka: KafkaSettings = KafkaSettings()
     scorer: ScorerSettings = ScorerSettings()
+    joiner: JoinerSettings = JoinerSettings()
     dashboard: DashboardSettings = DashboardSettings()
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
         if not self.attributes:
             raise ValueError("[attributes] must name at least one attribute")
-        if self.positive is not None and self.classes:
-            self._require_declared("positive", self.positive)
+        self._require_class("positive", self.positive)
+        self._require_class("joiner.default_label", self.joiner.default_label)
         distinct = [self.topic(role) for role in TopicNames.model_fields]
         if self.shares_input:
             distinct.remove(self.topic("labeled"))
@@ -73,8 +94,10 @@ class Settings(Schema, Scoring):
             raise ValueError("only the labeled and unlabeled topics may be the same topic")
         return self
 
-    def _require_declared(self, setting: str, name: object) -> None:
-        if canonical(name) not in self.spellings:
+    def _require_class(self, setting: str, name: object) -> None:
+        if name is not None and canonical(name) is None:
+            raise ValueError(f"{setting} must not be empty")
+        if name is not None and self.classes and canonical(name) not in self.spellings:
             raise ValueError(f"{setting} must be one of the declared classes")
 
     @cached_property

@@ -17,15 +17,12 @@ _DEAD_LETTERS_READ = 50_000  # in each partition
 def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str, dict[str, Any]]:
     """What was read and the lag are in offsets, which transaction markers take too."""
     described = {}
-    for consumer, roles in CONSUMER_INPUTS.items():
-        group = settings.group(consumer)
-        partitions = cluster.partitions(map(settings.topic, roles))
+    for consumer in CONSUMER_INPUTS:
+        if consumer == "joiner" and not cluster.topics([settings.topic("joiner_queue")]):
+            continue  # none has ever run
+        group, done = settings.group(consumer), group_positions(cluster, settings, consumer)
         if consumer == "trainer" and ledger.origin:
-            done = {partition: ledger.offset(partition.number) for partition in partitions}
-        else:
-            committed = {p: at.offset for p, at in cluster.group_offsets(group).items()}
-            done = cluster.offsets(partitions, "first") | committed
-        done = {partition: done[partition] for partition in partitions}
+            done = {partition: ledger.offset(partition.number) for partition in done}
         described[consumer] = {
             "group": group,
             "members": cluster.members(group),
@@ -33,6 +30,13 @@ def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str,
             "lag": lag(cluster, done),
         }
     return described
+
+
+def group_positions(cluster: Cluster, settings: Settings, consumer: str) -> dict[Partition, int]:
+    partitions = cluster.partitions(map(settings.topic, CONSUMER_INPUTS[consumer]))
+    committed = cluster.group_offsets(settings.group(consumer))
+    firsts = cluster.offsets([p for p in partitions if p not in committed], "first")
+    return firsts | {p: committed[p].offset for p in partitions if p in committed}
 
 
 def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
@@ -54,7 +58,8 @@ def model_summary(ledger: Ledger) -> dict[str, Any]:
 
 
 def model_readings(ledger: Ledger) -> dict[str, float | None]:
-    summary, recent = model_summary(ledger), ledger.quality.recent().figures()
+    summary, quality = model_summary(ledger), ledger.quality
+    recent = quality.recent().figures()
     return {
         "model_events": summary["events"],
         "model_age_seconds": summary["age_seconds"],
@@ -62,6 +67,7 @@ def model_readings(ledger: Ledger) -> dict[str, float | None]:
         "recent_accuracy": recent["accuracy"],
         "recent_log_loss": recent["log_loss"],
         "recent_majority_accuracy": recent["majority"],
+        "drift_alerts": quality.drifts,
     }
 
 

@@ -27,6 +27,8 @@ class StoredCounts(Strict):
     classes: Cells = []
     classes_full: bool = False
     tables: dict[str, StoredTable] = {}
+    eras: dict[int, "StoredCounts"] = {}
+    times: list[tuple[float, int]] = []
 
     @classmethod
     def of(cls, counts: Counts) -> "StoredCounts":
@@ -43,8 +45,14 @@ class StoredCounts(Strict):
             )
             for name, table in counts.used_tables().items()
         }
-        labels = list(map(_plain, places))
-        return cls(labels=labels, classes=classes, classes_full=counts.classes_full, tables=tables)
+        return cls(
+            labels=list(map(_plain, places)),
+            classes=classes,
+            classes_full=counts.classes_full,
+            tables=tables,
+            eras={era: cls.of(weights) for era, weights in counts.eras.items()},
+            times=list(counts.times.items()),
+        )
 
     def counts(self) -> Counts:
         counts = Counts(dict(self._pairs(self.classes)), classes_full=self.classes_full)
@@ -53,6 +61,8 @@ class StoredCounts(Strict):
             for key, cells in stored.rows.items():
                 for label, amount in self._pairs(cells):
                     table.add(key, label, amount)
+        counts.eras = {era: stored.counts() for era, stored in self.eras.items()}
+        counts.times = dict(self.times)
         return counts
 
     def _pairs(self, cells: Cells) -> list[tuple[Label, int]]:
@@ -82,13 +92,17 @@ def parse(shape: type[T], data: bytes) -> T:
 
 
 def parse_versioned(shape: type[T], data: bytes, where: str) -> T:
-    """Look at the version first: a newer format must not be mistaken for damage."""
+    require_known_format(data, where)
+    return parse(shape, data)
+
+
+def require_known_format(data: bytes, where: str) -> None:
+    """A newer format must not be mistaken for damage."""
     if (version := parse(_Versioned, data).format) > FORMAT:
         raise NewerFormat(
             f"{where} is in format {version}, and this stream-nb reads up to format {FORMAT}. "
             "Upgrade stream-nb."
         )
-    return parse(shape, data)
 
 
 def _plain(label: Any) -> Any:

@@ -16,10 +16,15 @@ _COMPACTED = {
     "segment.ms": str(10 * 60 * 1000),
     "min.cleanable.dirty.ratio": "0.1",
 }
+_KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _CONFIGS = {
     "model": _COMPACTED,
-    "labeled": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
+    "labeled": _KEPT,
+    "joiner_queue": _KEPT,  # a joiner deletes what it has read
+    "joiner_state": _COMPACTED | {"segment.bytes": str(16 * 2**20)},
+    "joiner_progress": _COMPACTED,
 }
+_ONE_PARTITION = ("model", "joiner_progress")
 
 
 def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) -> dict[str, Topic]:
@@ -32,7 +37,7 @@ def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) ->
     for role, name in names.items():
         if name not in existing:
             config = _CONFIGS.get("labeled" if name == settings.topic("labeled") else role, {})
-            cluster.create(name, 1 if role == "model" else settings.kafka.partitions, config)
+            cluster.create(name, 1 if role in _ONE_PARTITION else settings.kafka.partitions, config)
             log.debug("Created the topic %s.", name)
     found = cluster.topics(names.values())
     if missing := set(names.values()) - set(found):
@@ -45,17 +50,18 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
         return
     config = cluster.config(topic.name)
     policy = config["cleanup.policy"]
-    if _CONFIGS[role] is _COMPACTED and policy != "compact":
+    wanted = _CONFIGS[role]["cleanup.policy"]
+    if policy != wanted and role != "labeled":
         raise StreamNBError(
             f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would delete stored "
-            "state. Set cleanup.policy=compact on it, or name another topic under [topics]."
+            f"state. Set cleanup.policy={wanted} on it, or name another topic under [topics]."
         )
-    if role == "model" and topic.size != 1:
+    if role in _ONE_PARTITION and topic.size != 1:
         raise StreamNBError(
-            f"The model topic {topic.name} has {topic.size} partitions and must have one. "
-            "Name another topic as [topics] model."
+            f"The topic {topic.name} has {topic.size} partitions and must have one. "
+            f"Name another topic as [topics] {role}."
         )
-    keeps_all = all(config[key] == value for key, value in _CONFIGS["labeled"].items())
+    keeps_all = all(config[key] == value for key, value in _KEPT.items())
     if role == "labeled" and not keeps_all:
         log.warning(
             "%s does not keep every event for ever. Learning works, but `verify` and retraining "

@@ -82,3 +82,9 @@ _spellings = _Spellings()
 def id_text(raw: object) -> str | None:
     """An id as ids are compared: 7 and "7" are one, but case matters."""
     return (raw.strip() or None) if isinstance(raw, str) else canonical(raw)
+
+
+def required_id(raw: object, name: str) -> str:
+    if (text := id_text(raw)) is None:
+        raise BadEvent("no-id", f"there is no {name!r} to join by")
+    return text

@@ -25,7 +25,7 @@ from stream_nb.processes import child
 from stream_nb.report import describe_ledger
 from stream_nb.sender import Sender
 from stream_nb.settings import Settings, find_file, load_settings
-from stream_nb.state.follower import Follower
+from stream_nb.state.follower import ModelFollower
 from stream_nb.state.ledger import Ledger
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -109,7 +109,7 @@ class Demo:
             sender.flush()
         ends = self._cluster.offsets(sender.topic.partitions, "end")
         ledger = Ledger(self._settings.model_schema)
-        with Follower(self._cluster, self._settings.topic("model"), ledger) as follower:
+        with ModelFollower(self._cluster, self._settings.topic("model"), ledger) as follower:
             for _ in self._while_healthy():
                 follower.poll(0.1)
                 if all(ledger.offset(p.number) >= end for p, end in ends.items()):

@@ -2,53 +2,83 @@
 
 import logging
 from argparse import Namespace
+from itertools import islice
+from typing import Any
 
 from consumers.commands import settings_from
-from consumers.commands.file_input import BadRows, columns_for, data_file
+from consumers.commands.file_input import BadRows, data_file, events_in
 from consumers.terminal import print_json
+from consumers.views.comparison import describe_trials, show_comparison
 from consumers.views.evaluation import show_evaluation
 from stream_nb import export
 from stream_nb.errors import StreamNBError
 from stream_nb.events import Event, decode, encode
+from stream_nb.files.rows import DataFile
+from stream_nb.model import Model
 from stream_nb.parsing import EventReader
-from stream_nb.trial.evaluation import Evaluation
+from stream_nb.settings import Settings
+from stream_nb.times import ROW_NUMBER
+from stream_nb.trial.comparison import compare
+from stream_nb.trial.evaluation import Evaluation, looks_sorted
 
 log = logging.getLogger(__name__)
+
+_MOST_COMPARED = 100_000  # rows, which are held in memory
 
 
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
-    schema, bad = settings.model_schema, BadRows(file)
-    reader, evaluation = EventReader(schema), Evaluation(schema, settings)
-
-    def test_then_train(row: Event) -> None:
-        event = decode(encode(row))  # as it would come off the topic
-        evaluation.update(reader.values(event), reader.label(event))
-
-    for _ in bad.skip(file.rows(columns_for(schema, settings.id, labeled=True)), test_then_train):
-        pass
-    report = evaluation.report() | {"bad_rows": bad.count}
-    if not report["events"]:
-        raise StreamNBError(f"{file} has no usable row.")
+    if settings.half_life and not settings.time:
+        log.info("No `time` is set, so the half-life counts rows.")
+    bad = BadRows(file)
+    model, report = (_compare if args.compare else _evaluate)(settings, file, bad)
     if args.json:
-        print_json(report)
+        print_json(report | {"bad_rows": bad.count})
     else:
-        show_evaluation(report)
+        (show_comparison if args.compare else show_evaluation)(report)
 
-    if evaluation.looks_sorted():
+    if looks_sorted(report):
         log.warning(
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
         )
-    classes = evaluation.model.classes()
-    if settings.positive is not None and settings.positive_place(classes) is None:
+    if settings.positive is not None and settings.positive_place(model.classes()) is None:
         log.warning("No row has the positive class %r.", settings.positive)
-    for name, table in evaluation.model.counts.tables.items():
+    for name, table in model.counts.tables.items():
         if table.over_limit:
             log.warning("%s: %d values over the limit counted as missing.", name, table.over_limit)
     if bad.count:
         log.warning("Evaluated %d rows, and left out %d bad ones.", report["events"], bad.count)
     if args.save:
-        export.save(args.save, evaluation.model, settings)
+        export.save(args.save, model, settings)
         log.info("Wrote the model to %s.", args.save)
     return 1 if bad.count else 0
+
+
+def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
+    timed = settings.model_schema.model_copy(update={"time": settings.time or ROW_NUMBER})
+    reader, evaluation = EventReader(timed), Evaluation(settings.model_schema, settings)
+
+    def test_then_train(row: Event) -> None:
+        event = decode(encode(row))  # as it would come off the topic
+        evaluation.update(reader.values(event), reader.label(event), reader.time(event))
+
+    if not sum(1 for _ in bad.skip(events_in(file, timed, settings.id, True), test_then_train)):
+        raise StreamNBError(f"{file} has no usable row.")
+    return evaluation.model, evaluation.report()
+
+
+def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
+    # With any half-life, the time is read and checked.
+    changes = {"time": settings.time or ROW_NUMBER, "half_life": settings.half_life or 1e9}
+    timed = settings.model_schema.model_copy(update=changes)
+    sound = bad.skip(
+        events_in(file, timed, settings.id, True), EventReader(timed, labeled=True).sound
+    )
+    events = [event for _, event in islice(sound, _MOST_COMPARED)]
+    if not events:
+        raise StreamNBError(f"{file} has no usable row.")
+    more = " The rest is left out." if next(sound, None) else ""
+    log.info("Comparing on %d rows.%s", len(events), more)
+    ranked = sorted(compare(settings.model_schema, settings, events), key=lambda trial: trial.loss)
+    return ranked[0].model, describe_trials(ranked)

@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from stream_nb.attributes.number import Numeric
@@ -11,6 +12,7 @@ from stream_nb.events import Event
 from stream_nb.files.header import Columns
 from stream_nb.files.rows import DataFile, Row
 from stream_nb.schema import Schema
+from stream_nb.times import ROW_NUMBER
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +25,25 @@ def data_file(args: Namespace, path: str) -> DataFile:
     return DataFile(path, args.encoding, args.decimal, first, last, getattr(args, "shuffle", None))
 
 
-def columns_for(schema: Schema, id_field: str, labeled: bool) -> Columns:
+def _columns(schema: Schema, id_field: str, labeled: bool) -> Columns:
     label = [schema.label] if schema.label else []
     numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
-    required = [*schema.attributes, *(label if labeled else [])]
-    return Columns(required, [id_field, *label], numbers)
+    time = [schema.time_field] if schema.time_field and schema.time_field != ROW_NUMBER else []
+    required = [*schema.attributes, *([*label, *time] if labeled else [])]
+    return Columns(required, [id_field, *label, *time], numbers)
+
+
+def events_in(file: DataFile, schema: Schema, id_field: str, labeled: bool) -> Iterator[Row]:
+    """The rows, numbered in the order in which they come if that is the schema's time."""
+    rows = file.rows(_columns(schema, id_field, labeled))
+    if schema.time_field != ROW_NUMBER:
+        return rows
+    return (
+        replace(row, content=row.content | {ROW_NUMBER: n})
+        if isinstance(row.content, dict)
+        else row
+        for n, row in enumerate(rows, file.first)
+    )
 
 
 class BadRows:

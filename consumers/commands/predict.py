@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from consumers.commands import UsageError, settings_from
-from consumers.commands.file_input import BadRows, columns_for, data_file
+from consumers.commands.file_input import BadRows, data_file, events_in
 from consumers.terminal import print_json, safe
 from consumers.views.explanation import show_explanation
 from stream_nb import export
@@ -99,18 +99,18 @@ def _warn_of_skipped(name: str, raw: str, values: Values, model: Model) -> None:
 
 def _predict_file(args: Namespace, model: Model, scoring: Scoring, id_field: str) -> int:
     file, reader = data_file(args, args.input), EventReader(model.schema)
-    rows, bad = file.rows(columns_for(model.schema, id_field, labeled=False)), BadRows(file)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    rows, bad = events_in(file, model.schema, id_field, labeled=False), BadRows(file)
+    writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.classes()
     if not args.json:
-        writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in model.classes())])
+        writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in classes)])
     done = 0
     for row, (name, values) in bad.skip(rows, lambda e: (field(e, id_field), reader.values(e))):
-        why = model.explain(values, scoring)
         if args.json:
-            print_json({"row": row.number, "id": name, **asdict(why)})
+            print_json({"row": row.number, "id": name, **asdict(model.explain(values, scoring))})
         else:
-            cells = [row.number, _cell(name), _cell(why.prediction)]
-            writer.writerow([*cells, *why.probabilities.values()])
+            shares = list(model.probabilities(values, scoring.alpha).values())
+            prediction = classes[scoring.decide(classes, shares)]
+            writer.writerow([row.number, _cell(name), _cell(prediction), *shares])
         done += 1
     log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)
     return 1 if bad.count else 0

@@ -11,11 +11,14 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from consumers.commands import settings_from
-from consumers.commands.file_input import BadRows, columns_for, data_file
+from consumers.commands.file_input import BadRows, data_file, events_in
 from stream_nb.errors import KafkaTrouble
+from stream_nb.files.header import Columns
 from stream_nb.files.rows import DataFile, Row
+from stream_nb.retracting import Retractions
 from stream_nb.sender import Sender
 from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Output
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +27,22 @@ T = TypeVar("T")
 
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
-    role = "unlabeled" if args.unlabeled else "labeled"
-    rows = file.rows(columns_for(settings, settings.id, labeled=role == "labeled"))
+    role = "unlabeled" if args.unlabeled else "labels" if args.labels else "labeled"
+    rows = (
+        file.rows(Columns([settings.id, settings.label]))
+        if args.labels
+        else events_in(file, settings, settings.id, labeled=role == "labeled")
+    )
     bad, last_line = BadRows(file), 0
     with Cluster(settings.kafka) as cluster, Sender(cluster, settings, role) as sender:
+        rows = _with_bar(rows, file)
+        outputs = (
+            _retractions(Retractions(cluster, settings), rows, bad)
+            if args.retract
+            else bad.skip(rows, sender.prepare)
+        )
         try:
-            for row, output in paced(bad.skip(_with_bar(rows, file), sender.prepare), args.rate):
+            for row, output in paced(outputs, args.rate):
                 sender.send(output)
                 last_line = row.line
         except BaseException as error:
@@ -50,6 +63,23 @@ def paced(items: Iterable[T], rate: float | None) -> Iterator[T]:
         yield item
 
 
+def _retractions(
+    retractions: Retractions, rows: Iterable[Row], bad: BadRows
+) -> Iterator[tuple[Row, Output]]:
+    checked, unmatched = list(bad.skip(rows, retractions.check)), []
+    for (row, event), output in zip(checked, retractions.find([event for _, event in checked])):
+        if not output:
+            unmatched.append(row.line)
+        yield row, output or retractions.dead_letter(event)
+    if unmatched:
+        log.warning(
+            "%d row(s), from line %d, were never sent or are retracted already. "
+            "They go to the dead letters.",
+            len(unmatched),
+            unmatched[0],
+        )
+
+
 def _with_bar(rows: Iterable[Row], file: DataFile) -> Iterator[Row]:
     if not sys.stderr.isatty():
         yield from rows
@@ -64,7 +94,7 @@ def _summarize(sender: Sender, bad: BadRows, flush: bool) -> None:
         if flush:
             sender.flush()
     finally:
-        summary = f"Sent {sender.confirmed} events to {sender.topic.name}."
+        summary = f"Sent {sender.confirmed} events to {' and '.join(sender.reached)}."
         if in_doubt := sender.sent - sender.confirmed:
             summary += f" Kafka did not confirm the next {in_doubt}; some may have arrived."
         if bad.count:

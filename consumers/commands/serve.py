@@ -1,4 +1,4 @@
-"""`trainer` and `scorer`: a step in the commit loop."""
+"""`trainer`, `scorer` and `joiner`: a step in the commit loop."""
 
 import gc
 import signal
@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from consumers.commands import settings_from
 from consumers.health import serve_health
+from consumers.joiner import Joiner
 from consumers.listening import listen
 from consumers.loop import CommitLoop
 from consumers.scorer import Scorer
@@ -13,7 +14,7 @@ from consumers.session import Options
 from consumers.step import Step
 from consumers.trainer import Trainer
 
-_STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer}
+_STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer, "joiner": Joiner}
 
 
 def run(args: Namespace) -> int:

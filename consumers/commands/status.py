@@ -6,8 +6,9 @@ from typing import Any
 
 from consumers.commands import settings_from
 from consumers.terminal import console, print_json, safe, table
-from consumers.views.model import show_live_quality
+from consumers.views.quality import show_live_quality, show_served
 from stream_nb import status
+from stream_nb.joining.marks import read_marks
 from stream_nb.state.follower import read_ledger
 from stream_nb.transport.cluster import Cluster
 
@@ -16,11 +17,13 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
         ledger = read_ledger(cluster, settings)
+        marks = read_marks(cluster, settings)
         stored_bytes = sum(len(shard.encode()) for shard in ledger.shards.values())
         report = {
             "consumers": status.consumers(cluster, settings, ledger),
             "model": status.model_summary(ledger) | {"bytes": stored_bytes},
             "quality": ledger.quality.report(),
+            "served": marks.served().report() if marks else None,
             "dead_letters": status.dead_letters(cluster, settings),
         }
     if args.json:
@@ -48,6 +51,9 @@ def _show(report: dict[str, Any]) -> None:
     if report["quality"]["graded"]:
         out.print()
         show_live_quality(report["quality"])
+    if report["served"]:
+        out.print()
+        show_served(report["served"])
 
     out.print()
     title = "the latest dead letters" if letters["only_latest"] else "dead letters"

@@ -47,6 +47,7 @@ def overview(live: Live) -> dict[str, Any]:
         "consumers": live.consumers,
         "model": model,
         "quality": quality.report() | {"history": quality.history()},
+        "served": live.served,
         "dead_letters": [letter | {"value": letter["value"][:300]} for letter in letters],
     }
 
@@ -77,6 +78,7 @@ def _cut(attribute: dict[str, Any]) -> dict[str, Any]:
     return {
         "kind": attribute["kind"],
         "gaussians": attribute.get("gaussians"),
+        "observed": attribute.get("observed"),
         "rows": rows,
         "values": len(attribute.get("counts", ())),
         "choices": highlights(attribute, _MOST_CHOICES) if attribute["kind"] == "category" else [],

@@ -11,10 +11,12 @@ from typing import Any
 from consumers.dashboard.recent import Recent
 from stream_nb import status
 from stream_nb.errors import StreamNBError
+from stream_nb.joining.marks import Marks
 from stream_nb.settings import Settings
-from stream_nb.state.follower import Follower
+from stream_nb.state.follower import ModelFollower
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.follower import Follower
 from stream_nb.transport.interface import Record
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ class Live:
         self.dead_letters: list[Record] = []
         self.sampled = False
         self.consumers: dict[str, dict[str, Any]] = {}
+        self.served: dict[str, Any] | None = None
         self._ledger = self._empty_ledger()
         self._lock = threading.Lock()
         self._samples: deque[tuple[float, dict[str, Any]]] = deque(maxlen=_RATE_SAMPLES)
@@ -56,22 +59,29 @@ class Live:
                 time.sleep(2)
 
     def _follow(self, cluster: Cluster) -> None:
-        """Returns when the model topic appears, goes or is replaced."""
+        """Returns when a topic of state appears, goes or is replaced."""
         topic, ledger = self.settings.topic, self._empty_ledger()
-        found = cluster.topics([topic("model")])
+        model, progress, marks = topic("model"), topic("joiner_progress"), Marks()
+        found = cluster.topics([model, progress])
         with (
-            Follower(cluster, topic("model"), ledger) if found else nullcontext() as follower,
+            ModelFollower(cluster, model, ledger) if model in found else nullcontext() as follower,
+            Follower(cluster, progress, marks.apply)
+            if progress in found
+            else nullcontext() as joins,
             Recent(cluster, topic("predictions"), 2000) as predictions,
             Recent(cluster, topic("dead_letters"), 200) as dead_letters,
         ):
             if follower:
                 follower.catch_up("end")
             self._samples.clear()
-            while cluster.topics([topic("model")]) == found:
+            while cluster.topics([model, progress]) == found:
                 with self._lock:
                     self._ledger = ledger
                     if follower:
                         follower.catch_up("stable")
+                if joins:
+                    joins.catch_up("stable")
+                self.served = marks.served().report() if marks else None
                 self.predictions, self.sampled = predictions.refresh(), predictions.sampled
                 self.dead_letters = dead_letters.refresh()
                 self.consumers = self._with_rates(status.consumers(cluster, self.settings, ledger))

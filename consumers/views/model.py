@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from consumers.terminal import console, decimal, percent, safe, table
+from consumers.terminal import console, decimal, safe, table
+from consumers.views.quality import show_live_quality
 from stream_nb.report import highlights
 
 _MOST_VALUES = 20
@@ -15,6 +16,10 @@ def show_model(model: dict[str, Any], with_quality: bool = True) -> None:
     commonest = sorted(counts, key=counts.get, reverse=True)[:_MOST_CLASSES]
     classes = [label for label in counts if label in commonest]
     title = "Model {id} predicts {label}. It has learned {events:,} events; alpha is {alpha:g}."
+    if model["model"] == "aode":
+        title += " It also counts pairs, which are not shown."
+    if model["half_life"]:
+        title += " Its probabilities forget with a half-life of {half_life:g}."
     out.print(safe(title.format_map(model)) + "\n")
 
     rows: list[Sequence[str]] = [
@@ -36,21 +41,6 @@ def show_model(model: dict[str, Any], with_quality: bool = True) -> None:
     if with_quality and model["quality"]["graded"]:
         out.print()
         show_live_quality(model["quality"])
-
-
-def show_live_quality(quality: dict[str, Any]) -> None:
-    rows = [
-        [
-            name,
-            f"{figures['graded']:,}",
-            percent(figures["accuracy"]),
-            percent(figures["majority"]),
-            decimal(figures["log_loss"]),
-        ]
-        for name, figures in (("lifetime", quality), ("recent", quality["recent"]))
-    ]
-    heads = ["graded before learning", "events", "accuracy", "majority class", "log loss"]
-    console().print(table(heads, rows))
 
 
 def _attribute_rows(attribute: dict[str, Any], classes: list[str]) -> Iterator[list[str]]:

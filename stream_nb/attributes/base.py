@@ -15,21 +15,12 @@ Flags = NDArray[np.bool_]
 Cell = tuple[str, Label]
 
 
-class Attribute(ABC):
-    """Methods come in pairs: one value, for clarity, and a column, for speed.
+class Counted(ABC):
+    """What has a table of counts.
 
-    Property tests hold each pair equal. A missing value is None throughout.
+    Methods come in twos: one value, for clarity, and a column, for speed. Property tests hold
+    them equal. A missing value is None throughout.
     """
-
-    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
-    kind: str
-
-    @abstractmethod
-    def read(self, raw: Any) -> Any:
-        """The value that an event's field stands for. Raises `BadEvent` if it is unusable."""
-
-    def read_column(self, raws: Sequence[Any]) -> list[Any]:
-        return list(map(self.read, raws))
 
     @abstractmethod
     def cells(self, value: Any) -> Iterable[tuple[str, int]]:
@@ -43,6 +34,23 @@ class Attribute(ABC):
                 for key, amount in self.cells(value):
                     tally[key, label] = tally.get((key, label), 0) + amount
         return tally
+
+    def is_possible(self, table: Table, keys: Iterable[str], label: Label, events: int) -> bool:
+        """Whether `events` of this class could have left its counts in these rows and in total."""
+        counts = (table.rows.get(key, {}).get(label, 0) for key in keys)
+        return min(counts, default=0) >= 0 and (events > 0 or label not in table.totals)
+
+
+class Attribute(Counted):
+    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
+    kind: str
+
+    @abstractmethod
+    def read(self, raw: Any) -> Any:
+        """The value that an event's field stands for. Raises `BadEvent` if it is unusable."""
+
+    def read_column(self, raws: Sequence[Any]) -> list[Any]:
+        return list(map(self.read, raws))
 
     @abstractmethod
     def evidence(

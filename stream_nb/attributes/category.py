@@ -27,6 +27,10 @@ class Discrete(Attribute):
     def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> dict[Cell, int]:
         return {cell: n for cell, n in Counter(zip(values, labels)).items() if cell[0] is not None}
 
+    def is_possible(self, table: Table, keys: Iterable[str], label: Label, events: int) -> bool:
+        at_most_once = table.totals.get(label, 0) <= events
+        return at_most_once and super().is_possible(table, keys, label, events)
+
 
 @dataclass(frozen=True)
 class Category(Discrete):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.attributes.base import Flags, Floats
-from stream_nb.counts import Label, Table
+from stream_nb.counts import ByClass, Label, Table
 
 
 def log_frequencies(
@@ -16,9 +16,12 @@ def log_frequencies(
 ) -> list[float] | None:
     """log P(v|c) = log (n(a,v,c) + alpha) / (n(a,c) + alpha K); None if v was never seen."""
     row = table.rows.get(key)
-    if row is None:
-        return None
-    distinct, totals = len(table.rows), table.totals
+    return None if row is None else log_shares(row, table.totals, len(table.rows), classes, alpha)
+
+
+def log_shares(
+    row: ByClass, totals: ByClass, distinct: int, classes: Sequence[Label], alpha: float
+) -> list[float]:
     logs = []
     for label in classes:
         total = totals.get(label, 0) + alpha * distinct

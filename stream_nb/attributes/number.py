@@ -83,6 +83,11 @@ class Number(Numeric):
         scaled = int(value * _SCALE)
         return zip(_MOMENTS, (1, scaled, scaled * scaled))
 
+    def is_possible(self, table: Table, keys: Iterable[str], label: Label, events: int) -> bool:
+        n, total, squares = _moments(table, label)
+        spread = n * squares - total * total
+        return 0 <= n <= events and (spread >= 0 if n > 1 else spread == 0 == (1 - n) * squares)
+
     def evidence(
         self, table: Table, value: float, classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
@@ -102,12 +107,12 @@ class Number(Numeric):
 
     def describe(self, table: Table, classes: Sequence[Label], alpha: float) -> dict[str, Any]:
         bells = dict(zip(classes, gaussians(table, classes, alpha)))
-        described = {}
+        observed, described = {}, {}
         for label in classes:
             n, total, squares = _moments(table, label)
             mean, variance = bells.get(label) or _mean_and_variance(n, total, squares)
-            described[label] = {"n": n, "mean": mean, "sd": math.sqrt(variance)}
-        return {"gaussians": described}
+            observed[label], described[label] = n, {"mean": mean, "sd": math.sqrt(variance)}
+        return {"observed": observed, "gaussians": described}
 
 
 def log_density(x: X, mean: float, variance: float) -> X:

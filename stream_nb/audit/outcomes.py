@@ -12,7 +12,7 @@ import numpy as np
 from stream_nb import dead_letters
 from stream_nb.audit.findings import Findings
 from stream_nb.bookmark import Bookmark
-from stream_nb.parsing import EventReader
+from stream_nb.parsing import EventReader, is_for_trainer_only
 from stream_nb.predictions import Prediction, decode_prediction, to_json
 from stream_nb.schema import Schema
 from stream_nb.settings import Settings
@@ -53,7 +53,7 @@ class Outcomes:
         for number, stretch in self._stretches.items():
             partition = Partition(self._input, number)
             records = scan(self._cluster, {partition: stretch.start}, {partition: stretch.end})
-            events = (record for record in records if record.value is not None)
+            events = (record for record in records if self._is_scored(record))
             while batch := list(islice(events, 10_000)):
                 parsed = reader.parse(batch)
                 good = zip(parsed.ids, zip(*parsed.raw.values()))
@@ -97,6 +97,10 @@ class Outcomes:
                 for offset in (np.flatnonzero(wrong) + stretch.start).tolist():
                     place = f"{Partition(self._input, number)} offset {offset}"
                     self._findings.fault(kind, f"{place} {what}")
+
+    def _is_scored(self, record: Record) -> bool:
+        passed_over = self._settings.shares_input and is_for_trainer_only(record)
+        return record.value is not None and not passed_over
 
     def _predictions(self, records: Iterator[Record]) -> Iterator[Prediction]:
         for record in records:

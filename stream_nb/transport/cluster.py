@@ -133,6 +133,11 @@ class Cluster(Client):
         while self.topics(topics) and time.monotonic() < deadline:
             time.sleep(0.05)
 
+    def trim(self, before: Mapping[Partition, int]) -> None:
+        """Delete the records before these offsets."""
+        wanted = {TopicPartition(*partition): offset for partition, offset in before.items()}
+        self._ask(lambda: self._admin.delete_records(wanted))
+
     def offsets(self, partitions: Iterable[Partition], place: Place) -> dict[Partition, int]:
         specs = {
             "first": OffsetSpec.EARLIEST,

@@ -2,12 +2,15 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+from stream_nb.errors import KafkaTrouble
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
+
+KeepAlive = Callable[[], object]
 
 
 class EndWatch:
@@ -57,3 +60,24 @@ def scan_latest(cluster: Cluster, topic: Topic, back: int) -> Iterator[Record]:
     """The committed records among the last `back` offsets of each partition."""
     firsts, ends = (cluster.offsets(topic.partitions, place) for place in ("first", "stable"))
     return scan(cluster, {p: max(first, ends[p] - back) for p, first in firsts.items()}, ends)
+
+
+def scan_whole(cluster: Cluster, partition: Partition, alive: KeepAlive) -> Iterator[list[Record]]:
+    """All of a partition in batches. Unlike `scan`, it fails rather than stop short."""
+    starts, ends = (cluster.offsets([partition], place) for place in ("first", "end"))
+    if starts == ends:
+        return
+    end = EndWatch(cluster)
+    with cluster.reader(starts) as reader:
+        while not end.reached(reader.positions(), ends):
+            yield reader.poll(0.02, 2000)
+            alive()
+        if (position := reader.positions()[partition]) < ends[partition]:
+            raise blocked(partition, position)
+
+
+def blocked(partition: Partition, offset: int) -> KafkaTrouble:
+    return KafkaTrouble(
+        f"{partition} cannot be read past offset {offset}. If that lasts, find and abort the "
+        "hanging transaction with Kafka's kafka-transactions.sh."
+    )

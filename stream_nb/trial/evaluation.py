@@ -26,9 +26,9 @@ class Evaluation:
         self._repeats = self._majority_correct = 0
         self._majority_loss = 0.0
 
-    def update(self, values: Values, label: str) -> None:
+    def update(self, values: Values, label: str, time: float = 0.0) -> None:
         probabilities = self.model.probabilities(values, self._scoring.alpha)
-        self.model.learn_one(values, label)  # which may refuse the event, so grading comes after
+        self.model.learn_one(values, label, time)  # it may refuse the event, so grading comes after
         if probabilities:
             classes, shares = list(probabilities), list(probabilities.values())
             winner = self._scoring.decide(classes, shares)
@@ -68,12 +68,6 @@ class Evaluation:
             **(self._two_classes() if len(classes) == 2 else {}),
         }
 
-    def looks_sorted(self) -> bool:
-        """Whether the label changes far less often than it would in random order."""
-        events = self._labels.total()
-        expected = events - sum(count * count for count in self._labels.values()) / max(1, events)
-        return expected >= 5 and events - 1 - self._repeats <= expected / 5
-
     def _two_classes(self) -> dict[str, Any]:
         rarer_first = sorted(self._labels, key=lambda label: (self._labels[label], label))
         positive = rarer_first[self._scoring.positive_place(rarer_first) or 0]
@@ -95,3 +89,11 @@ class Evaluation:
             part = Quality.of(truths, predictions, np.array(of_truth), np.array(of_winner), Tally())
             self._quality.merge(part)
             self._ungraded = []
+
+
+def looks_sorted(report: dict[str, Any]) -> bool:
+    """Whether the label changes far less often than it would in random order."""
+    events, sizes = report["events"], [found["events"] for found in report["classes"].values()]
+    expected = events - sum(size * size for size in sizes) / events
+    changes = report["graded"] * (1 - (report["baselines"]["last_label"]["accuracy"] or 0))
+    return bool(expected >= 5 and changes <= expected / 5)

@@ -48,7 +48,7 @@ def test_the_services_commands_variables_and_health_checks_work(project):
             )
         return started
 
-    for name in ("trainer", "scorer", "dashboard"):
+    for name in ("trainer", "scorer", "joiner", "dashboard"):
         start(name)
     assert start("replay").wait() == 0
     start("replay-unlabeled")

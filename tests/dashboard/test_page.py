@@ -96,3 +96,17 @@ def test_watching_explaining_and_asking(project, page):
 
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_served_quality_and_drift_are_shown(colours, page):
+    page.goto(Server(colours, "dashboard", "--port").ready().url)
+    steady = [{"colour": colour, "y": colour} for colour in "AB" * 200]
+    flipped = [{"colour": "A", "y": "B"}, {"colour": "B", "y": "A"}] * 100
+    colours.train(steady + flipped, partition=0)
+    expect(page.locator("#drift")).to_contain_text("the error rose")
+    colours.score([{"id": number, "colour": "A"} for number in range(4)])
+    colours.send("labels", [{"id": 1, "y": "A"}])
+    colours.run("joiner", "--until-idle")
+    expect(page.locator("#tiles")).to_contain_text("Served accuracy100.0%")
+    expect(page.locator("#tiles")).to_contain_text("Got a label25.0%")
+    assert "Drift alerts" in colours.run("status").stdout

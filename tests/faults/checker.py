@@ -4,29 +4,33 @@ It knows the formats from the docs, and the model from the textbook.
 """
 
 import json
-import math
 from collections import Counter, defaultdict
+
+from tests.support.textbook import Textbook
 
 ATTRIBUTES = ("colour", "shape")
 
 
-def check(kafka, name):
+def check(kafka, name, **variant):
     """A count of each anomaly; empty if every promise was kept."""
     anomalies = Counter()
-    labelled = _events(kafka, f"{name}.labeled")
-    unlabelled = _events(kafka, f"{name}.unlabeled")
+    labelled, unlabelled, labels = (
+        _events(kafka, f"{name}.{role}") for role in ("labeled", "unlabeled", "labels")
+    )
     letters = defaultdict(Counter)
     for record in kafka.read(f"{name}.dead-letters"):
         facts = {key: value.decode() for key, value in record.headers()}
         letters[facts["role"]][int(facts["partition"]), int(facts["offset"])] += 1
+    for role, events in (("trainer", labelled), ("scorer", unlabelled), ("joiner", labels)):
+        _exactly_once({place for place, e in events.items() if not e}, letters[role], anomalies)
 
     true = Counter()
     for event in filter(None, labelled.values()):
-        true.update(_cells(event))
+        for cell in [(event["y"],), *((event["y"], name, event[name]) for name in ATTRIBUTES)]:
+            true[cell] += event["sign"]
     stored = stored_counts(kafka, f"{name}.model", anomalies)
     anomalies["lost count"] += (true - stored).total()
     anomalies["duplicated count"] += (stored - true).total()
-    _exactly_once({place for place, e in labelled.items() if not e}, letters["trainer"], anomalies)
 
     by_version, predicted = defaultdict(list), Counter()
     for record in kafka.read(f"{name}.predictions"):
@@ -39,8 +43,8 @@ def check(kafka, name):
         else:
             anomalies["aborted read"] += 1
     _exactly_once({place for place, e in unlabelled.items() if e}, predicted, anomalies)
-    _exactly_once({place for place, e in unlabelled.items() if not e}, letters["scorer"], anomalies)
-    _check_probabilities(labelled, by_version, anomalies)
+    _check_probabilities(Textbook(**variant), labelled, by_version, anomalies)
+    _check_joins(labelled, unlabelled, labels, anomalies)
     return +anomalies
 
 
@@ -75,14 +79,19 @@ def stored_counts(kafka, topic, anomalies):
 
 def _events(kafka, topic):
     """By (partition, offset); None for a bad one."""
+
+    def event(record):
+        names = dict(record.headers() or ())
+        return json.loads(record.value()) | {
+            "sign": -1 if "stream-nb-retract" in names else 1,
+            "joined": "stream-nb-time" in names,
+            "sent": record.timestamp()[1],
+        }
+
     return {
-        (r.partition(), r.offset()): json.loads(r.value()) if r.value()[:1] == b"{" else None
-        for r in kafka.read(topic)
+        (record.partition(), record.offset()): event(record) if record.value()[:1] == b"{" else None
+        for record in kafka.read(topic)
     }
-
-
-def _cells(event):
-    return [(event["y"],), *((event["y"], name, event[name]) for name in ATTRIBUTES)]
 
 
 def _exactly_once(expected, found, anomalies):
@@ -91,30 +100,39 @@ def _exactly_once(expected, found, anomalies):
     anomalies["unexpected"] += len(found.keys() - expected)
 
 
-def _check_probabilities(labelled, by_version, anomalies):
-    unlearned = defaultdict(list)
+def _check_probabilities(model, labelled, by_version, anomalies):
+    unread = defaultdict(list)
     for (partition, offset), event in sorted(labelled.items(), reverse=True):
         if event:
-            unlearned[partition].append((offset, event))
-    counts, seen = Counter(), defaultdict(set)
+            unread[partition].append((offset, event))
     for version in sorted(by_version, key=sum):
         for partition, end in enumerate(version):
-            while unlearned[partition] and unlearned[partition][-1][0] < end:
-                event = unlearned[partition].pop()[1]
-                counts.update(_cells(event))
-                for name in (*ATTRIBUTES, "y"):
-                    seen[name].add(event[name])
+            while unread[partition] and unread[partition][-1][0] < end:
+                event = unread[partition].pop()[1]
+                model.learn(_x(event), event["y"], event["id"], event["sign"])
         for event, said in by_version[version]:
-            joint = {
-                y: counts[y,]
-                * math.prod(
-                    (counts[y, name, event[name]] + 1) / (counts[y,] + len(seen[name]))
-                    for name in ATTRIBUTES
-                    if event[name] in seen[name]
-                )
-                for y in seen["y"]
-            }
-            total = sum(joint.values())
-            anomalies["wrong probability"] += said.keys() != joint.keys() or any(
-                abs(said[y] - joint[y] / total) > 1e-9 for y in joint
+            true = model.probabilities(_x(event))
+            anomalies["wrong probability"] += said.keys() != true.keys() or any(
+                abs(said[y] - true[y]) > 1e-9 for y in true
             )
+
+
+def _check_joins(labelled, unlabelled, labels, anomalies):
+    """What stands unretracted is each labelled event once, with its latest label."""
+    in_order = sorted((e["sent"], place, e["id"], e["y"]) for place, e in labels.items() if e)
+    latest = {name: label for *_, name, label in in_order}
+    expected = {
+        (e["id"], latest[e["id"]], *_x(e).values())
+        for e in unlabelled.values()
+        if e and e["id"] in latest
+    }
+    standing = Counter()
+    for (partition, _), e in labelled.items():
+        if e and e["joined"]:
+            standing[partition, (e["id"], e["y"], *_x(e).values())] += e["sign"]
+    anomalies["stray retraction"] += (-standing).total()
+    _exactly_once(expected, Counter(event for _, event in standing.elements()), anomalies)
+
+
+def _x(event):
+    return {name: event[name] for name in ATTRIBUTES}

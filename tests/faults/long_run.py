@@ -13,7 +13,7 @@ from pathlib import Path
 from confluent_kafka import KafkaException
 
 from stream_nb.broker.node import HOST, Node, free_port, new_cluster_id
-from tests.faults.rig import CLIENTS, ROLES, anomalies, backlog, drained, sabotaged
+from tests.faults.rig import ALL_ROLES, CLIENTS, anomalies, backlog, drained, sabotaged
 from tests.faults.workload import SCHEMA, Workload
 from tests.support import eventually
 from tests.support.project import QUICK_BROKER, Project
@@ -48,7 +48,7 @@ class Chaos:
     def __init__(self, project, brokers, running, seed):
         self.project, self.brokers, self.running = project, brokers, running
         self.random, self.workload = random.Random(seed), Workload(project, seed, 2000, 4)
-        self.services = {(role, seat): self.start(role) for role in ROLES for seat in (0, 1)}
+        self.services = {(role, seat): self.start(role) for role in ALL_ROLES for seat in (0, 1)}
         self.struck = Counter()
 
     def start(self, role, fault=None):
@@ -66,10 +66,12 @@ class Chaos:
             victim = self.start(role, f"{point}:{self.random.randint(1, 2)}:SIGKILL")
             while victim.process.poll() is None:
                 self.workload.send(200)
+                self.workload.send_labels(50)
                 time.sleep(0.3)
             assert "STRUCK" in victim.log, victim.log
         else:
             self.workload.send(events)
+            self.workload.send_labels(events // 2)
             time.sleep(self.random.random() / 10)
 
         if fault == "kill":
@@ -130,7 +132,8 @@ def main():
             chaos.strike(fault, args.events // args.faults // 2)
             progress = f"{chaos.struck.total()} faults, {chaos.workload.sent:,} events: {fault}"
             print(f"{time.monotonic() - began:.0f} s, {progress}", file=sys.stderr)
-        drained(project, seconds=600)
+        for role in ("scorer", "joiner", "trainer"):
+            drained(project, role, seconds=600)
         for service in project.services:
             assert "Traceback" not in service.log, service.log
 

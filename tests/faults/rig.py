@@ -9,7 +9,8 @@ from tests.faults import checker
 from tests.support import eventually
 
 CLIENTS = ("kafka-python", "confluent")
-ROLES = {"trainer": ("labeled", "model.trainer"), "scorer": ("unlabeled", "scorer")}
+ROLES = {"trainer": (["labeled"], "model.trainer"), "scorer": (["unlabeled"], "scorer")}
+ALL_ROLES = ROLES | {"joiner": (["predictions", "labels", "joiner-queue"], "joiner")}
 
 
 def sabotaged(project, fault, *command):
@@ -19,21 +20,22 @@ def sabotaged(project, fault, *command):
 
 def backlog(project, role):
     """Offsets that the role's group has yet to commit; None if the broker cannot say now."""
-    topic, group = map(project.topic, ROLES[role])
+    topics, group = ALL_ROLES[role]
+    group = project.topic(group)
     try:
-        ends = project.kafka.ends(topic)
+        ends = [project.kafka.ends(project.topic(topic)) for topic in topics]
         request = [ConsumerGroupTopicPartitions(group)]
         found = project.kafka.admin.list_consumer_group_offsets(request, request_timeout=2)
-        done = [p.offset for p in found[group].result(5).topic_partitions if p.topic == topic]
+        done = [p.offset for p in found[group].result(5).topic_partitions]
     except (KafkaException, TimeoutError):
         project.kafka.reconnect()
         return None
-    return sum(ends.values()) - sum(done) if ends else None
+    return sum(sum(topic.values()) for topic in ends) - sum(done) if all(ends) else None
 
 
 def drained(project, *roles, seconds=60):
     eventually(lambda: all(backlog(project, role) == 0 for role in roles or ROLES), seconds)
 
 
-def anomalies(project):
-    return checker.check(project.kafka, project.name)
+def anomalies(project, **variant):
+    return checker.check(project.kafka, project.name, **variant)

@@ -11,13 +11,14 @@ from itertools import count
 from kafka.structs import ConsumerGroupMetadata
 
 from consumers.cli import main
+from stream_nb.joining.marks import Marks
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport import confluent, kafka_python
 from stream_nb.transport.interface import Assignment
 
 WRITERS = (kafka_python.Writer, confluent.Writer)
 POINTS = {  # the fault strikes just before these
-    "restore": ((Ledger,), "apply"),
+    "restore": ((Ledger, Marks), "apply"),
     "begin": (WRITERS, "_begin"),
     "offsets": (WRITERS, "_send_offsets"),
     "commit": (WRITERS, "_end"),

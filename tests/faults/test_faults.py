@@ -1,6 +1,7 @@
 """Each fault strikes while work remains. Then the system heals, and the checker judges."""
 
 import signal
+import time
 
 import pytest
 
@@ -164,3 +165,48 @@ def test_the_broker_is_killed_and_restarted(tmp_path):
             drained(project)
             assert not anomalies(project)
             assert [service.stop() for service in services] == [0] * 4
+
+
+def test_pairs_and_forgetting_under_kills(project):
+    project.configure('model = "aode"\nhalf_life = 30\ntime = "id"' + SCHEMA)
+    project.set_kafka(session_timeout=2, transaction_timeout=3)
+    workload = Workload(project)
+    for fault in ("commit:2", "offsets:2"):
+        victims = [sabotaged(project, f"{fault}:SIGKILL", role) for role in ROLES]
+        while any(victim.process.poll() is None for victim in victims):
+            workload.send(100)
+            time.sleep(0.3)
+        assert all("STRUCK" in victim.log for victim in victims)
+    workload.send(2000)
+    start_both(project)
+    start_both(project)
+    drained(project)
+    assert not anomalies(project, pairs=True, half_life=30)
+    assert "OK" in project.run("verify").stdout
+
+
+def test_two_joiners_through_kills_and_a_zombie(rigged):
+    workload = Workload(rigged)
+    workload.send(3000)
+    for role in ROLES:
+        rigged.run(role, "--until-idle")
+    start_both(rigged)
+    steady = rigged.start("joiner").wait_for("Reading")
+    for fault in ("commit:2:SIGKILL", "restore:2:SIGKILL", "begin:3:SIGSTOP"):
+        victim = sabotaged(rigged, fault, "joiner")
+        while "STRUCK" not in victim.log:
+            workload.send(100, "unlabeled")
+            workload.send_labels(300)
+            time.sleep(0.3)
+        workload.send_labels(1000)
+        assert backlog(rigged, "joiner") > 0
+    drained(rigged, "scorer", "joiner")
+    victim.process.send_signal(signal.SIGCONT)
+    victim.wait_for("Restoring from Kafka")
+    assert steady.stop() == 0
+    workload.send_labels(1000)
+    for role in ("joiner", "trainer"):
+        drained(rigged, role)
+    assert not anomalies(rigged)
+    assert rigged.json("status")["served"]["corrected"] > 100
+    assert "OK" in rigged.run("verify").stdout

@@ -17,7 +17,8 @@ class Workload:
         self._ids = count()
         self._producer = project.kafka.producer(sticky_partitioning_linger_ms=0)
         self.sent = 0
-        for role in ("labeled", "unlabeled"):
+        self._scored = []
+        for role in ("labeled", "unlabeled", "labels"):
             project.kafka.create(project.topic(role), partitions, retention_ms=-1)
 
     def event(self):
@@ -38,6 +39,15 @@ class Workload:
             batch = [self.event() for _ in range(events)]
             self._project.kafka.send(self._project.topic(role), batch, self._producer)
             self.sent += events
+            if role == "unlabeled":
+                self._scored += [event["id"] for event in batch if isinstance(event, dict)]
+
+    def send_labels(self, labels):
+        """For recent unlabelled events, so that many are repeats and corrections. Unkeyed."""
+        names = self._random.choices(self._scored[-2 * labels :], k=labels)
+        batch = [{"id": name, "y": self._random.choice("aabc")} for name in names]
+        self._project.kafka.send(self._project.topic("labels"), [*batch, b"?"], self._producer)
+        self.sent += labels + 1
 
     def open_transaction(self, events, name):
         """A producer that has written to both inputs and has yet to commit or abort."""

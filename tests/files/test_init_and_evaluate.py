@@ -166,3 +166,20 @@ def test_init_does_not_mistake_spoiled_numbers_for_categories(offline):
     assert (attributes["price"]["kind"], attributes["kids"]) == ("number", "category")
     assert "mass: its numbers have units" in done.stdout
     assert "price holds numbers, but also '#ref!'" in done.stderr
+
+
+def test_compare_finds_pairs_bins_and_a_half_life_and_prints_settings_that_work(offline):
+    chance = random.Random(0)
+    points = [(chance.uniform(-1, 1), chance.uniform(-1, 1)) for _ in range(1500)]
+    rows = [{"p": p, "q": q, "y": (p * q > 0) == (n < 750)} for n, (p, q) in enumerate(points)]
+    file = offline.write("turning.csv", as_csv(rows))
+    offline.configure('label = "y"\nattributes = { p = "number", q = "number" }')
+    report = offline.json("evaluate", file, "--compare")
+    losses = [variant["log_loss"] for variant in report["variants"]]
+    assert losses == sorted(losses)
+    assert report["settings"].keys() == {"model", "half_life", "time", "attributes"}
+    assert report["accuracy"] > 0.75 > 0.6 > report["variants"][-1]["accuracy"]
+
+    printed = offline.run("evaluate", file, "--compare").stdout
+    offline.configure('label = "y"\n' + printed[printed.index("# The best") :])
+    assert offline.json("evaluate", file)["log_loss"] == pytest.approx(losses[0])

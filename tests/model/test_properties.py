@@ -13,9 +13,16 @@ from stream_nb.posterior import Scoring
 from stream_nb.schema import Schema
 from stream_nb.stored import StoredCounts
 from tests.support.models import as_batch, counts, trained
-from tests.support.strategies import ATTRIBUTES, alphas, examples
+from tests.support.strategies import ATTRIBUTES, alphas, examples, models
 
 SCHEMA = Schema(label="y", attributes=ATTRIBUTES)
+VARIANTS = [
+    {},
+    {"half_life": 3, "time": "t"},
+    {"model": "aode", "classes": list("abcd")},
+    {"model": "aode", "limits": {"pairs": 15}},
+    {"model": "aode", "half_life": 0.05, "time": "t"},
+]
 cuts = st.integers(0, 25)
 
 
@@ -26,17 +33,18 @@ def test_order_does_not_change_the_counts(examples, random):
     assert counts(first) == counts(second)
 
 
-@given(examples, cuts)
-def test_splitting_and_merging_does_not_change_the_counts(examples, cut):
+@given(examples, cuts, models)
+def test_splitting_and_merging_does_not_change_the_counts(examples, cut, model):
     left, right, whole = (
-        trained(e, attributes=ATTRIBUTES) for e in (examples[:cut], examples[cut:], examples)
+        trained(e, attributes=ATTRIBUTES, model=model)
+        for e in (examples[:cut], examples[cut:], examples)
     )
     assert counts(left.merge(right)) == counts(whole)
 
 
-@given(examples, cuts, st.sampled_from([{}, {"classes": 2, "values": 3}]))
-def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, limits):
-    schema = Schema(label="y", attributes=ATTRIBUTES, limits=limits)
+@given(examples, cuts, st.sampled_from([{}, {"classes": 2, "values": 3, "pairs": 15}]), models)
+def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, limits, model):
+    schema = Schema(label="y", attributes=ATTRIBUTES, limits=limits, model=model)
     singly, in_batches, from_deltas = Model(schema), Model(schema), Model(schema)
     refused = 0
     for x, y in examples:
@@ -52,21 +60,25 @@ def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, l
     assert refused == 0
 
 
-@given(examples, examples, alphas, st.sampled_from([None, 0.3]))
-def test_batches_score_as_single_events_do(examples, queries, alpha, threshold):
-    model, scoring = Model(SCHEMA), Scoring(alpha=alpha, positive="b", threshold=threshold)
-    model.learn(as_batch(SCHEMA, examples))
+@given(examples, examples, alphas, st.sampled_from([None, 0.3]), st.sampled_from(VARIANTS))
+def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, variant):
+    schema = Schema(label="y", attributes=ATTRIBUTES, **variant)
+    model, scoring = Model(schema), Scoring(alpha=alpha, positive="b", threshold=threshold)
+    model.learn(as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)]))
     before = copy.deepcopy(model.counts)
     scores = model.score(as_batch(SCHEMA, queries), alpha, explain=True)
     winners = scoring.decide_rows(scores.classes, scores.probabilities)
     for row, (x, _) in enumerate(queries):
-        single = model.explain(EventReader(SCHEMA).values(x), scoring)
-        assert list(single.probabilities.values()) == pytest.approx(scores.probabilities[row])
-        assert sum(single.probabilities.values()) == pytest.approx(1)
-        assert single.prediction == scores.classes[winners[row]]
-        assert single.skipped == [name for name, used in scores.used.items() if not used[row]]
-        for name, logs in single.evidence.items():
-            assert list(logs.values()) == pytest.approx(scores.evidence[name][row])
+        values = EventReader(SCHEMA).values(x)
+        single = list(model.probabilities(values, alpha).values())
+        assert single == pytest.approx(scores.probabilities[row])
+        assert sum(single) == pytest.approx(1)
+        assert scoring.decide(scores.classes, single) == winners[row]
+        why = model.explain(values, scoring)
+        assert why.skipped == [name for name, used in scores.used.items() if not used[row]]
+        for label, score in zip(scores.classes, scores.scores[row]):
+            evidence = sum(logs[label] for logs in why.evidence.values())
+            assert why.prior[label] + evidence == pytest.approx(score)
     assert model.counts == before
 
 

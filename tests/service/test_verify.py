@@ -22,6 +22,7 @@ def test_a_sound_system_passes_and_each_forgery_is_named(served):
     assert status["consumers"]["scorer"] == {
         "group": served.topic("scorer"),
         "members": 0,
+        "read": 6,
         "lag": 0,
     }
 

@@ -1,4 +1,5 @@
 import json
+from itertools import compress
 
 from stream_nb import NaiveBayes
 from stream_nb.parsing import EventReader
@@ -16,9 +17,12 @@ def counts(classifier):
     return classifier._model.counts
 
 
-def as_batch(schema, examples):
+def as_batch(schema, examples, retractions=()):
     """The examples as the trainer reads them from a topic."""
     values = [json.dumps(x | {schema.label: y}).encode() for x, y in examples]
-    parsed = EventReader(schema, labeled=True).parse([Record("", 0, 0, 0, None, v) for v in values])
+    records = [Record("", 0, 0, 10**12, None, value) for value in values]
+    for record in compress(records, retractions):
+        record.headers = [("stream-nb-retract", None)]
+    parsed = EventReader(schema, labeled=True).parse(records)
     assert not parsed.bad
     return parsed.batch

@@ -22,3 +22,4 @@ events = st.fixed_dictionaries(
 )
 examples = st.lists(st.tuples(events, st.sampled_from("abc")), min_size=1, max_size=25)
 alphas = st.sampled_from([0.0, 0.5, 1.0])
+models = st.sampled_from(["naive-bayes", "aode"])

@@ -48,8 +48,8 @@ function table(name, { kind, rows, values }, classes) {
   return figure(name, remark, heatMap("", classes, body));
 }
 
-function bells(name, { gaussians }, classes) {
-  const varied = classes.filter((label) => gaussians[label].n > 0 && gaussians[label].sd > 0);
+function bells(name, { gaussians, observed }, classes) {
+  const varied = classes.filter((label) => observed[label] > 0 && gaussians[label].sd > 0);
   if (!varied.length) return figure(name, "", note("It has not varied yet."));
   const series = varied.map((label) => {
     const { mean, sd } = gaussians[label];

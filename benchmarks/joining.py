@@ -1,0 +1,56 @@
+"""The joiner with a million events waiting: its memory, its restart and its speed."""
+
+import random
+import time
+
+import psutil
+
+from benchmarks.tables import print_table, spread
+from benchmarks.workloads import PASSENGERS
+from tests.faults.rig import backlog, drained
+
+WAITING = 1_000_000
+
+
+def joiner(bench, repeats):
+    topics = {
+        "unlabeled": bench.filled(PASSENGERS, WAITING),
+        "model": bench.training(PASSENGERS)[1],
+    }
+    labels = [{"id": e["id"], "y": e["y"]} for e in PASSENGERS.events(WAITING, seed=2)]
+    random.Random(0).shuffle(labels)
+    with bench.project(PASSENGERS, **topics) as project:
+        project.run("scorer", "--until-idle")
+        service = project.start("joiner").wait_for("Reading")
+        seconds, peak = _until_drained(project, service)
+        rows = [["Predictions taken in a second", f"{WAITING / seconds:,.0f}"]]
+        service.stop()
+
+        began = time.monotonic()
+        service = project.start("joiner").wait_for("Reading")
+        rows.append(["Seconds to rebuild its store", f"{time.monotonic() - began:.1f}"])
+        producer = bench.kafka.producer(transactional_id="labels", queue_buffering_max_messages=0)
+        producer.init_transactions(60)
+        rates, size = [], WAITING // max(5, repeats)
+        for turn in range(repeats):
+            producer.begin_transaction()  # so that the labels all appear at once
+            bench.kafka.send(project.topic("labels"), labels[turn * size :][:size], producer)
+            producer.commit_transaction(60)
+            seconds, memory = _until_drained(project, service)
+            rates.append(size / seconds)
+            peak = max(peak, memory)
+        drained(project, "joiner")
+        served = project.json("status")["served"]
+        assert (served["predictions"], served["labelled"]) == (WAITING, repeats * size)
+        assert len(bench.kafka.read(project.topic("labeled"))) == repeats * size
+    rows += [["Labels joined a second", spread(rates)], ["Peak resident memory, MB", f"{peak:.0f}"]]
+    print_table([f"Joiner, {WAITING:,} events waiting", ""], rows)
+
+
+def _until_drained(project, service):
+    process, began, peak = psutil.Process(service.process.pid), time.monotonic(), 0
+    while backlog(project, "joiner") != 0:
+        assert service.process.poll() is None, service.log
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.1)
+    return time.monotonic() - began, peak / 1e6

@@ -1,0 +1,3 @@
+from consumers.joiner.joiner import Joiner
+
+__all__ = ["Joiner"]

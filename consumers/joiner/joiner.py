@@ -1,0 +1,147 @@
+"""The joiner: sends predictions and labels through a queue by id, and matches what comes out."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from consumers.joiner.horizon import Horizon
+from consumers.joiner.restoring import QUEUE, entry_of, fill, own_marks
+from consumers.session import Session
+from consumers.step import Offsets, Outcome, Readings, Step
+from stream_nb.errors import BadEvent, StreamNBError
+from stream_nb.joining.intake import Intake
+from stream_nb.joining.marks import Mark, Marks
+from stream_nb.joining.matching import Matcher
+from stream_nb.joining.served import Served
+from stream_nb.joining.store import disk_errors
+from stream_nb.settings import CONSUMER_INPUTS, Settings
+from stream_nb.transport.follower import Follower
+from stream_nb.transport.interface import Partition, Record
+
+log = logging.getLogger(__name__)
+
+_CLOCK_SECONDS, _TRIM_SECONDS = 1.0, 10.0
+
+
+class Joiner(Step):
+    role = "joiner"
+    reads = CONSUMER_INPUTS[role]
+    writes = ("labeled", QUEUE, "joiner_state", "joiner_progress")
+    pace = 0.05
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._all_marks = Marks()
+        self._marks: dict[Partition, Mark] = {}
+        self._matchers: dict[Partition, Matcher] = {}
+        self._follower: Follower | None = None
+        self._clock_due = self._trim_due = 0.0
+        self._trimmed: Offsets = {}
+
+    @disk_errors()
+    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        topics, settings = session.topics, self.settings
+        self._follower = self._follower or session.cleanup.enter_context(
+            Follower(session.cluster, topics["joiner_progress"].name, self._all_marks.apply)
+        )
+        self._follower.catch_up("end", session.keep_alive)
+        marks = own_marks(session, self._all_marks, partitions)
+        for partition in list(self._matchers):  # one that nobody else has moved is still good
+            stored = marks.get(partition)
+            if not stored or stored.model_dump() != self._marks[partition].model_dump():
+                self._matchers.pop(partition).store.close()
+        self._marks = marks
+        for partition, mark in marks.items():
+            if mark.role == QUEUE and partition not in self._matchers:
+                matcher = Matcher(settings, partition.number, topics["labeled"].size)
+                fill(matcher.store, session, mark)
+                self._matchers[partition] = matcher
+        self._unstored = {p for p, m in marks.items() if (m.role, p.number) not in self._all_marks}
+        self._intake = Intake(settings, topics[QUEUE].size, session.max_bytes)
+        self._horizon = Horizon(session, settings, self._follower, self._all_marks)
+        return {partition: mark.offset for partition, mark in marks.items()}
+
+    def prepare(self, session: Session, records: Sequence[Record]) -> bool:
+        assert self._follower
+        self._follower.poll()
+        if time.monotonic() > self._clock_due and self._waiting():
+            self._clock_due = time.monotonic() + _CLOCK_SECONDS
+            self._horizon.advance(self._queue_offsets())
+        if time.monotonic() > self._trim_due:
+            self._trim(session)
+        return True
+
+    def has_work(self) -> bool:
+        closings = (matcher.next_closing() for matcher in self._matchers.values())
+        return any(end is not None and end < self._horizon.time for end in closings)
+
+    def is_done(self, session: Session) -> bool:
+        if not self._horizon.all_is_read():
+            return False
+        self._horizon.advance(self._queue_offsets())
+        self._trim(session)
+        return not self.has_work()
+
+    @disk_errors()
+    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
+        outcome = Outcome()
+        changed, self._unstored = self._unstored, set()
+        for record in records:
+            partition = Partition(record.topic, record.partition)
+            if matcher := self._matchers.get(partition):
+                matcher.add(record.offset, entry_of(record))
+                outcome.internal += 1
+            else:
+                self._enqueue(record, self._marks[partition], now, outcome)
+
+        for partition, matcher in self._matchers.items():
+            matcher.close_windows(self._horizon.time)
+            effects, served = matcher.take_effects(now)
+            outcome.outputs += effects.outputs
+            outcome.rejected += effects.rejected
+            if (effects.outputs or effects.counters) and (total := self._marks[partition].served):
+                total.merge(served)
+                changed.add(partition)
+        for partition, mark in self._marks.items():
+            if partition in changed or mark.offset != positions[partition]:
+                mark.offset = positions[partition]
+                outcome.outputs.append(mark.output(self.settings.topic("joiner_progress")))
+        return outcome
+
+    def readings(self) -> Readings:
+        served = Served.combine(mark.served for mark in self._marks.values() if mark.served)
+        report = served.report()
+        return {
+            "waiting": self._waiting(),
+            "served_predictions": report["predictions"],
+            "served_labelled_share": report["labelled_share"],
+            "served_label_delay_seconds": report["mean_delay_seconds"],
+            "served_recent_accuracy": report["recent"]["accuracy"],
+            "served_recent_log_loss": report["recent"]["log_loss"],
+        }
+
+    def _enqueue(self, record: Record, mark: Mark, now: int, outcome: Outcome) -> None:
+        try:
+            entry = self._intake.read(record, now)
+            outcome.outputs.append(self._intake.enqueue(entry))
+        except BadEvent as error:
+            outcome.rejected.append((record, error.with_traceback(None)))
+        else:
+            mark.time, mark.read_at = max(mark.time, entry.time), now
+
+    def _trim(self, session: Session) -> None:
+        """Only between transactions, when the marks are what has been committed."""
+        self._trim_due = time.monotonic() + _TRIM_SECONDS
+        if (offsets := self._queue_offsets()) and offsets != self._trimmed:
+            try:
+                session.cluster.trim(offsets)
+                self._trimmed = offsets
+            except StreamNBError as error:
+                self._trim_due += 100 * _TRIM_SECONDS
+                log.warning("The queue grows, as what was read cannot be deleted. %s", error)
+
+    def _queue_offsets(self) -> Offsets:
+        return {partition: self._marks[partition].offset for partition in self._matchers}
+
+    def _waiting(self) -> int:
+        return sum(matcher.store.size for matcher in self._matchers.values())

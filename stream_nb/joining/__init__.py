@@ -1,0 +1,1 @@
+"""Joining late labels to the predictions that were served."""

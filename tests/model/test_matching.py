@@ -1,0 +1,83 @@
+"""The joiner's rules, with no broker. The window is 10 s."""
+
+import json
+from collections import Counter
+from itertools import count
+from math import log
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_nb.joining.entries import Seen, Told
+from stream_nb.joining.matching import Matcher
+from stream_nb.settings import Settings
+
+
+def seen(second, colour="red", name="e1", prediction="a"):
+    probabilities = {"a": 0.8, "b": 0.2} if prediction == "a" else {"a": 0.4, "b": 0.6}
+    return Seen(1, name, 1000 * second, {"colour": colour}, prediction, probabilities)
+
+
+def told(second, label, name="e1", partition=0, offset=0):
+    return Told(1, name, 1000 * second, label, partition, offset, b"key", b"original")
+
+
+def join(entries, close_at=0, **joiner):
+    """What stands learned, the dead letters, the served figures and how many entries wait."""
+    attributes, joiner = {"colour": "category"}, {"window": "10s", **joiner}
+    matcher = Matcher(Settings(label="y", attributes=attributes, joiner=joiner), 0, 3)
+    for number, entry in zip(count(), entries):
+        matcher.add(number, entry)
+    matcher.close_windows(1000 * close_at)
+    effects, served = matcher.take_effects(now=1)
+    learned, state = Counter(), {}
+    for output in effects.outputs:
+        if output.topic.endswith("labeled"):
+            event = tuple(json.loads(output.value).values())
+            learned[event] += -1 if "stream-nb-retract" in dict(output.headers) else 1
+            assert learned[event] >= 0
+        else:
+            state[output.key] = output.value
+    assert sum(map(bool, state.values())) == matcher.store.size
+    return sorted(learned.elements()), effects.rejected, served.report(), matcher.store.size
+
+
+@given(st.permutations(range(6)))
+def test_the_latest_label_wins_in_any_order(order):
+    entries = [seen(5), told(1, "a"), told(7, "a"), told(7, "a"), told(7, "a", offset=9)]
+    entries.append(told(7, "b", partition=1))
+    learned, letters, served, waiting = join([entries[place] for place in order], close_at=16)
+    assert (learned, letters, waiting) == ([("red", "b")], [], 0)
+    assert (served["graded"], served["accuracy"]) == (1, 0)
+    assert served["log_loss"] == pytest.approx(-log(0.2))
+
+
+def test_each_label_grades_its_own_prediction():  # River 1214
+    events = [seen(0), seen(1, "blue", "e2", prediction="b"), seen(1, name="e3")]
+    learned, _, served, _ = join([*events, told(2, "b", "e2"), told(5, "a")])
+    assert learned == [("blue", "b"), ("red", "a")]
+    assert served["log_loss"] == pytest.approx(-log(0.8 * 0.6) / 2)
+    assert (served["labelled_share"], served["mean_delay_seconds"]) == (2 / 3, 3)
+
+
+@pytest.mark.parametrize("second", [9, 31])
+def test_a_label_outside_the_window_becomes_a_dead_letter_when_its_own_closes(second):
+    assert join([seen(20), told(second, "a")], close_at=second + 10)[:2] == ([], [])
+    learned, [(record, error)], served, waiting = join([seen(20), told(second, "a")], close_at=42)
+    assert (record.key, record.value, error.reason) == (b"key", b"original", "unmatched")
+    assert (learned, served["unmatched"], waiting) == ([], 1, 0)
+
+
+def test_the_default_label_is_learned_only_when_a_window_closes_without_one():
+    def entries():
+        return [seen(0), seen(0, "blue", "e2"), told(10, "a", "e2"), seen(5, "green", "e3")]
+
+    assert join(entries(), 10, default_label="B")[0] == [("blue", "a")]
+    assert join(entries(), 11, default_label="B")[0] == [("blue", "a"), ("red", "b")]
+
+
+def test_within_the_window_the_first_event_of_an_id_holds_and_later_it_is_a_new_one():
+    events = [seen(0), seen(3, "green"), seen(12, "blue")]
+    learned, _, served, _ = join([*events, told(13, "b"), told(9, "a")])
+    assert (learned, served["repeated_ids"]) == ([("blue", "b"), ("red", "a")], 1)

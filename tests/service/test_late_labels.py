@@ -1,0 +1,102 @@
+"""The joiner and retractions, on a real broker."""
+
+import json
+import random
+import time
+
+import pytest
+
+from stream_nb import NaiveBayes
+from stream_nb.passengers import passengers
+from tests.support import PASSENGERS, eventually
+from tests.support.kafka import headers
+from tests.support.models import counts
+from tests.support.project import COLOUR_SCHEMA, MODEL_F
+from tests.support.web import Server
+
+DAY = 86_400_000
+
+
+def test_late_labels_in_any_order_give_the_clean_model(project):
+    project.env["STREAM_NB_SCORER__MIN_EVENTS"] = "0"
+    true = [{"id": p["id"], "survived": p["survived"]} for p in passengers()]
+    chance = random.Random(1)
+    wrong = [label | {"survived": chance.choice(["yes", "no"])} for label in true[::3]]
+    project.send("labels", chance.sample(wrong, len(wrong)))  # before their predictions
+    project.run("replay", PASSENGERS, "--unlabeled")
+    project.run("scorer", "--until-idle")
+    assert {p["prediction"] for p in project.predictions(at_least=1316)} == {None}
+    project.run("joiner", "--until-idle")
+
+    project.run("replay", PASSENGERS, "--labels", "--shuffle", 1)
+    project.send("labels", [*chance.sample(true, 300), {"id": "p1"}, {"survived": "no"}])
+    project.kafka.admin.delete_consumer_groups([group := project.topic("joiner")])[group].result()
+    project.run("joiner", "--until-idle")
+    project.train()
+
+    project.run("evaluate", PASSENGERS, "--save", "clean.json")
+    project.run("model", "--export", "joined.json")
+    joined, clean = (NaiveBayes.load(project.folder / f"{n}.json") for n in ("joined", "clean"))
+    assert counts(joined) == counts(clean)
+    status = project.json("status")
+    assert status["dead_letters"]["reasons"] == {"no-label": 1, "no-id": 1}
+    assert status["served"]["corrected"] == sum(label not in true for label in wrong)
+    assert "1,316 of 1,316 predictions got a label" in project.run("status").stdout
+    assert "OK" in project.run("verify").stdout
+    assert not project.kafka.read(project.topic("joiner-queue"))
+
+
+def test_an_outage_expires_nothing_and_a_quiet_input_holds_nothing_open(colours):
+    colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = "1d"\nquiet = 1\ndefault_label = "b"')
+    colours.train(MODEL_F)
+    then = int(1000 * time.time()) - 10 * DAY
+    colours.send("unlabeled", [{"id": n, "colour": "red"} for n in range(4)], timestamp=then)
+    colours.score([{"id": "later", "colour": "blue"}], timestamp=then + 5 * DAY)
+    colours.send("labels", [{"id": n, "y": "A"} for n in ("0", 1, 2, "?")], timestamp=then + DAY)
+    colours.run("joiner", "--until-idle")
+    assert len(colours.kafka.read(colours.topic("labeled"))) == 4 + 3
+
+    joiner = Server(colours, "joiner", "--metrics-port").ready()
+    (letter,) = eventually(colours.dead_letters)
+    assert (json.loads(letter.value())["id"], headers(letter)["reason"]) == ("?", "unmatched")
+    eventually(lambda: joiner.metrics().get(("waiting",)) == 1)
+    assert joiner.metrics()["served_recent_accuracy",] == 3 / 4
+    assert {"id": 3, "colour": "red", "y": "B"} in colours.kafka.values(colours.topic("labeled"))
+    state = {
+        (r.partition(), r.key()): r.value()
+        for r in colours.kafka.read(colours.topic("joiner-state"))
+    }
+    assert [json.loads(value)["id"] for value in state.values() if value] == ["later"]
+
+    assert joiner.service.stop() == 0
+    colours.kafka.delete(colours.topic("joiner-state"))
+    assert "was re-created" in colours.run("joiner", "--until-idle", status=1).stderr
+
+
+def test_labels_wait_for_a_scorer_that_is_down_and_time_passes_when_all_is_quiet(colours):
+    colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = 1\ndefault_label = "B"')
+    colours.train(MODEL_F)
+    now = int(1000 * time.time())
+    colours.send("unlabeled", [{"id": n, "colour": "green"} for n in (1, 2)], timestamp=now)
+    colours.send("labels", [{"id": 1, "y": "A"}], timestamp=now)
+    colours.start("joiner").wait_for("Reading")
+    time.sleep(4)
+    colours.score()
+    eventually(lambda: len(colours.kafka.read(colours.topic("labeled"))) == 6)
+    joined = {e["id"]: e["y"] for e in colours.kafka.values(colours.topic("labeled")) if "id" in e}
+    assert joined == {1: "A", 2: "B"}
+    assert not colours.dead_letters()
+
+
+@pytest.mark.parametrize("settings", ["", 'half_life = "100000d"'])
+def test_a_retraction_finds_its_originals_partition(colours, settings):
+    colours.configure(settings + COLOUR_SCHEMA)
+    colours.send("labeled", MODEL_F[:2], partition=0)
+    colours.send("labeled", MODEL_F[2:], partition=2)
+    wrong = colours.write("wrong.csv", "colour,y\nBlue,A\nblue,a\n")
+    assert "from line 3, were never sent" in colours.run("replay", wrong, "--retract").stderr
+    colours.train([MODEL_F[3]], partition=0, headers={"stream-nb-retract": b""})
+    assert colours.json("predict", "colour=red")["probabilities"]["A"] == pytest.approx(9 / 11)
+    letters = sorted((h["role"], h["reason"]) for h in map(headers, colours.dead_letters()))
+    assert letters == [("replay", "not-learned"), ("trainer", "not-learned")]
+    assert "OK" in colours.run("verify").stdout
