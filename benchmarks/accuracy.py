@@ -121,7 +121,8 @@ def main():
         results[name] = {who: test_then_train(m, examples, prefix) for who, m in models.items()}
         ours, theirs = scoring_speeds(best.schema, models, [x for x, _ in examples[-BATCH:]])
         half_life = f", half-life {best.schema.half_life:g}" if best.schema.half_life else ""
-        speeds = (f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.0f}")
+        ratios = (ours / theirs, ours / results[name][FOREST]["speed"])
+        speeds = (f"{ours:,.0f}", f"{theirs:,.0f}", *(f"{ratio:.1f}" for ratio in ratios))
         choices.append([name, f"{len(events):,}", best.schema.model + half_life, *speeds])
 
     for title, figure, form in (
@@ -133,7 +134,8 @@ def main():
         rows["mean"] = list(map(mean, zip(*rows.values())))
         cells = ([name, *(f"{x:{form}}" for x in row)] for name, row in rows.items())
         print_table([title, *models], cells)
-    print_table(["Scoring a second", "Events", "Chosen", "Our batches", FOREST, "Ratio"], choices)
+    heads = ["Our batches", FOREST, "Ours ÷ forest", "Ours ÷ forest that also learns"]
+    print_table(["Scored a second", "Events", "Chosen", *heads], choices)
     wins = sum(r[CHOSEN]["accuracy"] > r[TREE]["accuracy"] for r in results.values())
     print(f"Ahead of the Hoeffding tree on {wins} of {len(results)} streams.")
 

@@ -6,7 +6,8 @@ Each known value x_i takes a turn as the parent of the others, and their opinion
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import repeat
 from math import exp, inf, log
 from operator import add
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.attributes.base import Flags, Floats
-from stream_nb.attributes.frequencies import factorize, log_shares
+from stream_nb.attributes.frequencies import log_shares
 from stream_nb.attributes.pair import ANY, Pair, pair_key
 from stream_nb.batch import Values
 from stream_nb.counts import Counts, Label, Table
@@ -25,12 +26,15 @@ Places = NDArray[np.intp]
 
 @dataclass(frozen=True, slots=True)
 class Aode:
+    """Good for as long as the counts do not change."""
+
     counts: Counts
     names: Sequence[str]
     pairs: Sequence[Pair]
     classes: Sequence[Label]
     prior: Sequence[float]
     alpha: float
+    _whole_tables: dict[Pair, list[Floats]] = field(default_factory=dict)
 
     def log_joint(self, values: Values) -> Sequence[float]:
         """log P(c, x); the prior if no value is known."""
@@ -66,14 +70,14 @@ class Aode:
     ) -> tuple[Floats, dict[str, Flags], dict[str, Floats]]:
         """`log_joint` of a batch, which values were known and, if asked, the evidence of each."""
         coded = {name: _Coded(self.counts.tables[name], columns[name]) for name in self.names}
-        known = np.array([column.codes >= 0 for column in coded.values()])[..., None]
+        known = np.array([column.known for column in coded.values()])[..., None]
         factors = list(self._factors(coded))
         places = {name: place for place, name in enumerate(self.names)}
 
         opinions = np.zeros((*known.shape[:2], len(self.classes)))
         for parent, _, logs, rows in factors:
             opinions[places[parent]] += logs.take(rows, axis=0)
-        opinions[~known[..., 0]] = -inf
+        opinions += np.where(known, 0.0, -inf)
         top, parents = opinions.max(axis=0), known.sum(axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = np.where(top == -inf, known, np.exp(opinions - top))
@@ -90,32 +94,45 @@ class Aode:
         return joint, used, dict(zip(self.names, evidence))
 
     def _factors(self, coded: Mapping[str, "_Coded"]) -> Iterator[tuple[str, str, Floats, Places]]:
-        """Parent, child, logarithms and each event's row of them. The last row is for unknowns."""
-        prior, skipped = np.nan_to_num(self.prior, neginf=0.0), np.zeros((1, len(self.classes)))
+        """Parent, child, rows of logarithms and each event's row. Unknown values get zeros."""
+        prior = np.nan_to_num(self.prior, neginf=0.0)
         for name, column in coded.items():
-            parents = [self._log_parent(name, value) - prior for value in column.values]
-            yield name, name, np.vstack([*parents, skipped]), column.codes
+            parents = [self._log_parent(name, value) for value in column.values[:-1]]
+            yield name, name, np.array([*parents, prior]) - prior, column.codes
         for pair in self.pairs:
             first, second = coded[pair.first], coded[pair.second]
-            width, table = len(second.values), self.counts.tables[pair.name]
-            both = (first.codes >= 0) & (second.codes >= 0)
-            rows = np.full(len(both), -1)
-            codes = (first.codes * width + second.codes)[both]
-            combinations, rows[both] = np.unique(codes, return_inverse=True)
-            lefts, rights = np.divmod(combinations, max(1, width))
-            keys = map(pair_key, first.values[lefts], second.values[rights])
-            together = self._gather(table, keys)
-            for parent, child, givens, at_parent, at_child in (
-                (pair.first, pair.second, [pair_key(v, ANY) for v in first.values], lefts, rights),
-                (pair.second, pair.first, [pair_key(ANY, v) for v in second.values], rights, lefts),
-            ):
-                alone = self.counts.tables[child]
-                counts, totals = together, self._gather(table, givens)[at_parent]
-                if table.over_limit:
-                    counts = self._gather(alone, coded[child].values)[at_child]
-                    totals = np.array([alone.totals.get(c, 0) for c in self.classes], float)
-                logs = _log_shares(counts, totals, max(1, len(alone.rows)), self.alpha)
-                yield parent, child, np.concatenate([logs, skipped]), rows
+            rows = first.codes * len(second.values) + second.codes
+            if first.has_all and second.has_all:
+                if pair not in self._whole_tables:
+                    every = np.arange(len(first.values) * len(second.values))
+                    self._whole_tables[pair] = self._log_children(pair, first, second, every)
+                logs = self._whole_tables[pair]
+            else:
+                occurring, rows = np.unique(rows, return_inverse=True)
+                logs = self._log_children(pair, first, second, occurring)
+            yield pair.first, pair.second, logs[0], rows
+            yield pair.second, pair.first, logs[1], rows
+
+    def _log_children(
+        self, pair: Pair, first: "_Coded", second: "_Coded", combinations: Places
+    ) -> list[Floats]:
+        """log P(second | c, first) and log P(first | c, second), for these pairs of codes."""
+        lefts, rights = np.divmod(combinations, len(second.values))
+        known = (lefts < len(first.values) - 1) & (rights < len(second.values) - 1)
+        table, found = self.counts.tables[pair.name], []
+        together = self._gather(table, map(pair_key, first.values[lefts], second.values[rights]))
+        for name, children, givens, parents in (
+            (pair.second, second.values[rights], [pair_key(v, ANY) for v in first.values], lefts),
+            (pair.first, first.values[lefts], [pair_key(ANY, v) for v in second.values], rights),
+        ):
+            alone = self.counts.tables[name]
+            counts, totals = together, self._gather(table, givens)[parents]
+            if table.over_limit:
+                counts = self._gather(alone, children)
+                totals = np.array([alone.totals.get(label, 0) for label in self.classes], float)
+            logs = _log_shares(counts, totals, max(1, len(alone.rows)), self.alpha)
+            found.append(np.ascontiguousarray(np.where(known[:, None], logs, 0.0)))
+        return found
 
     def _gather(self, table: Table, keys: Iterable[str]) -> Floats:
         rows = [table.rows.get(key, {}) for key in keys]
@@ -123,13 +140,15 @@ class Aode:
 
 
 class _Coded:
-    """A column as its distinct known values, and each event's place among them or -1."""
+    """A column as places among known values. The last place is for all that is unknown."""
 
     def __init__(self, table: Table, column: Sequence[Any]) -> None:
-        distinct, codes = factorize(column)
-        known = np.array([value in table.rows for value in distinct], bool)
-        self.values = np.array(distinct, object)[known]
-        self.codes: Places = np.where(known, known.cumsum() - 1, -1)[codes]
+        self.has_all = len(table.rows) ** 2 <= len(column)
+        candidates = table.rows if self.has_all else dict.fromkeys(column)
+        places = {v: at for at, v in enumerate(filter(table.rows.__contains__, candidates))}
+        self.values = np.array([*places, "UNKNOWN"], object)
+        self.codes = np.fromiter(map(places.get, column, repeat(len(places))), np.intp, len(column))
+        self.known = self.codes < len(places)
 
 
 def _log_shares(counts: Floats, totals: Floats, distinct: int, alpha: float) -> Floats:

@@ -170,16 +170,14 @@ class NaiveBayes(base.Classifier):
         return Scoring(alpha=self.alpha, positive=self.positive, threshold=self.threshold)
 
     def _read(self, x: dict[Any, Any], adopt_new: bool = False) -> Values:
-        values = {}
+        attributes, values = self._model.attributes, {}
         if self._paths:
             roots = {path.partition(".")[0] for path in self._paths}
             x = {k: v for k, v in x.items() if k not in roots} | {
                 path: field(x, path) for path in self._paths
             }
         for name, raw in x.items():
-            attribute = self._model.attributes.get(name) or self._undeclared(
-                name := str(name), raw, adopt_new
-            )
+            attribute = attributes.get(name) or self._undeclared(name := str(name), raw, adopt_new)
             if attribute:
                 try:
                     values[name] = attribute.read(raw)

@@ -13,7 +13,7 @@ ByClass = dict[Label, int]
 
 
 def add_to(counts: dict[K, int], key: K, amount: int) -> None:
-    """Add to one count. Zeros are dropped, so equal counts are equal dicts."""
+    """Add to one count. Zeros are dropped, here and in tables, so equal counts are equal dicts."""
     if count := counts.get(key, 0) + amount:
         counts[key] = count
     else:
@@ -33,10 +33,14 @@ class Table:
         row = self.rows.get(key)
         if row is None:
             row = self.rows[key] = {}
-        add_to(row, label, amount)
-        add_to(self.totals, label, amount)
-        if not row:
-            del self.rows[key]
+        count = row[label] = row.get(label, 0) + amount
+        total = self.totals[label] = self.totals.get(label, 0) + amount
+        if not total:
+            del self.totals[label]
+        if not count:
+            del row[label]
+            if not row:
+                del self.rows[key]
 
     def merge(self, other: "Table", sign: int = 1) -> None:
         self.over_limit += sign * other.over_limit
@@ -58,12 +62,15 @@ class Counts:
     """With a half-life: the same events, weighted by their time. See `forgetting`."""
     times: dict[float, int] = field(default_factory=dict)
     """With a half-life: the events at each of the latest times. The oldest entry takes the rest."""
+    revision: int = 0
+    """Grows with every change, so that what was worked out from the counts can be kept."""
 
     @property
     def events(self) -> int:
         return sum(self.classes.values())
 
     def merge(self, other: "Counts", sign: int = 1) -> None:
+        self.revision += 1
         self.classes_full |= other.classes_full
         for label, amount in list(other.classes.items()):
             add_to(self.classes, label, sign * amount)

@@ -70,6 +70,9 @@ class _FadedRows(Mapping[str, ByClass]):
     def __init__(self, known: Mapping[str, ByClass], weighted: Mapping[str, ByClass]) -> None:
         self._known, self._weighted = known, weighted
 
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._weighted.get(key) or ({} if key in self._known else default)
+
     def __getitem__(self, key: str) -> ByClass:
         return self._weighted.get(key) or dict.fromkeys(self._known[key], 0)
 

@@ -1,6 +1,6 @@
 """Counting events, and taking them back."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import combinations, groupby
 
 from stream_nb import forgetting
@@ -8,7 +8,7 @@ from stream_nb.attributes.base import Attribute, Counted
 from stream_nb.attributes.category import Discrete
 from stream_nb.attributes.pair import Pair
 from stream_nb.batch import Batch, Values
-from stream_nb.counts import Counts, Label, add_to
+from stream_nb.counts import Counts, Label, Table, add_to
 from stream_nb.errors import BadEvent, quoted
 from stream_nb.schema import MOST_PAIRED, Schema
 
@@ -34,11 +34,13 @@ class Learner:
         self._counted: dict[str, Counted] = {**attributes, **pairs}
         self._most_rows = dict.fromkeys(attributes, limits.values)
         self._most_rows |= {name: limits.pairs // len(pairs) for name in pairs}
+        self.counts.merge(Counts(tables=defaultdict(Table, {n: Table() for n in self._counted})))
 
     def learn_one(self, values: Values, label: Label, time: float = 0.0) -> None:
         counts = self.counts
         if label not in counts.classes:
             self._admit_class(label, len(counts.classes))
+        counts.revision += 1
         add_to(counts.classes, label, 1)
         if self.pairs:
             values = self._with_pairs(values)

@@ -1,22 +1,36 @@
 """The model: a schema and its counts, which learn events and score them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf, log
 from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_nb.aode import Aode
 from stream_nb.attributes.base import Flags, Floats
 from stream_nb.batch import Batch, Values
-from stream_nb.counts import Counts, Label
+from stream_nb.counts import Counts, Label, Table
 from stream_nb.forgetting import faded
 from stream_nb.learning import Learner
 from stream_nb.posterior import Explanation, Scores, Scoring, normalize, normalize_rows
 from stream_nb.schema import Schema
 
 
+class _Basis(NamedTuple):
+    """What every score of one revision of the counts starts from."""
+
+    classes: list[Label]
+    prior: list[float]
+    tables: Mapping[str, Table]
+    alpha: float
+    """On the scale of the tables."""
+    aode: Aode | None
+
+
 class Model(Learner):
+    _kept: tuple[int, float, _Basis] | None = None
+
     def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
         super().__init__(schema, counts)
         self._declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
@@ -38,16 +52,12 @@ class Model(Learner):
 
     def probabilities(self, values: Values, alpha: float) -> dict[Label, float]:
         """P(c | event), in proportion to P(c) times every P(value | c). Empty before learning."""
-        if not (classes := self.classes()):
+        classes, prior, tables, alpha, aode = self._basis(alpha)
+        if not classes:
             return {}
-        weights, unit = self.weights()
-        alpha, tables, paired = alpha * unit, weights.tables, self.paired
-        scores: Sequence[float]
-        scores = prior = log_prior(weights, classes)
-        if paired:
-            scores = Aode(weights, paired, self.pairs, classes, prior, alpha).log_joint(values)
+        scores = aode.log_joint(values) if aode else prior
         for name, value in values.items():
-            if value is None or name in paired:
+            if value is None or name in self.paired:
                 continue
             if logs := self.attributes[name].evidence(tables[name], value, classes, alpha):
                 scores = list(map(add, scores, logs))
@@ -55,20 +65,18 @@ class Model(Learner):
 
     def score(self, batch: Batch, alpha: float, explain: bool = False) -> Scores:
         """`probabilities` for a whole batch. Before learning there are no classes."""
-        if not (classes := self.classes()):
+        classes, prior, tables, alpha, aode = self._basis(alpha)
+        if not classes:
             nothing, unused = np.zeros((batch.size, 0)), np.zeros(batch.size, bool)
             return Scores([], [], nothing, nothing, dict.fromkeys(batch.columns, unused), {})
-        weights, unit = self.weights()
-        alpha, prior = alpha * unit, log_prior(weights, classes)
         used: dict[str, Flags] = {}
         evidence: dict[str, Floats] = {}
         scores = np.tile(prior, (batch.size, 1))
-        if self.paired:
-            aode = Aode(weights, self.paired, self.pairs, classes, prior, alpha)
+        if aode:
             scores, used, evidence = aode.score(batch.columns, explain)
         for name, column in batch.columns.items():
             if name not in used:
-                attribute, table = self.attributes[name], weights.tables[name]
+                attribute, table = self.attributes[name], tables[name]
                 logs, used[name] = attribute.evidence_column(table, column, classes, alpha)
                 with np.errstate(over="ignore"):
                     scores += logs
@@ -94,6 +102,20 @@ class Model(Learner):
             },
             skipped=[name for name, used in scored.used.items() if not used[0]],
         )
+
+    def _basis(self, alpha: float) -> _Basis:
+        if (kept := self._kept) and kept[0] == self.counts.revision and kept[1] == alpha:
+            return kept[2]
+        classes, (weights, unit), aode = self.classes(), self.weights(), None
+        prior = log_prior(weights, classes)
+        if self.paired:
+            aode = Aode(weights, self.paired, self.pairs, classes, prior, alpha * unit)
+        basis = _Basis(classes, prior, weights.tables, alpha * unit, aode)
+        self._kept = self.counts.revision, alpha, basis
+        return basis
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kept"}
 
 
 def log_prior(counts: Counts, classes: Sequence[Label]) -> list[float]:

@@ -60,13 +60,20 @@ def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, l
     assert refused == 0
 
 
-@given(examples, examples, alphas, st.sampled_from([None, 0.3]), st.sampled_from(VARIANTS))
-def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, variant):
+@given(
+    examples,
+    examples,
+    alphas,
+    st.sampled_from([None, 0.3]),
+    st.sampled_from(VARIANTS),
+    st.sampled_from([1, 30]),
+)
+def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, variant, repeats):
     schema = Schema(label="y", attributes=ATTRIBUTES, **variant)
     model, scoring = Model(schema), Scoring(alpha=alpha, positive="b", threshold=threshold)
     model.learn(as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)]))
     before = copy.deepcopy(model.counts)
-    scores = model.score(as_batch(SCHEMA, queries), alpha, explain=True)
+    scores = model.score(as_batch(SCHEMA, queries * repeats), alpha, explain=True)
     winners = scoring.decide_rows(scores.classes, scores.probabilities)
     for row, (x, _) in enumerate(queries):
         values = EventReader(SCHEMA).values(x)
