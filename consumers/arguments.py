@@ -27,6 +27,7 @@ def build_parser() -> ArgumentParser:
     add = command("demo", "run everything at once on the Titanic passengers", _alpha)
     add("--bootstrap-servers", metavar="HOST:PORT", help="default: a broker of its own")
     add("--name", help="the prefix of topics and groups")
+    add("--config", metavar="FILE", help="other settings for the passengers")
     add("--exit", action="store_true", help="stop when the replay is scored")
 
     add = command("broker", "run Apache Kafka on loopback")

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from consumers.progress import Work
 from consumers.step import Step
 
-_GAUGES = {
+GAUGES = {
     "model_events": "Events in the model",
     "model_age_seconds": "Time since the model last learned",
     "recent_accuracy": "Accuracy on the latest labelled events, graded before they were learned",
@@ -56,5 +56,5 @@ class Metrics:
         self._lag.set(lag)
         for name, reading in step.readings().items():
             if name not in self._gauges:
-                self._gauges[name] = Gauge(name, _GAUGES[name], **self._ours)
+                self._gauges[name] = Gauge(name, GAUGES[name], **self._ours)
             self._gauges[name].set(math.nan if reading is None else reading)

@@ -1,10 +1,16 @@
 """The examples in the docs run, and print what the docs say."""
 
 import doctest
+import json
 import re
 import subprocess
+import tomllib
 from pathlib import Path
 
+import jsonschema
+import pytest
+
+from stream_nb.settings import load_settings
 from tests.support import ROOT
 from tests.support.project import PROGRAM
 
@@ -37,5 +43,40 @@ def run_console_blocks(project, page):
     return len(steps)
 
 
-def test_the_tutorial(project):
-    assert run_console_blocks(project, ROOT / "docs/tutorial.md") == 7
+@pytest.mark.parametrize(("page", "steps"), [("tutorial", 7), ("events", 8)])
+def test_examples_with_a_broker(project, page, steps):
+    assert run_console_blocks(project, ROOT / f"docs/{page}.md") == steps
+
+
+def test_examples_without_a_broker(offline):
+    assert run_console_blocks(offline, ROOT / "docs/configuration.md") == 4
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_examples_fit_the_published_schemas(offline):
+    (configuration,), (_, prediction) = (
+        blocks("configuration.md", "toml"),
+        blocks("events.md", "json"),
+    )
+    assert load_settings(offline.configure(configuration)).half_life == 30 * 86_400
+    examples = {"configuration": tomllib.loads(configuration), "prediction": json.loads(prediction)}
+    for name, example in examples.items():
+        schema = json.loads((ROOT / f"docs/schemas/{name}.json").read_text())
+        jsonschema.validate(example, schema)
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(example | {"attributes": 1}, schema)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

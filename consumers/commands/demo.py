@@ -45,6 +45,7 @@ def run(args: Namespace) -> int:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="stream-nb-")))
         config = folder / "stream-nb.toml"
         config.write_text(passengers.CONFIGURATION)
+        config = Path(args.config or config).absolute()
         passengers.write_csv(folder / "passengers.csv")
 
         address = args.bootstrap_servers or _start_broker(running, folder)
@@ -56,7 +57,7 @@ def run(args: Namespace) -> int:
             name = f"demo-{uuid.uuid4().hex[:6]}"  # leave an earlier model as it is
             settings = load_settings(config, bootstrap_servers=address, name=name, alpha=args.alpha)
 
-        demo = Demo(cluster, settings, folder)
+        demo = Demo(cluster, settings, config, folder)
         for role in ("trainer", "scorer"):
             running.enter_context(demo.service(role))
         demo.train()
@@ -79,13 +80,15 @@ def _start_broker(running: ExitStack, folder: Path) -> str:
 
 
 class Demo:
-    def __init__(self, cluster: Cluster, settings: Settings, folder: Path) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, config: Path, folder: Path) -> None:
         self._cluster, self._settings, self._folder = cluster, settings, folder
         self._services: dict[str, subprocess.Popen[bytes]] = {}
         self.port = free_port()
         self._people = passengers.passengers()
+        # Elsewhere, --config is needed only where another than the passenger schema would apply.
+        self._needs_config = config.parent != folder or find_file(None)
         self._flags = [
-            *("--config", str(folder / "stream-nb.toml")),
+            *("--config", str(config)),
             *("--name", settings.name),
             *("--bootstrap-servers", settings.kafka.bootstrap_servers),
         ]
@@ -170,8 +173,7 @@ class Demo:
     def print_commands(self) -> None:
         program = "stream-nb" if shutil.which("stream-nb") else shlex.quote(sys.argv[0])
         sample = shlex.quote(str(self._folder / "passengers.csv"))
-        # --config is needed only to override a configuration that would apply here.
-        flags = shlex.join(self._flags if find_file(None) else self._flags[2:])
+        flags = shlex.join(self._flags if self._needs_config else self._flags[2:])
         event = '{"id": "me", "class": "1st class", "age": "child", "sex": "women"}'
         for line in (
             "",

@@ -9,6 +9,8 @@ from stream_nb.joining.entries import Entry, Seen, decode_entry
 
 _TABLES = """
     PRAGMA journal_mode = OFF;
+    PRAGMA cache_size = -32000;  -- KiB for this store, within
+    PRAGMA soft_heap_limit = 48000000;  -- bytes for all of them
     CREATE TABLE entries (number INTEGER PRIMARY KEY, id TEXT, seen INT, time INT, data BLOB);
     CREATE INDEX by_id ON entries (id, seen, time);
     CREATE INDEX by_time ON entries (time);

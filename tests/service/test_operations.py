@@ -30,8 +30,11 @@ def test_both_consumers_share_one_topic(colours):
     events = colours.topic("events")
     colours.configure(f'{COLOUR_SCHEMA}[topics]\nlabeled = "{events}"\nunlabeled = "{events}"')
     colours.send("events", [*MODEL_F, {"colour": "red"}])
+    colours.send("events", MODEL_F[:1], partition=0, headers={"stream-nb-time": b"0"})
+    colours.send("events", MODEL_F[:1], partition=0, headers={"stream-nb-retract": b""})
     for command in ("trainer", "scorer"):
         colours.run(command, "--until-idle")
+    assert "5 scored events traced" in colours.run("verify").stdout
     assert [p["model"]["events"] for p in colours.predictions()] == [4] * 5
     assert not colours.dead_letters()
 

@@ -62,12 +62,17 @@ def grant_the_documented_acls(project):
         (kinds.TOPIC, may.READ),
         (kinds.TOPIC, may.WRITE),
         (kinds.TOPIC, may.DESCRIBE_CONFIGS),
+        (kinds.TOPIC, may.DELETE),
         (kinds.GROUP, may.READ),
         (kinds.TRANSACTIONAL_ID, may.WRITE),
     ]
     prefix, allow = admin.ResourcePatternType.PREFIXED, admin.AclPermissionType.ALLOW
+    queue = project.topic("joiner-queue")
     acls = [
-        admin.AclBinding(k, project.name, prefix, "User:nb", "*", op, allow) for k, op in grants
+        admin.AclBinding(
+            k, queue if op == may.DELETE else project.name, prefix, "User:nb", "*", op, allow
+        )
+        for k, op in grants
     ]
     scram = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
     user = admin.UserScramCredentialUpsertion("nb", scram, SECRET.encode())
@@ -93,8 +98,16 @@ def test_secured_clusters(tmp_path):
         use("SASL", sasl_username="nb", sasl_password=SECRET)
         assert "Have it created" in project.run("trainer", status=1).stderr
 
-        project.kafka.create(project.topic("model"), cleanup_policy="compact")
-        for role in ("labeled", "unlabeled", "predictions", "dead-letters"):
+        for role in ("model", "joiner-state", "joiner-progress"):
+            project.kafka.create(project.topic(role), cleanup_policy="compact")
+        for role in (
+            "labeled",
+            "unlabeled",
+            "predictions",
+            "dead-letters",
+            "labels",
+            "joiner-queue",
+        ):
             project.kafka.create(project.topic(role))
         events = "\n".join(map(json.dumps, MODEL_F))
         for client in CLIENTS:
@@ -107,7 +120,7 @@ def test_secured_clusters(tmp_path):
                 login = {"sasl_username": "nb", "sasl_password_file": "secret.txt"}
                 use("SASL", client=client, sasl_mechanism=mechanism, **login)
                 assert project.start(role, "--until-idle").wait() == 0
-        last = dict(project.env)
+        last, joiner = dict(project.env), project.start("joiner", "--until-idle")
         use("SASL", sasl_username="nb", sasl_password="wrong-" + SECRET)
         wrong_password = project.start("trainer")
         use("MUTUAL")
@@ -115,6 +128,8 @@ def test_secured_clusters(tmp_path):
         project.env = last
         assert "8 predictions recomputed" in project.run("verify").stdout
 
+        assert joiner.wait() == 0
+        assert "warning: The queue" not in joiner.log
         assert wrong_password.wait() == no_certificate.wait() == 1
         assert "Check the credentials" in wrong_password.log
         assert not any(SECRET in service.log for service in project.services)

@@ -1,0 +1,65 @@
+"""What is public, read off the code. `python -m tests.support.surface` pins it anew."""
+
+import inspect
+import json
+
+import msgspec
+from pydantic import BaseModel
+
+import stream_nb
+from consumers.arguments import build_parser
+from consumers.dashboard.api import create_app
+from consumers.dashboard.live import Live
+from consumers.metrics import GAUGES, Metrics
+from stream_nb.parsing import RETRACT_HEADER, TIME_HEADER
+from stream_nb.predictions import Prediction
+from stream_nb.settings import Settings, layer_settings
+from tests.support import ROOT
+
+PINNED = ROOT / "tests/fixtures/public-surface.txt"
+SCHEMAS = ROOT / "docs/schemas"
+
+
+def schemas():
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        "prediction": dialect | msgspec.json.schema(Prediction),
+        "configuration": dialect | Settings.model_json_schema(),
+    }
+
+
+def surface():
+    """Lines of a kind, a name and perhaps details."""
+    for name in stream_nb.__all__:
+        yield f"python {name}"
+        for member, value in vars(getattr(stream_nb, name)).items():
+            if member == "__init__" or not member.startswith("_"):
+                yield f"python {name}.{member}{_parameters(getattr(value, '__func__', value))}"
+    for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
+        flags = [flag for action in parser._actions[1:] for flag in action.option_strings]
+        yield " ".join(["command", command, *flags])
+    for name, field in Settings.model_fields.items():
+        is_table = isinstance(field.default, BaseModel)
+        keys = [f"{name}.{key}" for key in type(field.default).model_fields] if is_table else [name]
+        yield from (f"setting {key}" for key in keys)
+    live = Live(layer_settings({"label": "y", "attributes": {"x": "text"}}, {}, ""))
+    yield from (f"route {path}" for path in create_app(live, None, ["*"]).openapi()["paths"])
+    for metric in Metrics().registry.collect():
+        if (name := metric.name.removeprefix("stream_nb_")) != metric.name:
+            yield f"metric {name}{'_total' * (metric.type == 'counter')}"
+    yield from (f"metric {name}" for name in GAUGES)
+    yield from (f"header {name}" for name in (RETRACT_HEADER, TIME_HEADER))
+    yield from (f"prediction {name}" for name in Prediction.__struct_fields__)
+
+
+def _parameters(member):
+    if not inspect.isfunction(member):
+        return ""
+    given = list(inspect.signature(member).parameters.values())[1:]
+    return f" {inspect.Signature([p.replace(annotation=p.empty) for p in given])}"
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in surface()))
+    for name, schema in schemas().items():
+        (SCHEMAS / f"{name}.json").write_text(json.dumps(schema, indent=1) + "\n")
