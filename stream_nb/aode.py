@@ -22,6 +22,7 @@ from stream_nb.batch import Values
 from stream_nb.counts import Counts, Label, Table
 
 Places = NDArray[np.intp]
+_FEW_EVENTS = 16  # are quicker one by one
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +71,11 @@ class Aode:
     ) -> tuple[Floats, dict[str, Flags], dict[str, Floats]]:
         """`log_joint` of a batch, which values were known and, if asked, the evidence of each."""
         coded = {name: _Coded(self.counts.tables[name], columns[name]) for name in self.names}
-        known = np.array([column.known for column in coded.values()])[..., None]
+        used = {name: column.known for name, column in coded.items()}
+        known = np.array(list(used.values()))[..., None]
+        if 0 < known.shape[1] < _FEW_EVENTS and not explain:
+            events = zip(*(columns[name] for name in self.names))
+            return np.array([self.log_joint(dict(zip(self.names, e))) for e in events]), used, {}
         factors = list(self._factors(coded))
         places = {name: place for place, name in enumerate(self.names)}
 
@@ -82,7 +87,6 @@ class Aode:
         with np.errstate(divide="ignore", invalid="ignore"):
             odds = np.where(top == -inf, known, np.exp(opinions - top))
             joint = self.prior + np.where(parents, top + np.log(odds.sum(axis=0) / parents), 0.0)
-            used = dict(zip(self.names, known[..., 0]))
             if not explain:
                 return joint, used, {}
             # With w the parents' shares of the mean, log mean(e^s) = sum of w (s - log(w n)).

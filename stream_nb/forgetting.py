@@ -17,7 +17,7 @@ Increment = tuple[str, str, int]
 
 _ERA = 64  # half-lives
 _PRECISION = 40  # bits
-_LATEST_TIMES = 256  # how many a run of retractions can turn "now" back through
+_LATEST_TIMES = 1024  # how many a run of retractions can turn "now" back through
 
 
 def add_weights(

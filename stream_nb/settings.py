@@ -90,6 +90,11 @@ class Settings(Schema, Scoring):
         distinct = [self.topic(role) for role in TopicNames.model_fields]
         if self.shares_input:
             distinct.remove(self.topic("labeled"))
+        if self.shares_input and self.joiner.default_label is not None:
+            raise ValueError(
+                "joiner.default_label needs the labeled and unlabeled topics apart, "
+                "or events that came with a label would get the default too"
+            )
         if len(set(distinct)) < len(distinct):
             raise ValueError("only the labeled and unlabeled topics may be the same topic")
         return self

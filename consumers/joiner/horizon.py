@@ -1,17 +1,13 @@
 """Up to what time everything that could match has reached this joiner."""
 
-from collections.abc import Mapping
-
-from consumers.joiner.restoring import QUEUE
 from consumers.session import Session
 from consumers.step import Offsets
 from stream_nb.joining.clock import Input, slowest_time
 from stream_nb.joining.marks import Marks
-from stream_nb.settings import Settings
-from stream_nb.status import group_positions, lag
+from stream_nb.settings import CONSUMER_INPUTS, Settings
+from stream_nb.status import group_positions
 from stream_nb.times import now_in_ms
-from stream_nb.transport.follower import Follower
-from stream_nb.transport.interface import Partition
+from stream_nb.transport.follower import End, Follower
 
 
 class Horizon:
@@ -39,27 +35,32 @@ class Horizon:
     def all_is_read(self) -> bool:
         """Whether the joiners between them have come to the end of everything."""
         self._follower.catch_up("end", self._session.keep_alive)
-        return not any(any(self._behind(r).values()) for r in ("predictions", "labels", QUEUE))
+        roles = CONSUMER_INPUTS["joiner"]
+        return not any(any(self._behind(role, "stable").values()) for role in roles)
 
     def _settle(self, queue: Offsets) -> None:
         if self._pending and all(queue[p] >= end for p, end in self._pending[1].items()):
             self.time, self._pending = max(self.time, self._pending[0]), None
 
     def _input(self, role: str) -> Input:
-        behind, now = self._behind(role), now_in_ms()
-        marks = [self._marks.get((role, partition.number)) for partition in behind]
+        # In this order, so that a prediction is seen either as still to come or as unread.
+        awaited = self._unscored() if role == "predictions" else set()
+        behind, now = self._behind(role, "end"), now_in_ms()
+        marks = [self._marks.get((role, number)) for number in behind]
         silence = now - max(mark.read_at if mark else now for mark in marks)
         if not self._session.options.until_idle:
             silence = min(silence, now - self._began)  # after an outage, producers need a moment
-        if role == "predictions" and silence >= self._quiet and self._scorers_lag():
-            silence = 0
-        return Input([mark.time if mark else 0 for mark in marks], [*behind.values()], silence)
+        times = [mark.time if mark else 0 for mark in marks]
+        return Input(times, [unread or p in awaited for p, unread in behind.items()], silence)
 
-    def _behind(self, role: str) -> Mapping[Partition, bool]:
-        ends = self._session.cluster.offsets(self._session.topics[role].partitions, "stable")
+    def _behind(self, role: str, place: End) -> dict[int, bool]:
+        ends = self._session.cluster.offsets(self._session.topics[role].partitions, place)
         marks = {partition: self._marks.get((role, partition.number)) for partition in ends}
-        return {p: not mark or mark.offset < ends[p] for p, mark in marks.items()}
+        return {p.number: not mark or mark.offset < ends[p] for p, mark in marks.items()}
 
-    def _scorers_lag(self) -> bool:
-        cluster = self._session.cluster
-        return lag(cluster, group_positions(cluster, self._settings, "scorer")) > 0
+    def _unscored(self) -> set[int]:
+        """The partitions of predictions that the scorers have yet to write to."""
+        cluster, size = self._session.cluster, self._session.topics["predictions"].size
+        scored = group_positions(cluster, self._settings, "scorer")
+        ends = cluster.offsets(scored, "stable")
+        return {p.number % size for p, offset in scored.items() if offset < ends[p]}

@@ -20,7 +20,7 @@ from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
 
-_CLOCK_SECONDS, _TRIM_SECONDS = 1.0, 10.0
+_CLOCK_SECONDS, _TRIM_SECONDS = 2.0, 10.0
 
 
 class Joiner(Step):
@@ -127,7 +127,8 @@ class Joiner(Step):
         except BadEvent as error:
             outcome.rejected.append((record, error.with_traceback(None)))
         else:
-            mark.time, mark.read_at = max(mark.time, entry.time), now
+            # A time from the future must not close the windows of the present.
+            mark.time, mark.read_at = max(mark.time, min(entry.time, now)), now
 
     def _trim(self, session: Session) -> None:
         """Only between transactions, when the marks are what has been committed."""

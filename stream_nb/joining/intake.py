@@ -14,7 +14,7 @@ from stream_nb.stored import FORMAT
 from stream_nb.transport.interface import Output, Record
 from stream_nb.values import required_id
 
-_MOST_AHEAD = 3_600_000  # as Kafka 4 allows; a time far in the future would close every window
+_MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
 
 
 def partition_of(name: str, partitions: int) -> int:

@@ -85,7 +85,8 @@ def _half_lives(schema: Schema, events: Sequence[Event]) -> list[float]:
     """In the time's own unit, and with the schema's own among them."""
     gap = 1.0
     if schema.time not in (None, ROW_NUMBER):
-        times = [read_time(field(event, schema.time or "")) for event in events]
-        gap = (max(times) - min(times)) / len(times)
+        times = sorted(read_time(field(event, schema.time or "")) for event in events)
+        usual = times[len(times) // 10 : len(times) - len(times) // 10]  # without stray times
+        gap = (usual[-1] - usual[0]) / len(usual)
     tried = {float(f"{size * gap:.2g}") for size in _HALF_LIVES if size < len(events)}
     return sorted(tried | {schema.half_life} if schema.half_life else tried)

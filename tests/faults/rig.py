@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException
 
 from tests.faults import checker
 from tests.support import eventually
@@ -21,16 +21,10 @@ def sabotaged(project, fault, *command):
 def backlog(project, role):
     """Offsets that the role's group has yet to commit; None if the broker cannot say now."""
     topics, group = ALL_ROLES[role]
-    group = project.topic(group)
     try:
-        ends = [project.kafka.ends(project.topic(topic)) for topic in topics]
-        request = [ConsumerGroupTopicPartitions(group)]
-        found = project.kafka.admin.list_consumer_group_offsets(request, request_timeout=2)
-        done = [p.offset for p in found[group].result(5).topic_partitions]
-    except (KafkaException, TimeoutError):
-        project.kafka.reconnect()
+        return project.kafka.lag(project.topic(group), list(map(project.topic, topics)))
+    except KafkaException:
         return None
-    return sum(sum(topic.values()) for topic in ends) - sum(done) if all(ends) else None
 
 
 def drained(project, *roles, seconds=60):

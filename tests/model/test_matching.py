@@ -81,3 +81,9 @@ def test_within_the_window_the_first_event_of_an_id_holds_and_later_it_is_a_new_
     events = [seen(0), seen(3, "green"), seen(12, "blue")]
     learned, _, served, _ = join([*events, told(13, "b"), told(9, "a")])
     assert (learned, served["repeated_ids"]) == ([("blue", "b"), ("red", "a")], 1)
+
+
+def test_a_default_label_is_refused_where_labelled_events_are_scored_too():
+    topics, attributes = {"labeled": "events", "unlabeled": "events"}, {"colour": "category"}
+    with pytest.raises(ValueError, match="topics apart"):
+        Settings(label="y", attributes=attributes, topics=topics, joiner={"default_label": "b"})

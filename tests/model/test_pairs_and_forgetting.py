@@ -10,8 +10,10 @@ from river import checks
 from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.learning import Learner
+from stream_nb.posterior import Scoring
 from stream_nb.schema import Schema
 from stream_nb.settings import Settings
+from stream_nb.trial.comparison import compare
 from tests.support.driver import Driver
 from tests.support.models import as_batch, counts, trained
 from tests.support.strategies import ATTRIBUTES, alphas, events, models
@@ -127,3 +129,17 @@ def test_drift_is_a_rise_in_the_error(flips, caplog):
     drift = driver.ledger().quality.report()["drift"]
     assert bool(drift["alerts"]) == ("Drift" in caplog.text) == flips
     assert not flips or drift["last"]["error_after"] > 0.3 > drift["last"]["error_before"]
+
+
+def test_the_clock_turns_back_through_a_thousand_times():
+    examples = [({"colour": n % 3}, n % 7 < 3) for n in range(1500)]
+    model, clean = (trained(e, half_life=30) for e in (examples, examples[:500]))
+    for number, (x, y) in enumerate(examples[500:], 501):
+        model.unlearn_one(x, y, t=number)
+    assert model.predict_proba_one({"colour": 1}) == clean.predict_proba_one({"colour": 1})
+
+
+def test_one_stray_time_does_not_set_the_half_lives_that_are_compared():
+    events = [{"colour": n % 3, "y": n % 2, "t": n and 10**9 + 60 * n} for n in range(400)]
+    trials = compare(Schema(**COLOURS, time="t"), Scoring(), events)
+    assert [trial.schema.half_life for trial in trials] == [None, 1800, 18_000]

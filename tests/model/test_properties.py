@@ -74,6 +74,8 @@ def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, 
     model.learn(as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)]))
     before = copy.deepcopy(model.counts)
     scores = model.score(as_batch(SCHEMA, queries * repeats), alpha, explain=True)
+    unexplained = model.score(as_batch(SCHEMA, queries * repeats), alpha)
+    assert unexplained.probabilities == pytest.approx(scores.probabilities)
     winners = scoring.decide_rows(scores.classes, scores.probabilities)
     for row, (x, _) in enumerate(queries):
         values = EventReader(SCHEMA).values(x)

@@ -73,18 +73,26 @@ def test_an_outage_expires_nothing_and_a_quiet_input_holds_nothing_open(colours)
     assert "was re-created" in colours.run("joiner", "--until-idle", status=1).stderr
 
 
-def test_labels_wait_for_a_scorer_that_is_down_and_time_passes_when_all_is_quiet(colours):
-    colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = 1\ndefault_label = "B"')
+def test_neither_a_lagging_scorer_nor_a_future_time_closes_a_window_but_silence_does(colours):
+    colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = 2\ndefault_label = "B"')
     colours.train(MODEL_F)
     now = int(1000 * time.time())
-    colours.send("unlabeled", [{"id": n, "colour": "green"} for n in (1, 2)], timestamp=now)
-    colours.send("labels", [{"id": 1, "y": "A"}], timestamp=now)
+    colours.score([{"id": 1, "colour": "red"}], partition=0, timestamp=now)
+    colours.send("unlabeled", [{"id": 2, "colour": "red"}], partition=1, timestamp=now - DAY)
+    colours.send("labels", [{"id": 2, "y": "A"}], timestamp=now - DAY)
+    colours.send("labels", [{"id": "?", "y": "A"}], timestamp=now + 1_800_000)
     colours.start("joiner").wait_for("Reading")
-    time.sleep(4)
-    colours.score()
-    eventually(lambda: len(colours.kafka.read(colours.topic("labeled"))) == 6)
-    joined = {e["id"]: e["y"] for e in colours.kafka.values(colours.topic("labeled")) if "id" in e}
-    assert joined == {1: "A", 2: "B"}
+    time.sleep(5)
+    colours.score([{"id": 3, "colour": "red"}], timestamp=now + 600_000)
+
+    def joined():
+        events = colours.kafka.values(colours.topic("labeled"))
+        return {event["id"]: event["y"] for event in events if "id" in event}
+
+    eventually(lambda: len(joined()) > 1)
+    colours.send("labels", [{"id": 3, "y": "A"}], timestamp=now + 600_000)
+    eventually(lambda: len(joined()) > 2)
+    assert joined() == {1: "B", 2: "A", 3: "A"}
     assert not colours.dead_letters()
 
 

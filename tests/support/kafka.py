@@ -19,7 +19,7 @@ from tests.support import eventually
 class PlainKafka:
     def __init__(self, address, **options):
         self.options = {"bootstrap.servers": address, "log_level": 0, **options}
-        self._admins = []
+        self._admins, self._observers = [], {}
         self.reconnect()
 
     def reconnect(self):
@@ -70,6 +70,21 @@ class PlainKafka:
         if any(end.exception(30) for end in found.values()):  # a new partition has no leader yet
             return {}
         return {place.partition: end.result().offset for place, end in found.items()}
+
+    def lag(self, group, topics):
+        """Asked by a consumer, since librdkafka's admin client can crash when a broker dies."""
+        if group not in self._observers:
+            options = {"group.id": group, "enable.auto.commit": False}
+            options["isolation.level"] = "read_uncommitted"
+            self._observers[group] = Consumer(self.options | options)
+        observer = self._observers[group]
+        found = observer.list_topics(timeout=3).topics
+        if not found.keys() >= set(topics):
+            return None
+        partitions = [TopicPartition(t, p) for t in topics for p in found[t].partitions]
+        done = sum(max(0, at.offset) for at in observer.committed(partitions, 3))
+        ends = [observer.get_watermark_offsets(partition, 3) for partition in partitions]
+        return sum(end for _, end in ends) - done if all(ends) else None
 
     def producer(self, **options):
         options = {key.replace("_", "."): value for key, value in options.items()}
