@@ -1,5 +1,6 @@
 """The entry point: parse, run one command, and turn expected failures into a sentence."""
 
+import gc
 import io
 import logging
 import os
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 
+    gc.disable()  # imports leave no garbage, and looking for it takes a fifth of their time
     from consumers.commands import UsageError
     from consumers.terminal import configure_logs
     from stream_nb.errors import StreamNBError
@@ -31,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     configure_logs(args.command, getattr(args, "log_format", None))
     try:
         command = import_module(f"consumers.commands.{'serve' if service else args.command}")
+        gc.freeze()
+        gc.enable()
         status: int = command.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `stream-nb watch | head`

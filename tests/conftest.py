@@ -22,6 +22,9 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("STREAM_NB_")]:
         if name != "STREAM_NB_MAVEN_REPOSITORY":
             del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    Project.forking = True
     # The short-lived brokers of the tests gain nothing from Java's optimising compiler.
     os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
     if not hasattr(config, "workerinput"):
@@ -55,3 +58,9 @@ def colours(project):
     """A project with the schema of model F."""
     project.configure(COLOUR_SCHEMA)
     return project
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    """Run the installed program, with its own imports and its own exit."""
+    monkeypatch.setattr(Project, "forking", False)

@@ -33,7 +33,6 @@ def run(args: Namespace) -> int:
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
     # Batches make many objects and no cycles, so the collector would search them in vain.
-    gc.freeze()
     gc.set_threshold(100_000)
     loop.run()
     return 0

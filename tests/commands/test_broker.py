@@ -13,6 +13,8 @@ from stream_nb.broker.node import free_port
 from tests.support import eventually
 from tests.support.kafka import PlainKafka
 
+pytestmark = pytest.mark.usefixtures("installed")
+
 
 def is_gone(process):
     try:

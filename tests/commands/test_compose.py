@@ -4,12 +4,15 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from stream_nb.broker.node import free_port
 from tests.support import ROOT, eventually, require
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+
+pytestmark = pytest.mark.usefixtures("installed")
 
 
 def test_compose_accepts_the_file_and_publishes_only_on_loopback():

@@ -4,9 +4,12 @@ import subprocess
 
 import httpx
 import psutil
+import pytest
 
 from tests.support import eventually
 from tests.support.project import COLOUR_SCHEMA
+
+pytestmark = pytest.mark.usefixtures("installed")
 
 
 def test_runs_on_its_own_broker_takes_input_and_cleans_up(offline):

@@ -1,8 +1,5 @@
 """What the fault tests and the long run share."""
 
-import sys
-from pathlib import Path
-
 from confluent_kafka import KafkaException
 
 from tests.faults import checker
@@ -14,8 +11,7 @@ ALL_ROLES = ROLES | {"joiner": (["predictions", "labels", "joiner-queue"], "join
 
 
 def sabotaged(project, fault, *command):
-    saboteur = (sys.executable, str(Path(__file__).with_name("saboteur.py")), fault)
-    return project.start(*command, program=saboteur)
+    return project.start(fault, *command, module="tests.faults.saboteur")
 
 
 def backlog(project, role):

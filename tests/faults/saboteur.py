@@ -10,7 +10,7 @@ from itertools import count
 
 from kafka.structs import ConsumerGroupMetadata
 
-from consumers.cli import main
+from consumers import cli
 from stream_nb.joining.marks import Marks
 from stream_nb.state.ledger import Ledger
 from stream_nb.transport import confluent, kafka_python
@@ -48,11 +48,15 @@ def remove_fencing():
     kafka_python.Writer._send_offsets = unfenced
 
 
-if __name__ == "__main__":
-    point, call, name, *unfenced = sys.argv[1].split(":")
+def main(argv):
+    point, call, name, *unfenced = argv[0].split(":")
     owners, method = POINTS[point]
     for owner in owners:
         plant(owner, method, int(call), name)
     if unfenced:
         remove_fencing()
-    sys.exit(main(sys.argv[2:]))
+    return cli.main(argv[1:])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -5,10 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import uuid
+from importlib.util import find_spec
 from pathlib import Path
 
 from tests.support import eventually
+from tests.support.forking import Forked
 from tests.support.kafka import PlainKafka
 
 PROGRAM = str(Path(sys.executable).with_name("stream-nb"))
@@ -58,6 +61,9 @@ class Service:
 
 
 class Project:
+    forking = False
+    """Whether commands start by `Forked`, and not as the installed program."""
+
     def __init__(self, folder, address):
         self.folder, self.address = folder, address
         self.name = f"t{uuid.uuid4().hex[:10]}"
@@ -93,14 +99,15 @@ class Project:
         return f"{self.name}.{role}"
 
     def run(self, *args, status=0, stdin=None):
-        done = subprocess.run(
-            [PROGRAM, *map(str, args)],
-            input=stdin or "",
-            capture_output=True,
-            text=True,
-            timeout=60,
-            **self._place(),
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            streams = [Path(folder, name) for name in ("in", "out", "err")]
+            streams[0].write_text(stdin or "")
+            process = self._launch(args, streams)
+            try:
+                ended = process.wait(60)
+            finally:
+                process.kill()
+            done = subprocess.CompletedProcess(args, ended, *(s.read_text() for s in streams[1:]))
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -108,13 +115,9 @@ class Project:
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
 
-    def start(self, *args, program=(PROGRAM,)):
+    def start(self, *args, program=None, module=None):
         log_file = self.folder / f"service-{len(self.services)}.log"
-        with log_file.open("wb") as log:
-            command = [*program, *map(str, args)]
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._place()
-            )
+        process = self._launch(args, [Path(os.devnull), log_file, log_file], program, module)
         self.services.append(Service(process, log_file))
         return self.services[-1]
 
@@ -141,6 +144,18 @@ class Project:
 
     def dead_letters(self):
         return self.kafka.read(self.topic("dead-letters"))
+
+    def _launch(self, args, streams, program=None, module=None):
+        args, (given, output, errors) = list(map(str, args)), streams
+        for path in (output, errors):
+            path.write_bytes(b"")
+        if self.forking and not program:
+            return Forked(module or "consumers.cli", args, streams, **self._place())
+        program = program or ((sys.executable, find_spec(module).origin) if module else (PROGRAM,))
+        with given.open() as stdin, output.open("a") as stdout, errors.open("a") as stderr:
+            return subprocess.Popen(
+                [*program, *args], stdin=stdin, stdout=stdout, stderr=stderr, **self._place()
+            )
 
     def _place(self):
         return {"cwd": self.folder, "env": os.environ | self.env}
