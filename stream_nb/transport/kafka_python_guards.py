@@ -49,9 +49,14 @@ def connect(client: Callable[..., T], settings: KafkaSettings, **options: Any) -
         cause = _last_failure.cause or error
         if isinstance(cause, _FINAL):
             raise refused(cause) from None
+        # A broker that refuses a login hangs up, and the client may notice only that.
+        remedy = (
+            "Check the credentials, the address and the security settings."
+            if settings.uses_sasl
+            else "Check the address and the security settings, or run `stream-nb broker`."
+        )
         raise KafkaTrouble(
-            f"Cannot reach Kafka at {settings.bootstrap_servers} ({cause}). Check the address and "
-            "the security settings, or start a local broker with `stream-nb broker`."
+            f"Cannot reach Kafka at {settings.bootstrap_servers} ({cause}). {remedy}"
         ) from None
 
 
