@@ -147,7 +147,10 @@ class EventReader:
             return 0.0
         sent = (record.time if record else now_in_ms()) / 1000
         if self._schema.time:
-            return plausible(read_time(raw), sent, half_life)
+            try:
+                return plausible(read_time(raw), sent, half_life)
+            except BadEvent as error:
+                raise BadEvent(error.reason, f"{self._schema.time}: {error}") from None
         if (header := record.header(TIME_HEADER) if record else None) is None:
             return sent
         if not re.fullmatch(rb"-?[0-9]{1,15}", header):

@@ -22,7 +22,7 @@ class Sender(Client):
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:
         self.topic = ensure_topics(cluster, settings, [role])[role]
         self.sent = self.confirmed = 0
-        self.reached = {self.topic.name: None}
+        self.reached: set[str] = set()
         self._settings, self._role = settings, role
         self._events = EventReader(settings.model_schema, settings.id, labeled=role == "labeled")
         self._max_bytes = cluster.max_bytes([self.topic.name])
@@ -49,7 +49,7 @@ class Sender(Client):
     def send(self, output: Output) -> None:
         self._writer.send([output])
         self.sent += 1
-        self.reached[output.topic] = None
+        self.reached.add(output.topic)
         self._unconfirmed_bytes += len(output.value or b"")
         many = self.sent - self.confirmed >= _UNCONFIRMED_RECORDS
         if many or self._unconfirmed_bytes >= _UNCONFIRMED_BYTES:

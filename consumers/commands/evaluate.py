@@ -2,6 +2,7 @@
 
 import logging
 from argparse import Namespace
+from bisect import insort
 from itertools import islice
 from typing import Any
 
@@ -18,7 +19,7 @@ from stream_nb.model import Model
 from stream_nb.parsing import EventReader
 from stream_nb.settings import Settings
 from stream_nb.times import ROW_NUMBER
-from stream_nb.trial.comparison import compare
+from stream_nb.trial.comparison import Trial, compare
 from stream_nb.trial.evaluation import Evaluation, looks_sorted
 
 log = logging.getLogger(__name__)
@@ -80,5 +81,8 @@ def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, d
         raise StreamNBError(f"{file} has no usable row.")
     more = " The rest is left out." if next(sound, None) else ""
     log.info("Comparing on %d rows.%s", len(events), more)
-    ranked = sorted(compare(settings.model_schema, settings, events), key=lambda trial: trial.loss)
+    ranked: list[Trial] = []
+    for trial in compare(settings.model_schema, settings, events):
+        insort(ranked, trial, key=lambda trial: trial.loss)
+        log.info("Variant %d (%s): log loss %.4f.", len(ranked), trial.schema.model, trial.loss)
     return ranked[0].model, describe_trials(ranked)

@@ -3,21 +3,23 @@
 import logging
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from contextlib import suppress
+from itertools import islice
 from typing import TypeVar
 
 from stream_nb.attributes.number import Numeric
-from stream_nb.errors import BadEvent
-from stream_nb.events import Event
+from stream_nb.errors import BadEvent, quoted
+from stream_nb.events import Event, field
 from stream_nb.files.header import Columns
 from stream_nb.files.rows import DataFile, Row
 from stream_nb.schema import Schema
-from stream_nb.times import ROW_NUMBER
+from stream_nb.times import ROW_NUMBER, read_time
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _MOST_REPORTED = 100
+_EARLIEST_DATE = 1e8  # 1973, in epoch seconds
 
 
 def data_file(args: Namespace, path: str) -> DataFile:
@@ -36,14 +38,32 @@ def _columns(schema: Schema, id_field: str, labeled: bool) -> Columns:
 def events_in(file: DataFile, schema: Schema, id_field: str, labeled: bool) -> Iterator[Row]:
     """The rows, numbered in the order in which they come if that is the schema's time."""
     rows = file.rows(_columns(schema, id_field, labeled))
-    if schema.time_field != ROW_NUMBER:
-        return rows
-    return (
-        replace(row, content=row.content | {ROW_NUMBER: n})
-        if isinstance(row.content, dict)
-        else row
-        for n, row in enumerate(rows, file.first)
-    )
+    if schema.time_field == ROW_NUMBER:
+        return _numbered(rows, file.first)
+    return _noting_the_unit(rows, schema) if schema.time_field and labeled else rows
+
+
+def _numbered(rows: Iterator[Row], first: int) -> Iterator[Row]:
+    for number, row in enumerate(rows, first):
+        if isinstance(row.content, dict):
+            row.content[ROW_NUMBER] = number
+        yield row
+
+
+def _noting_the_unit(rows: Iterator[Row], schema: Schema) -> Iterator[Row]:
+    """A spreadsheet's dates can come out as numbers of days, which would pass for seconds."""
+    for row in islice(rows, 1):
+        raw = isinstance(row.content, dict) and field(row.content, schema.time or "")
+        with suppress(BadEvent):
+            if 0 <= read_time(raw) < _EARLIEST_DATE:
+                log.warning(
+                    "%s holds counts such as %s, not dates, so the half-life is %s of its units.",
+                    schema.time,
+                    quoted(raw),
+                    f"{schema.half_life:,.10g}",
+                )
+        yield row
+    yield from rows
 
 
 class BadRows:

@@ -94,7 +94,8 @@ def _summarize(sender: Sender, bad: BadRows, flush: bool) -> None:
         if flush:
             sender.flush()
     finally:
-        summary = f"Sent {sender.confirmed} events to {' and '.join(sender.reached)}."
+        topics = " and ".join(sorted(sender.reached)) or sender.topic.name
+        summary = f"Sent {sender.confirmed} events to {topics}."
         if in_doubt := sender.sent - sender.confirmed:
             summary += f" Kafka did not confirm the next {in_doubt}; some may have arrived."
         if bad.count:

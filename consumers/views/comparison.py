@@ -15,6 +15,7 @@ def describe_trials(ranked: Sequence[Trial]) -> dict[str, Any]:
             "model": trial.schema.model,
             "rebinned": trial.rebinned,
             "half_life": trial.schema.half_life,
+            "time": trial.schema.time,
             **{key: trial.report[key] for key in ("accuracy", "log_loss")},
         }
         for trial in ranked
@@ -28,7 +29,7 @@ def show_comparison(report: dict[str, Any]) -> None:
         [
             variant["model"],
             "all in bins" if variant["rebinned"] else "as configured",
-            f"{variant['half_life']:,.10g}" if variant["half_life"] else "-",
+            _half_life(variant),
             *_figures(variant),
         ]
         for variant in report["variants"]
@@ -42,13 +43,25 @@ def show_comparison(report: dict[str, Any]) -> None:
     out.print(table(["model", "numbers", "half-life", "log loss", "accuracy"], rows, left=2))
 
     attributes = settings.pop("attributes", {})
-    lines = ["", "# The best settings. These go above any [table] in the configuration."]
+    lines = [
+        "",
+        "# The best settings. Put them at the top of the configuration, in place of yours.",
+    ]
     lines += [assignment(key, value) for key, value in settings.items()]
-    if settings.get("time") == ROW_NUMBER:
-        lines.append("# For live events, leave out `time`, and give the time that so many take.")
+    if "half_life" not in settings:
+        lines.append("# Forgetting does not help here: remove any half_life.")
+    elif settings["time"] == ROW_NUMBER:
+        lines.append('# "@row" is for files only. For live events, remove `time` or name a field')
+        lines.append('# that has their time, and make half_life a duration such as "7d".')
     if attributes:
-        lines += ["", "[attributes]", *(assignment(*entry) for entry in attributes.items())]
+        lines += ["", "# And replace your whole [attributes] table with this one.", "[attributes]"]
+        lines += [assignment(*entry) for entry in attributes.items()]
     print(*map(safe, lines), sep="\n")
+
+
+def _half_life(variant: dict[str, Any]) -> str:
+    unit = "rows" if variant["time"] == ROW_NUMBER else "s"
+    return f"{variant['half_life']:,.10g} {unit}" if variant["half_life"] else "-"
 
 
 def _figures(figures: dict[str, Any]) -> tuple[str, str]:

@@ -183,3 +183,10 @@ def test_compare_finds_pairs_bins_and_a_half_life_and_prints_settings_that_work(
     printed = offline.run("evaluate", file, "--compare").stdout
     offline.configure('label = "y"\n' + printed[printed.index("# The best") :])
     assert offline.json("evaluate", file)["log_loss"] == pytest.approx(losses[0])
+
+
+@pytest.mark.parametrize(("when", "warns"), [("46032", True), ("2026-01-10", False)])
+def test_a_time_that_is_no_date_is_pointed_out(offline, when, warns):
+    offline.configure('label = "y"\nhalf_life = "1d"\ntime = "t"\nattributes = { x = "category" }')
+    said = offline.run("evaluate", offline.write("days.csv", f"t,x,y\n{when},red,a\n")).stderr
+    assert ("the half-life is 86,400 of its units" in said) == warns
