@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from consumers.step import Offsets
 from stream_nb.transport.interface import Reader, Record
 
-Batch = tuple[list[Record], Offsets]
+Polled = tuple[list[Record], Offsets]
 """Records, and the offsets that follow them."""
 
 _TRANSACTION_SECONDS = 0.4  # far below its timeout, far above the cost of a commit
@@ -24,7 +24,7 @@ class Batches:
     def first(self, timeout: float) -> list[Record]:
         return self._reader.poll(timeout, self._limit)
 
-    def starting_with(self, records: list[Record]) -> Iterator[Batch]:
+    def starting_with(self, records: list[Record]) -> Iterator[Polled]:
         """The batches of one transaction."""
         self._began = time.monotonic()
         while True:

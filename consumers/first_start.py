@@ -6,10 +6,8 @@ Kafka deletes a group's offsets with their topic, so only the last prediction ca
 import logging
 from contextlib import suppress
 
-import msgspec
-
 from consumers.session import Session
-from stream_nb.errors import StreamNBError
+from stream_nb.errors import BadEvent, StreamNBError
 from stream_nb.predictions import Prediction, decode_prediction
 from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan, scan_latest
@@ -25,8 +23,8 @@ def check_first_start(session: Session) -> None:
     )
     if earlier is None:
         return
-    with suppress(msgspec.DecodeError):
-        if _event_is_there(session, earlier, decode_prediction(earlier.value or b"")):
+    with suppress(BadEvent):
+        if _event_is_there(session, earlier, decode_prediction(earlier.value)):
             log.warning(
                 "There are predictions, but the group's offsets have expired or were deleted. "
                 "Events from the --start position on are scored again."

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from consumers.batches import Batch, Batches
+from consumers.batches import Batches, Polled
 from consumers.metrics import Metrics
 from consumers.progress import Progress, Work
 from consumers.resume import resumable
@@ -127,7 +127,7 @@ class CommitLoop:
                     self._wait_until_readable(session)
                     raise Stopped
 
-    def _transact(self, session: Session, step: Step, batches: Iterable[Batch]) -> Offsets:
+    def _transact(self, session: Session, step: Step, batches: Iterable[Polled]) -> Offsets:
         """Run the step, and commit what it gives together with how far it has read."""
         work = Work()
         positions: Offsets = {}

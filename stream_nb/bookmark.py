@@ -1,4 +1,4 @@
-"""What a scorer or joiner stores beside a group offset."""
+"""What a scorer stores beside a group offset."""
 
 from contextlib import suppress
 

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from stream_nb.attributes.base import Floats
+from stream_nb.errors import BadEvent
 from stream_nb.model import Model
 from stream_nb.parsing import Parsed
 from stream_nb.posterior import Explanation, Scores, Scoring
@@ -55,10 +56,17 @@ class Prediction(Struct, gc=False):
     evidence: dict[str, LogScores] | UnsetType = UNSET
 
 
-decode_prediction = msgspec.json.Decoder(Prediction).decode
+_decoder = msgspec.json.Decoder(Prediction)
 _encoder = msgspec.json.Encoder()
 to_json = _encoder.encode
 """Strict JSON: what is not finite becomes null."""
+
+
+def decode_prediction(data: bytes | None) -> Prediction:
+    try:
+        return _decoder.decode(data or b"")
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadEvent("not-a-prediction", f"the value is no prediction: {error}") from None
 
 
 def answer(explanation: Explanation, version: ModelVersion) -> dict[str, Any]:

@@ -9,14 +9,14 @@ from stream_nb.parsing import EventReader
 from stream_nb.settings import Settings
 from stream_nb.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Client, Output
+from stream_nb.transport.interface import Closable, Output
 from stream_nb.values import id_text, required_id
 
 _UNCONFIRMED_RECORDS = 10_000
 _UNCONFIRMED_BYTES = 16 * 2**20
 
 
-class Sender(Client):
+class Sender(Closable):
     """Sends to the topic of one role. What is sent is safe only once `confirmed` counts it."""
 
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:

@@ -135,7 +135,7 @@ class Demo:
             sender.flush()
             for _ in self._while_healthy():
                 predicted = {
-                    p.id: p.prediction for p in (decode_prediction(r.value or b"") for r in records)
+                    p.id: p.prediction for p in (decode_prediction(r.value) for r in records)
                 }
                 if all(person["id"] in predicted for person in people):
                     break

@@ -6,10 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-import msgspec
-
 from consumers.dashboard.live import Live
 from stream_nb import dead_letters, status
+from stream_nb.errors import BadEvent
 from stream_nb.predictions import Prediction, decode_prediction
 from stream_nb.report import describe_model, highlights
 from stream_nb.values import id_text
@@ -23,8 +22,8 @@ _MOST_CHOICES = 200
 def predictions(live: Live, predicted: str, id_part: str) -> dict[str, Any]:
     def matching() -> Iterator[Prediction]:
         for record in live.predictions:
-            with suppress(msgspec.DecodeError, UnicodeError):
-                found = decode_prediction(record.value or b"")
+            with suppress(BadEvent):
+                found = decode_prediction(record.value)
                 name = "" if isinstance(found.id, list | dict) else id_text(found.id) or ""
                 if predicted in ("", found.prediction) and id_part.strip() in name:
                     yield found

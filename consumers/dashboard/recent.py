@@ -5,14 +5,14 @@ from collections import deque
 
 from stream_nb.status import lag
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Client, Record
+from stream_nb.transport.interface import Closable, Record
 from stream_nb.transport.tail import Tail
 
 _MOST_BYTES = 8 * 2**20
 _SAMPLED_SECONDS = 5
 
 
-class Recent(Client):
+class Recent(Closable):
     """When the topic grows faster than `size` records a refresh, it skips ahead."""
 
     def __init__(self, cluster: Cluster, topic: str, size: int) -> None:

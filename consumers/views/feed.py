@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
-import msgspec
 from rich.console import Group
 from rich.live import Live
 
 from consumers.terminal import console, percent, safe, table
 from stream_nb import dead_letters
+from stream_nb.errors import BadEvent
 from stream_nb.predictions import decode_prediction
 from stream_nb.transport.interface import Record
 
@@ -26,8 +26,8 @@ class PredictionRows:
     def cells(record: Record) -> Sequence[str]:
         """The second cell is what the totals count."""
         try:
-            seen = decode_prediction(record.value or b"")
-        except (msgspec.DecodeError, UnicodeError):
+            seen = decode_prediction(record.value)
+        except BadEvent:
             return "-", "(not a prediction)", "-", repr(record.value)
         attributes = ", ".join(f"{name}={value}" for name, value in seen.attributes.items())
         skipped = f" (skipped: {', '.join(seen.skipped)})" if seen.skipped else ""

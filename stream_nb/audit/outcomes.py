@@ -12,6 +12,7 @@ import numpy as np
 from stream_nb import dead_letters
 from stream_nb.audit.findings import Findings
 from stream_nb.bookmark import Bookmark
+from stream_nb.errors import BadEvent
 from stream_nb.parsing import EventReader, is_for_trainer_only
 from stream_nb.predictions import Prediction, decode_prediction, to_json
 from stream_nb.schema import Schema
@@ -106,9 +107,9 @@ class Outcomes:
         for record in records:
             place = f"{record.topic} partition {record.partition} offset {record.offset}"
             try:
-                prediction = decode_prediction(record.value or b"")
-            except (msgspec.DecodeError, UnicodeError) as error:
-                self._findings.fault("unreadable", f"{place} is no prediction ({error})")
+                prediction = decode_prediction(record.value)
+            except BadEvent as error:
+                self._findings.fault("unreadable", f"at {place}, {error}")
                 continue
             number, offset = prediction.source.partition, prediction.source.offset
             self._first_predicted[number] = min(self._first_predicted[number], offset)

@@ -2,8 +2,6 @@
 
 import zlib
 
-import msgspec
-
 from stream_nb.errors import BadEvent
 from stream_nb.events import decode, field
 from stream_nb.joining.entries import Entry, Seen, Told, encode_entry
@@ -12,7 +10,7 @@ from stream_nb.predictions import decode_prediction
 from stream_nb.settings import Settings
 from stream_nb.stored import FORMAT
 from stream_nb.transport.interface import Output, Record
-from stream_nb.values import required_id
+from stream_nb.values import require_scalar, required_id
 
 _MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
 
@@ -49,10 +47,9 @@ class Intake:
         return Told(FORMAT, name, record.time, label, *place, record.key, value)
 
     def _seen(self, record: Record) -> Seen:
-        try:
-            served = decode_prediction(record.value or b"")
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise BadEvent("not-a-prediction", f"the value is no prediction: {error}") from None
+        served = decode_prediction(record.value)
+        for raw in served.attributes.values():
+            require_scalar(raw)
         name = required_id(served.id, self._id_field)
         fields = {self._id_field: served.id} | served.attributes
         return Seen(FORMAT, name, served.time, fields, served.prediction, served.probabilities)

@@ -15,7 +15,7 @@ from kafka.structs import TopicPartition
 from stream_nb.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport import kafka_python
 from stream_nb.transport.deadline import close_quietly
-from stream_nb.transport.interface import Client, Committed, Member, Partition, Reader, Writer
+from stream_nb.transport.interface import Closable, Committed, Member, Partition, Reader, Writer
 from stream_nb.transport.kafka_python_guards import connect, within
 from stream_nb.transport.settings import KafkaSettings
 
@@ -50,7 +50,7 @@ def _choose_adapter(client: str) -> ModuleType:
     return import_module("stream_nb.transport.confluent") if fast else kafka_python
 
 
-class Cluster(Client):
+class Cluster(Closable):
     """Records go through the chosen client. Questions, being few, all go through kafka-python."""
 
     def __init__(self, settings: KafkaSettings) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Literal
 
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Client, Partition, Record
+from stream_nb.transport.interface import Closable, Partition, Record
 from stream_nb.transport.scan import EndWatch, KeepAlive, blocked
 
 End = Literal["stable", "end"]
 
 
-class Follower(Client):
+class Follower(Closable):
     def __init__(self, cluster: Cluster, topic: str, apply: Callable[[Record], None]) -> None:
         self._cluster, self._apply = cluster, apply
         self._partition = Partition(topic, 0)

@@ -86,7 +86,7 @@ def refused(error: object) -> StreamNBError:
     )
 
 
-class Client(ABC):
+class Closable(ABC):
     @abstractmethod
     def close(self) -> None:
         """Never raises, and never waits long."""
@@ -98,7 +98,7 @@ class Client(ABC):
         self.close()
 
 
-class Reader(Client):
+class Reader(Closable):
     """Reads committed records from given offsets, in no group."""
 
     @abstractmethod
@@ -110,7 +110,7 @@ class Reader(Client):
         """The next offset of each partition, past markers and aborted records too."""
 
 
-class Member(Client):
+class Member(Closable):
     """A seat in a consumer group. It reads nothing, so a rebalance can move no position."""
 
     @abstractmethod
@@ -122,7 +122,7 @@ class Member(Client):
         """The group's offsets, once no open transaction can change them."""
 
 
-class Writer(Client):
+class Writer(Closable):
     """A producer. After any error it must be closed, not used again."""
 
     in_transaction = False

@@ -3,11 +3,11 @@
 import time
 
 from stream_nb.transport.cluster import Cluster, Topic
-from stream_nb.transport.interface import Client, OutOfRange, Partition, Reader, Record
+from stream_nb.transport.interface import Closable, OutOfRange, Partition, Reader, Record
 from stream_nb.transport.scan import EndWatch
 
 
-class Tail(Client):
+class Tail(Closable):
     """Copes with a topic that appears, grows, is trimmed or is re-created meanwhile."""
 
     def __init__(self, cluster: Cluster, name: str, back: int | None) -> None:

@@ -9,9 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.joining.entries import Seen, Told
+from stream_nb import BadEvent
+from stream_nb.joining.entries import Seen, Told, decode_entry
+from stream_nb.joining.intake import Intake
 from stream_nb.joining.matching import Matcher
 from stream_nb.settings import Settings
+from stream_nb.transport.interface import Record
+from tests.support import ROOT
+
+PREDICTION = (ROOT / "tests/fixtures/format-1/prediction.json").read_bytes()
 
 
 def seen(second, colour="red", name="e1", prediction="a"):
@@ -87,3 +93,24 @@ def test_a_default_label_is_refused_where_labelled_events_are_scored_too():
     topics, attributes = {"labeled": "events", "unlabeled": "events"}, {"colour": "category"}
     with pytest.raises(ValueError, match="topics apart"):
         Settings(label="y", attributes=attributes, topics=topics, joiner={"default_label": "b"})
+
+
+@given(st.sampled_from(["labels", "predictions"]), st.binary() | st.integers(0, 3000))
+def test_any_record_is_an_entry_or_a_dead_letter(role, value):
+    if isinstance(value, int):
+        nested = b"[" * value + b"1" + b"]" * value
+        value = PREDICTION.replace(b'"red"', nested).replace(b'{"id"', b'{"y":%s,"id"' % nested, 1)
+    settings = Settings(label="y", attributes={"colour": "category"})
+    intake = Intake(settings, 3, 10**6)
+    try:
+        entry = intake.read(Record(settings.topic(role), 0, 0, 0, None, value), now=0)
+    except BadEvent as error:
+        assert error.reason in (
+            "not-json",
+            "not-an-object",
+            "not-a-prediction",
+            "bad-value",
+            "no-id",
+        )
+    else:
+        assert decode_entry(intake.enqueue(entry).value) == entry
