@@ -111,9 +111,10 @@ class NaiveBayes(base.Classifier):
         if self.half_life and t is None and not self.time:
             raise BadEvent("bad-time", "with a half-life, pass the event's time or number as t")
         model, time = self._model, self._read_time(x, t) if self.half_life else 0.0
-        model.unlearn_one(self._read(x), self._read_label(y), time)
-        kept = model.schema.attributes.keys() | model.counts.used_tables()
-        model.set_attributes({n: kind for n, kind in model.attributes.items() if n in kept})
+        model.unlearn_one(values := self._read(x), self._read_label(y), time)
+        for name in values.keys() - model.schema.attributes.keys():
+            if not model.counts.tables[name]:
+                model.remove_attribute(name)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
@@ -140,7 +141,7 @@ class NaiveBayes(base.Classifier):
         )
         if differences:
             raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
-        ours.set_attributes(ours.attributes | attributes)
+        ours.add_attributes(attributes)
         ours.counts.merge(copy.deepcopy(theirs.counts) if other is self else theirs.counts)
         return self
 
@@ -191,8 +192,8 @@ class NaiveBayes(base.Classifier):
             numeric = isinstance(raw, numbers.Real) and not isinstance(raw, bool)
             attribute = Number() if numeric else Category()
             if attribute.read(raw) is not None:
-                self._model.set_attributes(attributes | {name: attribute})
-        return self._model.attributes.get(name)
+                self._model.add_attributes({name: attribute})
+        return attributes.get(name)
 
     def _read_time(self, x: dict[Any, Any], t: Any) -> float:
         schema = self._model.schema

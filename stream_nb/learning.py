@@ -1,6 +1,7 @@
 """Counting events, and taking them back."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import combinations, groupby
 
 from stream_nb import forgetting
@@ -20,21 +21,37 @@ class Learner:
         self.schema = schema
         self.counts = Counts() if counts is None else counts
         self._half_life = schema.half_life
-        self.set_attributes(dict(schema.attributes))
+        self.attributes: dict[str, Attribute] = {}
+        self.paired: list[str] = []
+        self.pairs: list[Pair] = []
+        self._counted: dict[str, Counted] = {}
+        self._most_rows: dict[str, int] = {}
+        self.add_attributes(schema.attributes)
 
-    def set_attributes(self, attributes: dict[str, Attribute]) -> None:
+    def add_attributes(self, attributes: Mapping[str, Attribute]) -> None:
         """The library's attributes come and go with its events."""
-        aode, limits = self.schema.model == "aode", self.schema.limits
-        paired = sorted(n for n, kind in attributes.items() if aode and isinstance(kind, Discrete))
-        if len(paired) > MOST_PAIRED:
+        aode = self.schema.model == "aode"
+        if paired := [n for n, kind in attributes.items() if aode and isinstance(kind, Discrete)]:
+            self._pair_up({*self.paired, *paired})
+        self.attributes.update(attributes)
+        self._count(attributes, self.schema.limits.values)
+
+    def remove_attribute(self, name: str) -> None:
+        del self.attributes[name], self._counted[name]
+        self._pair_up(set(self.paired) - {name})
+
+    def _pair_up(self, names: set[str]) -> None:
+        if len(names) > MOST_PAIRED:
             raise BadEvent("too-large", f"aode takes up to {MOST_PAIRED} categories")
-        self.attributes, self.paired = attributes, paired
-        self.pairs = [Pair(*names) for names in combinations(paired, 2)]
-        pairs = {pair.name: pair for pair in self.pairs}
-        self._counted: dict[str, Counted] = {**attributes, **pairs}
-        self._most_rows = dict.fromkeys(attributes, limits.values)
-        self._most_rows |= {name: limits.pairs // len(pairs) for name in pairs}
-        self.counts.merge(Counts(tables=defaultdict(Table, {n: Table() for n in self._counted})))
+        self.paired = sorted(names)
+        self.pairs = [Pair(*both) for both in combinations(self.paired, 2)]
+        share = self.schema.limits.pairs // max(1, len(self.pairs))
+        self._count({pair.name: pair for pair in self.pairs}, share)
+
+    def _count(self, counted: Mapping[str, Counted], most_rows: int) -> None:
+        self._counted.update(counted)
+        self._most_rows.update(dict.fromkeys(counted, most_rows))
+        self.counts.merge(Counts(tables=defaultdict(Table, {name: Table() for name in counted})))
 
     def learn_one(self, values: Values, label: Label, time: float = 0.0) -> None:
         counts = self.counts

@@ -87,9 +87,11 @@ class Model(Learner):
         return Scores(classes, prior, scores, normalize_rows(scores, prior), used, evidence)
 
     def explain(self, values: Values, scoring: Scoring) -> Explanation:
-        batch = Batch(1, {name: [values.get(name)] for name in self.attributes})
+        names = [name for name in self.attributes if name in values or name in self.paired]
+        batch = Batch(1, {name: [values.get(name)] for name in names})
         scored = self.score(batch, scoring.alpha, explain=True)
         classes, probabilities = scored.classes, scored.probabilities[0].tolist()
+        used = {name for name in names if scored.used[name][0]}
         return Explanation(
             prediction=classes[scoring.decide(classes, probabilities)] if classes else None,
             probabilities=dict(zip(classes, probabilities)),
@@ -98,9 +100,9 @@ class Model(Learner):
             evidence={
                 name: dict(zip(classes, logs[0].tolist()))
                 for name, logs in scored.evidence.items()
-                if scored.used[name][0]
+                if name in used
             },
-            skipped=[name for name, used in scored.used.items() if not used[0]],
+            skipped=[name for name in self.attributes if name not in used],
         )
 
     def _basis(self, alpha: float) -> _Basis:
