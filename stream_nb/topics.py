@@ -21,7 +21,12 @@ _CONFIGS = {
     "model": _COMPACTED,
     "labeled": _KEPT,
     "joiner_queue": _KEPT,  # a joiner deletes what it has read
-    "joiner_state": _COMPACTED | {"segment.bytes": str(16 * 2**20)},
+    "joiner_state": _COMPACTED
+    | {  # it is large, so compacting it eagerly would keep the broker busy
+        "segment.bytes": str(16 * 2**20),
+        "min.cleanable.dirty.ratio": "0.5",
+        "max.compaction.lag.ms": str(3_600_000),
+    },
     "joiner_progress": _COMPACTED,
 }
 _ONE_PARTITION = ("model", "joiner_progress")

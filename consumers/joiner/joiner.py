@@ -2,7 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from consumers.joiner.horizon import Horizon
 from consumers.joiner.restoring import QUEUE, entry_of, fill, own_marks
@@ -86,13 +88,13 @@ class Joiner(Step):
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
         changed, self._unstored = self._unstored, set()
-        for record in records:
-            partition = Partition(record.topic, record.partition)
-            if matcher := self._matchers.get(partition):
-                matcher.add(record.offset, entry_of(record))
-                outcome.internal += 1
+        for place, run in groupby(records, attrgetter("topic", "partition")):
+            if matcher := self._matchers.get(partition := Partition(*place)):
+                for record in run:
+                    matcher.add(record.offset, entry_of(record))
+                    outcome.internal += 1
             else:
-                self._enqueue(record, self._marks[partition], now, outcome)
+                self._enqueue(run, self._marks[partition], now, outcome)
 
         for partition, matcher in self._matchers.items():
             matcher.close_windows(self._horizon.time)
@@ -120,15 +122,17 @@ class Joiner(Step):
             "served_recent_log_loss": report["recent"]["log_loss"],
         }
 
-    def _enqueue(self, record: Record, mark: Mark, now: int, outcome: Outcome) -> None:
-        try:
-            entry = self._intake.read(record, now)
-            outcome.outputs.append(self._intake.enqueue(entry))
-        except BadEvent as error:
-            outcome.rejected.append((record, error.with_traceback(None)))
-        else:
-            # A time from the future must not close the windows of the present.
-            mark.time, mark.read_at = max(mark.time, min(entry.time, now)), now
+    def _enqueue(self, records: Iterable[Record], mark: Mark, now: int, outcome: Outcome) -> None:
+        times = []
+        for record in records:
+            try:
+                entry = self._intake.read(record, now)
+                outcome.outputs.append(self._intake.enqueue(entry))
+                times.append(entry.time)
+            except BadEvent as error:
+                outcome.rejected.append((record, error.with_traceback(None)))
+        if times:  # one from the future must not close the windows of the present
+            mark.time, mark.read_at = max(mark.time, min(max(times), now)), now
 
     def _trim(self, session: Session) -> None:
         """Only between transactions, when the marks are what has been committed."""

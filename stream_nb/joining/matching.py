@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import cast
 
 from stream_nb.errors import BadEvent, quoted
 from stream_nb.events import encode
@@ -38,7 +37,7 @@ class Matcher:
         self._effects = Effects()
 
     def add(self, number: int, entry: Entry) -> None:
-        events = cast(list[tuple[int, Seen]], self.store.near(entry, Seen, self._window))
+        events = self.store.near(entry, Seen, self._window)
         if isinstance(entry, Told) and events:
             # Where an id was used again, a label is about the latest event before it.
             number, seen = max(events, key=lambda e: (e[1].time <= entry.time, e[1].time))
@@ -50,7 +49,7 @@ class Matcher:
             self._effects.counters["repeated_ids"] += 1
         else:
             self._effects.counters["predictions"] += 1
-            early = cast(list[tuple[int, Told]], self.store.near(entry, Told, self._window))
+            early = self.store.near(entry, Told, self._window)
             for waiting, told in sorted(early, key=lambda e: e[1].rank, reverse=True):
                 self._tell(entry, told)
                 self._drop(waiting)

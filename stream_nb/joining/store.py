@@ -3,9 +3,12 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any, TypeVar
 
 from stream_nb.errors import StreamNBError
-from stream_nb.joining.entries import Entry, Seen, decode_entry
+from stream_nb.joining.entries import Entry, Seen, Told, decode_entry
+
+E = TypeVar("E", Seen, Told)
 
 _TABLES = """
     PRAGMA journal_mode = OFF;
@@ -31,20 +34,21 @@ class Store:
         if not self._db.execute(
             "UPDATE entries SET data = ? WHERE number = ?", (data, number)
         ).rowcount:
-            row = (number, entry.id, isinstance(entry, Seen), entry.time, data)
+            row = (number, entry.id, int(isinstance(entry, Seen)), entry.time, data)
             self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
             self.size += 1
 
     def remove(self, number: int) -> None:
         self.size -= self._db.execute("DELETE FROM entries WHERE number = ?", (number,)).rowcount
 
-    def near(self, entry: Entry, kind: type[Entry], window: int) -> list[tuple[int, Entry]]:
+    def near(self, entry: Entry, kind: type[E], window: int) -> list[tuple[int, E]]:
         """The entries of a kind with this one's id, at most `window` before or after it."""
         rows = self._db.execute(
             "SELECT number, data FROM entries WHERE id = ? AND seen = ? AND time BETWEEN ? AND ?",
-            (entry.id, kind is Seen, entry.time - window, entry.time + window),
+            (entry.id, int(kind is Seen), entry.time - window, entry.time + window),
         )
-        return [(number, decode_entry(data)) for number, data in rows]
+        found: list[tuple[int, Any]] = [(number, decode_entry(data)) for number, data in rows]
+        return found
 
     def earliest_time(self) -> int | None:
         time: int | None = self._db.execute("SELECT min(time) FROM entries").fetchone()[0]

@@ -98,7 +98,9 @@ class Reader(interface.Reader):
             "group.id": "stream-nb.reader",  # required, but never joined or committed to
             "fetch.wait.max.ms": 500,
             "fetch.queue.backoff.ms": 10,
-            "queued.min.messages": 50_000,
+            # A fetch is unpacked whole, and compressed events can grow tenfold.
+            "max.partition.fetch.bytes": 256 * 1024,
+            "queued.min.messages": 30_000,
             "queued.max.messages.kbytes": 16 * 1024,
         }
         with _translated():
