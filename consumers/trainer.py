@@ -98,8 +98,9 @@ class Trainer(Step):
         while done < len(records):
             # A slice is graded before it is learned, so it must be small beside the model.
             rows = slice(done, done + max(1, int(self.ledger.model.remembered_events() / 8)))
-            self._grade(delta, parsed.batch[rows], self._drift[records[0].partition], now)
-            change, refused = learner.learn(parsed.batch[rows])
+            batch = parsed.batch[rows]
+            self._grade(delta, batch, self._drift[records[0].partition], now)
+            change, refused = learner.learn(batch)
             outcome.sift(records[rows], refused)
             self.ledger.model.counts.merge(change)
             delta.counts.merge(change)

@@ -14,7 +14,7 @@ from stream_nb import export
 from stream_nb.attributes import Attribute, Category, Number
 from stream_nb.batch import Values
 from stream_nb.counts import Label
-from stream_nb.errors import BadEvent, StreamNBError, quoted, summarize
+from stream_nb.errors import BadEvent, StreamNBError, in_field, quoted, summarize
 from stream_nb.events import field
 from stream_nb.model import Model
 from stream_nb.parsing import EventReader
@@ -183,7 +183,7 @@ class NaiveBayes(base.Classifier):
                 try:
                     values[name] = attribute.read(raw)
                 except BadEvent as error:
-                    raise BadEvent(error.reason, f"{name}: {error}") from None
+                    raise in_field(name, error) from None
         return values
 
     def _undeclared(self, name: str, raw: Any, adopt_new: bool) -> Attribute | None:

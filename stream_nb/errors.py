@@ -19,6 +19,11 @@ class KafkaTrouble(StreamNBError):
     """A failure that may pass. The services answer it by restoring from Kafka."""
 
 
+def in_field(name: object, error: BadEvent) -> BadEvent:
+    """The same fault, saying first which field it is in."""
+    return BadEvent(error.reason, f"{name}: {error}")
+
+
 def quoted(value: object) -> str:
     """A user's value for a message: escaped, and cut if long."""
     text = repr(value)

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import UNSET
 
 from stream_nb.batch import Batch, Values
-from stream_nb.errors import BadEvent, quoted
+from stream_nb.errors import BadEvent, in_field, quoted
 from stream_nb.events import Columns, Event, Fields, decode, encode, field
 from stream_nb.schema import Schema
 from stream_nb.times import now_in_ms, plausible, read_time
@@ -49,7 +49,7 @@ class EventReader:
                 try:
                     values[name] = attribute.read(raw)
                 except BadEvent as error:
-                    raise BadEvent(error.reason, f"{name}: {error}") from None
+                    raise in_field(name, error) from None
         if not present:
             expected = quoted(list(self._schema.attributes))
             raise BadEvent("no-attributes", f"the event has none of the attributes {expected}")
@@ -62,7 +62,7 @@ class EventReader:
         try:
             label = canonical(raw)
         except BadEvent as error:
-            raise BadEvent(error.reason, f"{self._schema.label}: {error}") from None
+            raise in_field(self._schema.label, error) from None
         if label is None:
             raise BadEvent("no-label", f"the event has no label {self._schema.label!r}")
         if not (declared := self._schema.spellings):
@@ -150,7 +150,7 @@ class EventReader:
             try:
                 return plausible(read_time(raw), sent, half_life)
             except BadEvent as error:
-                raise BadEvent(error.reason, f"{self._schema.time}: {error}") from None
+                raise in_field(self._schema.time, error) from None
         if (header := record.header(TIME_HEADER) if record else None) is None:
             return sent
         if not re.fullmatch(rb"-?[0-9]{1,15}", header):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from stream_nb.batch import Values
@@ -54,7 +55,11 @@ class Retractions:
         value, topic = encode(event), self._topics["dead_letters"].name
         record = Record(self._topics["labeled"].name, -1, -1, 0, None, value, [_RETRACT])
         why = BadEvent("not-learned", "the labelled topic has no such event to take back")
-        return dead_letter(topic, record, why, "replay", self._cluster.max_bytes([topic]))
+        return dead_letter(topic, record, why, "replay", self._max_letter_bytes)
+
+    @cached_property
+    def _max_letter_bytes(self) -> int:
+        return self._cluster.max_bytes([self._topics["dead_letters"].name])
 
     def _originals(self, wanted: set[Likeness]) -> dict[Likeness, Counter[tuple[float, int]]]:
         """How many stand unretracted at each time in each partition."""
