@@ -17,14 +17,14 @@ from river import dummy, forest, naive_bayes, tree
 from benchmarks.streams import streams
 from benchmarks.tables import print_table
 from stream_nb import NaiveBayes
-from stream_nb.model import Model
-from stream_nb.parsing import EventReader
-from stream_nb.posterior import Scoring
-from stream_nb.quality import SMALLEST_PROBABILITY
-from stream_nb.schema import Schema
-from stream_nb.trial.comparison import compare
-from stream_nb.trial.proposal import propose
-from stream_nb.trial.sample import take_sample
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.comparison import compare
+from stream_nb.offline.trial.proposal import propose
+from stream_nb.offline.trial.sample import take_sample
+from stream_nb.quality.quality import SMALLEST_PROBABILITY
 
 PREFIX_SHARE, LONGEST_PREFIX = 4, 5000  # a quarter of the stream, up to so many events
 BATCH = 1000  # as in the scorer

@@ -10,7 +10,7 @@ from itertools import islice
 import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from consumers.views.toml import assignment
+from consumers.cli.views.toml import assignment
 from tests.support import eventually
 from tests.support.kafka import PlainKafka
 from tests.support.project import Project

@@ -12,7 +12,10 @@ from benchmarks.workloads import NARROW, PASSENGERS, WIDE
 from tests.support import eventually
 
 # A trainer that commits as often as it can, to age a model topic quickly.
-_HASTY = "from consumers import cli, trainer; trainer.Trainer.pace = 0; cli.main()"
+_HASTY = (
+    "from consumers import trainer; from consumers.cli.main import main; "
+    "trainer.Trainer.pace = 0; main()"
+)
 
 
 def width(bench, repeats):

@@ -7,7 +7,7 @@ import psutil
 
 from benchmarks.tables import print_table, spread
 from benchmarks.workloads import PASSENGERS
-from stream_nb.settings import CONSUMER_INPUTS
+from stream_nb.service.settings import CONSUMER_INPUTS
 
 
 def rest(bench, repeats):

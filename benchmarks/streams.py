@@ -7,7 +7,7 @@ from pathlib import Path
 
 from river import datasets
 
-from stream_nb.passengers import passengers
+from stream_nb.offline.passengers import passengers
 
 # A file's label, and whether it is shuffled: those in time order are not.
 FILES = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, count, islice
 from typing import Any
 
-from stream_nb.passengers import passengers
+from stream_nb.offline.passengers import passengers
 
 Event = dict[str, Any]
 

@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Sequence
 
-from consumers.first_start import check_first_start
-from consumers.resume import from_group_offsets
-from consumers.session import Session
-from consumers.step import Offsets, Outcome, Readings, Step
-from stream_nb.parsing import EventReader, is_for_trainer_only
-from stream_nb.predictions import ModelVersion, encode_predictions
-from stream_nb.settings import CONSUMER_INPUTS, Settings
-from stream_nb.state.follower import ModelFollower
-from stream_nb.state.ledger import Ledger
-from stream_nb.status import model_readings
+from consumers.runtime.first_start import check_first_start
+from consumers.runtime.resume import from_group_offsets
+from consumers.runtime.session import Session
+from consumers.runtime.step import Offsets, Outcome, Readings, Step
+from stream_nb.formats.predictions import ModelVersion, encode_predictions
+from stream_nb.formats.reader import EventReader, is_for_trainer_only
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.state.follower import ModelFollower
+from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.status import model_readings
 from stream_nb.transport.interface import Output, Partition, Record
 
 log = logging.getLogger(__name__)

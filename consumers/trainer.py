@@ -4,20 +4,20 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from consumers.origin import ensure_origin
-from consumers.session import Session
-from consumers.step import Offsets, Outcome, Readings, Step
-from stream_nb.batch import Batch
-from stream_nb.drift import DriftWatch
-from stream_nb.grading import grade
-from stream_nb.learning import Learner
-from stream_nb.parsing import EventReader
-from stream_nb.settings import CONSUMER_INPUTS, Settings
-from stream_nb.state.follower import ModelFollower
-from stream_nb.state.journal import Journal
-from stream_nb.state.ledger import Ledger
-from stream_nb.state.records import Shard
-from stream_nb.status import model_readings
+from consumers.runtime.origin import ensure_origin
+from consumers.runtime.session import Session
+from consumers.runtime.step import Offsets, Outcome, Readings, Step
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.batch import Batch
+from stream_nb.model.learner import Learner
+from stream_nb.quality.drift import DriftWatch
+from stream_nb.quality.grader import grade
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.state.follower import ModelFollower
+from stream_nb.service.state.journal import Journal
+from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.records import Shard
+from stream_nb.service.status import model_readings
 from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)

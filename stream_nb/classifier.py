@@ -10,17 +10,17 @@ from typing import Any, Self
 from pydantic import ValidationError
 from river import base
 
-from stream_nb import export
-from stream_nb.attributes import Attribute, Category, Number
-from stream_nb.batch import Values
-from stream_nb.counts import Label
-from stream_nb.errors import BadEvent, StreamNBError, in_field, quoted, summarize
-from stream_nb.events import field
-from stream_nb.model import Model
-from stream_nb.parsing import EventReader
-from stream_nb.posterior import Explanation, Scoring
-from stream_nb.schema import Schema
-from stream_nb.times import ROW_NUMBER, now_in_ms, plausible, read_time
+from stream_nb.common.errors import BadEvent, StreamNBError, in_field, quoted, summarize
+from stream_nb.common.times import ROW_NUMBER, now_in_ms, plausible, read_time
+from stream_nb.formats import export
+from stream_nb.formats.events import field
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.attributes import Attribute, Category, Number
+from stream_nb.model.batch import Values
+from stream_nb.model.counts import Label
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Explanation, Scoring
 
 
 class NaiveBayes(base.Classifier):

@@ -6,10 +6,10 @@ from os import PathLike
 from typing import Any, Self
 
 from stream_nb.classifier import NaiveBayes
-from stream_nb.errors import BadEvent
-from stream_nb.sender import Sender
-from stream_nb.settings import load_settings
-from stream_nb.state.follower import read_ledger
+from stream_nb.common.errors import BadEvent
+from stream_nb.service.sending import Sender
+from stream_nb.service.settings import load_settings
+from stream_nb.service.state.follower import read_ledger
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from stream_nb.settings import load_settings
+from stream_nb.service.settings import load_settings
 from tests.support import ROOT
 from tests.support.project import PROGRAM
 

@@ -7,13 +7,13 @@ import jsonschema
 import pytest
 
 from stream_nb import NaiveBayes
-from stream_nb.joining.entries import Seen, Told, decode_entry
-from stream_nb.joining.marks import Marks
-from stream_nb.joining.matching import Matcher
-from stream_nb.predictions import decode_prediction
-from stream_nb.settings import load_settings
-from stream_nb.state.ledger import Ledger
-from stream_nb.stored import NewerFormat
+from stream_nb.formats.counts import NewerFormat
+from stream_nb.formats.predictions import decode_prediction
+from stream_nb.service.joining.entries import Seen, Told, decode_entry
+from stream_nb.service.joining.marks import Marks
+from stream_nb.service.joining.matching import Matcher
+from stream_nb.service.settings import load_settings
+from stream_nb.service.state.ledger import Ledger
 from stream_nb.transport.interface import Record
 from tests.support import ROOT
 from tests.support.models import counts

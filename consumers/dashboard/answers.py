@@ -7,11 +7,12 @@ from itertools import islice
 from typing import Any
 
 from consumers.dashboard.live import Live
-from stream_nb import dead_letters, status
-from stream_nb.errors import BadEvent
-from stream_nb.predictions import Prediction, decode_prediction
-from stream_nb.report import describe_model, highlights
-from stream_nb.values import id_text
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.values import id_text
+from stream_nb.formats import dead_letters
+from stream_nb.formats.predictions import Prediction, decode_prediction
+from stream_nb.model.description import describe_model, highlights
+from stream_nb.service import status
 
 _MOST_PREDICTIONS = 50
 _MOST_LETTERS = 10

@@ -16,11 +16,11 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from consumers.dashboard import answers
 from consumers.dashboard.live import Live
-from stream_nb.errors import BadEvent
-from stream_nb.events import MAX_EVENT_BYTES, decode
-from stream_nb.parsing import EventReader
-from stream_nb.predictions import ModelVersion, answer, to_json
-from stream_nb.state.follower import no_model
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats.events import MAX_EVENT_BYTES, decode
+from stream_nb.formats.predictions import ModelVersion, answer, to_json
+from stream_nb.formats.reader import EventReader
+from stream_nb.service.state.follower import no_model
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {

@@ -9,12 +9,12 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from consumers.dashboard.recent import Recent
-from stream_nb import status
-from stream_nb.errors import StreamNBError
-from stream_nb.joining.marks import Marks
-from stream_nb.settings import Settings
-from stream_nb.state.follower import ModelFollower
-from stream_nb.state.ledger import Ledger
+from stream_nb.common.errors import StreamNBError
+from stream_nb.service import status
+from stream_nb.service.joining.marks import Marks
+from stream_nb.service.settings import Settings
+from stream_nb.service.state.follower import ModelFollower
+from stream_nb.service.state.ledger import Ledger
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
 from stream_nb.transport.interface import Record

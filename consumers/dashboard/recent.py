@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from stream_nb.status import lag
+from stream_nb.service.status import lag
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Closable, Record
 from stream_nb.transport.tail import Tail

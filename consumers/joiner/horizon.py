@@ -1,12 +1,12 @@
 """Up to what time everything that could match has reached this joiner."""
 
-from consumers.session import Session
-from consumers.step import Offsets
-from stream_nb.joining.clock import Input, slowest_time
-from stream_nb.joining.marks import Marks
-from stream_nb.settings import CONSUMER_INPUTS, Settings
-from stream_nb.status import group_positions
-from stream_nb.times import now_in_ms
+from consumers.runtime.session import Session
+from consumers.runtime.step import Offsets
+from stream_nb.common.times import now_in_ms
+from stream_nb.service.joining.clock import Input, slowest_time
+from stream_nb.service.joining.marks import Marks
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.status import group_positions
 from stream_nb.transport.follower import End, Follower
 
 

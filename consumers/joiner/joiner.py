@@ -8,15 +8,15 @@ from operator import attrgetter
 
 from consumers.joiner.horizon import Horizon
 from consumers.joiner.restoring import QUEUE, entry_of, fill, own_marks
-from consumers.session import Session
-from consumers.step import Offsets, Outcome, Readings, Step
-from stream_nb.errors import BadEvent, StreamNBError
-from stream_nb.joining.intake import Intake
-from stream_nb.joining.marks import Mark, Marks
-from stream_nb.joining.matching import Matcher
-from stream_nb.joining.served import Served
-from stream_nb.joining.store import disk_errors
-from stream_nb.settings import CONSUMER_INPUTS, Settings
+from consumers.runtime.session import Session
+from consumers.runtime.step import Offsets, Outcome, Readings, Step
+from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.service.joining.intake import Intake
+from stream_nb.service.joining.marks import Mark, Marks
+from stream_nb.service.joining.matching import Matcher
+from stream_nb.service.joining.served import Served
+from stream_nb.service.joining.store import disk_errors
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.follower import Follower
 from stream_nb.transport.interface import Partition, Record
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from consumers.session import Session
-from stream_nb.errors import StreamNBError
-from stream_nb.joining.entries import Entry, decode_entry
-from stream_nb.joining.marks import START_AGAIN, Mark, Marks, corrupt
-from stream_nb.joining.served import Served
-from stream_nb.joining.store import Store
-from stream_nb.stored import FORMAT, Damaged
-from stream_nb.times import now_in_ms
+from consumers.runtime.session import Session
+from stream_nb.common.errors import StreamNBError
+from stream_nb.common.times import now_in_ms
+from stream_nb.formats.counts import FORMAT, Damaged
+from stream_nb.service.joining.entries import Entry, decode_entry
+from stream_nb.service.joining.marks import START_AGAIN, Mark, Marks, corrupt
+from stream_nb.service.joining.served import Served
+from stream_nb.service.joining.store import Store
 from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan_whole
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from stream_nb.broker.processes import child
 from stream_nb.broker.runtime import find_jars, find_java
-from stream_nb.errors import StreamNBError
-from stream_nb.processes import child
+from stream_nb.common.errors import StreamNBError
 
 HOST = "127.0.0.1"
 _START_SECONDS = 120

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from stream_nb.errors import StreamNBError
+from stream_nb.common.errors import StreamNBError
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import TopicPartition
 
-from stream_nb.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport import kafka_python
 from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Closable, Committed, Member, Partition, Reader, Writer

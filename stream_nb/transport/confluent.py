@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from stream_nb.errors import KafkaTrouble
+from stream_nb.common.errors import KafkaTrouble
 from stream_nb.transport import interface
 from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
-from stream_nb.errors import KafkaTrouble
+from stream_nb.common.errors import KafkaTrouble
 
 T = TypeVar("T")
 

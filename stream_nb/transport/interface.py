@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 
-from stream_nb.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
 
 Headers = Sequence[tuple[str, bytes | None]]
 MAX_POLL_INTERVAL_MS = 120_000

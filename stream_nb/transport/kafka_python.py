@@ -8,7 +8,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, error
 from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
-from stream_nb.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport import interface
 from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record

@@ -10,7 +10,7 @@ from kafka import errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.record.default_records import DefaultRecordBatch
 
-from stream_nb.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport.deadline import by_deadline
 from stream_nb.transport.interface import OutOfRange, refused
 from stream_nb.transport.settings import KafkaSettings

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 
-from stream_nb.errors import KafkaTrouble
+from stream_nb.common.errors import KafkaTrouble
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.interface import Partition, Record
 

@@ -10,9 +10,9 @@ from itertools import count
 
 from kafka.structs import ConsumerGroupMetadata
 
-from consumers import cli
-from stream_nb.joining.marks import Marks
-from stream_nb.state.ledger import Ledger
+from consumers.cli import main as cli
+from stream_nb.service.joining.marks import Marks
+from stream_nb.service.state.ledger import Ledger
 from stream_nb.transport import confluent, kafka_python
 from stream_nb.transport.interface import Assignment
 

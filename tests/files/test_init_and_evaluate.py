@@ -11,7 +11,7 @@ from river import evaluate, metrics
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 from stream_nb import NaiveBayes
-from stream_nb.passengers import passengers
+from stream_nb.offline.passengers import passengers
 from tests.support import PASSENGERS
 
 

@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from stream_nb import BadEvent, StreamNBError
-from stream_nb.files.header import Columns
-from stream_nb.files.rows import DataFile
+from stream_nb.offline.files.header import Columns
+from stream_nb.offline.files.rows import DataFile
 
 COLUMNS = Columns(["town", "size", "y"], ["id"], numbers=["size"])
 CLEAN = "town,size,y\nKöln,1.5,a\nBonn,,b\nUlm,1234.5,a\n"

@@ -8,8 +8,8 @@ import pytest
 from river import evaluate, metrics
 
 from stream_nb import NaiveBayes
-from stream_nb.model import Model
-from stream_nb.schema import Schema
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
 from tests.support.models import as_batch, counts, trained
 from tests.support.project import MODEL_F
 

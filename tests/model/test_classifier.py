@@ -7,7 +7,7 @@ from river import checks, datasets, evaluate, metrics, preprocessing
 from sklearn.naive_bayes import CategoricalNB
 
 from stream_nb import BadEvent, NaiveBayes, StreamNBError
-from stream_nb.passengers import passengers, write_csv
+from stream_nb.offline.passengers import passengers, write_csv
 from tests.support import PASSENGERS
 from tests.support.models import counts, trained
 

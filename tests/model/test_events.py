@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
-from stream_nb.errors import BadEvent
-from stream_nb.events import Fields, decode
-from stream_nb.settings import Settings
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats.events import Fields, decode
+from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES
 

@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
-from stream_nb.attributes.text import tokenize
+from stream_nb.model.attributes.text import tokenize
 from tests.support.models import counts, trained
 
 

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent
-from stream_nb.joining.entries import Seen, Told, decode_entry
-from stream_nb.joining.intake import Intake
-from stream_nb.joining.matching import Matcher
-from stream_nb.settings import Settings
+from stream_nb.service.joining.entries import Seen, Told, decode_entry
+from stream_nb.service.joining.intake import Intake
+from stream_nb.service.joining.matching import Matcher
+from stream_nb.service.settings import Settings
 from stream_nb.transport.interface import Record
 from tests.support import ROOT
 

@@ -9,11 +9,11 @@ from river import checks
 
 from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
-from stream_nb.learning import Learner
-from stream_nb.posterior import Scoring
-from stream_nb.schema import Schema
-from stream_nb.settings import Settings
-from stream_nb.trial.comparison import compare
+from stream_nb.model.learner import Learner
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.comparison import compare
+from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import as_batch, counts, trained
 from tests.support.strategies import ATTRIBUTES, alphas, events, models

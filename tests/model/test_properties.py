@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent
-from stream_nb.model import Model
-from stream_nb.parsing import EventReader
-from stream_nb.posterior import Scoring
-from stream_nb.schema import Schema
-from stream_nb.stored import StoredCounts
+from stream_nb.formats.counts import StoredCounts
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
 from tests.support.models import as_batch, counts, trained
 from tests.support.strategies import ATTRIBUTES, alphas, examples, models
 

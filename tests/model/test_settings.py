@@ -1,8 +1,8 @@
 import pytest
 
 from stream_nb import StreamNBError
-from stream_nb.schema import Schema
-from stream_nb.settings import load_settings
+from stream_nb.model.schema import Schema
+from stream_nb.service.settings import load_settings
 from tests.support.project import PASSENGER_SCHEMA
 
 

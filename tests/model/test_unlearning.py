@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent, NaiveBayes
-from stream_nb.learning import Learner
-from stream_nb.schema import Schema
+from stream_nb.model.learner import Learner
+from stream_nb.model.schema import Schema
 from tests.support.models import as_batch, counts, trained
 from tests.support.project import MODEL_F
 from tests.support.strategies import ATTRIBUTES, examples, models

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_nb.values import canonical, canonical_column
+from stream_nb.common.values import canonical, canonical_column
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from stream_nb import NaiveBayes
-from stream_nb.passengers import passengers
+from stream_nb.offline.passengers import passengers
 from tests.support import PASSENGERS, eventually
 from tests.support.kafka import headers
 from tests.support.models import counts

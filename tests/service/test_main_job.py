@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from stream_nb.passengers import passengers
+from stream_nb.offline.passengers import passengers
 from tests.support import PASSENGERS, eventually
 from tests.support.kafka import headers
 from tests.support.project import COLOUR_SCHEMA, MODEL_F

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from consumers.health import serve_health
-from consumers.listening import listen
-from consumers.loop import CommitLoop
-from consumers.session import Options
+from consumers.runtime.health import serve_health
+from consumers.runtime.listening import listen
+from consumers.runtime.loop import CommitLoop
+from consumers.runtime.session import Options
 from consumers.trainer import Trainer
-from stream_nb.settings import load_settings
+from stream_nb.service.settings import load_settings
 from tests.support import eventually
 from tests.support.project import MODEL_F
 from tests.support.web import Server

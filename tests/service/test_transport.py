@@ -9,7 +9,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.partitioner import murmur2
 from kafka.record import default_records
 
-from stream_nb.errors import KafkaTrouble
+from stream_nb.common.errors import KafkaTrouble
 from stream_nb.transport import kafka_python
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Committed, OutOfRange, Output, Partition

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 
 from consumers.trainer import Trainer
-from stream_nb.state.ledger import Ledger
-from stream_nb.state.records import Origin
+from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.records import Origin
 from stream_nb.transport.interface import Partition, Record
 
 

@@ -2,7 +2,7 @@ import json
 from itertools import compress
 
 from stream_nb import NaiveBayes
-from stream_nb.parsing import EventReader
+from stream_nb.formats.reader import EventReader
 from stream_nb.transport.interface import Record
 
 

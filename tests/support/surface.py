@@ -7,13 +7,13 @@ import msgspec
 from pydantic import BaseModel
 
 import stream_nb
-from consumers.arguments import build_parser
+from consumers.cli.arguments import build_parser
 from consumers.dashboard.api import create_app
 from consumers.dashboard.live import Live
-from consumers.metrics import GAUGES, Metrics
-from stream_nb.parsing import RETRACT_HEADER, TIME_HEADER
-from stream_nb.predictions import Prediction
-from stream_nb.settings import Settings, layer_settings
+from consumers.runtime.metrics import GAUGES, Metrics
+from stream_nb.formats.predictions import Prediction
+from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER
+from stream_nb.service.settings import Settings, layer_settings
 from tests.support import ROOT
 
 PINNED = ROOT / "tests/fixtures/public-surface.txt"

@@ -1,0 +1,15 @@
+"""A module for each command, whose `run(args)` returns the exit status."""
+
+from argparse import Namespace
+
+from stream_nb.common.errors import StreamNBError
+from stream_nb.service.settings import Settings, load_settings
+
+
+class UsageError(StreamNBError):
+    """Wrong usage that the grammar alone cannot see."""
+
+
+def settings_from(args: Namespace) -> Settings:
+    flags = {name: getattr(args, name, None) for name in ("name", "bootstrap_servers", "alpha")}
+    return load_settings(args.config, **flags)

@@ -1,0 +1,43 @@
+"""`dashboard`: the live page and its API."""
+
+import logging
+import threading
+from argparse import Namespace
+from contextlib import suppress
+from ipaddress import ip_address
+
+import uvicorn
+
+from consumers.cli.commands import UsageError, settings_from
+from consumers.dashboard.api import HEADERS, create_app
+from consumers.dashboard.live import Live
+from consumers.runtime.listening import listen
+
+log = logging.getLogger(__name__)
+
+
+def run(args: Namespace) -> int:
+    settings, host = settings_from(args), ip_address(args.host)
+    token = settings.dashboard.secret()
+    if not (host.is_loopback or token):
+        raise UsageError(
+            f"Other machines can reach {host}, so the page needs a token. "
+            "Set STREAM_NB_DASHBOARD__TOKEN, or [dashboard] token_file."
+        )
+    name = f"[{host}]" if host.version == 6 else str(host)
+    # On loopback, another site could reach us by pointing its own name here.
+    hosts = ["localhost", name, str(host)] if host.is_loopback else ["*"]
+    live = Live(settings)
+    config = uvicorn.Config(
+        create_app(live, token, hosts),
+        headers=list(HEADERS.items()),
+        log_config=None,
+        access_log=False,
+        limit_concurrency=200,
+        timeout_graceful_shutdown=2,
+    )
+    with listen(args.host, args.port, "--port") as listener, suppress(KeyboardInterrupt):
+        threading.Thread(target=live.follow, daemon=True).start()
+        log.info("The page is at http://%s:%d/", name, args.port)
+        uvicorn.Server(config).run([listener])
+    return 0

@@ -1,0 +1,204 @@
+"""`demo`: a broker, a trainer, a scorer and the page on the passenger data."""
+
+import logging
+import random
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from consumers.cli.commands.replay import paced
+from consumers.cli.views.feed import PredictionRows, Show, feed
+from consumers.cli.views.model import show_model
+from stream_nb.broker.node import HOST, Node, free_port
+from stream_nb.broker.processes import child
+from stream_nb.common.errors import StreamNBError
+from stream_nb.formats.predictions import decode_prediction
+from stream_nb.model.description import describe_ledger
+from stream_nb.offline import passengers
+from stream_nb.service.sending import Sender
+from stream_nb.service.settings import Settings, find_file, load_settings
+from stream_nb.service.state.follower import ModelFollower
+from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Record
+from stream_nb.transport.tail import Tail
+
+log = logging.getLogger(__name__)
+
+_TRAINING_ROWS = 1000
+_SCORED_A_SECOND = 80
+_SHUFFLED_A_SECOND = 8
+_PATIENCE_SECONDS = 120
+
+
+def run(args: Namespace) -> int:
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="stream-nb-")))
+        config = folder / "stream-nb.toml"
+        config.write_text(passengers.CONFIGURATION)
+        config = Path(args.config or config).absolute()
+        passengers.write_csv(folder / "passengers.csv")
+
+        address = args.bootstrap_servers or _start_broker(running, folder)
+        settings = load_settings(
+            config, bootstrap_servers=address, name=args.name, alpha=args.alpha
+        )
+        cluster = running.enter_context(Cluster(settings.kafka))
+        if not args.name and cluster.topics([settings.topic("model")]):
+            name = f"demo-{uuid.uuid4().hex[:6]}"  # leave an earlier model as it is
+            settings = load_settings(config, bootstrap_servers=address, name=name, alpha=args.alpha)
+
+        demo = Demo(cluster, settings, config, folder)
+        for role in ("trainer", "scorer"):
+            running.enter_context(demo.service(role))
+        demo.train()
+        # Last, so that it does not slow the first prediction.
+        running.enter_context(demo.service("dashboard", "--port", str(demo.port)))
+        demo.print_commands()
+        demo.print_page()
+        with Tail(cluster, settings.topic("predictions"), back=0) as tail:
+            demo.score(tail)
+            if not args.exit:
+                demo.keep_going(tail)
+    return 0
+
+
+def _start_broker(running: ExitStack, folder: Path) -> str:
+    node = Node(folder / "broker", free_port())
+    log.info("Starting Apache Kafka at %s ...", node.address)
+    running.enter_context(node.running())
+    return node.address
+
+
+class Demo:
+    def __init__(self, cluster: Cluster, settings: Settings, config: Path, folder: Path) -> None:
+        self._cluster, self._settings, self._folder = cluster, settings, folder
+        self._services: dict[str, subprocess.Popen[bytes]] = {}
+        self.port = free_port()
+        self._people = passengers.passengers()
+        # Elsewhere, --config is needed only where another than the passenger schema would apply.
+        self._needs_config = config.parent != folder or find_file(None)
+        self._flags = [
+            *("--config", str(config)),
+            *("--name", settings.name),
+            *("--bootstrap-servers", settings.kafka.bootstrap_servers),
+        ]
+        ensure_topics(cluster, settings, ("labeled", "unlabeled", "model", "predictions"))
+
+    @contextmanager
+    def service(self, role: str, *flags: str) -> Iterator[None]:
+        command = [sys.executable, "-P", "-m", "consumers", role, *self._flags, *flags]
+        command += ["--alpha", str(self._settings.alpha)]
+        with (
+            (self._folder / f"{role}.log").open("wb") as output,
+            child(command, stdout=output, stderr=output) as self._services[role],
+        ):
+            yield
+
+    def train(self) -> None:
+        log.info("Replaying rows 1 to %d, labelled, to the trainer ...", _TRAINING_ROWS)
+        with Sender(self._cluster, self._settings, "labeled") as sender:
+            for person in self._people[:_TRAINING_ROWS]:
+                sender.send(sender.prepare(person))
+            sender.flush()
+        ends = self._cluster.offsets(sender.topic.partitions, "end")
+        ledger = Ledger(self._settings.model_schema)
+        with ModelFollower(self._cluster, self._settings.topic("model"), ledger) as follower:
+            for _ in self._while_healthy():
+                follower.poll(0.1)
+                if all(ledger.offset(p.number) >= end for p, end in ends.items()):
+                    break
+        show_model(describe_ledger(ledger, self._settings.alpha), with_quality=False)
+        sys.stdout.flush()
+
+    def score(self, tail: Tail) -> None:
+        people = self._people[_TRAINING_ROWS:]
+        log.info("Streaming the other %d passengers, without their labels ...", len(people))
+        records: list[Record] = []
+        predicted: dict[object, str | None] = {}
+        with (
+            feed(PredictionRows) as show,
+            Sender(self._cluster, self._settings, "unlabeled") as sender,
+        ):
+            for person in paced(people, _SCORED_A_SECOND):
+                sender.send(sender.prepare(person))
+                records += _relay(tail, show, 0)
+            sender.flush()
+            for _ in self._while_healthy():
+                predicted = {
+                    p.id: p.prediction for p in (decode_prediction(r.value) for r in records)
+                }
+                if all(person["id"] in predicted for person in people):
+                    break
+                records += _relay(tail, show, 0.2)
+        right = sum(predicted[person["id"]] == person["survived"] for person in people)
+        log.info(
+            "%d of %d are right. The file is sorted, so these are all of 3rd class, and unlike "
+            "the rows that were learned.",
+            right,
+            len(people),
+        )
+
+    def keep_going(self, tail: Tail) -> None:
+        log.info("Now the passengers keep coming, shuffled. Ctrl-C stops everything.")
+        self.print_page()
+        chance, turn = random.Random(1), 0
+        with (
+            feed(PredictionRows) as show,
+            Sender(self._cluster, self._settings, "labeled") as labeled,
+            Sender(self._cluster, self._settings, "unlabeled") as unlabeled,
+        ):
+            while True:
+                turn += 1
+                for person in paced(
+                    chance.sample(self._people, len(self._people)), _SHUFFLED_A_SECOND
+                ):
+                    for sender in (unlabeled, labeled):
+                        sender.send(sender.prepare(person | {"id": f"{person['id']}-{turn}"}))
+                    self._require_services()
+                    _relay(tail, show, 0)
+
+    def print_page(self) -> None:
+        log.info("Watch it learn at http://%s:%d/", HOST, self.port)
+
+    def print_commands(self) -> None:
+        program = "stream-nb" if shutil.which("stream-nb") else shlex.quote(sys.argv[0])
+        sample = shlex.quote(str(self._folder / "passengers.csv"))
+        flags = shlex.join(self._flags if self._needs_config else self._flags[2:])
+        event = '{"id": "me", "class": "1st class", "age": "child", "sex": "women"}'
+        for line in (
+            "",
+            "To feed it from a second terminal:",
+            f"  {program} replay {sample} --rows 1001: {flags}",
+            f"  echo '{event}' | {program} replay - --unlabeled {flags}",
+            f"  {program} predict sex=women 'class=3rd class' {flags}",
+            "",
+        ):
+            log.info("%s", line)
+
+    def _while_healthy(self) -> Iterator[None]:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            self._require_services()
+            yield
+        raise StreamNBError("The demo makes no progress. Is the machine or the broker overloaded?")
+
+    def _require_services(self) -> None:
+        for role, process in self._services.items():
+            if process.poll() is not None:
+                last_words = (self._folder / f"{role}.log").read_text().strip().splitlines()[-1:]
+                raise StreamNBError(f"The {role} stopped. {' '.join(last_words)}")
+
+
+def _relay(tail: Tail, show: Show, timeout: float) -> Sequence[Record]:
+    show(records := tail.poll(timeout))
+    return records

@@ -1,0 +1,88 @@
+"""`evaluate`: test-then-train over a file, with no broker."""
+
+import logging
+from argparse import Namespace
+from bisect import insort
+from itertools import islice
+from typing import Any
+
+from consumers.cli.commands import settings_from
+from consumers.cli.commands.file_input import BadRows, data_file, events_in
+from consumers.cli.terminal import print_json
+from consumers.cli.views.comparison import describe_trials, show_comparison
+from consumers.cli.views.evaluation import show_evaluation
+from stream_nb.common.errors import StreamNBError
+from stream_nb.common.times import ROW_NUMBER
+from stream_nb.formats import export
+from stream_nb.formats.events import Event, decode, encode
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.model import Model
+from stream_nb.offline.files.rows import DataFile
+from stream_nb.offline.trial.comparison import Trial, compare
+from stream_nb.offline.trial.evaluation import Evaluation, looks_sorted
+from stream_nb.service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_MOST_COMPARED = 100_000  # rows, which are held in memory
+
+
+def run(args: Namespace) -> int:
+    settings, file = settings_from(args), data_file(args, args.file)
+    if settings.half_life and not settings.time:
+        log.info("No `time` is set, so the half-life counts rows.")
+    bad = BadRows(file)
+    model, report = (_compare if args.compare else _evaluate)(settings, file, bad)
+    if args.json:
+        print_json(report | {"bad_rows": bad.count})
+    else:
+        (show_comparison if args.compare else show_evaluation)(report)
+
+    if looks_sorted(report):
+        log.warning(
+            "The rows come in long runs of one label, as in a sorted file, and that distorts "
+            "these figures. Unless your events really arrive so, add --shuffle 1."
+        )
+    if settings.positive is not None and settings.positive_place(model.classes()) is None:
+        log.warning("No row has the positive class %r.", settings.positive)
+    for name, table in model.counts.tables.items():
+        if table.over_limit:
+            log.warning("%s: %d values over the limit counted as missing.", name, table.over_limit)
+    if bad.count:
+        log.warning("Evaluated %d rows, and left out %d bad ones.", report["events"], bad.count)
+    if args.save:
+        export.save(args.save, model, settings)
+        log.info("Wrote the model to %s.", args.save)
+    return 1 if bad.count else 0
+
+
+def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
+    timed = settings.model_schema.model_copy(update={"time": settings.time or ROW_NUMBER})
+    reader, evaluation = EventReader(timed), Evaluation(settings.model_schema, settings)
+
+    def test_then_train(row: Event) -> None:
+        event = decode(encode(row))  # as it would come off the topic
+        evaluation.update(reader.values(event), reader.label(event), reader.time(event))
+
+    if not sum(1 for _ in bad.skip(events_in(file, timed, settings.id, True), test_then_train)):
+        raise StreamNBError(f"{file} has no usable row.")
+    return evaluation.model, evaluation.report()
+
+
+def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
+    # With any half-life, the time is read and checked.
+    changes = {"time": settings.time or ROW_NUMBER, "half_life": settings.half_life or 1e9}
+    timed = settings.model_schema.model_copy(update=changes)
+    sound = bad.skip(
+        events_in(file, timed, settings.id, True), EventReader(timed, labeled=True).sound
+    )
+    events = [event for _, event in islice(sound, _MOST_COMPARED)]
+    if not events:
+        raise StreamNBError(f"{file} has no usable row.")
+    more = " The rest is left out." if next(sound, None) else ""
+    log.info("Comparing on %d rows.%s", len(events), more)
+    ranked: list[Trial] = []
+    for trial in compare(settings.model_schema, settings, events):
+        insort(ranked, trial, key=lambda trial: trial.loss)
+        log.info("Variant %d (%s): log loss %.4f.", len(ranked), trial.schema.model, trial.loss)
+    return ranked[0].model, describe_trials(ranked)

@@ -1,0 +1,93 @@
+"""What the commands that read a file have in common."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TypeVar
+
+from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.times import ROW_NUMBER, read_time
+from stream_nb.formats.events import Event, field
+from stream_nb.model.attributes.number import Numeric
+from stream_nb.model.schema import Schema
+from stream_nb.offline.files.header import Columns
+from stream_nb.offline.files.rows import DataFile, Row
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_MOST_REPORTED = 100
+_EARLIEST_DATE = 1e8  # 1973, in epoch seconds
+
+
+def data_file(args: Namespace, path: str) -> DataFile:
+    first, last = getattr(args, "rows", None) or (1, None)
+    return DataFile(path, args.encoding, args.decimal, first, last, getattr(args, "shuffle", None))
+
+
+def _columns(schema: Schema, id_field: str, labeled: bool) -> Columns:
+    label = [schema.label] if schema.label else []
+    numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
+    time = [schema.time_field] if schema.time_field and schema.time_field != ROW_NUMBER else []
+    required = [*schema.attributes, *([*label, *time] if labeled else [])]
+    return Columns(required, [id_field, *label, *time], numbers)
+
+
+def events_in(file: DataFile, schema: Schema, id_field: str, labeled: bool) -> Iterator[Row]:
+    """The rows, numbered in the order in which they come if that is the schema's time."""
+    rows = file.rows(_columns(schema, id_field, labeled))
+    if schema.time_field == ROW_NUMBER:
+        return _numbered(rows, file.first)
+    return _noting_the_unit(rows, schema) if schema.time_field and labeled else rows
+
+
+def _numbered(rows: Iterator[Row], first: int) -> Iterator[Row]:
+    for number, row in enumerate(rows, first):
+        if isinstance(row.content, dict):
+            row.content[ROW_NUMBER] = number
+        yield row
+
+
+def _noting_the_unit(rows: Iterator[Row], schema: Schema) -> Iterator[Row]:
+    """A spreadsheet's dates can come out as numbers of days, which would pass for seconds."""
+    for row in islice(rows, 1):
+        raw = isinstance(row.content, dict) and field(row.content, schema.time or "")
+        with suppress(BadEvent):
+            if 0 <= read_time(raw) < _EARLIEST_DATE:
+                log.warning(
+                    "%s holds counts such as %s, not dates, so the half-life is %s of its units.",
+                    schema.time,
+                    quoted(raw),
+                    f"{schema.half_life:,.10g}",
+                )
+        yield row
+    yield from rows
+
+
+class BadRows:
+    """Reports unusable rows by line, and counts them."""
+
+    def __init__(self, file: DataFile) -> None:
+        self._file = file
+        self.count = 0
+
+    def skip(self, rows: Iterable[Row], read: Callable[[Event], T]) -> Iterator[tuple[Row, T]]:
+        """Each row that `read` accepts, with what it makes of it."""
+        for row in rows:
+            try:
+                if isinstance(row.content, BadEvent):
+                    raise row.content
+                result = read(row.content)
+            except BadEvent as error:
+                self.report(row, error)
+            else:
+                yield row, result
+
+    def report(self, row: Row, error: BadEvent) -> None:
+        self.count += 1
+        if self.count <= _MOST_REPORTED:
+            log.warning("%s, line %d: %s.", self._file, row.line, error)
+        elif self.count == _MOST_REPORTED + 1:
+            log.warning("Further bad rows are counted, but not listed.")

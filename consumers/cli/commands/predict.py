@@ -1,0 +1,122 @@
+"""`predict`: one event with its reasons, or a whole file."""
+
+import csv
+import logging
+import re
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+from consumers.cli.commands import UsageError, settings_from
+from consumers.cli.commands.file_input import BadRows, data_file, events_in
+from consumers.cli.terminal import print_json, safe
+from consumers.cli.views.explanation import show_explanation
+from stream_nb.common.errors import BadEvent, StreamNBError, quoted
+from stream_nb.common.values import fold
+from stream_nb.formats import export
+from stream_nb.formats.events import field
+from stream_nb.formats.predictions import ModelVersion, answer
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.attributes import Category
+from stream_nb.model.batch import Values
+from stream_nb.model.model import Model
+from stream_nb.model.scoring import Scoring
+from stream_nb.service.state.follower import no_model, read_ledger
+from stream_nb.transport.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+_MOST_KNOWN_VALUES = 20
+_FORMULA = re.compile(r"(?![-+]?[\d.]+$)\s*[-+=@]")
+
+
+def run(args: Namespace) -> int:
+    if bool(args.fields) == bool(args.input):
+        raise UsageError("Give either FIELD=VALUE pairs or --input FILE.")
+    settings = settings_from(args)
+    scoring: Scoring = settings
+    offsets: list[int] = []
+    if args.model:
+        model, saved = export.load(args.model)
+        given = settings.model_fields_set & set(Scoring.model_fields)
+        scoring = saved.model_copy(update={name: getattr(settings, name) for name in given})
+        if not model.counts.events:
+            raise StreamNBError(f"The model in {args.model} has learned nothing.")
+    else:
+        with Cluster(settings.kafka) as cluster:
+            ledger = read_ledger(cluster, settings)
+        model, offsets = ledger.model, ledger.version()
+        if not model.counts.events:
+            raise no_model(settings)
+    if args.input:
+        return _predict_file(args, model, scoring, settings.id)
+
+    event = _event(args.fields, model)
+    try:
+        values = EventReader(model.schema).values(event)
+    except BadEvent as error:
+        raise UsageError(f"{error}.") from None
+    explanation = model.explain(values, scoring)
+    for name in event:
+        if name in explanation.skipped:
+            _warn_of_skipped(name, event[name], values, model)
+    if args.json:
+        print_json(answer(explanation, ModelVersion.of(model, offsets, scoring)))
+    else:
+        show_explanation(explanation, event)
+    return 0
+
+
+def _event(pairs: list[list[str]], model: Model) -> dict[str, str]:
+    names = {fold(name): name for name in model.attributes}
+    event = {}
+    for given, value in pairs:
+        name = given if given in model.attributes else names.get(fold(given))
+        if name is None:
+            known = ", ".join(model.attributes)
+            raise UsageError(f"The model has no attribute {given!r}. It has: {known}.")
+        if name in event:
+            raise UsageError(f"{name} is given twice.")
+        event[name] = value
+    return event
+
+
+def _warn_of_skipped(name: str, raw: str, values: Values, model: Model) -> None:
+    if values[name] is None:
+        log.warning("%s: %s counts as missing.", name, quoted(raw))
+    elif isinstance(model.attributes[name], Category):
+        rows = model.counts.tables[name].rows
+        known = sorted(rows, key=lambda value: -sum(rows[value].values()))[:_MOST_KNOWN_VALUES]
+        more = f" and {len(rows) - len(known):,} more" if len(rows) > len(known) else ""
+        listing = ", ".join(sorted(known)) + more
+        log.warning(
+            "%s: %s was never seen, so it is skipped. Known: %s.", name, quoted(raw), listing
+        )
+    else:
+        log.warning("%s: the model has learned nothing about %s yet.", name, quoted(raw))
+
+
+def _predict_file(args: Namespace, model: Model, scoring: Scoring, id_field: str) -> int:
+    file, reader = data_file(args, args.input), EventReader(model.schema)
+    rows, bad = events_in(file, model.schema, id_field, labeled=False), BadRows(file)
+    writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.classes()
+    if not args.json:
+        writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in classes)])
+    done = 0
+    for row, (name, values) in bad.skip(rows, lambda e: (field(e, id_field), reader.values(e))):
+        if args.json:
+            print_json({"row": row.number, "id": name, **asdict(model.explain(values, scoring))})
+        else:
+            shares = list(model.probabilities(values, scoring.alpha).values())
+            prediction = classes[scoring.decide(classes, shares)]
+            writer.writerow([row.number, _cell(name), _cell(prediction), *shares])
+        done += 1
+    log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)
+    return 1 if bad.count else 0
+
+
+def _cell(value: Any) -> str:
+    """Text that a spreadsheet will show, not run."""
+    text = "" if value is None else safe(value)
+    return f"'{text}" if _FORMULA.match(text) else text

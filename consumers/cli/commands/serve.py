@@ -1,0 +1,38 @@
+"""`trainer`, `scorer` and `joiner`: a step in the commit loop."""
+
+import gc
+import signal
+from argparse import Namespace
+
+from consumers.cli.commands import settings_from
+from consumers.joiner import Joiner
+from consumers.runtime.health import serve_health
+from consumers.runtime.listening import listen
+from consumers.runtime.loop import CommitLoop
+from consumers.runtime.session import Options
+from consumers.runtime.step import Step
+from consumers.scorer import Scorer
+from consumers.trainer import Trainer
+
+_STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer, "joiner": Joiner}
+
+
+def run(args: Namespace) -> int:
+    options = Options(args.until_idle, args.start, args.accept_lost_input, bool(args.metrics_port))
+    settings = settings_from(args)
+    loop = CommitLoop(_STEPS[args.command], settings, options)
+    if args.metrics_port:
+        listener = listen(args.metrics_host, args.metrics_port, "--metrics-port")
+        patience = 3 * settings.kafka.transaction_timeout + 30  # above the longest bounded wait
+        serve_health(listener, loop.metrics.registry, loop.progress, patience)
+
+    def stop(*_: object) -> None:
+        options.stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    # Batches make many objects and no cycles, so the collector would search them in vain.
+    gc.set_threshold(100_000)
+    loop.run()
+    return 0

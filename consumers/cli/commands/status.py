@@ -1,0 +1,61 @@
+"""`status`: lag, members, the model, its quality and the dead letters."""
+
+from argparse import Namespace
+from datetime import timedelta
+from typing import Any
+
+from consumers.cli.commands import settings_from
+from consumers.cli.terminal import console, print_json, safe, table
+from consumers.cli.views.quality import show_live_quality, show_served
+from stream_nb.service import status
+from stream_nb.service.joining.marks import read_marks
+from stream_nb.service.state.follower import read_ledger
+from stream_nb.transport.cluster import Cluster
+
+
+def run(args: Namespace) -> int:
+    settings = settings_from(args)
+    with Cluster(settings.kafka) as cluster:
+        ledger = read_ledger(cluster, settings)
+        marks = read_marks(cluster, settings)
+        stored_bytes = sum(len(shard.encode()) for shard in ledger.shards.values())
+        report = {
+            "consumers": status.consumers(cluster, settings, ledger),
+            "model": status.model_summary(ledger) | {"bytes": stored_bytes},
+            "quality": ledger.quality.report(),
+            "served": marks.served().report() if marks else None,
+            "dead_letters": status.dead_letters(cluster, settings),
+        }
+    if args.json:
+        print_json(report)
+    else:
+        _show(report)
+    return 0
+
+
+def _show(report: dict[str, Any]) -> None:
+    out, model, letters = console(), report["model"], report["dead_letters"]
+    rows = [[k, c["group"], c["members"], f"{c['lag']:,}"] for k, c in report["consumers"].items()]
+    out.print(table(["consumer", "group", "members", "lag"], rows, left=2))
+
+    if model["age_seconds"] is None:
+        out.print("\nNo model yet.")
+    else:
+        size = "{events:,} events, {classes:,} classes, {values:,} values, {bytes:,} bytes"
+        age = timedelta(seconds=round(model["age_seconds"]))
+        out.print(f"\nModel {model['id']}: {size.format_map(model)}. It last learned {age} ago.")
+    for name, count in model["over_limit"].items():
+        out.print(safe(f"{name}: {count:,} values over the limit counted as missing."))
+    if model["class_limit_reached"]:
+        out.print("The class limit was reached.")
+    if report["quality"]["graded"]:
+        out.print()
+        show_live_quality(report["quality"])
+    if report["served"]:
+        out.print()
+        show_served(report["served"])
+
+    out.print()
+    title = "the latest dead letters" if letters["only_latest"] else "dead letters"
+    reasons = [[reason, f"{count:,}"] for reason, count in letters["reasons"].items()]
+    out.print(table([title, "events"], reasons) if reasons else "No dead letters.")

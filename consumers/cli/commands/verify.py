@@ -1,0 +1,21 @@
+"""`verify`: audit the model and the predictions against the log."""
+
+from argparse import Namespace
+
+from consumers.cli.commands import settings_from
+from consumers.cli.terminal import safe
+from stream_nb.service.audit import audit
+from stream_nb.transport.cluster import Cluster
+
+
+def run(args: Namespace) -> int:
+    settings = settings_from(args)
+    with Cluster(settings.kafka) as cluster:
+        findings = audit(cluster, settings)
+    lines = [f"{count:,} {what}" for what, count in sorted(findings.checked.items())]
+    lines += [f"Not checked: {reason}" for reason in findings.unchecked]
+    lines += findings.examples
+    totals = ", ".join(f"{kind} ({count:,})" for kind, count in findings.faults.items())
+    for line in [*lines, f"FAILED: {totals}" if totals else "OK: what was checked agrees."]:
+        print(safe(line))
+    return 1 if findings.faults else 0

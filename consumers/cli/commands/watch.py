@@ -1,0 +1,57 @@
+"""`watch`: predictions, or dead letters, as they arrive."""
+
+import logging
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+
+from consumers.cli.commands import settings_from
+from consumers.cli.terminal import print_json, safe
+from consumers.cli.views.feed import DeadLetterRows, PredictionRows, feed
+from stream_nb.common.errors import KafkaTrouble
+from stream_nb.formats import dead_letters
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Record
+from stream_nb.transport.tail import Tail
+
+log = logging.getLogger(__name__)
+
+
+def run(args: Namespace) -> int:
+    settings = settings_from(args)
+    topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
+    view = (
+        nullcontext(_print_letters if args.dead_letters else _print_values)
+        if args.json
+        else feed(DeadLetterRows if args.dead_letters else PredictionRows)
+    )
+    with (
+        suppress(KeyboardInterrupt),
+        Cluster(settings.kafka) as cluster,
+        Tail(cluster, topic, back=None if args.from_beginning else 0) as tail,
+    ):
+        log.info("Watching %s%s.", topic, "" if tail.positions() else ", which does not exist yet")
+        with view as show:
+            while True:
+                try:
+                    show(records := tail.poll(0.2))
+                    if args.until_idle and not records and tail.at_end():
+                        break
+                except KafkaTrouble as trouble:
+                    log.warning("%s Trying again.", trouble)
+                    time.sleep(2)
+    return 0
+
+
+def _print_values(records: Sequence[Record]) -> None:
+    for record in records:
+        print(safe((record.value or b"null").decode(errors="replace")))
+    sys.stdout.flush()
+
+
+def _print_letters(records: Sequence[Record]) -> None:
+    for record in records:
+        print_json(dead_letters.describe(record))
+    sys.stdout.flush()

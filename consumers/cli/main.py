@@ -1,0 +1,49 @@
+"""The entry point: parse, run one command, and turn expected failures into a sentence."""
+
+import gc
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from consumers.cli.arguments import build_parser
+
+log = logging.getLogger(__name__)
+
+_SERVICES = ("trainer", "scorer", "joiner")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its threads spin at import
+    for stop in (signal.SIGTERM, signal.SIGINT):  # a shell's `&` leaves the second ignored
+        signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+    gc.disable()  # imports leave no garbage, and looking for it takes a fifth of their time
+    from consumers.cli.commands import UsageError
+    from consumers.cli.terminal import configure_logs
+    from stream_nb.common.errors import StreamNBError
+
+    service = args.command in _SERVICES
+    configure_logs(args.command, getattr(args, "log_format", None))
+    try:
+        command = import_module(f"consumers.cli.commands.{'serve' if service else args.command}")
+        gc.freeze()
+        gc.enable()
+        status: int = command.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `stream-nb watch | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (StreamNBError, OSError) as error:
+        log.error("%s", error)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return 1
+    return status

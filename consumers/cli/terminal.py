@@ -1,0 +1,92 @@
+"""Output for people. Users' text passes through `safe`, and is never read as markup."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from stream_nb.formats.predictions import to_json
+
+# Control characters, line separators, direction overrides and lone surrogates.
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: object) -> str:
+    r"""Text with JSON's escapes for whatever could steer a terminal, so JSON stays JSON.
+
+    >>> print(safe("red\x1b[2J"))
+    red\u001b[2J
+    """
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text))
+
+
+def console() -> Console:
+    width = None if sys.stdout.isatty() else 240  # a pipe has no reason to wrap
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def print_json(data: Any) -> None:
+    print(safe(to_json(data).decode()))
+
+
+def table(heads: Sequence[object], rows: Iterable[Sequence[object]], left: int = 1) -> Table:
+    """The first `left` columns are words, and the rest are figures."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, head in enumerate(heads):
+        grid.add_column(safe(head), justify="left" if place < left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(safe, row))
+    return grid
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def decimal(number: float | None, places: int = 4) -> str:
+    return "-" if number is None else f"{number:.{places}f}"
+
+
+class _Readable(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        record.message = safe(record.message)
+        level = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        record.__dict__["level"] = level
+        return super().formatMessage(record)
+
+
+class _Json(logging.Formatter):
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._command = command
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "command": self._command,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
+
+
+def configure_logs(command: str, log_format: str | None) -> None:
+    """Only the commands that keep running have a `log_format`, and times in their logs."""
+    prefix = f"%(asctime)s {command}: " if log_format else ""
+    handler = logging.StreamHandler()
+    readable = _Readable(f"{prefix}%(level)s%(message)s", "%H:%M:%S")
+    handler.setFormatter(_Json(command) if log_format == "json" else readable)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    for package in ("stream_nb", "consumers"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    # The client logs each retry as an error; we report what comes of them.
+    logging.getLogger("kafka").propagate = False

@@ -1,0 +1,68 @@
+"""The report of `evaluate`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+
+from consumers.cli.terminal import console, decimal, percent, safe, table
+
+_MOST_CLASSES = 12
+
+
+def show_evaluation(report: dict[str, Any]) -> None:
+    out = console()
+    out.print(f"{report['events']:,} events, each predicted before it was learned.")
+    for part in _parts(report):
+        out.print()
+        out.print(part)
+
+
+def _parts(report: dict[str, Any]) -> Iterator[RenderableType]:
+    contenders = {
+        "stream-nb": report,
+        "baseline: majority class": report["baselines"]["majority"],
+        "baseline: last label": report["baselines"]["last_label"],
+    }
+    yield table(
+        ["", "accuracy", "log loss"],
+        ([name, percent(c["accuracy"]), decimal(c["log_loss"])] for name, c in contenders.items()),
+    )
+
+    classes = report["classes"]
+    commonest = sorted(classes, key=lambda label: -classes[label]["events"])[:_MOST_CLASSES]
+    shown = [label for label in classes if label in commonest]
+    yield table(
+        ["class", "events", "precision", "recall"],
+        ([label, f"{classes[label]['events']:,}", *_hit_rates(classes[label])] for label in shown),
+    )
+    confusion = report["confusion"]
+    yield table(
+        ["true \\ predicted", *shown],
+        ([a, *(f"{confusion.get(a, {}).get(b, 0):,}" for b in shown)] for a in shown),
+    )
+    if len(shown) < len(classes):
+        yield f"These are the commonest of {len(classes):,} classes; --json has all."
+
+    yield table(
+        ["calibration", "events", "confidence", "accuracy"],
+        (
+            [
+                f"{band['from']:.0%} to {band['from'] + 0.1:.0%}",
+                f"{band['events']:,}",
+                percent(band["confidence"]),
+                percent(band["accuracy"]),
+            ]
+            for band in report["calibration"]
+        ),
+    )
+    if "roc_auc" in report:
+        yield safe(f"ROC AUC {decimal(report['roc_auc'])}. With positive = {report['positive']!r}:")
+        yield table(
+            ["threshold", "flagged", "precision", "recall"],
+            ([r["threshold"], f"{r['flagged']:,}", *_hit_rates(r)] for r in report["thresholds"]),
+        )
+
+
+def _hit_rates(figures: dict[str, Any]) -> tuple[str, str]:
+    return percent(figures["precision"]), percent(figures["recall"])

@@ -1,0 +1,85 @@
+"""Predictions or dead letters as they arrive: a live table on a terminal, lines in a pipe."""
+
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+from rich.console import Group
+from rich.live import Live
+
+from consumers.cli.terminal import console, percent, safe, table
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats import dead_letters
+from stream_nb.formats.predictions import decode_prediction
+from stream_nb.transport.interface import Record
+
+Show = Callable[[Sequence[Record]], None]
+_MOST_ROWS = 15
+
+
+class PredictionRows:
+    heads = ("id", "prediction", "probability", "attributes")
+
+    @staticmethod
+    def cells(record: Record) -> Sequence[str]:
+        """The second cell is what the totals count."""
+        try:
+            seen = decode_prediction(record.value)
+        except BadEvent:
+            return "-", "(not a prediction)", "-", repr(record.value)
+        attributes = ", ".join(f"{name}={value}" for name, value in seen.attributes.items())
+        skipped = f" (skipped: {', '.join(seen.skipped)})" if seen.skipped else ""
+        probability = percent(seen.probabilities.get(seen.prediction or ""))
+        name = "-" if seen.id is None else str(seen.id)
+        return name, seen.prediction or "(none)", probability, attributes + skipped
+
+
+class DeadLetterRows:
+    heads = ("from", "reason", "detail", "value")
+
+    @staticmethod
+    def cells(record: Record) -> Sequence[str]:
+        letter = dead_letters.describe(record)
+        place = "{role} {topic}/{partition}@{offset}".format_map(letter)
+        return place, letter["reason"], letter["detail"], letter["value"]
+
+
+@contextmanager
+def feed(rows: type[PredictionRows | DeadLetterRows]) -> Iterator[Show]:
+    if not sys.stdout.isatty():
+        yield lambda records: _print_lines([rows.cells(record) for record in records])
+        return
+
+    screen = console()
+    latest: deque[Sequence[str]] = deque(maxlen=max(3, min(_MOST_ROWS, screen.height - 6)))
+    totals: Counter[str] = Counter()
+
+    def show(records: Sequence[Record]) -> None:
+        for record in records:
+            cells = rows.cells(record)
+            totals[cells[1]] += 1
+            clock = datetime.fromtimestamp(max(0, record.time) / 1000).strftime("%H:%M:%S")
+            latest.append([clock, *(cell[:200] for cell in cells)])
+        if records:
+            live.update(_screenful(rows.heads, latest, totals))
+
+    with Live("Waiting for the first record ...", console=screen, refresh_per_second=8) as live:
+        yield show
+
+
+def _print_lines(rows: Sequence[Sequence[str]]) -> None:
+    for cells in rows:
+        print("\t".join(map(safe, cells)))
+    sys.stdout.flush()
+
+
+def _screenful(heads: Sequence[str], rows: Sequence[Sequence[str]], totals: Counter[str]) -> Group:
+    grid = table(["time", *heads], rows, left=len(heads) + 1)
+    grid.expand = True
+    for column in grid.columns:
+        column.no_wrap, column.overflow, column.max_width = True, "ellipsis", 36
+    grid.columns[-1].ratio, grid.columns[-1].max_width = 1, None
+    shares = ", ".join(f"{name} {count:,}" for name, count in totals.most_common(6))
+    return Group(grid, "", safe(f"{totals.total():,} so far: {shares}"))

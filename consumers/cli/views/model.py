@@ -1,0 +1,59 @@
+"""A described model as tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from consumers.cli.terminal import console, decimal, safe, table
+from consumers.cli.views.quality import show_live_quality
+from stream_nb.model.description import highlights
+
+_MOST_VALUES = 20
+_MOST_CLASSES = 8
+
+
+def show_model(model: dict[str, Any], with_quality: bool = True) -> None:
+    out, counts = console(), model["classes"]
+    commonest = sorted(counts, key=counts.get, reverse=True)[:_MOST_CLASSES]
+    classes = [label for label in counts if label in commonest]
+    title = "Model {id} predicts {label}. It has learned {events:,} events; alpha is {alpha:g}."
+    if model["model"] == "aode":
+        title += " It also counts pairs, which are not shown."
+    if model["half_life"]:
+        title += " Its probabilities forget with a half-life of {half_life:g}."
+    out.print(safe(title.format_map(model)) + "\n")
+
+    rows: list[Sequence[str]] = [
+        ["", "events", *(f"{counts[label]:,}" for label in classes)],
+        ["", "prior", *(decimal(model["priors"][label], 6) for label in classes)],
+    ]
+    for name, attribute in model["attributes"].items():
+        rows.append([])
+        rows += (
+            [name if place == 0 else "", *row]
+            for place, row in enumerate(_attribute_rows(attribute, classes))
+        )
+    out.print(table(["attribute", "P(value | class)", *classes], rows, left=2))
+
+    if len(counts) > len(classes):
+        out.print(f"\nThese are the commonest of {len(counts):,} classes; --json has all.")
+    if model["class_limit_reached"]:
+        out.print("\nThe class limit was reached: events of further classes became dead letters.")
+    if with_quality and model["quality"]["graded"]:
+        out.print()
+        show_live_quality(model["quality"])
+
+
+def _attribute_rows(attribute: dict[str, Any], classes: list[str]) -> Iterator[list[str]]:
+    if bells := attribute.get("gaussians"):
+        for figure in ("mean", "sd"):
+            yield [figure, *(f"{bells[label][figure]:.6g}" for label in classes)]
+        return
+    shown = highlights(attribute, _MOST_VALUES)
+    for value in shown:
+        yield [value, *(decimal(attribute["probabilities"][value][c], 6) for c in classes)]
+    if not shown:
+        yield ["(no value yet)"]
+    if more := len(attribute["counts"]) - len(shown):
+        yield [f"(and {more:,} more)"]
+    if attribute["over_limit"]:
+        yield [f"({attribute['over_limit']:,} over the limit, counted as missing)"]

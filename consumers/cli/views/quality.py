@@ -1,0 +1,45 @@
+"""Live quality, drift and served quality, for `model` and `status`."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from consumers.cli.terminal import console, decimal, percent, table
+
+
+def show_live_quality(quality: dict[str, Any]) -> None:
+    rows = [
+        [
+            name,
+            f"{figures['graded']:,}",
+            percent(figures["accuracy"]),
+            percent(figures["majority"]),
+            decimal(figures["log_loss"]),
+        ]
+        for name, figures in (("lifetime", quality), ("recent", quality["recent"]))
+    ]
+    heads = ["graded before learning", "events", "accuracy", "majority class", "log loss"]
+    console().print(table(heads, rows))
+    if last := quality["drift"]["last"]:
+        when = datetime.fromtimestamp(last["time"] // 1000)
+        console().print(
+            f"\nDrift alerts: {quality['drift']['alerts']:,}. At {when} the error "
+            f"rose from {percent(last['error_before'])} to {percent(last['error_after'])}."
+        )
+
+
+def show_served(served: dict[str, Any]) -> None:
+    out = console()
+    rows = [
+        [name, f"{figures['graded']:,}", percent(figures["accuracy"]), decimal(figures["log_loss"])]
+        for name, figures in (("lifetime", served), ("recent", served["recent"]))
+    ]
+    out.print(table(["served predictions", "graded", "accuracy", "log loss"], rows))
+    share = "{labelled:,} of {predictions:,} predictions got a label".format_map(served)
+    if served["labelled"]:
+        delay = timedelta(seconds=round(served["mean_delay_seconds"]))
+        share += f" ({percent(served['labelled_share'])}), after {delay} on average"
+    out.print(f"\n{share}.")
+    out.print(
+        "Corrected: {corrected:,}. Given the default label: {defaulted:,}. Unmatched labels: "
+        "{unmatched:,}. Repeated ids: {repeated_ids:,}.".format_map(served)
+    )

@@ -1,0 +1,1 @@
+"""What every consumer runs on: the commit loop, sessions, resuming, health and metrics."""

@@ -1,0 +1,48 @@
+"""A scorer without group offsets may be new, or its input may have been re-created.
+
+Kafka deletes a group's offsets with their topic, so only the last prediction can tell.
+"""
+
+import logging
+from contextlib import suppress
+
+from consumers.runtime.session import Session
+from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.formats.predictions import Prediction, decode_prediction
+from stream_nb.transport.interface import Partition, Record
+from stream_nb.transport.scan import scan, scan_latest
+
+log = logging.getLogger(__name__)
+
+
+def check_first_start(session: Session) -> None:
+    earlier = max(
+        scan_latest(session.cluster, session.topics["predictions"], 100),
+        key=lambda record: record.time,
+        default=None,
+    )
+    if earlier is None:
+        return
+    with suppress(BadEvent):
+        if _event_is_there(session, earlier, decode_prediction(earlier.value)):
+            log.warning(
+                "There are predictions, but the group's offsets have expired or were deleted. "
+                "Events from the --start position on are scored again."
+            )
+        elif not session.options.accept_lost_input:
+            raise StreamNBError(
+                f"The topic {session.topics['unlabeled'].name} was re-created: the event behind "
+                f"the last prediction in {earlier.topic} is not in it, and unread events may be "
+                "lost. To score the new topic, add --accept-lost-input."
+            )
+
+
+def _event_is_there(session: Session, record: Record, prediction: Prediction) -> bool:
+    cluster, topic, offset = session.cluster, session.topics["unlabeled"], prediction.source.offset
+    partition = Partition(topic.name, prediction.source.partition)
+    if partition.number >= topic.size or offset >= cluster.offsets([partition], "end")[partition]:
+        return False
+    if offset < cluster.offsets([partition], "first")[partition]:
+        return True  # as far as can be told
+    found = list(scan(cluster, {partition: offset}, {partition: offset + 1}))
+    return all((event.key, event.time) == (record.key, prediction.time) for event in found)

@@ -1,0 +1,169 @@
+"""The commit loop that every consumer runs: poll, step, one transaction."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+
+from consumers.runtime.batches import Batches, Polled
+from consumers.runtime.metrics import Metrics
+from consumers.runtime.progress import Progress, Work
+from consumers.runtime.resume import resumable
+from consumers.runtime.session import Options, Rebalanced, Session, Stopped, require_same_topics
+from consumers.runtime.step import Offsets, Outcome, Step
+from stream_nb.common.errors import BadEvent, KafkaTrouble
+from stream_nb.common.times import now_in_ms
+from stream_nb.formats.dead_letters import dead_letter
+from stream_nb.service.settings import Settings
+from stream_nb.service.status import lag
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster, Topic
+from stream_nb.transport.interface import Committed, Output, oversized
+from stream_nb.transport.scan import EndWatch
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_SAMPLE_SECONDS = 1.0
+_LONGEST_BACKOFF = 8.0
+
+
+class CommitLoop:
+    def __init__(self, kind: type[Step], settings: Settings, options: Options) -> None:
+        self.progress = Progress()
+        self.metrics = Metrics()
+        self._kind, self._settings, self._options = kind, settings, options
+        self._group = settings.group(kind.role)
+        # Kept across sessions: a new producer settles the transaction that the last one left.
+        self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
+        self._topics: dict[str, Topic] = {}
+        self._backoff = self._sampled_at = 0.0
+
+    def run(self) -> None:
+        """Serve until stopped or idle. Only a first connection that fails is not waited out."""
+        with suppress(Stopped):
+            while not self._options.stop.is_set():
+                try:
+                    step = self._kind(self._settings)
+                    with self._session(step) as session:
+                        while True:
+                            with suppress(Rebalanced):
+                                self._serve(session, step)
+                except KafkaTrouble as trouble:
+                    if not self._topics:
+                        raise
+                    self._backoff = min(_LONGEST_BACKOFF, max(0.25, 2 * self._backoff))
+                    log.warning("%s Restoring from Kafka in %g s.", trouble, self._backoff)
+                    self.progress.pause()
+                    self.metrics.restores.inc()
+                    self._options.stop.wait(self._backoff)
+        self.progress.report()
+
+    @contextmanager
+    def _session(self, step: Step) -> Iterator[Session]:
+        kind, settings = self._kind, self._settings
+        written = (*kind.writes, "dead_letters")
+        with ExitStack() as cleanup:
+            cluster = cleanup.enter_context(Cluster(settings.kafka))
+            if self._topics:
+                names = [topic.name for topic in self._topics.values()]
+                require_same_topics(self._topics, cluster.topics(names))
+            self._topics = ensure_topics(cluster, settings, (*kind.reads, *kind.follows, *written))
+            max_bytes = cluster.max_bytes(map(settings.topic, written))
+            writer = cleanup.enter_context(cluster.writer(max_bytes, self._transactional_id))
+            inputs = list(map(settings.topic, kind.reads))
+            member = cleanup.enter_context(cluster.member(self._group, inputs))
+            yield Session(
+                self._options,
+                cluster,
+                self._topics,
+                member,
+                writer,
+                max_bytes,
+                cleanup,
+                partial(self._beat, step),
+            )
+
+    def _beat(self, step: Step, session: Session) -> None:
+        self.progress.beat()
+        due = self.progress.last_beat - self._sampled_at > _SAMPLE_SECONDS
+        if due and self._options.with_gauges and self.progress.ready:
+            self._sampled_at = self.progress.last_beat
+            self.metrics.sample(step, lag(session.cluster, self.progress.positions))
+
+    def _serve(self, session: Session, step: Step) -> None:
+        """Restore one assignment and process it until it ends."""
+        self.progress.pause()
+        assignment = session.join()
+        starts = resumable(session, step.restore(session, assignment.partitions))
+        self.progress.resume(starts, session.cluster.offsets(starts, "stable"))
+        while not starts:  # more members than partitions
+            if self._options.until_idle and session.cluster.members(self._group) > 1:
+                raise Stopped
+            session.wait(_POLL_SECONDS)
+
+        end = EndWatch(session.cluster)
+        committed: Offsets = {}
+        with session.cluster.reader(starts) as reader:
+            batches = Batches(reader)
+            while True:
+                session.keep_alive()
+                records = batches.first(0.1 if self._options.until_idle else _POLL_SECONDS)
+                positions = reader.positions()
+                while not step.prepare(session, records):
+                    session.wait(0.2)
+
+                if records or positions != committed or step.has_work():
+                    committed = self._transact(session, step, batches.starting_with(records))
+                    self._backoff = 0.0
+                    batches.rest(step.pace)
+                elif (
+                    self._options.until_idle
+                    and end.reached(positions, session.cluster.offsets(positions, "end"))
+                    and step.is_done(session)
+                ):
+                    self._wait_until_readable(session)
+                    raise Stopped
+
+    def _transact(self, session: Session, step: Step, batches: Iterable[Polled]) -> Offsets:
+        """Run the step, and commit what it gives together with how far it has read."""
+        work = Work()
+        positions: Offsets = {}
+        session.writer.begin()
+        for records, positions in batches:
+            events = [record for record in records if record.value is not None]
+            outcome = step.process(events, positions, now_in_ms())
+            session.writer.send(self._sendable(outcome, session.max_bytes))
+            work.add(len(events), len(records) - len(events), outcome)
+        began = time.monotonic()
+        session.check_topics()
+        # Offsets go with every transaction, because only they make Kafka fence a zombie.
+        offsets = {p: Committed(offset, step.bookmark(p)) for p, offset in positions.items()}
+        assert session.assignment
+        session.writer.commit(offsets, session.assignment)
+        self.progress.committed(work, positions)
+        self.metrics.committed(work, time.monotonic() - began)
+        return positions
+
+    def _wait_until_readable(self, session: Session) -> None:
+        """A crashed predecessor's open transaction hides our output until it times out."""
+        written = (*self._kind.writes, "dead_letters")
+        partitions = [p for role in written for p in session.topics[role].partitions]
+        ends, end = session.cluster.offsets(partitions, "end"), EndWatch(session.cluster)
+        while not end.reached(session.cluster.offsets(partitions, "stable"), ends):
+            session.wait(0.1)
+
+    def _sendable(self, outcome: Outcome, max_bytes: int) -> Sequence[Output]:
+        """The outputs and dead letters, none of them too large for Kafka."""
+        outputs, unsent = outcome.outputs, set()
+        for output in oversized(outputs, max_bytes):
+            if output.source:
+                detail = f"its result has {output.size():,} bytes; Kafka takes {max_bytes:,}"
+                outcome.rejected.append((output.source, BadEvent("too-large", detail)))
+                unsent.add(id(output))
+        if unsent:
+            outputs = [output for output in outputs if id(output) not in unsent]
+        topic, role = self._settings.topic("dead_letters"), self._kind.role
+        return outputs + [dead_letter(topic, *why, role, max_bytes) for why in outcome.rejected]

@@ -1,0 +1,60 @@
+"""A consumer's figures for Prometheus. Counters count only what was committed."""
+
+import math
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from consumers.runtime.progress import Work
+from consumers.runtime.step import Step
+
+GAUGES = {
+    "model_events": "Events in the model",
+    "model_age_seconds": "Time since the model last learned",
+    "recent_accuracy": "Accuracy on the latest labelled events, graded before they were learned",
+    "recent_log_loss": "Log loss on those events",
+    "recent_majority_accuracy": "Accuracy of the majority class on those events",
+    "values_over_limit": "Values that counted as missing because their attribute was full",
+    "drift_alerts": "Rises in the error that were detected over the model's life",
+    "waiting": "Events and labels that wait in this process's partitions",
+    "served_predictions": "Predictions that this process's partitions have joined so far",
+    "served_labelled_share": "The share of those that got a label",
+    "served_label_delay_seconds": "The mean time from an event to its first label",
+    "served_recent_accuracy": "Accuracy of the served predictions that were labelled last",
+    "served_recent_log_loss": "Log loss of those predictions",
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._ours: dict[str, Any] = {"namespace": "stream_nb", "registry": self.registry}
+        ours = self._ours
+        self._events = Counter("events", "Records processed, dead letters included", **ours)
+        self._dead_letters = Counter("dead_letters", "Dead letters written", ["reason"], **ours)
+        self._gaps = {
+            "missing": Counter("missing_values", "Events without a value", ["attribute"], **ours),
+            "unseen": Counter(
+                "unseen_values", "Values that the model lacks", ["attribute"], **ours
+            ),
+        }
+        self._commits = Histogram("commit_seconds", "Time to commit a transaction", **ours)
+        self._lag = Gauge("lag", "Unread offsets in this process's partitions", **ours)
+        self.restores = Counter("restores", "Restores from Kafka after a failure", **ours)
+        self._gauges: dict[str, Gauge] = {}
+
+    def committed(self, work: Work, seconds: float) -> None:
+        self._events.inc(work.events)
+        self._commits.observe(seconds)
+        for reason, count in work.dead_letters.items():
+            self._dead_letters.labels(reason).inc(count)
+        for (gap, attribute), count in work.gaps.items():
+            self._gaps[gap].labels(attribute).inc(count)
+
+    def sample(self, step: Step, lag: int) -> None:
+        self._lag.set(lag)
+        for name, reading in step.readings().items():
+            if name not in self._gauges:
+                self._gauges[name] = Gauge(name, GAUGES[name], **self._ours)
+            self._gauges[name].set(math.nan if reading is None else reading)

@@ -1,0 +1,41 @@
+"""How a trainer claims an empty model topic, and checks a claimed one against its input."""
+
+import uuid
+
+from consumers.runtime.session import Session
+from stream_nb.common.errors import StreamNBError
+from stream_nb.formats.counts import FORMAT
+from stream_nb.service.state.follower import ModelFollower
+from stream_nb.service.state.ledger import RETRAIN, Ledger
+from stream_nb.service.state.records import ORIGIN_PREFIX, Origin
+from stream_nb.transport.interface import Output
+
+
+def ensure_origin(session: Session, follower: ModelFollower, ledger: Ledger) -> None:
+    """Trainers may race to write an origin. All then read the log, where one came first."""
+    labeled, model = session.topics["labeled"], session.topics["model"]
+    if ledger.origin is None:
+        start = session.cluster.offsets(labeled.partitions, session.options.start)
+        origin = Origin(
+            format=FORMAT,
+            model=ledger.schema.model_id,
+            schema=ledger.schema.stored(),
+            topic=labeled.name,
+            topic_id=labeled.id,
+            start=[start[partition] for partition in labeled.partitions],
+        )
+        # A key of its own: under a shared one, compaction would let the loser replace the winner.
+        key = ORIGIN_PREFIX + uuid.uuid4().hex.encode()
+        with session.cluster.writer(session.max_bytes) as writer:
+            writer.send([Output(model.name, key, origin.model_dump_json(by_alias=True).encode())])
+            writer.flush()
+        follower.catch_up("end", session.keep_alive)
+
+    assert ledger.origin
+    if ledger.origin.topic_id != labeled.id:
+        cause = (
+            f"The topic {labeled.name} was re-created after the model in {model.name} was begun"
+            if ledger.origin.topic == labeled.name
+            else f"The model in {model.name} learns from {ledger.origin.topic}, not {labeled.name}"
+        )
+        raise StreamNBError(f"{cause}, so its offsets do not apply. {RETRAIN}")

@@ -1,0 +1,92 @@
+"""One set of Kafka clients. After any doubt the loop drops it, with all that it knew."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.service.state.follower import ModelFollower
+from stream_nb.service.state.ledger import Ledger
+from stream_nb.transport.cluster import Cluster, Place, Topic
+from stream_nb.transport.interface import Assignment, Member, Writer
+
+
+class Rebalanced(Exception):
+    """The assignment is gone: restore for the next."""
+
+
+class Stopped(Exception):
+    """The process is to end, with everything that it processed committed."""
+
+
+@dataclass(frozen=True)
+class Options:
+    until_idle: bool = False
+    start: Place = "first"
+    accept_lost_input: bool = False
+    with_gauges: bool = False
+    """Whether anyone reads the metrics that cost a request to Kafka."""
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+@dataclass
+class Session:
+    options: Options
+    cluster: Cluster
+    topics: dict[str, Topic]
+    """By role."""
+    member: Member
+    writer: Writer
+    max_bytes: int
+    cleanup: ExitStack
+    """Whatever a step opens for this session goes here."""
+    on_progress: Callable[["Session"], None]
+    assignment: Assignment | None = None
+    _checked_at: float = 0.0
+
+    def join(self) -> Assignment:
+        while (assignment := self._poll_group()) is None:
+            pass
+        self.assignment = assignment
+        return assignment
+
+    def keep_alive(self) -> None:
+        """Every wait calls this: it stays in the group, and ends the wait if it is in vain."""
+        if self._poll_group() is not self.assignment:
+            raise Rebalanced
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self.keep_alive()
+
+    def follow(self, ledger: Ledger) -> ModelFollower:
+        return self.cleanup.enter_context(
+            ModelFollower(self.cluster, self.topics["model"].name, ledger)
+        )
+
+    def check_topics(self) -> None:
+        """Clients only log that a topic was re-created, and then read the new one."""
+        now = self.cluster.topics(topic.name for topic in self.topics.values())
+        self._checked_at = time.monotonic()
+        require_same_topics(self.topics, now)
+        if any(now[topic.name].size != topic.size for topic in self.topics.values()):
+            raise KafkaTrouble("Partitions were added.")
+
+    def _poll_group(self) -> Assignment | None:
+        self.on_progress(self)
+        if self.options.stop.is_set():
+            raise Stopped
+        if time.monotonic() - self._checked_at > 2:  # also how an idle process sees an outage
+            self.check_topics()
+        return self.member.poll()
+
+
+def require_same_topics(before: dict[str, Topic], now: dict[str, Topic]) -> None:
+    for topic in before.values():
+        if topic.name not in now or now[topic.name].id != topic.id:
+            raise StreamNBError(
+                f"The topic {topic.name} was deleted or re-created while in use, so its offsets "
+                "mean nothing now. Start this process again if that was intended."
+            )

@@ -1,0 +1,83 @@
+"""A step is what a consumer does inside the commit loop: records and time in, records out."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from consumers.runtime.session import Session
+from stream_nb.common.errors import BadEvent
+from stream_nb.model.attributes.base import Flags
+from stream_nb.model.batch import Batch
+from stream_nb.service.settings import Settings
+from stream_nb.transport.interface import Output, Partition, Record
+
+Offsets = Mapping[Partition, int]
+Readings = Mapping[str, float | None]
+
+
+@dataclass
+class Outcome:
+    outputs: list[Output] = field(default_factory=list)
+    rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
+    gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How many values were "missing" or "unseen", for each attribute."""
+    internal: int = 0
+    """How many of the records were the step's own, and no events."""
+
+    def count_gaps(self, batch: Batch, used: Mapping[str, Flags]) -> None:
+        for name, column in batch.columns.items():
+            skipped = batch.size - int(used[name].sum()) if name in used else None
+            missing = 0 if skipped == 0 else column.count(None)
+            self.gaps["missing", name] += missing
+            if skipped is not None:
+                self.gaps["unseen", name] += skipped - missing
+
+    def sift(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
+        """Reject the records at the `bad` places, and return the others."""
+        if not bad:
+            return records
+        self.rejected += [(records[place], error) for place, error in bad.items()]
+        return [record for place, record in enumerate(records) if place not in bad]
+
+
+class Step(ABC):
+    role: ClassVar[str]
+    reads: ClassVar[tuple[str, ...]]
+    """The topics, by role, that the group shares out."""
+    writes: ClassVar[tuple[str, ...]]
+    follows: ClassVar[tuple[str, ...]] = ()
+    pace: ClassVar[float]
+    """Seconds from one commit to the next at least, unless there is a backlog."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        """Load the state of newly assigned partitions, and say where each resumes."""
+
+    def prepare(self, session: Session, records: Sequence[Record]) -> bool:
+        """Look at Kafka before a transaction. False holds its first records back for now."""
+        return True
+
+    def has_work(self) -> bool:
+        """Whether `process` has something to do even without records."""
+        return False
+
+    def is_done(self, session: Session) -> bool:
+        """With --until-idle, whether to exit now that its own partitions are read."""
+        return True
+
+    @abstractmethod
+    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
+        """Touches no Kafka client. `positions` are the offsets that will be committed."""
+
+    @abstractmethod
+    def readings(self) -> Readings:
+        """The values of this step's gauges, by name."""
+
+    def bookmark(self, partition: Partition) -> str:
+        """What to store beside the partition's group offset."""
+        return ""

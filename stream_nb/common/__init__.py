@@ -1,0 +1,1 @@
+"""Errors, values, times and plain types. Nothing here imports another part of the project."""

@@ -1,0 +1,60 @@
+"""Durations in the settings, and times in events. Both are held as seconds."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from stream_nb.common.errors import BadEvent, quoted
+
+ROW_NUMBER = "@row"
+"""As the `time` setting: a field that the commands fill with the row's place in its file."""
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_MOST_SECONDS = 2e10  # the year 2603; a larger number is in milliseconds
+
+
+def _to_seconds(setting: Any) -> Any:
+    if not isinstance(setting, str):
+        return setting
+    unit = _UNITS.get(setting[-1:])
+    try:
+        return float(setting[:-1]) * unit if unit else float(setting)
+    except ValueError:
+        raise ValueError('must be seconds, or like "90s", "15m", "12h", "7d" or "2w"') from None
+
+
+Duration = Annotated[
+    float,
+    Field(ge=0.001, le=1e10),
+    BeforeValidator(_to_seconds, json_schema_input_type=float | str),
+]
+
+
+def now_in_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def read_time(raw: Any) -> float:
+    """Epoch seconds or milliseconds, a count such as a row number, or ISO 8601 (UTC by default).
+
+    >>> [read_time(raw) for raw in (7, "1798214400000", "2026-12-25 16:00")]
+    [7.0, 1798214400.0, 1798214400.0]
+    """
+    with suppress(TypeError, ValueError, OverflowError):
+        if abs(number := float(raw)) <= 1000 * _MOST_SECONDS and not isinstance(raw, bool):
+            return number if abs(number) <= _MOST_SECONDS else number / 1000
+    with suppress(AttributeError, TypeError, ValueError):
+        moment = raw if isinstance(raw, datetime) else datetime.fromisoformat(raw.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    found = "the time is missing" if raw in (None, "") else f"{quoted(raw)} is not a time"
+    raise BadEvent("bad-time", f"{found}; give ISO 8601, or epoch seconds or milliseconds")
+
+
+def plausible(event_time: float, record_time: float, half_life: float) -> float:
+    """A time far ahead would make the model forget all else. The margin is for clock skew."""
+    if (ahead := event_time - record_time) > min(3600, 4 * half_life):
+        raise BadEvent("bad-time", f"the event's time is {ahead:,.0f} s after it was sent")
+    return event_time

@@ -1,0 +1,90 @@
+"""When two spellings are the same category or label."""
+
+import hashlib
+import numbers
+import re
+import unicodedata
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from stream_nb.common.errors import BadEvent, quoted
+
+LARGEST_NUMBER = 1e100
+_LONGEST_VALUE = 256
+_REMEMBERED_VALUES = 250_000
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
+
+
+def fold(text: str) -> str:
+    """The text trimmed, normalised and without case."""
+    if text.isascii():
+        return text.lower().strip()
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).strip()
+
+
+def canonical(raw: object) -> str | None:
+    """The one spelling of a category or label, or None if the value is missing.
+
+    >>> [canonical(raw) for raw in (" Red ", 1, 1.0, "1.0", "007", True, "", float("nan"))]
+    ['red', '1', '1', '1', '007', 'true', None, None]
+    """
+    return _spellings[raw] if type(raw) is str or type(raw) is int else _spell(raw)
+
+
+def canonical_column(raws: Sequence[Any]) -> list[str | None]:
+    """`canonical` of every value."""
+    # True == 1 in a dict, so booleans must stay out of the cache.
+    cacheable = set(map(type, raws)) <= {str, int, float, type(None)}
+    return list(map(_spellings.__getitem__ if cacheable else canonical, raws))
+
+
+def require_scalar(raw: object) -> None:
+    if isinstance(raw, list | dict):
+        found = "a list" if isinstance(raw, list) else "an object"
+        raise BadEvent("bad-value", f"{quoted(raw)} is {found} where a single value belongs")
+
+
+def _spell(raw: object) -> str | None:
+    if raw is None:
+        return None
+    require_scalar(raw)
+    if isinstance(raw, numbers.Real) and not isinstance(raw, numbers.Integral):
+        if not abs(float(raw)) <= LARGEST_NUMBER:
+            return None
+        raw = format(Decimal(str(float(raw))), "f")
+    text = fold(str(raw))
+    if _DECIMAL.fullmatch(text):
+        text = text.rstrip("0").removesuffix(".")
+    if len(text) > _LONGEST_VALUE:  # stays distinct, in bounded memory
+        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        text = f"{text[: _LONGEST_VALUE - 20]}...{digest}"
+    return "0" if text == "-0" else text or None
+
+
+class _Spellings(dict[object, str | None]):
+    """A bounded cache of `_spell`. A hit costs one dict lookup and no Python call."""
+
+    def __missing__(self, raw: object) -> str | None:
+        if len(self) >= _REMEMBERED_VALUES:
+            self.clear()
+        spelling = _spell(raw)
+        # A large float equals an int that is spelled differently, so it may not speak for it.
+        large = isinstance(raw, int | float) and not abs(raw) < 2**53
+        if not large and len(str(raw)) <= _LONGEST_VALUE:
+            self[raw] = spelling
+        return spelling
+
+
+_spellings = _Spellings()
+
+
+def id_text(raw: object) -> str | None:
+    """An id as ids are compared: 7 and "7" are one, but case matters."""
+    return (raw.strip() or None) if isinstance(raw, str) else canonical(raw)
+
+
+def required_id(raw: object, name: str) -> str:
+    if (text := id_text(raw)) is None:
+        raise BadEvent("no-id", f"there is no {name!r} to join by")
+    return text

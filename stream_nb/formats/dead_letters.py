@@ -1,0 +1,27 @@
+"""Dead letters: the original record, with headers that say what was wrong and where it was."""
+
+from msgspec.structs import replace
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.transport.interface import Output, Record
+
+_FIELDS = ("reason", "detail", "role", "topic", "partition", "offset")
+
+
+def dead_letter(topic: str, record: Record, error: BadEvent, role: str, max_bytes: int) -> Output:
+    facts = (error.reason, str(error)[:300], role, record.topic, record.partition, record.offset)
+    ours = [(name, str(fact).encode(errors="replace")) for name, fact in zip(_FIELDS, facts)]
+    theirs = [header for header in record.headers or () if header[0] not in _FIELDS]
+    letter = Output(topic, record.key, record.value, [*theirs, *ours])
+    if letter.size() <= max_bytes:
+        return letter
+    bare = Output(topic, None, b"", [*ours, ("truncated", b"true")])
+    key = record.key and record.key[: max(0, max_bytes - bare.size()) // 4]
+    room = max(0, max_bytes - bare.size() - len(key or b""))
+    return replace(bare, key=key, value=(record.value or b"")[:room])
+
+
+def describe(letter: Record) -> dict[str, str]:
+    """A dead letter's facts and the original value, as text."""
+    facts = {name: (letter.header(name) or b"").decode(errors="replace") for name in _FIELDS}
+    return facts | {"value": (letter.value or b"").decode(errors="replace")}

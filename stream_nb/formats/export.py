@@ -1,0 +1,47 @@
+"""A model in one JSON file, which needs no configuration and no broker."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from stream_nb.common.errors import StreamNBError
+from stream_nb.formats.counts import FORMAT, Damaged, StoredCounts, parse_versioned
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema, Strict
+from stream_nb.model.scoring import Scoring
+
+
+class ExportedModel(Strict):
+    format: int
+    schema_: dict[str, Any] = Field(alias="schema")
+    scoring: Scoring
+    counts: StoredCounts
+
+
+def save(path: Path, model: Model, scoring: Scoring) -> None:
+    exported = ExportedModel(
+        format=FORMAT,
+        schema=model.schema.model_copy(update={"attributes": model.attributes}).stored(),
+        scoring=Scoring(**{name: getattr(scoring, name) for name in Scoring.model_fields}),
+        counts=StoredCounts.of(model.counts),
+    )
+    draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file
+    try:
+        draft.write_text(exported.model_dump_json(by_alias=True) + "\n", encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise StreamNBError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def load(path: Path) -> tuple[Model, Scoring]:
+    try:
+        exported = parse_versioned(ExportedModel, path.read_bytes(), str(path))
+        return Model(Schema(**exported.schema_), exported.counts.counts()), exported.scoring
+    except (Damaged, ValidationError) as error:
+        raise StreamNBError(
+            f"{path} is not a whole stream-nb model ({error}). "
+            "Write one with `model --export` or `evaluate --save`."
+        ) from None

@@ -1,0 +1,1 @@
+"""The classifier's mathematics: counts, kinds of attribute and scoring. No Kafka, no files."""

@@ -1,0 +1,41 @@
+"""Events as the model takes them: already read, one at a time or by column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stream_nb.model.counts import Label
+
+Values = dict[str, Any]
+"""One event's attributes. The missing ones are absent or None."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    size: int
+    columns: dict[str, list[Any]]
+    labels: Sequence[Label] = ()
+    times: Sequence[float] = ()
+    """Only with a half-life."""
+    retractions: Sequence[bool] = ()
+    """Which events are to be unlearned; may be empty if none is."""
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        rest = (self.labels[rows], self.times[rows], self.retractions[rows])
+        return Batch(len(range(self.size)[rows]), columns, *rest)
+
+    def select(self, rows: Sequence[int]) -> "Batch":
+        def pick(column: Sequence[Any]) -> list[Any]:
+            return [column[row] for row in rows] if column else []
+
+        columns = {name: pick(column) for name, column in self.columns.items()}
+        return Batch(len(rows), columns, *map(pick, (self.labels, self.times, self.retractions)))
+
+    def without_retractions(self) -> "Batch":
+        if not any(self.retractions):
+            return self
+        return self.select([row for row, retracts in enumerate(self.retractions) if not retracts])
+
+    def values(self, row: int) -> Values:
+        return {name: column[row] for name, column in self.columns.items()}

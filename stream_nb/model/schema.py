@@ -1,0 +1,99 @@
+"""The schema: every setting that shapes counts, and so the identity of a model."""
+
+import hashlib
+import json
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
+
+from stream_nb.common.times import Duration
+from stream_nb.common.values import canonical
+from stream_nb.model.attributes import AttributeSetting
+from stream_nb.model.attributes.category import Discrete
+
+MOST_PAIRED = 64
+ClassName = str | StrictBool | StrictInt
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Limits(Strict):
+    """Bounds on memory. Each applies to one input partition."""
+
+    classes: Annotated[int, Field(ge=1)] = 1_000
+    values: Annotated[int, Field(ge=3)] = 250_000
+    """Distinct values of one category, or words of one text."""
+    pairs: Annotated[int, Field(ge=3)] = 250_000
+    """Rows of all AODE's pair tables, which share them evenly."""
+
+
+class Schema(Strict):
+    label: str | None = None
+    classes: Annotated[tuple[ClassName, ...], Field(min_length=1)] | None = None
+    attributes: dict[str, AttributeSetting] = {}
+    model: Literal["naive-bayes", "aode"] = "naive-bayes"
+    half_life: Duration | None = None
+    time: str | None = None
+    """The field that `half_life` goes by; else it goes by the record's timestamp."""
+    limits: Limits = Limits()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.label in self.attributes:
+            raise ValueError(f"the label {self.label!r} cannot be an attribute too")
+        if self.label and self.classes and len(self.spellings) != len(self.classes):
+            raise ValueError("classes must differ by more than case and spaces, and not be empty")
+        discrete = sum(isinstance(kind, Discrete) for kind in self.attributes.values())
+        if self.model == "aode" and discrete > MOST_PAIRED:
+            raise ValueError(f"aode takes up to {MOST_PAIRED} categories and binned numbers")
+        return self
+
+    @property
+    def time_field(self) -> str | None:
+        """The field that labelled events must have their time in, if any."""
+        return self.time if self.half_life else None
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The declared spelling of each class, by its canonical one."""
+        return {
+            key: name if isinstance(name, str) else key
+            for name in self.classes or ()
+            if (key := canonical(name))
+        }
+
+    @cached_property
+    def model_id(self) -> str:
+        text = json.dumps(self._identity(), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON. Defaults are left out, so that a new setting changes no existing id."""
+        return self.model_dump(mode="json", include=set(Schema.model_fields), exclude_defaults=True)
+
+    def differences(self, stored: "Schema") -> list[str]:
+        """How this schema departs from a stored one, in words."""
+        ours, theirs = _flatten(self._identity()), _flatten(stored._identity())
+        return [
+            f"{key} is {ours.get(key, 'not set')} here and {theirs.get(key, 'not set')} there"
+            for key in sorted(ours.keys() | theirs.keys())
+            if ours.get(key) != theirs.get(key)
+        ]
+
+    def _identity(self) -> dict[str, Any]:
+        classes = {"classes": sorted(self.spellings.values())} if self.classes else {}
+        unused = () if self.half_life else ("time",)
+        return {k: v for k, v in self.stored().items() if k not in unused} | classes
+
+
+def _flatten(settings: dict[str, Any]) -> dict[str, str]:
+    flat = {}
+    for key, value in settings.items():
+        entries = value.items() if isinstance(value, dict) else [(None, value)]
+        for name, entry in entries:
+            place = key if name is None else f"{key}.{name}"
+            flat[place] = json.dumps(entry, sort_keys=True, ensure_ascii=False)
+    return flat

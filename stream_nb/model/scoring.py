@@ -1,0 +1,101 @@
+"""From log scores to probabilities, a decision and its explanation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import exp, inf
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from stream_nb.common.values import canonical
+from stream_nb.model.attributes.base import Flags, Floats
+from stream_nb.model.counts import Label
+from stream_nb.model.schema import ClassName, Strict
+
+_TIE = 1e-12  # probabilities this close differ only by rounding
+
+
+def normalize(scores: Sequence[float], prior: Sequence[float]) -> list[float]:
+    """Probabilities in proportion to exp(score); the prior if every class is ruled out."""
+    top = max(scores)
+    if top == -inf:
+        return normalize(prior, prior)
+    odds = [exp(score - top) for score in scores]
+    total = sum(odds)
+    return [share / total for share in odds]
+
+
+def normalize_rows(scores: Floats, prior: Sequence[float]) -> Floats:
+    by_class = np.ascontiguousarray(scores.T)  # NumPy reduces short rows slowly
+    by_class = np.where(by_class.max(axis=0) == -inf, np.array(prior)[:, None], by_class)
+    odds = np.exp(by_class - by_class.max(axis=0))
+    probabilities: Floats = (odds / odds.sum(axis=0)).T
+    return probabilities
+
+
+class Scoring(Strict):
+    """Settings that turn counts into answers. They change freely, without retraining."""
+
+    alpha: Annotated[float, Field(ge=0, le=1e12)] = 1.0
+    positive: ClassName | None = None
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _check_threshold(self) -> Self:
+        if self.threshold is not None and self.positive is None:
+            raise ValueError("a threshold needs `positive`, the class that it applies to")
+        return self
+
+    def positive_place(self, classes: Sequence[Label]) -> int | None:
+        if self.positive is None:
+            return None
+        if self.positive in classes:
+            return classes.index(self.positive)
+        names = list(map(canonical, classes))
+        return names.index(wanted) if (wanted := canonical(self.positive)) in names else None
+
+    def decide(self, classes: Sequence[Label], probabilities: Sequence[float]) -> int:
+        """The place of the predicted class: `positive` from `threshold` up, else the likeliest."""
+        if self.threshold is not None and (place := self.positive_place(classes)) is not None:
+            if probabilities[place] >= self.threshold - _TIE:
+                return place
+            probabilities = [-1.0 if at == place else p for at, p in enumerate(probabilities)]
+        enough = max(probabilities) - _TIE
+        return next(at for at, p in enumerate(probabilities) if p >= enough)
+
+    def decide_rows(self, classes: Sequence[Label], probabilities: Floats) -> NDArray[np.intp]:
+        merits = np.array(probabilities.T, order="C")
+        if self.threshold is not None and (place := self.positive_place(classes)) is not None:
+            merits[place] = np.where(merits[place] >= self.threshold - _TIE, 2.0, -1.0)
+        places: NDArray[np.intp] = (merits >= merits.max(axis=0) - _TIE).argmax(axis=0)
+        return places
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """A prediction and its reasons. For each class, `prior` plus all `evidence` is its score.
+
+    Those three are natural logarithms, and -inf where a class is ruled out.
+    """
+
+    prediction: Any
+    probabilities: dict[Any, float]
+    scores: dict[Any, float]
+    prior: dict[Any, float]
+    evidence: dict[str, dict[Any, float]]
+    skipped: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """A scored batch. Each matrix has a row for each event and a column for each class."""
+
+    classes: list[Label]
+    prior: list[float]
+    scores: Floats
+    probabilities: Floats
+    used: dict[str, Flags]
+    evidence: dict[str, Floats]
+    """Kept only when explanations were asked for."""

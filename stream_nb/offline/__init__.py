@@ -1,0 +1,1 @@
+"""All that `init` and `evaluate` need. Nothing here uses a broker."""

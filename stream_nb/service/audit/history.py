@@ -1,0 +1,119 @@
+"""The model as it was at any version, recomputed from the labelled log."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.counts import Counts
+from stream_nb.model.model import Model
+from stream_nb.service.audit.findings import Findings
+from stream_nb.service.state.ledger import Ledger
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Partition, Record
+from stream_nb.transport.scan import scan
+
+
+class _Replay:
+    """One partition of the log, read forward."""
+
+    def __init__(self, records: Iterator[Record], start: int, model: Model) -> None:
+        self.offset, self.model = start, model
+        self._records, self._next = records, next(records, None)
+
+    def take_until(self, offset: int) -> Iterator[Record]:
+        self.offset = offset
+        while self._next and self._next.offset < offset:
+            record, self._next = self._next, next(self._records, None)
+            if record.value is not None:
+                yield record
+
+
+class History:
+    """Versions only grow along the model topic, so asking for them in order costs one pass."""
+
+    def __init__(self, cluster: Cluster, ledger: Ledger, findings: Findings) -> None:
+        assert ledger.origin
+        self.schema, self.latest = ledger.schema, ledger.version()
+        self._cluster, self._ledger, self._findings = cluster, ledger, findings
+        self._origin, self._events = ledger.origin, EventReader(ledger.schema, labeled=True)
+        self._starts = self._pad(ledger.origin.start, [0] * len(self.latest))
+        self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
+        self.available = self._log_is_whole()
+        self._replays: list[_Replay] = []
+        self._sum = Model(self.schema)
+
+    def at(self, version: Sequence[int]) -> Model | None:
+        """None if the stored model never had that version."""
+        offsets = self._pad(version, self._starts)
+        if len(offsets) > len(self.latest) or not all(
+            first <= at <= last for first, at, last in zip(self._starts, offsets, self.latest)
+        ):
+            return None
+        if not self._replays or any(at < r.offset for at, r in zip(offsets, self._replays)):
+            self._rewind()
+        for replay, offset in zip(self._replays, offsets):
+            records = replay.take_until(offset)
+            while batch := list(islice(records, 10_000)):
+                change, _ = replay.model.learn(self._events.parse(batch).batch)
+                self._sum.counts.merge(change)
+        return self._sum
+
+    def conclude(self) -> None:
+        """Compare the stored counts with the recomputed ones, partition by partition."""
+        if not self.available or not (model := self.at(self.latest)):
+            return
+        self._findings.checked["labelled events counted"] = model.counts.events
+        for partition, shard in self._ledger.shards.items():
+            for difference in _differences(shard.counts, self._replays[partition].model.counts):
+                self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
+
+    def _rewind(self) -> None:
+        self._sum = Model(self.schema)
+        self._replays = [
+            _Replay(scan(self._cluster, {p: start}, {p: end}), start, Model(self.schema))
+            for p, start, end in zip(self._partitions, self._starts, self.latest)
+        ]
+
+    def _log_is_whole(self) -> bool:
+        name = self._origin.topic
+        topic = self._cluster.topics([name]).get(name)
+        if not topic or topic.id != self._origin.topic_id:
+            self._findings.fault("cannot verify", f"{name} was deleted or re-created")
+            return False
+        firsts = self._cluster.offsets(self._partitions, "first")
+        ends = self._cluster.offsets(self._partitions, "end")
+        for partition, start, end in zip(self._partitions, self._starts, self.latest):
+            if start < min(firsts[partition], end):
+                self._findings.fault(
+                    "cannot verify",
+                    f"retention removed offsets {start} to {firsts[partition] - 1} of {partition}, "
+                    "so neither the model nor the probabilities can be recomputed",
+                )
+                return False
+            if end > ends[partition]:
+                self._findings.fault("wrong count", f"the model is ahead of {partition}")
+                return False
+        return True
+
+    @staticmethod
+    def _pad(offsets: Sequence[int], defaults: Sequence[int]) -> list[int]:
+        return [*offsets, *defaults[len(offsets) :]]
+
+
+def _differences(stored: Counts, true: Counts) -> Iterator[str]:
+    if stored == true:
+        return
+    ours, theirs = _cells(stored), _cells(true)
+    places = sorted(cell for cell in ours | theirs if ours.get(cell) != theirs.get(cell))
+    for cell in places:
+        yield f"{cell} is {ours.get(cell, 0)} in the model and {theirs.get(cell, 0)} in the log"
+    if not places:
+        yield "the model's weights or limit flags differ from the log's"
+
+
+def _cells(counts: Counts) -> dict[str, int]:
+    cells = {f"the count of class {label!r}": n for label, n in counts.classes.items()}
+    for name, table in counts.tables.items():
+        for key, row in table.rows.items():
+            cells |= {f"the count of {name}={key!r} in class {c!r}": n for c, n in row.items()}
+    return cells

@@ -1,0 +1,141 @@
+"""Checking that each event that the scorers have read has exactly one outcome."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats import dead_letters
+from stream_nb.formats.predictions import Prediction, decode_prediction, to_json
+from stream_nb.formats.reader import EventReader, is_for_trainer_only
+from stream_nb.model.schema import Schema
+from stream_nb.service.audit.findings import Findings
+from stream_nb.service.offset_metadata import Bookmark
+from stream_nb.service.settings import Settings
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Partition, Record
+from stream_nb.transport.scan import scan
+
+_NO_EVENT, _BAD_EVENT = 0, 1  # in place of an event's fingerprint
+
+
+class _Stretch:
+    """The offsets of one input partition that can be checked, at five bytes each."""
+
+    def __init__(self, start: int, end: int) -> None:
+        self.start, self.end = start, max(start, end)
+        self.fingerprints = np.zeros(self.end - start, np.uint32)
+        self.outcomes = bytearray(self.end - start)
+
+
+class Outcomes:
+    def __init__(self, cluster: Cluster, settings: Settings, findings: Findings) -> None:
+        self._cluster, self._settings, self._findings = cluster, settings, findings
+        self._input, self._model_id = settings.topic("unlabeled"), ""
+        committed = cluster.group_offsets(settings.group("scorer"))
+        self._stretches: dict[int, _Stretch] = {}
+        for partition, first in cluster.offsets(self._partitions("unlabeled"), "first").items():
+            if at := committed.get(partition):
+                began = mark.first if (mark := Bookmark.of(at)) else 0
+                if began < first:
+                    findings.skip(f"Retention removed events of {self._input}.")
+                self._stretches[partition.number] = _Stretch(max(began, first), at.offset)
+        outputs = self._partitions("predictions") + self._partitions("dead_letters")
+        self._firsts, self._ends = (cluster.offsets(outputs, place) for place in ("first", "end"))
+        self._first_predicted: defaultdict[int, float] = defaultdict(lambda: np.inf)
+
+    def read_events(self, schema: Schema) -> None:
+        reader, self._model_id = EventReader(schema, self._settings.id), schema.model_id
+        for number, stretch in self._stretches.items():
+            partition = Partition(self._input, number)
+            records = scan(self._cluster, {partition: stretch.start}, {partition: stretch.end})
+            events = (record for record in records if self._is_scored(record))
+            while batch := list(islice(events, 10_000)):
+                parsed = reader.parse(batch)
+                good = zip(parsed.ids, zip(*parsed.raw.values()))
+                for place, record in enumerate(batch):
+                    mark = _BAD_EVENT
+                    if place not in parsed.bad:
+                        name, raws = next(good)
+                        mark = _fingerprint(name, dict(zip(parsed.raw, raws)))
+                    stretch.fingerprints[record.offset - stretch.start] = mark
+
+    def read_dead_letters(self) -> None:
+        for records in self._scan_each("dead_letters"):
+            for letter in map(dead_letters.describe, records):
+                ours = (letter["role"], letter["topic"]) == ("scorer", self._input)
+                if ours and letter["partition"].isdecimal() and letter["offset"].isdecimal():
+                    self._count(int(letter["partition"]), int(letter["offset"]))
+
+    def read_predictions(self) -> list[Iterator[Prediction]]:
+        """A stream for each partition, whose predictions are counted as they pass."""
+        return list(map(self._predictions, self._scan_each("predictions")))
+
+    def conclude(self) -> None:
+        trimmed = {partition.topic for partition, first in self._firsts.items() if first > 0}
+        for topic in trimmed:
+            self._findings.skip(f"Retention removed records of {topic}; older gaps cannot be seen.")
+        if self._first_predicted and not self._stretches:
+            self._findings.fault("cannot verify", "the scorers' group offsets are gone")
+        for number, stretch in self._stretches.items():
+            outcomes, marks = np.frombuffer(stretch.outcomes, np.uint8), stretch.fingerprints
+            expected = marks != _NO_EVENT
+            self._findings.checked["scored events traced"] += int(expected.sum())
+            if self._settings.topic("dead_letters") in trimmed:
+                expected &= marks != _BAD_EVENT
+            if self._settings.topic("predictions") in trimmed:
+                expected &= np.arange(stretch.start, stretch.end) >= self._first_predicted[number]
+            for kind, wrong, what in (
+                ("gap", expected & (outcomes == 0), "has no prediction and no dead letter"),
+                ("duplicate", outcomes > 1, "has more than one outcome"),
+                ("phantom", (marks == _NO_EVENT) & (outcomes > 0), "has an outcome but no event"),
+            ):
+                for offset in (np.flatnonzero(wrong) + stretch.start).tolist():
+                    place = f"{Partition(self._input, number)} offset {offset}"
+                    self._findings.fault(kind, f"{place} {what}")
+
+    def _is_scored(self, record: Record) -> bool:
+        passed_over = self._settings.shares_input and is_for_trainer_only(record)
+        return record.value is not None and not passed_over
+
+    def _predictions(self, records: Iterator[Record]) -> Iterator[Prediction]:
+        for record in records:
+            place = f"{record.topic} partition {record.partition} offset {record.offset}"
+            try:
+                prediction = decode_prediction(record.value)
+            except BadEvent as error:
+                self._findings.fault("unreadable", f"at {place}, {error}")
+                continue
+            number, offset = prediction.source.partition, prediction.source.offset
+            self._first_predicted[number] = min(self._first_predicted[number], offset)
+            mark = self._count(number, offset)
+            echo = _fingerprint(prediction.id, prediction.attributes)
+            if mark and mark != echo and prediction.model.id == self._model_id:
+                self._findings.fault("wrong event", f"{place} differs from the event it names")
+            yield prediction
+
+    def _count(self, number: int, offset: int) -> int | None:
+        stretch = self._stretches.get(number)
+        if not stretch or not stretch.start <= offset < stretch.end:
+            return None
+        place = offset - stretch.start
+        stretch.outcomes[place] = min(2, stretch.outcomes[place] + 1)
+        return int(stretch.fingerprints[place])
+
+    def _scan_each(self, role: str) -> Iterator[Iterator[Record]]:
+        for partition, end in self._ends.items():
+            if partition.topic == self._settings.topic(role):
+                yield scan(self._cluster, {partition: self._firsts[partition]}, {partition: end})
+
+    def _partitions(self, role: str) -> list[Partition]:
+        return self._cluster.partitions([self._settings.topic(role)])
+
+
+def _fingerprint(name: Any, attributes: dict[str, Any]) -> int:
+    present = sorted((key, raw) for key, raw in attributes.items() if raw is not msgspec.UNSET)
+    return zlib.crc32(to_json([name, present])) | 2

@@ -1,0 +1,65 @@
+"""Recomputing predictions from the model version that each names."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+
+from pydantic import ValidationError
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats.predictions import Prediction
+from stream_nb.formats.reader import EventReader
+from stream_nb.model.scoring import Scoring
+from stream_nb.service.audit.findings import Findings
+from stream_nb.service.audit.history import History
+
+TOLERANCE = 1e-9
+
+
+def in_order_of_version(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Prediction]]:
+    """Batches of predictions that name the same model version, oldest version first."""
+    merged = heapq.merge(*streams, key=lambda prediction: sum(prediction.model.offsets))
+    for _, same in groupby(merged, key=lambda prediction: prediction.model):
+        while batch := list(islice(same, 10_000)):
+            yield batch
+
+
+def rescore(predictions: list[Prediction], history: History, findings: Findings) -> None:
+    version = predictions[0].model
+    if version.id != history.schema.model_id:
+        findings.skip(f"Predictions of model {version.id} need that model's configuration.")
+        return
+    if not history.available:
+        return
+    model = history.at(version.offsets)
+    if model is None or model.counts.events != version.events:
+        detail = f"names a model of {version.events} events at {version.offsets}, which never was"
+        findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+        return
+    if not version.events:
+        return
+    try:
+        scoring = Scoring(
+            alpha=version.alpha, positive=version.positive, threshold=version.threshold
+        )
+        events = [prediction.attributes for prediction in predictions]
+        batch = EventReader(history.schema).batch(events)
+    except (BadEvent, ValidationError):
+        findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
+        return
+
+    scores = model.score(batch, scoring.alpha)
+    winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
+    for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
+        true, said = dict(zip(scores.classes, row)), prediction.probabilities
+        if said.keys() != true.keys() or any(abs(p - true[c]) > TOLERANCE for c, p in said.items()):
+            findings.fault("wrong probability", f"{_name(prediction)} has {said}, not {true}")
+        elif prediction.prediction != scores.classes[winner]:
+            detail = f"is {prediction.prediction!r}, not {scores.classes[winner]!r}"
+            findings.fault("wrong prediction", f"{_name(prediction)} {detail}")
+    findings.checked["predictions recomputed"] += len(predictions)
+
+
+def _name(prediction: Prediction) -> str:
+    source = prediction.source
+    return f"the prediction for partition {source.partition} offset {source.offset}"

@@ -1,0 +1,57 @@
+"""What passes through the joiner's queue and waits in its state. Times are in milliseconds."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from stream_nb.formats.counts import FORMAT, Damaged, require_known_format
+
+
+class Told(Struct, tag="label", gc=False):
+    """A label. It keeps its record, which becomes a dead letter if no event matches."""
+
+    format: int
+    id: str
+    time: int
+    label: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        """Of several labels the highest wins."""
+        return self.time, self.partition, self.offset
+
+
+class Seen(Struct, tag="event", gc=False, omit_defaults=True):
+    """An event as it was served, and what has been learned of it so far."""
+
+    format: int
+    id: str
+    time: int
+    fields: dict[str, Any]
+    prediction: str | None
+    probabilities: dict[str, float]
+    label: str | None = None
+    rank: tuple[int, int, int] | None = None
+    learned_in: int | None = None
+    """The partition of the labelled topic, where a retraction must follow."""
+
+
+Entry = Told | Seen
+encode_entry = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+def decode_entry(data: bytes) -> Entry:
+    try:
+        entry: Entry = _decode(data)
+        if entry.format <= FORMAT:
+            return entry
+    except (msgspec.DecodeError, UnicodeError):
+        pass
+    require_known_format(data, "The joiner's state")
+    raise Damaged("it is neither an event nor a label")

@@ -1,0 +1,55 @@
+"""The joiner's first stage: predictions and labels become entries, partitioned by id."""
+
+import zlib
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.values import require_scalar, required_id
+from stream_nb.formats.counts import FORMAT
+from stream_nb.formats.events import decode, field
+from stream_nb.formats.predictions import decode_prediction
+from stream_nb.formats.reader import EventReader
+from stream_nb.service.joining.entries import Entry, Seen, Told, encode_entry
+from stream_nb.service.settings import Settings
+from stream_nb.transport.interface import Output, Record
+
+_MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
+
+
+def partition_of(name: str, partitions: int) -> int:
+    return zlib.crc32(name.encode()) % partitions
+
+
+class Intake:
+    def __init__(self, settings: Settings, partitions: int, max_bytes: int) -> None:
+        self._id_field, self._labels = settings.id, settings.topic("labels")
+        self._queue, self._partitions = settings.topic("joiner_queue"), partitions
+        self._events = EventReader(settings.model_schema)
+        # Later records hold an entry, a label and the id as a key, and cannot be refused.
+        self._most_bytes = max_bytes // 2 - 2048
+
+    def read(self, record: Record, now: int) -> Entry:
+        """Raises `BadEvent` for a record that can never be joined."""
+        entry = self._told(record) if record.topic == self._labels else self._seen(record)
+        entry.time = max(0, min(entry.time, now + _MOST_AHEAD))
+        return entry
+
+    def enqueue(self, entry: Entry) -> Output:
+        value = encode_entry(entry)
+        if len(value) > self._most_bytes:
+            raise BadEvent("too-large", f"a joiner keeps up to {self._most_bytes:,} bytes of it")
+        partition = partition_of(entry.id, self._partitions)
+        return Output(self._queue, entry.id.encode(), value, None, partition)
+
+    def _told(self, record: Record) -> Told:
+        event = decode(value := record.value or b"")
+        name = required_id(field(event, self._id_field), self._id_field)
+        label, place = self._events.label(event), (record.partition, record.offset)
+        return Told(FORMAT, name, record.time, label, *place, record.key, value)
+
+    def _seen(self, record: Record) -> Seen:
+        served = decode_prediction(record.value)
+        for raw in served.attributes.values():
+            require_scalar(raw)
+        name = required_id(served.id, self._id_field)
+        fields = {self._id_field: served.id} | served.attributes
+        return Seen(FORMAT, name, served.time, fields, served.prediction, served.probabilities)

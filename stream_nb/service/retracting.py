@@ -1,0 +1,102 @@
+"""Retractions for events that were sent earlier. Each must reach its original's partition."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.times import ROW_NUMBER
+from stream_nb.common.values import id_text
+from stream_nb.formats.dead_letters import dead_letter
+from stream_nb.formats.events import Event, encode, field
+from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER, EventReader
+from stream_nb.model.batch import Values
+from stream_nb.service.settings import Settings
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Output, Record
+from stream_nb.transport.scan import scan
+
+_RETRACT = (RETRACT_HEADER, b"true")
+Likeness = tuple[str | None, Hashable]
+"""An id, if one is asked for, and all that is learned of an event."""
+
+
+class Retractions:
+    """Reads the labelled log once. An event without an id takes any original that is like it."""
+
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._cluster, self._settings = cluster, settings
+        self._topics = ensure_topics(cluster, settings, ["labeled", "dead_letters"])
+        self._reader = EventReader(settings.model_schema, settings.id, labeled=True)
+        self.check = self._reader.sound
+
+    def find(self, events: Sequence[Event]) -> Iterator[Output | None]:
+        """For each checked event its retraction, or None if no original is left."""
+        reader, id_field = self._reader, self._settings.id
+        wanted = [
+            (
+                id_text(field(event, id_field)),
+                self._content(reader.values(event), reader.label(event), reader.time(event)),
+            )
+            for event in events
+        ]
+        originals = self._originals(set(wanted))
+        for event, likeness in zip(events, wanted):
+            places, time = originals[likeness], reader.time(event)
+            same_time = ((time, p.number) for p in self._topics["labeled"].partitions)
+            place = next(filter(places.get, same_time), None) or next(reversed(places), None)
+            if place:
+                _count(places, place, -1)
+            yield place and self._retraction(event, likeness[0], *place)
+
+    def dead_letter(self, event: Event) -> Output:
+        value, topic = encode(event), self._topics["dead_letters"].name
+        record = Record(self._topics["labeled"].name, -1, -1, 0, None, value, [_RETRACT])
+        why = BadEvent("not-learned", "the labelled topic has no such event to take back")
+        return dead_letter(topic, record, why, "replay", self._max_letter_bytes)
+
+    @cached_property
+    def _max_letter_bytes(self) -> int:
+        return self._cluster.max_bytes([self._topics["dead_letters"].name])
+
+    def _originals(self, wanted: set[Likeness]) -> dict[Likeness, Counter[tuple[float, int]]]:
+        """How many stand unretracted at each time in each partition."""
+        found: dict[Likeness, Counter[tuple[float, int]]] = defaultdict(Counter)
+        starts = self._cluster.offsets(self._topics["labeled"].partitions, "first")
+        log = scan(self._cluster, starts)
+        while records := list(islice(log, 5000)):
+            parsed = self._reader.parse(records)
+            batch = parsed.batch
+            for row, record in enumerate(r for at, r in enumerate(records) if at not in parsed.bad):
+                time = batch.times[row] if batch.times else 0.0
+                content = self._content(batch.values(row), batch.labels[row], time)
+                likenesses = ((id_text(parsed.ids[row]), content), (None, content))
+                if likeness := next(filter(wanted.__contains__, likenesses), None):
+                    retracts = batch.retractions and batch.retractions[row]
+                    _count(found[likeness], (time, record.partition), -1 if retracts else 1)
+        return found
+
+    def _content(self, values: Values, label: Hashable, time: float) -> Hashable:
+        own_time = self._settings.time_field not in (None, ROW_NUMBER)
+        return (
+            repr([values.get(name) for name in self._settings.attributes]),
+            label,
+            own_time and time,
+        )
+
+    def _retraction(self, event: Event, key: str | None, time: float, partition: int) -> Output:
+        headers = [_RETRACT]
+        if self._settings.time_field == ROW_NUMBER:
+            event = event | {ROW_NUMBER: time}
+        elif self._settings.half_life and not self._settings.time:
+            headers.append((TIME_HEADER, b"%d" % round(1000 * time)))
+        topic = self._topics["labeled"].name
+        return Output(topic, key.encode() if key else None, encode(event), headers, partition)
+
+
+def _count(places: Counter[tuple[float, int]], place: tuple[float, int], change: int) -> None:
+    places[place] += change
+    if places[place] <= 0:
+        del places[place]

@@ -1,0 +1,75 @@
+"""The topics: missing ones are created, existing ones are checked and never altered."""
+
+import logging
+from collections.abc import Iterable
+
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.service.settings import Settings
+from stream_nb.transport.cluster import Cluster, Topic
+
+log = logging.getLogger(__name__)
+
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    # Compaction spares the newest segment, so its size is read at every restart.
+    "segment.bytes": str(2**20),
+    "segment.ms": str(10 * 60 * 1000),
+    "min.cleanable.dirty.ratio": "0.1",
+}
+_KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_CONFIGS = {
+    "model": _COMPACTED,
+    "labeled": _KEPT,
+    "joiner_queue": _KEPT,  # a joiner deletes what it has read
+    "joiner_state": _COMPACTED
+    | {  # it is large, so compacting it eagerly would keep the broker busy
+        "segment.bytes": str(16 * 2**20),
+        "min.cleanable.dirty.ratio": "0.5",
+        "max.compaction.lag.ms": str(3_600_000),
+    },
+    "joiner_progress": _COMPACTED,
+}
+_ONE_PARTITION = ("model", "joiner_progress")
+
+
+def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) -> dict[str, Topic]:
+    """The topic of each role."""
+    names = {role: settings.topic(role) for role in roles}
+    existing = cluster.topics(names.values())
+    for role, name in names.items():
+        if name in existing:
+            _check(cluster, role, existing[name])
+    for role, name in names.items():
+        if name not in existing:
+            config = _CONFIGS.get("labeled" if name == settings.topic("labeled") else role, {})
+            cluster.create(name, 1 if role in _ONE_PARTITION else settings.kafka.partitions, config)
+            log.debug("Created the topic %s.", name)
+    found = cluster.topics(names.values())
+    if missing := set(names.values()) - set(found):
+        raise KafkaTrouble(f"The topic {min(missing)} was created but has not appeared. Try again.")
+    return {role: found[name] for role, name in names.items()}
+
+
+def _check(cluster: Cluster, role: str, topic: Topic) -> None:
+    if role not in _CONFIGS:
+        return
+    config = cluster.config(topic.name)
+    policy = config["cleanup.policy"]
+    wanted = _CONFIGS[role]["cleanup.policy"]
+    if policy != wanted and role != "labeled":
+        raise StreamNBError(
+            f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would delete stored "
+            f"state. Set cleanup.policy={wanted} on it, or name another topic under [topics]."
+        )
+    if role in _ONE_PARTITION and topic.size != 1:
+        raise StreamNBError(
+            f"The topic {topic.name} has {topic.size} partitions and must have one. "
+            f"Name another topic as [topics] {role}."
+        )
+    keeps_all = all(config[key] == value for key, value in _KEPT.items())
+    if role == "labeled" and not keeps_all:
+        log.warning(
+            "%s does not keep every event for ever. Learning works, but `verify` and retraining "
+            "need the whole log: cleanup.policy=delete, retention.ms=-1, retention.bytes=-1.",
+            topic.name,
+        )
