@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from river import checks
 
 from consumers.trainer import Trainer
-from stream_nb import BadEvent, NaiveBayes
+from stream_nb import BadEvent
+from stream_nb import NaiveBayes
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
