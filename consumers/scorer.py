@@ -11,7 +11,7 @@ from stream_nb.formats.predictions import ModelVersion, encode_predictions
 from stream_nb.formats.reader import EventReader, is_for_trainer_only
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import model_readings
 from stream_nb.transport.interface import Output, Partition, Record
 
@@ -27,26 +27,26 @@ class Scorer(Step):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.ledger = Ledger(settings.model_schema)
+        self.store = ModelStore(settings.model_schema)
         self._events = EventReader(settings.model_schema, settings.id)
         self._follower: ModelFollower | None = None
-        self._bookmarks: dict[Partition, str] = {}
+        self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
         self._notice: str | None = None
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        self._follower = self._follower or session.follow(self.ledger)
+        self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
         self._output_partitions = session.topics["predictions"].size
         topic = session.topics["unlabeled"]
         if not session.member.committed(topic.partitions):
             check_first_start(session)
         resumed = from_group_offsets(session, topic, partitions, session.options.start)
-        self._bookmarks = {p: mark.model_dump_json() for p, (_, mark) in resumed.items()}
+        self._offset_metadata = {p: mark.model_dump_json() for p, (_, mark) in resumed.items()}
         return {partition: offset for partition, (offset, _) in resumed.items()}
 
-    def bookmark(self, partition: Partition) -> str:
-        return self._bookmarks[partition]
+    def offset_metadata(self, partition: Partition) -> str:
+        return self._offset_metadata[partition]
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
@@ -54,7 +54,7 @@ class Scorer(Step):
             self._follower.catch_up("stable", session.keep_alive)
         else:
             self._follower.poll()
-        ready = self.ledger.model.counts.events >= self.settings.scorer.min_events
+        ready = self.store.model.counts.events >= self.settings.scorer.min_events
         self._say_how_the_model_stands(ready)
         return ready or not records
 
@@ -63,10 +63,10 @@ class Scorer(Step):
         if self.settings.shares_input:
             records = [record for record in records if not is_for_trainer_only(record)]
         parsed = self._events.parse(records)
-        if records := outcome.sift(records, parsed.bad):
+        if records := outcome.reject(records, parsed.bad):
             settings = self.settings
-            scores = self.ledger.model.score(parsed.batch, settings.alpha, settings.scorer.explain)
-            version = ModelVersion.of(self.ledger.model, self.ledger.version(), settings)
+            scores = self.store.model.score(parsed.batch, settings.alpha, settings.scorer.explain)
+            version = ModelVersion.of(self.store.model, self.store.version(), settings)
             predictions = encode_predictions(records, parsed, scores, version, settings)
             outcome.count_gaps(parsed.batch, scores.used)
             # Following the event's partition keeps each key's predictions in order.
@@ -78,11 +78,11 @@ class Scorer(Step):
         return outcome
 
     def readings(self) -> Readings:
-        return model_readings(self.ledger)
+        return model_readings(self.store)
 
     def _say_how_the_model_stands(self, ready: bool) -> None:
         level, topic = logging.WARNING, self.settings.topic("model")
-        classes = list(self.ledger.model.counts.classes)
+        classes = list(self.store.model.counts.classes)
         if not classes:
             meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
             level, notice = logging.INFO, f"No model yet in {topic}. {meanwhile}"

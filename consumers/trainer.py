@@ -13,10 +13,10 @@ from stream_nb.model.learner import Learner
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import grade
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.state.changelog import ChangelogWriter
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.journal import Journal
-from stream_nb.service.state.ledger import Ledger
 from stream_nb.service.state.records import Shard
+from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import model_readings
 from stream_nb.transport.interface import Partition, Record
 
@@ -40,24 +40,24 @@ class Trainer(Step):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.ledger = Ledger(settings.model_schema)
+        self.store = ModelStore(settings.model_schema)
         self._events = EventReader(settings.model_schema, labeled=True)
-        self._journals: dict[int, Journal] = {}
+        self._changelogs: dict[int, ChangelogWriter] = {}
         self._follower: ModelFollower | None = None
         self._drift: defaultdict[int, DriftWatch] = defaultdict(DriftWatch)
         self._warned_full: set[str] = set()
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        self._follower = self._follower or session.follow(self.ledger)
+        self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
-        ensure_origin(session, self._follower, self.ledger)
+        ensure_origin(session, self._follower, self.store)
         self.own([partition.number for partition in partitions], session.max_bytes)
         # The state's offsets count. The group's can expire, and serve only to fence.
-        return {partition: self.ledger.offset(partition.number) for partition in partitions}
+        return {partition: self.store.offset(partition.number) for partition in partitions}
 
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
-        topic, model_id = self.settings.topic("model"), self.ledger.schema.model_id
-        self._journals = {p: Journal(topic, model_id, p, max_bytes) for p in partitions}
+        topic, model_id = self.settings.topic("model"), self.store.schema.model_id
+        self._changelogs = {p: ChangelogWriter(topic, model_id, p, max_bytes) for p in partitions}
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
@@ -71,46 +71,46 @@ class Trainer(Step):
             by_partition[record.partition].append(record)
 
         for (_, partition), position in positions.items():
-            start = self.ledger.offset(partition)
+            start = self.store.offset(partition)
             if position == start:
                 continue
-            was_stored = partition in self.ledger.shards
-            shard, delta = self.ledger.shards.setdefault(partition, Shard(start)), Shard(position)
+            was_stored = partition in self.store.shards
+            shard, delta = self.store.shards.setdefault(partition, Shard(start)), Shard(position)
             self._train(shard, delta, by_partition[partition], now, outcome)
             shard.advance(delta)
-            journal = self._journals[partition]
-            outcome.outputs += journal.write(start if was_stored else None, delta, shard)
+            changelog = self._changelogs[partition]
+            outcome.outputs += changelog.write(start if was_stored else None, delta, shard)
             self._warn(partition, delta)
         if self.settings.shares_input:  # there, events without a label are the scorer's
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
         return outcome
 
     def readings(self) -> Readings:
-        return model_readings(self.ledger)
+        return model_readings(self.store)
 
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
         parsed = self._events.parse(records)
-        records = outcome.sift(records, parsed.bad)
+        records = outcome.reject(records, parsed.bad)
         outcome.count_gaps(parsed.batch, used={})
-        learner, done = Learner(self.ledger.schema, shard.counts), 0
+        learner, done = Learner(self.store.schema, shard.counts), 0
         while done < len(records):
             # A slice is graded before it is learned, so it must be small beside the model.
-            rows = slice(done, done + max(1, int(self.ledger.model.remembered_events() / 8)))
+            rows = slice(done, done + max(1, int(self.store.model.remembered_events() / 8)))
             batch = parsed.batch[rows]
             self._grade(delta, batch, self._drift[records[0].partition], now)
             change, refused = learner.learn(batch)
-            outcome.sift(records[rows], refused)
-            self.ledger.model.counts.merge(change)
+            outcome.reject(records[rows], refused)
+            self.store.model.counts.merge(change)
             delta.counts.merge(change)
             delta.time = now
             done = rows.stop
 
     def _grade(self, delta: Shard, batch: Batch, watch: DriftWatch, now: int) -> None:
         batch = batch.without_retractions()
-        if batch.size and self.ledger.model.counts.events:
-            delta.quality.merge(grade(self.ledger.model, batch, self.settings, now, watch))
+        if batch.size and self.store.model.counts.events:
+            delta.quality.merge(grade(self.store.model, batch, self.settings, now, watch))
 
     def _warn(self, partition: int, delta: Shard) -> None:
         if drift := delta.quality.last_drift:

@@ -6,9 +6,7 @@ import pytest
 from river import checks, datasets, evaluate, metrics, preprocessing
 from sklearn.naive_bayes import CategoricalNB
 
-from stream_nb import BadEvent
-from stream_nb import NaiveBayes
-from stream_nb import StreamNBError
+from stream_nb import BadEvent, NaiveBayes, StreamNBError
 from stream_nb.offline.passengers import passengers, write_csv
 from tests.support import PASSENGERS
 from tests.support.models import counts, trained

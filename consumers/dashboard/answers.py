@@ -37,8 +37,8 @@ def predictions(live: Live, predicted: str, id_part: str) -> dict[str, Any]:
 
 
 def overview(live: Live) -> dict[str, Any]:
-    with live.ledger() as ledger:
-        model, quality = status.model_summary(ledger), ledger.quality
+    with live.store() as store:
+        model, quality = status.model_summary(store), store.quality
     letters = map(dead_letters.describe, live.dead_letters[:_MOST_LETTERS])
     return {
         "name": live.settings.name,
@@ -62,8 +62,8 @@ class ModelAnswer:
 
     def __call__(self) -> dict[str, Any]:
         if (began := time.monotonic()) >= self._fresh_until:
-            with self._live.ledger() as ledger:
-                model = describe_model(ledger.model, self._live.settings.alpha)
+            with self._live.store() as store:
+                model = describe_model(store.model, self._live.settings.alpha)
             model["attributes"] = {name: _cut(a) for name, a in model["attributes"].items()}
             self._answer, self._fresh_until = model, began + 10 * (time.monotonic() - began)
         return self._answer

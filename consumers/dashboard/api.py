@@ -101,13 +101,13 @@ def _data_routes(live: Live) -> APIRouter:
 
 
 def _predict(live: Live, body: bytes) -> StrictJSON:
-    with live.ledger() as ledger:
+    with live.store() as store:
         try:
-            values = EventReader(ledger.schema).values(decode(body))
+            values = EventReader(store.schema).values(decode(body))
         except BadEvent as error:
             return StrictJSON({"reason": error.reason, "detail": str(error)}, 422)
-        if not ledger.model.counts.events:
+        if not store.model.counts.events:
             loading = "The model is still loading." if live.loading else live.problem
             raise HTTPException(503, loading or str(no_model(live.settings)))
-        version = ModelVersion.of(ledger.model, ledger.version(), live.settings)
-        return StrictJSON(answer(ledger.model.explain(values, live.settings), version))
+        version = ModelVersion.of(store.model, store.version(), live.settings)
+        return StrictJSON(answer(store.model.explain(values, live.settings), version))

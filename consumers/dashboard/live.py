@@ -11,10 +11,10 @@ from typing import Any
 from consumers.dashboard.recent import Recent
 from stream_nb.common.errors import StreamNBError
 from stream_nb.service import status
-from stream_nb.service.joining.marks import Marks
+from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
 from stream_nb.transport.interface import Record
@@ -37,15 +37,15 @@ class Live:
         self.sampled = False
         self.consumers: dict[str, dict[str, Any]] = {}
         self.served: dict[str, Any] | None = None
-        self._ledger = self._empty_ledger()
+        self._store = self._empty_store()
         self._lock = threading.Lock()
         self._samples: deque[tuple[float, dict[str, Any]]] = deque(maxlen=_RATE_SAMPLES)
 
     @contextmanager
-    def ledger(self) -> Iterator[Ledger]:
+    def store(self) -> Iterator[ModelStore]:
         """The model, which stands still for the length of the block."""
         with self._lock:
-            yield self._ledger
+            yield self._store
 
     def follow(self) -> None:
         while True:
@@ -60,12 +60,12 @@ class Live:
 
     def _follow(self, cluster: Cluster) -> None:
         """Returns when a topic of state appears, goes or is replaced."""
-        topic, ledger = self.settings.topic, self._empty_ledger()
-        model, progress, marks = topic("model"), topic("joiner_progress"), Marks()
+        topic, store = self.settings.topic, self._empty_store()
+        model, progress, checkpoints = topic("model"), topic("joiner_progress"), Checkpoints()
         found = cluster.topics([model, progress])
         with (
-            ModelFollower(cluster, model, ledger) if model in found else nullcontext() as follower,
-            Follower(cluster, progress, marks.apply)
+            ModelFollower(cluster, model, store) if model in found else nullcontext() as follower,
+            Follower(cluster, progress, checkpoints.apply)
             if progress in found
             else nullcontext() as joins,
             Recent(cluster, topic("predictions"), 2000) as predictions,
@@ -76,15 +76,15 @@ class Live:
             self._samples.clear()
             while cluster.topics([model, progress]) == found:
                 with self._lock:
-                    self._ledger = ledger
+                    self._store = store
                     if follower:
                         follower.catch_up("stable")
                 if joins:
                     joins.catch_up("stable")
-                self.served = marks.served().report() if marks else None
+                self.served = checkpoints.served().report() if checkpoints else None
                 self.predictions, self.sampled = predictions.refresh(), predictions.sampled
                 self.dead_letters = dead_letters.refresh()
-                self.consumers = self._with_rates(status.consumers(cluster, self.settings, ledger))
+                self.consumers = self._with_rates(status.consumers(cluster, self.settings, store))
                 self.loading, self.problem = False, None
                 time.sleep(_REFRESH_SECONDS)
 
@@ -96,5 +96,5 @@ class Live:
             consumer["rate"] = max(0, read) / (now - then) if now > then else None
         return consumers
 
-    def _empty_ledger(self) -> Ledger:
-        return Ledger(self.settings.model_schema, adopt_stored_schema=True)
+    def _empty_store(self) -> ModelStore:
+        return ModelStore(self.settings.model_schema, adopt_stored_schema=True)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from consumers.joiner.horizon import Horizon
-from consumers.joiner.restoring import QUEUE, entry_of, fill, own_marks
+from consumers.joiner.restoring import QUEUE, entry_of, fill, own_checkpoints
+from consumers.joiner.watermark import Watermark
 from consumers.runtime.session import Session
 from consumers.runtime.step import Offsets, Outcome, Readings, Step
 from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.service.joining.checkpoints import Checkpoint, Checkpoints
 from stream_nb.service.joining.intake import Intake
-from stream_nb.service.joining.marks import Mark, Marks
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import disk_errors
@@ -33,8 +33,8 @@ class Joiner(Step):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._all_marks = Marks()
-        self._marks: dict[Partition, Mark] = {}
+        self._all_checkpoints = Checkpoints()
+        self._checkpoints: dict[Partition, Checkpoint] = {}
         self._matchers: dict[Partition, Matcher] = {}
         self._follower: Follower | None = None
         self._clock_due = self._trim_due = 0.0
@@ -44,43 +44,45 @@ class Joiner(Step):
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         topics, settings = session.topics, self.settings
         self._follower = self._follower or session.cleanup.enter_context(
-            Follower(session.cluster, topics["joiner_progress"].name, self._all_marks.apply)
+            Follower(session.cluster, topics["joiner_progress"].name, self._all_checkpoints.apply)
         )
         self._follower.catch_up("end", session.keep_alive)
-        marks = own_marks(session, self._all_marks, partitions)
+        checkpoints = own_checkpoints(session, self._all_checkpoints, partitions)
         for partition in list(self._matchers):  # one that nobody else has moved is still good
-            stored = marks.get(partition)
-            if not stored or stored.model_dump() != self._marks[partition].model_dump():
+            stored = checkpoints.get(partition)
+            if not stored or stored.model_dump() != self._checkpoints[partition].model_dump():
                 self._matchers.pop(partition).store.close()
-        self._marks = marks
-        for partition, mark in marks.items():
-            if mark.role == QUEUE and partition not in self._matchers:
+        self._checkpoints = checkpoints
+        for partition, checkpoint in checkpoints.items():
+            if checkpoint.role == QUEUE and partition not in self._matchers:
                 matcher = Matcher(settings, partition.number, topics["labeled"].size)
-                fill(matcher.store, session, mark)
+                fill(matcher.store, session, checkpoint)
                 self._matchers[partition] = matcher
-        self._unstored = {p for p, m in marks.items() if (m.role, p.number) not in self._all_marks}
+        self._unstored = {
+            p for p, m in checkpoints.items() if (m.role, p.number) not in self._all_checkpoints
+        }
         self._intake = Intake(settings, topics[QUEUE].size, session.max_bytes)
-        self._horizon = Horizon(session, settings, self._follower, self._all_marks)
-        return {partition: mark.offset for partition, mark in marks.items()}
+        self._watermark = Watermark(session, settings, self._follower, self._all_checkpoints)
+        return {partition: checkpoint.offset for partition, checkpoint in checkpoints.items()}
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
         self._follower.poll()
         if time.monotonic() > self._clock_due and self._waiting():
             self._clock_due = time.monotonic() + _CLOCK_SECONDS
-            self._horizon.advance(self._queue_offsets())
+            self._watermark.advance(self._queue_offsets())
         if time.monotonic() > self._trim_due:
             self._trim(session)
         return True
 
     def has_work(self) -> bool:
         closings = (matcher.next_closing() for matcher in self._matchers.values())
-        return any(end is not None and end < self._horizon.time for end in closings)
+        return any(end is not None and end < self._watermark.time for end in closings)
 
     def is_done(self, session: Session) -> bool:
-        if not self._horizon.all_is_read():
+        if not self._watermark.all_is_read():
             return False
-        self._horizon.advance(self._queue_offsets())
+        self._watermark.advance(self._queue_offsets())
         self._trim(session)
         return not self.has_work()
 
@@ -94,24 +96,28 @@ class Joiner(Step):
                     matcher.add(record.offset, entry_of(record))
                     outcome.internal += 1
             else:
-                self._enqueue(run, self._marks[partition], now, outcome)
+                self._enqueue(run, self._checkpoints[partition], now, outcome)
 
         for partition, matcher in self._matchers.items():
-            matcher.close_windows(self._horizon.time)
+            matcher.close_windows(self._watermark.time)
             effects, served = matcher.take_effects(now)
             outcome.outputs += effects.outputs
             outcome.rejected += effects.rejected
-            if (effects.outputs or effects.counters) and (total := self._marks[partition].served):
+            if (effects.outputs or effects.counters) and (
+                total := self._checkpoints[partition].served
+            ):
                 total.merge(served)
                 changed.add(partition)
-        for partition, mark in self._marks.items():
-            if partition in changed or mark.offset != positions[partition]:
-                mark.offset = positions[partition]
-                outcome.outputs.append(mark.output(self.settings.topic("joiner_progress")))
+        for partition, checkpoint in self._checkpoints.items():
+            if partition in changed or checkpoint.offset != positions[partition]:
+                checkpoint.offset = positions[partition]
+                outcome.outputs.append(checkpoint.output(self.settings.topic("joiner_progress")))
         return outcome
 
     def readings(self) -> Readings:
-        served = Served.combine(mark.served for mark in self._marks.values() if mark.served)
+        served = Served.combine(
+            checkpoint.served for checkpoint in self._checkpoints.values() if checkpoint.served
+        )
         report = served.report()
         return {
             "waiting": self._waiting(),
@@ -122,7 +128,9 @@ class Joiner(Step):
             "served_recent_log_loss": report["recent"]["log_loss"],
         }
 
-    def _enqueue(self, records: Iterable[Record], mark: Mark, now: int, outcome: Outcome) -> None:
+    def _enqueue(
+        self, records: Iterable[Record], checkpoint: Checkpoint, now: int, outcome: Outcome
+    ) -> None:
         times = []
         for record in records:
             try:
@@ -132,10 +140,10 @@ class Joiner(Step):
             except BadEvent as error:
                 outcome.rejected.append((record, error.with_traceback(None)))
         if times:  # one from the future must not close the windows of the present
-            mark.time, mark.read_at = max(mark.time, min(max(times), now)), now
+            checkpoint.time, checkpoint.read_at = max(checkpoint.time, min(max(times), now)), now
 
     def _trim(self, session: Session) -> None:
-        """Only between transactions, when the marks are what has been committed."""
+        """Only between transactions, when the checkpoints are what has been committed."""
         self._trim_due = time.monotonic() + _TRIM_SECONDS
         if (offsets := self._queue_offsets()) and offsets != self._trimmed:
             try:
@@ -146,7 +154,7 @@ class Joiner(Step):
                 log.warning("The queue grows, as what was read cannot be deleted. %s", error)
 
     def _queue_offsets(self) -> Offsets:
-        return {partition: self._marks[partition].offset for partition in self._matchers}
+        return {partition: self._checkpoints[partition].offset for partition in self._matchers}
 
     def _waiting(self) -> int:
         return sum(matcher.store.size for matcher in self._matchers.values())

@@ -140,7 +140,7 @@ class CommitLoop:
         began = time.monotonic()
         session.check_topics()
         # Offsets go with every transaction, because only they make Kafka fence a zombie.
-        offsets = {p: Committed(offset, step.bookmark(p)) for p, offset in positions.items()}
+        offsets = {p: Committed(offset, step.offset_metadata(p)) for p, offset in positions.items()}
         assert session.assignment
         session.writer.commit(offsets, session.assignment)
         self.progress.committed(work, positions)

@@ -6,20 +6,20 @@ from consumers.runtime.session import Session
 from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.counts import FORMAT
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.ledger import RETRAIN, Ledger
 from stream_nb.service.state.records import ORIGIN_PREFIX, Origin
+from stream_nb.service.state.store import RETRAIN, ModelStore
 from stream_nb.transport.interface import Output
 
 
-def ensure_origin(session: Session, follower: ModelFollower, ledger: Ledger) -> None:
+def ensure_origin(session: Session, follower: ModelFollower, store: ModelStore) -> None:
     """Trainers may race to write an origin. All then read the log, where one came first."""
     labeled, model = session.topics["labeled"], session.topics["model"]
-    if ledger.origin is None:
+    if store.origin is None:
         start = session.cluster.offsets(labeled.partitions, session.options.start)
         origin = Origin(
             format=FORMAT,
-            model=ledger.schema.model_id,
-            schema=ledger.schema.stored(),
+            model=store.schema.model_id,
+            schema=store.schema.stored(),
             topic=labeled.name,
             topic_id=labeled.id,
             start=[start[partition] for partition in labeled.partitions],
@@ -31,11 +31,11 @@ def ensure_origin(session: Session, follower: ModelFollower, ledger: Ledger) -> 
             writer.flush()
         follower.catch_up("end", session.keep_alive)
 
-    assert ledger.origin
-    if ledger.origin.topic_id != labeled.id:
+    assert store.origin
+    if store.origin.topic_id != labeled.id:
         cause = (
             f"The topic {labeled.name} was re-created after the model in {model.name} was begun"
-            if ledger.origin.topic == labeled.name
-            else f"The model in {model.name} learns from {ledger.origin.topic}, not {labeled.name}"
+            if store.origin.topic == labeled.name
+            else f"The model in {model.name} learns from {store.origin.topic}, not {labeled.name}"
         )
         raise StreamNBError(f"{cause}, so its offsets do not apply. {RETRAIN}")

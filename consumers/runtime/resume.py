@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from consumers.runtime.session import Session
 from consumers.runtime.step import Offsets
 from stream_nb.common.errors import StreamNBError
-from stream_nb.service.offset_metadata import Bookmark
+from stream_nb.service.offset_metadata import OffsetMetadata
 from stream_nb.transport.cluster import Place, Topic
 from stream_nb.transport.interface import Partition
 
@@ -15,10 +15,10 @@ log = logging.getLogger(__name__)
 
 def from_group_offsets(
     session: Session, topic: Topic, partitions: Sequence[Partition], start: Place
-) -> dict[Partition, tuple[int, Bookmark]]:
+) -> dict[Partition, tuple[int, OffsetMetadata]]:
     """Where the group stands in each of the partitions that belong to `topic`."""
     committed = session.member.committed(topic.partitions)
-    bookmarks = {p: mark for p, offset in committed.items() if (mark := Bookmark.of(offset))}
+    bookmarks = {p: mark for p, offset in committed.items() if (mark := OffsetMetadata.of(offset))}
     if any(mark.topic_id != topic.id for mark in bookmarks.values()):
         raise StreamNBError(
             f"The topic {topic.name} was re-created since this group last read it. Delete the "
@@ -30,7 +30,7 @@ def from_group_offsets(
     for partition in set(partitions) & set(topic.partitions):
         known = committed.get(partition)
         offset = known.offset if known else first_start.get(partition, 0)
-        new = Bookmark(topic_id=topic.id, first=offset, partitions=original)
+        new = OffsetMetadata(topic_id=topic.id, first=offset, partitions=original)
         resumed[partition] = (offset, bookmarks.get(partition, new))
     return resumed
 

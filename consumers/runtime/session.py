@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster, Place, Topic
 from stream_nb.transport.interface import Assignment, Member, Writer
 
@@ -61,9 +61,9 @@ class Session:
         time.sleep(seconds)
         self.keep_alive()
 
-    def follow(self, ledger: Ledger) -> ModelFollower:
+    def follow(self, store: ModelStore) -> ModelFollower:
         return self.cleanup.enter_context(
-            ModelFollower(self.cluster, self.topics["model"].name, ledger)
+            ModelFollower(self.cluster, self.topics["model"].name, store)
         )
 
     def check_topics(self) -> None:

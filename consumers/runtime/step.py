@@ -34,7 +34,7 @@ class Outcome:
             if skipped is not None:
                 self.gaps["unseen", name] += skipped - missing
 
-    def sift(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
+    def reject(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
         """Reject the records at the `bad` places, and return the others."""
         if not bad:
             return records
@@ -78,6 +78,6 @@ class Step(ABC):
     def readings(self) -> Readings:
         """The values of this step's gauges, by name."""
 
-    def bookmark(self, partition: Partition) -> str:
+    def offset_metadata(self, partition: Partition) -> str:
         """What to store beside the partition's group offset."""
         return ""

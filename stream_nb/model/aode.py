@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from stream_nb.model.attributes.base import Flags, Floats
 from stream_nb.model.attributes.frequencies import log_shares
-from stream_nb.model.attributes.pair import ANY, Pair, pair_key
 from stream_nb.model.batch import Values
 from stream_nb.model.counts import Counts, Label, Table
+from stream_nb.model.pairs import ANY, Pair, pair_key
 
 Places = NDArray[np.intp]
 _FEW_EVENTS = 16  # are quicker one by one

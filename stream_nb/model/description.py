@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from stream_nb.model.model import Model, log_prior
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 
 
 def describe_model(model: Model, alpha: float) -> dict[str, Any]:
@@ -37,9 +37,9 @@ def describe_model(model: Model, alpha: float) -> dict[str, Any]:
     }
 
 
-def describe_ledger(ledger: Ledger, alpha: float) -> dict[str, Any]:
-    live = {"offsets": ledger.version(), "time": ledger.time, "quality": ledger.quality.report()}
-    return describe_model(ledger.model, alpha) | live
+def describe_store(store: ModelStore, alpha: float) -> dict[str, Any]:
+    live = {"offsets": store.version(), "time": store.time, "quality": store.quality.report()}
+    return describe_model(store.model, alpha) | live
 
 
 def highlights(attribute: dict[str, Any], most: int) -> list[str]:

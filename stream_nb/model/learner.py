@@ -8,9 +8,9 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.model import forgetting
 from stream_nb.model.attributes.base import Attribute, Counted
 from stream_nb.model.attributes.category import Discrete
-from stream_nb.model.attributes.pair import Pair
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts, Label, Table, add_to
+from stream_nb.model.pairs import Pair
 from stream_nb.model.schema import MOST_PAIRED, Schema
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from stream_nb.transport.interface import Committed
 
 
-class Bookmark(BaseModel):
+class OffsetMetadata(BaseModel):
     topic_id: str
     first: int
     """Where the group began in this partition."""
@@ -15,7 +15,7 @@ class Bookmark(BaseModel):
     """How many the topic had then. Those added since are read from their start."""
 
     @classmethod
-    def of(cls, committed: Committed) -> "Bookmark | None":
+    def of(cls, committed: Committed) -> "OffsetMetadata | None":
         with suppress(ValidationError):  # Kafka's own tools leave none when they move an offset
             return cls.model_validate_json(committed.metadata)
         return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Partition
 from stream_nb.transport.scan import scan
@@ -14,15 +14,15 @@ from stream_nb.transport.scan import scan
 _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
-def consumers(cluster: Cluster, settings: Settings, ledger: Ledger) -> dict[str, dict[str, Any]]:
+def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[str, dict[str, Any]]:
     """What was read and the lag are in offsets, which transaction markers take too."""
     described = {}
     for consumer in CONSUMER_INPUTS:
         if consumer == "joiner" and not cluster.topics([settings.topic("joiner_queue")]):
             continue  # none has ever run
         group, done = settings.group(consumer), group_positions(cluster, settings, consumer)
-        if consumer == "trainer" and ledger.origin:
-            done = {partition: ledger.offset(partition.number) for partition in done}
+        if consumer == "trainer" and store.origin:
+            done = {partition: store.offset(partition.number) for partition in done}
         described[consumer] = {
             "group": group,
             "members": cluster.members(group),
@@ -44,21 +44,21 @@ def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
     return sum(max(0, ends[partition] - offset) for partition, offset in positions.items())
 
 
-def model_summary(ledger: Ledger) -> dict[str, Any]:
-    counts = ledger.model.counts
+def model_summary(store: ModelStore) -> dict[str, Any]:
+    counts = store.model.counts
     return {
-        "id": ledger.schema.model_id,
+        "id": store.schema.model_id,
         "events": counts.events,
         "classes": len(counts.classes),
         "values": sum(len(table.rows) for table in counts.tables.values()),
-        "age_seconds": ledger.time and max(0.0, round(time.time() - ledger.time / 1000, 1)),
+        "age_seconds": store.time and max(0.0, round(time.time() - store.time / 1000, 1)),
         "over_limit": {name: t.over_limit for name, t in counts.tables.items() if t.over_limit},
         "class_limit_reached": counts.classes_full,
     }
 
 
-def model_readings(ledger: Ledger) -> dict[str, float | None]:
-    summary, quality = model_summary(ledger), ledger.quality
+def model_readings(store: ModelStore) -> dict[str, float | None]:
+    summary, quality = model_summary(store), store.quality
     recent = quality.recent().figures()
     return {
         "model_events": summary["events"],

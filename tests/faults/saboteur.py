@@ -11,14 +11,14 @@ from itertools import count
 from kafka.structs import ConsumerGroupMetadata
 
 from consumers.cli import main as cli
-from stream_nb.service.joining.marks import Marks
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.joining.checkpoints import Checkpoints
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport import confluent, kafka_python
 from stream_nb.transport.interface import Assignment
 
 WRITERS = (kafka_python.Writer, confluent.Writer)
 POINTS = {  # the fault strikes just before these
-    "restore": ((Ledger, Marks), "apply"),
+    "restore": ((ModelStore, Checkpoints), "apply"),
     "begin": (WRITERS, "_begin"),
     "offsets": (WRITERS, "_send_offsets"),
     "commit": (WRITERS, "_end"),

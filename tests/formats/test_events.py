@@ -40,7 +40,7 @@ def run(values, settings=SETTINGS):
 @given(st.lists(st.binary(max_size=12) | as_json | labelled, max_size=6))
 def test_arbitrary_input(values):
     driver, trained, scored = run(values)
-    assert driver.ledger().model.counts.events + len(trained.rejected) == len(values) + len(GOOD)
+    assert driver.store().model.counts.events + len(trained.rejected) == len(values) + len(GOOD)
     assert len(scored.outputs) + len(scored.rejected) == len(values)
     for output in scored.outputs:
         prediction = json.loads(output.value, parse_constant=pytest.fail)
@@ -113,7 +113,7 @@ def test_limits_on_classes_and_values_are_stored_and_bound_memory(caplog):
         Settings(label="y", attributes={"c": "category"}, limits={"classes": 2, "values": 3})
     )
     outcome = driver.run(Trainer, [{"c": n, "y": n % 3} for n in range(30)])
-    counts = driver.ledger().model.counts
+    counts = driver.store().model.counts
     assert [error.reason for _, error in outcome.rejected] == ["too-many-classes"] * 10
     assert (counts.classes, counts.classes_full) == ({"0": 10, "1": 10}, True)
     assert (list(counts.tables["c"].rows), counts.tables["c"].over_limit) == (["0", "1", "3"], 17)

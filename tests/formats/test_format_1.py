@@ -9,11 +9,11 @@ import pytest
 from stream_nb import NaiveBayes
 from stream_nb.formats.counts import NewerFormat
 from stream_nb.formats.predictions import decode_prediction
-from stream_nb.service.joining.entries import Seen, Told, decode_entry
-from stream_nb.service.joining.marks import Marks
+from stream_nb.service.joining.checkpoints import Checkpoints
+from stream_nb.service.joining.entries import LateLabel, ServedEvent, decode_entry
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.settings import load_settings
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.interface import Record
 from tests.support import ROOT
 from tests.support.models import counts
@@ -35,12 +35,12 @@ def test_the_configuration_keeps_its_model_id():
 
 
 def test_the_model_topic_and_the_export_give_the_stored_prediction():
-    ledger = Ledger(SETTINGS.model_schema)
+    store = ModelStore(SETTINGS.model_schema)
     for record in records("model"):
-        ledger.apply(record)
+        store.apply(record)
     exported = NaiveBayes.load(FIXTURES / "exported-model.json")
-    assert ledger.model.counts == counts(exported)
-    assert (ledger.version(), ledger.quality.total.graded) == (PREDICTION.model.offsets, 4)
+    assert store.model.counts == counts(exported)
+    assert (store.version(), store.quality.total.graded) == (PREDICTION.model.offsets, 4)
     why = exported.explain(PREDICTION.attributes)
     assert why.prediction == PREDICTION.prediction
     assert why.probabilities == pytest.approx(PREDICTION.probabilities, abs=1e-12)
@@ -65,18 +65,18 @@ def test_the_prediction_fits_the_published_schema():
 
 
 def test_a_joiner_goes_on_from_its_state():
-    marks, matcher = Marks(), Matcher(SETTINGS, 0, 1)
+    checkpoints, matcher = Checkpoints(), Matcher(SETTINGS, 0, 1)
     for record in records("joiner-progress"):
-        marks.apply(record)
-    assert (marks["labels", 0].offset, marks.served().predictions) == (2, 2)
+        checkpoints.apply(record)
+    assert (checkpoints["labels", 0].offset, checkpoints.served().predictions) == (2, 2)
     for number, value in {int(r.key): r.value for r in records("joiner-state")}.items():
         if value:
             matcher.store.put(number, decode_entry(value), value)
 
-    later = marks["labels", 0].time + 1
+    later = checkpoints["labels", 0].time + 1
     for number, name in enumerate(("11", "12"), 100):
-        matcher.add(number, Told(1, name, later, "Returned", 0, number, None, b""))
-    matcher.add(102, Seen(1, "13", later, {"order": 13}, None, {}))
+        matcher.add(number, LateLabel(1, name, later, "Returned", 0, number, None, b""))
+    matcher.add(102, ServedEvent(1, "13", later, {"order": 13}, None, {}))
     effects, _ = matcher.take_effects(later)
     learned = Counter()
     for output in effects.outputs:

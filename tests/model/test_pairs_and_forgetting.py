@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from river import checks
 
 from consumers.trainer import Trainer
-from stream_nb import BadEvent
-from stream_nb import NaiveBayes
+from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -107,7 +106,7 @@ def test_an_absurd_time_is_judged_against_its_own_record():
         Trainer, [{"colour": "red", "y": "a", "at": t} for t in times], time=10**12
     )
     assert [error.reason for _, error in outcome.rejected] == ["bad-time"] * 4
-    assert driver.ledger().model.remembered_events() == pytest.approx(2.5)
+    assert driver.store().model.remembered_events() == pytest.approx(2.5)
     with pytest.raises(BadEvent, match="after it was sent"):
         NaiveBayes(half_life="1d").learn_one({"colour": "red"}, "a", t=time.time() + 1e6)
 
@@ -127,7 +126,7 @@ def test_drift_is_a_rise_in_the_error(flips, caplog):
         rule = {"a": "b", "b": "a"} if flips and step >= 50 else {"a": "a", "b": "b"}
         labels = [rule[c] if chance.random() < 0.9 else chance.choice("ab") for c in colours]
         driver.run(Trainer, [{"colour": c, "y": y} for c, y in zip(colours, labels)])
-    drift = driver.ledger().quality.report()["drift"]
+    drift = driver.store().quality.report()["drift"]
     assert bool(drift["alerts"]) == ("Drift" in caplog.text) == flips
     assert not flips or drift["last"]["error_after"] > 0.3 > drift["last"]["error_before"]
 

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb import BadEvent
-from stream_nb import NaiveBayes
+from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
 from tests.support.models import as_batch, counts, trained

@@ -4,8 +4,7 @@ import gzip
 
 import pytest
 
-from stream_nb import BadEvent
-from stream_nb import StreamNBError
+from stream_nb import BadEvent, StreamNBError
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import DataFile
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent
-from stream_nb.service.joining.entries import Seen, Told, decode_entry
+from stream_nb.service.joining.entries import LateLabel, ServedEvent, decode_entry
 from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.settings import Settings
@@ -22,11 +22,11 @@ PREDICTION = (ROOT / "tests/fixtures/format-1/prediction.json").read_bytes()
 
 def seen(second, colour="red", name="e1", prediction="a"):
     probabilities = {"a": 0.8, "b": 0.2} if prediction == "a" else {"a": 0.4, "b": 0.6}
-    return Seen(1, name, 1000 * second, {"colour": colour}, prediction, probabilities)
+    return ServedEvent(1, name, 1000 * second, {"colour": colour}, prediction, probabilities)
 
 
 def told(second, label, name="e1", partition=0, offset=0):
-    return Told(1, name, 1000 * second, label, partition, offset, b"key", b"original")
+    return LateLabel(1, name, 1000 * second, label, partition, offset, b"key", b"original")
 
 
 def join(entries, close_at=0, **joiner):

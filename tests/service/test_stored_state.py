@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from consumers.trainer import Trainer
 from stream_nb import StreamNBError
 from stream_nb.service.settings import Settings
-from stream_nb.service.state import journal
+from stream_nb.service.state import changelog
 from tests.support.driver import Driver
 
 SETTINGS = Settings(label="y", attributes={"c": "category"})
@@ -20,7 +20,7 @@ commits = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 30)), min_size=1,
 @pytest.fixture(autouse=True, scope="module")
 def frequent_snapshots():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(journal, "_LEAST_BETWEEN_SNAPSHOTS", 0)
+        patch.setattr(changelog, "_LEAST_BETWEEN_SNAPSHOTS", 0)
         yield
 
 
@@ -34,21 +34,21 @@ def test_a_reader_never_sees_a_torn_shard(commits, compacted_before, read_so_far
     driver, states = Driver(SETTINGS, max_bytes=400), {}
     for turn, (partition, size) in enumerate(commits):
         driver.run(Trainer, [{"c": f"{turn}-{n}", "y": n % 2} for n in range(size)], partition)
-        shard = driver._trainer.ledger.shards[partition]
+        shard = driver._trainer.store.shards[partition]
         states[partition, shard.offset] = copy.deepcopy(shard.counts)
 
     # The reader starts on a partly compacted log, which is compacted again under it.
     cut = int(compacted_before * len(driver.log))
     log = compacted(driver.log[:cut]) + driver.log[cut:]
     read = log[: 1 + int(read_so_far * len(log))]
-    ledger = driver.ledger([])
+    store = driver.store([])
     for record in read + [r for r in compacted(log) if r.offset > read[-1].offset]:
-        ledger.apply(record)
-        for partition, shard in ledger.shards.items():
+        store.apply(record)
+        for partition, shard in store.shards.items():
             assert shard.counts == states[partition, shard.offset]
-        assert ledger.model.counts.events == sum(s.offset for s in ledger.shards.values())
-    assert not ledger.incomplete
-    assert ledger.model.counts == driver._trainer.ledger.model.counts
+        assert store.model.counts.events == sum(s.offset for s in store.shards.values())
+    assert not store.incomplete
+    assert store.model.counts == driver._trainer.store.model.counts
 
 
 def test_the_compacted_log_follows_the_models_size_not_its_age():
@@ -73,11 +73,11 @@ def test_damage_is_named(damage, message):
     driver = Driver(SETTINGS)
     driver.run(Trainer, [{"c": "x", "y": "a"}])
     with pytest.raises(StreamNBError, match=message):
-        driver.ledger([driver.log[0], replace(driver.log[1], **damage)])
+        driver.store([driver.log[0], replace(driver.log[1], **damage)])
 
 
 def test_the_first_schema_wins():
     first, other = Driver(SETTINGS), Driver(Settings(label="y", attributes={"c": "text"}))
-    assert first.ledger(first.log + other.log).origin.model == SETTINGS.model_id
+    assert first.store(first.log + other.log).origin.model == SETTINGS.model_id
     with pytest.raises(StreamNBError, match=r'attributes\.c is "text" here and "category" there'):
-        other.ledger(first.log + other.log)
+        other.store(first.log + other.log)

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 
 from consumers.trainer import Trainer
-from stream_nb.service.state.ledger import Ledger
 from stream_nb.service.state.records import Origin
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.interface import Partition, Record
 
 
@@ -27,17 +27,17 @@ class Driver:
         self._trainer = Trainer(settings)
         self._trainer.own(range(3), max_bytes)
 
-    def ledger(self, records=None):
-        ledger = Ledger(self.settings.model_schema)
+    def store(self, records=None):
+        store = ModelStore(self.settings.model_schema)
         for record in self.log if records is None else records:
-            ledger.apply(record)
-        return ledger
+            store.apply(record)
+        return store
 
     def run(self, kind, events, partition=0, headers=None, time=0):
         step = self._trainer
         if kind is not Trainer:
             step = kind(self.settings)
-            step.ledger = self.ledger()
+            step.store = self.store()
         place = Partition(kind.role, partition)
         values = [e if isinstance(e, bytes) else json.dumps(e).encode() for e in events]
         records = [

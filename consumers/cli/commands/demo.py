@@ -21,12 +21,12 @@ from stream_nb.broker.node import HOST, Node, free_port
 from stream_nb.broker.processes import child
 from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.predictions import decode_prediction
-from stream_nb.model.description import describe_ledger
+from stream_nb.model.description import describe_store
 from stream_nb.offline import passengers
 from stream_nb.service.sending import Sender
 from stream_nb.service.settings import Settings, find_file, load_settings
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Record
@@ -111,13 +111,13 @@ class Demo:
                 sender.send(sender.prepare(person))
             sender.flush()
         ends = self._cluster.offsets(sender.topic.partitions, "end")
-        ledger = Ledger(self._settings.model_schema)
-        with ModelFollower(self._cluster, self._settings.topic("model"), ledger) as follower:
+        store = ModelStore(self._settings.model_schema)
+        with ModelFollower(self._cluster, self._settings.topic("model"), store) as follower:
             for _ in self._while_healthy():
                 follower.poll(0.1)
-                if all(ledger.offset(p.number) >= end for p, end in ends.items()):
+                if all(store.offset(p.number) >= end for p, end in ends.items()):
                     break
-        show_model(describe_ledger(ledger, self._settings.alpha), with_quality=False)
+        show_model(describe_store(store, self._settings.alpha), with_quality=False)
         sys.stdout.flush()
 
     def score(self, tail: Tail) -> None:

@@ -22,7 +22,7 @@ from stream_nb.model.attributes import Category
 from stream_nb.model.batch import Values
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
-from stream_nb.service.state.follower import no_model, read_ledger
+from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -45,8 +45,8 @@ def run(args: Namespace) -> int:
             raise StreamNBError(f"The model in {args.model} has learned nothing.")
     else:
         with Cluster(settings.kafka) as cluster:
-            ledger = read_ledger(cluster, settings)
-        model, offsets = ledger.model, ledger.version()
+            store = read_store(cluster, settings)
+        model, offsets = store.model, store.version()
         if not model.counts.events:
             raise no_model(settings)
     if args.input:

@@ -8,22 +8,22 @@ from consumers.cli.commands import settings_from
 from consumers.cli.terminal import console, print_json, safe, table
 from consumers.cli.views.quality import show_live_quality, show_served
 from stream_nb.service import status
-from stream_nb.service.joining.marks import read_marks
-from stream_nb.service.state.follower import read_ledger
+from stream_nb.service.joining.checkpoints import read_checkpoints
+from stream_nb.service.state.follower import read_store
 from stream_nb.transport.cluster import Cluster
 
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
-        ledger = read_ledger(cluster, settings)
-        marks = read_marks(cluster, settings)
-        stored_bytes = sum(len(shard.encode()) for shard in ledger.shards.values())
+        store = read_store(cluster, settings)
+        checkpoints = read_checkpoints(cluster, settings)
+        stored_bytes = sum(len(shard.encode()) for shard in store.shards.values())
         report = {
-            "consumers": status.consumers(cluster, settings, ledger),
-            "model": status.model_summary(ledger) | {"bytes": stored_bytes},
-            "quality": ledger.quality.report(),
-            "served": marks.served().report() if marks else None,
+            "consumers": status.consumers(cluster, settings, store),
+            "model": status.model_summary(store) | {"bytes": stored_bytes},
+            "quality": store.quality.report(),
+            "served": checkpoints.served().report() if checkpoints else None,
             "dead_letters": status.dead_letters(cluster, settings),
         }
     if args.json:

@@ -44,9 +44,9 @@ def show_model(model: dict[str, Any], with_quality: bool = True) -> None:
 
 
 def _attribute_rows(attribute: dict[str, Any], classes: list[str]) -> Iterator[list[str]]:
-    if bells := attribute.get("gaussians"):
+    if fitted := attribute.get("gaussians"):
         for figure in ("mean", "sd"):
-            yield [figure, *(f"{bells[label][figure]:.6g}" for label in classes)]
+            yield [figure, *(f"{fitted[label][figure]:.6g}" for label in classes)]
         return
     shown = highlights(attribute, _MOST_VALUES)
     for value in shown:

@@ -91,26 +91,28 @@ class Number(Numeric):
     def evidence(
         self, table: Table, value: float, classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
-        return [log_density(value, *bell) for bell in gaussians(table, classes, alpha)] or None
+        return [
+            log_density(value, *gaussian) for gaussian in gaussians(table, classes, alpha)
+        ] or None
 
     def evidence_column(
         self, table: Table, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         numbers = np.array(values, dtype=float)
-        bells = gaussians(table, classes, alpha)
-        used = ~np.isnan(numbers) & bool(bells)
+        fitted = gaussians(table, classes, alpha)
+        used = ~np.isnan(numbers) & bool(fitted)
         evidence = np.zeros((len(numbers), len(classes)))
         with np.errstate(over="ignore"):
-            for column, bell in enumerate(bells):
-                evidence[:, column] = np.where(used, log_density(numbers, *bell), 0.0)
+            for column, gaussian in enumerate(fitted):
+                evidence[:, column] = np.where(used, log_density(numbers, *gaussian), 0.0)
         return evidence, used
 
     def describe(self, table: Table, classes: Sequence[Label], alpha: float) -> dict[str, Any]:
-        bells = dict(zip(classes, gaussians(table, classes, alpha)))
+        fitted = dict(zip(classes, gaussians(table, classes, alpha)))
         observed, described = {}, {}
         for label in classes:
             n, total, squares = _moments(table, label)
-            mean, variance = bells.get(label) or _mean_and_variance(n, total, squares)
+            mean, variance = fitted.get(label) or _mean_and_variance(n, total, squares)
             observed[label], described[label] = n, {"mean": mean, "sd": math.sqrt(variance)}
         return {"observed": observed, "gaussians": described}
 
@@ -129,15 +131,15 @@ def gaussians(table: Table, classes: Sequence[Label], alpha: float) -> list[tupl
     overall_mean, overall = _mean_and_variance(*map(sum, zip(*moments)))
     if overall == 0:
         return []
-    bells = []
+    fitted = []
     for n, total, squares in moments:
         if n:
             mean, own = _mean_and_variance(n, total, squares)
             variance = n / (n + alpha) * own + alpha / (n + alpha) * overall
-            bells.append((mean, max(variance, VARIANCE_FLOOR * overall)))
+            fitted.append((mean, max(variance, VARIANCE_FLOOR * overall)))
         else:
-            bells.append((overall_mean, overall))
-    return bells
+            fitted.append((overall_mean, overall))
+    return fitted
 
 
 def _moments(table: Table, label: Label) -> list[int]:

@@ -40,12 +40,12 @@ class Numerals:
     def __init__(self, decimal: str | None, delimiter: str) -> None:
         self._declared = decimal
         self._delimiter = delimiter
-        self._marks: defaultdict[str, set[str]] = defaultdict(set)
+        self._checkpoints: defaultdict[str, set[str]] = defaultdict(set)
 
     def observe(self, column: str, cell: str) -> dict[str, str]:
         found = readings(cell)
         if len(found) == 1:
-            self._marks[column].update(found)
+            self._checkpoints[column].update(found)
         return found
 
     def plain(self, column: str, cell: str) -> str | None:
@@ -55,7 +55,7 @@ class Numerals:
             return found.get(self._declared)
         if len(set(found.values())) <= 1:
             return next(iter(found.values()), None)
-        marks = self._marks[column] or set().union(*self._marks.values())
+        marks = self._checkpoints[column] or set().union(*self._checkpoints.values())
         if len(marks) == 1:
             return found[next(iter(marks))]
         # Semicolons are what spreadsheets write where a point groups thousands.

@@ -10,8 +10,8 @@ from stream_nb.model.batch import Values
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.ranking import Ranking, ratio
 from stream_nb.quality.quality import SMALLEST_PROBABILITY, Quality
+from stream_nb.quality.ranking import Ranking, ratio
 from stream_nb.quality.trend import Tally
 
 

@@ -5,7 +5,7 @@ from stream_nb.service.audit.history import History
 from stream_nb.service.audit.outcomes import Outcomes
 from stream_nb.service.audit.rescoring import in_order_of_version, rescore
 from stream_nb.service.settings import Settings
-from stream_nb.service.state.follower import no_model, read_ledger
+from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 
@@ -14,12 +14,12 @@ def audit(cluster: Cluster, settings: Settings) -> Findings:
     findings = Findings()
     # In this order, each view covers the one before it: offsets, outcomes, model.
     outcomes = Outcomes(cluster, settings, findings)
-    ledger = read_ledger(cluster, settings)
-    if not ledger.origin:
+    store = read_store(cluster, settings)
+    if not store.origin:
         raise no_model(settings)
 
-    history = History(cluster, ledger, findings)
-    outcomes.read_events(ledger.schema)
+    history = History(cluster, store, findings)
+    outcomes.read_events(store.schema)
     outcomes.read_dead_letters()
     for predictions in in_order_of_version(outcomes.read_predictions()):
         rescore(predictions, history, findings)

@@ -7,7 +7,7 @@ from stream_nb.formats.reader import EventReader
 from stream_nb.model.counts import Counts
 from stream_nb.model.model import Model
 from stream_nb.service.audit.findings import Findings
-from stream_nb.service.state.ledger import Ledger
+from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan
@@ -31,12 +31,12 @@ class _Replay:
 class History:
     """Versions only grow along the model topic, so asking for them in order costs one pass."""
 
-    def __init__(self, cluster: Cluster, ledger: Ledger, findings: Findings) -> None:
-        assert ledger.origin
-        self.schema, self.latest = ledger.schema, ledger.version()
-        self._cluster, self._ledger, self._findings = cluster, ledger, findings
-        self._origin, self._events = ledger.origin, EventReader(ledger.schema, labeled=True)
-        self._starts = self._pad(ledger.origin.start, [0] * len(self.latest))
+    def __init__(self, cluster: Cluster, store: ModelStore, findings: Findings) -> None:
+        assert store.origin
+        self.schema, self.latest = store.schema, store.version()
+        self._cluster, self._store, self._findings = cluster, store, findings
+        self._origin, self._events = store.origin, EventReader(store.schema, labeled=True)
+        self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
         self.available = self._log_is_whole()
         self._replays: list[_Replay] = []
@@ -63,7 +63,7 @@ class History:
         if not self.available or not (model := self.at(self.latest)):
             return
         self._findings.checked["labelled events counted"] = model.counts.events
-        for partition, shard in self._ledger.shards.items():
+        for partition, shard in self._store.shards.items():
             for difference in _differences(shard.counts, self._replays[partition].model.counts):
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
 

@@ -15,7 +15,7 @@ from stream_nb.formats.predictions import Prediction, decode_prediction, to_json
 from stream_nb.formats.reader import EventReader, is_for_trainer_only
 from stream_nb.model.schema import Schema
 from stream_nb.service.audit.findings import Findings
-from stream_nb.service.offset_metadata import Bookmark
+from stream_nb.service.offset_metadata import OffsetMetadata
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Partition, Record
@@ -41,7 +41,7 @@ class Outcomes:
         self._stretches: dict[int, _Stretch] = {}
         for partition, first in cluster.offsets(self._partitions("unlabeled"), "first").items():
             if at := committed.get(partition):
-                began = mark.first if (mark := Bookmark.of(at)) else 0
+                began = mark.first if (mark := OffsetMetadata.of(at)) else 0
                 if began < first:
                     findings.skip(f"Retention removed events of {self._input}.")
                 self._stretches[partition.number] = _Stretch(max(began, first), at.offset)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from stream_nb.formats.counts import FORMAT, Damaged, require_known_format
 
 
-class Told(Struct, tag="label", gc=False):
+class LateLabel(Struct, tag="label", gc=False):
     """A label. It keeps its record, which becomes a dead letter if no event matches."""
 
     format: int
@@ -26,7 +26,7 @@ class Told(Struct, tag="label", gc=False):
         return self.time, self.partition, self.offset
 
 
-class Seen(Struct, tag="event", gc=False, omit_defaults=True):
+class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     """An event as it was served, and what has been learned of it so far."""
 
     format: int
@@ -41,7 +41,7 @@ class Seen(Struct, tag="event", gc=False, omit_defaults=True):
     """The partition of the labelled topic, where a retraction must follow."""
 
 
-Entry = Told | Seen
+Entry = LateLabel | ServedEvent
 encode_entry = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Entry).decode
 

@@ -8,7 +8,7 @@ from stream_nb.formats.counts import FORMAT
 from stream_nb.formats.events import decode, field
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.reader import EventReader
-from stream_nb.service.joining.entries import Entry, Seen, Told, encode_entry
+from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.settings import Settings
 from stream_nb.transport.interface import Output, Record
 
@@ -40,16 +40,18 @@ class Intake:
         partition = partition_of(entry.id, self._partitions)
         return Output(self._queue, entry.id.encode(), value, None, partition)
 
-    def _told(self, record: Record) -> Told:
+    def _told(self, record: Record) -> LateLabel:
         event = decode(value := record.value or b"")
         name = required_id(field(event, self._id_field), self._id_field)
         label, place = self._events.label(event), (record.partition, record.offset)
-        return Told(FORMAT, name, record.time, label, *place, record.key, value)
+        return LateLabel(FORMAT, name, record.time, label, *place, record.key, value)
 
-    def _seen(self, record: Record) -> Seen:
+    def _seen(self, record: Record) -> ServedEvent:
         served = decode_prediction(record.value)
         for raw in served.attributes.values():
             require_scalar(raw)
         name = required_id(served.id, self._id_field)
         fields = {self._id_field: served.id} | served.attributes
-        return Seen(FORMAT, name, served.time, fields, served.prediction, served.probabilities)
+        return ServedEvent(
+            FORMAT, name, served.time, fields, served.prediction, served.probabilities
+        )

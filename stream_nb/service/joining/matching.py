@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.formats.events import encode
 from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER, EventReader
-from stream_nb.service.joining.entries import Entry, Seen, Told, encode_entry
+from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served
 from stream_nb.service.joining.store import Store
@@ -37,19 +37,19 @@ class Matcher:
         self._effects = Effects()
 
     def add(self, number: int, entry: Entry) -> None:
-        events = self.store.near(entry, Seen, self._window)
-        if isinstance(entry, Told) and events:
+        events = self.store.near(entry, ServedEvent, self._window)
+        if isinstance(entry, LateLabel) and events:
             # Where an id was used again, a label is about the latest event before it.
             number, seen = max(events, key=lambda e: (e[1].time <= entry.time, e[1].time))
             if self._tell(seen, entry):
                 self._keep(number, seen)
-        elif isinstance(entry, Told):
+        elif isinstance(entry, LateLabel):
             self._keep(number, entry)
         elif events:
             self._effects.counters["repeated_ids"] += 1
         else:
             self._effects.counters["predictions"] += 1
-            early = self.store.near(entry, Told, self._window)
+            early = self.store.near(entry, LateLabel, self._window)
             for waiting, told in sorted(early, key=lambda e: e[1].rank, reverse=True):
                 self._tell(entry, told)
                 self._drop(waiting)
@@ -65,7 +65,7 @@ class Matcher:
         ended = self.store.before(time - self._window, _MOST_CLOSED, _MOST_CLOSED_BYTES)
         for number, entry in ended:
             self._drop(number)
-            if isinstance(entry, Told):
+            if isinstance(entry, LateLabel):
                 self._give_up(entry)
             elif entry.label is None and self._default is not None:
                 self._effects.counters["defaulted"] += 1
@@ -76,7 +76,7 @@ class Matcher:
         effects, self._effects = self._effects, Effects()
         return effects, Served.of(effects.counters, effects.grades, now)
 
-    def _tell(self, seen: Seen, told: Told) -> bool:
+    def _tell(self, seen: ServedEvent, told: LateLabel) -> bool:
         """Returns whether the label is the latest so far."""
         if seen.rank and told.rank < seen.rank:
             return False
@@ -92,13 +92,13 @@ class Matcher:
         self._learn(seen, told.label)
         return True
 
-    def _learn(self, seen: Seen, label: str) -> None:
+    def _learn(self, seen: ServedEvent, label: str) -> None:
         if seen.prediction is not None:
             self._effects.grades.append((seen, seen.label, label))
         seen.label, seen.learned_in = label, partition_of(seen.id, self._labeled_partitions)
         self._publish(seen)
 
-    def _publish(self, seen: Seen, *more: tuple[str, bytes]) -> None:
+    def _publish(self, seen: ServedEvent, *more: tuple[str, bytes]) -> None:
         assert seen.learned_in is not None
         value = encode(seen.fields | {self._label_field: seen.label})
         headers = [(TIME_HEADER, b"%d" % seen.time), *more]
@@ -106,7 +106,7 @@ class Matcher:
             Output(self._topics["labeled"], seen.id.encode(), value, headers, seen.learned_in)
         )
 
-    def _give_up(self, told: Told) -> None:
+    def _give_up(self, told: LateLabel) -> None:
         place = (self._topics["labels"], told.partition, told.offset)
         why = BadEvent("unmatched", f"no prediction with the id {quoted(told.id)} is in its window")
         self._effects.rejected.append((Record(*place, told.time, told.key, told.value), why))

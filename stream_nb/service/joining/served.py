@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 from stream_nb.quality.quality import SMALLEST_PROBABILITY
 from stream_nb.quality.trend import Tally, Trend
-from stream_nb.service.joining.entries import Seen
+from stream_nb.service.joining.entries import ServedEvent
 
-Grade = tuple[Seen, str | None, str]
+Grade = tuple[ServedEvent, str | None, str]
 """A served event, the label that it had if any, and its new label."""
 
 _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted", "unmatched")
@@ -57,6 +57,6 @@ class Served(Trend):
         }
 
 
-def _judge(seen: Seen, label: str) -> tuple[int, float]:
+def _judge(seen: ServedEvent, label: str) -> tuple[int, float]:
     probability = max(seen.probabilities.get(label, 0.0), SMALLEST_PROBABILITY)
     return int(seen.prediction == label), -log(probability)

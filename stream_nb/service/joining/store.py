@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.service.joining.entries import Entry, Seen, Told, decode_entry
+from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, decode_entry
 
-E = TypeVar("E", Seen, Told)
+E = TypeVar("E", ServedEvent, LateLabel)
 
 _TABLES = """
     PRAGMA journal_mode = OFF;
@@ -34,7 +34,7 @@ class Store:
         if not self._db.execute(
             "UPDATE entries SET data = ? WHERE number = ?", (data, number)
         ).rowcount:
-            row = (number, entry.id, int(isinstance(entry, Seen)), entry.time, data)
+            row = (number, entry.id, int(isinstance(entry, ServedEvent)), entry.time, data)
             self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
             self.size += 1
 
@@ -45,7 +45,7 @@ class Store:
         """The entries of a kind with this one's id, at most `window` before or after it."""
         rows = self._db.execute(
             "SELECT number, data FROM entries WHERE id = ? AND seen = ? AND time BETWEEN ? AND ?",
-            (entry.id, int(kind is Seen), entry.time - window, entry.time + window),
+            (entry.id, int(kind is ServedEvent), entry.time - window, entry.time + window),
         )
         found: list[tuple[int, Any]] = [(number, decode_entry(data)) for number, data in rows]
         return found

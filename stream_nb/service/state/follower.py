@@ -1,10 +1,10 @@
-"""Keeping a ledger up to date with the model topic."""
+"""Keeping a store up to date with the model topic."""
 
 import logging
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.service.settings import Settings
-from stream_nb.service.state.ledger import RETRAIN, Ledger
+from stream_nb.service.state.store import RETRAIN, ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import End, Follower
 from stream_nb.transport.scan import KeepAlive
@@ -13,35 +13,38 @@ log = logging.getLogger(__name__)
 
 
 class ModelFollower(Follower):
-    def __init__(self, cluster: Cluster, topic: str, ledger: Ledger) -> None:
-        super().__init__(cluster, topic, ledger.apply)
-        self._ledger = ledger
+    def __init__(self, cluster: Cluster, topic: str, store: ModelStore) -> None:
+        super().__init__(cluster, topic, store.apply)
+        self._store = store
 
     def catch_up(self, place: End, keep_alive: KeepAlive = lambda: None) -> None:
         """Also reads on until the model is whole."""
         super().catch_up(place, keep_alive)
-        while self._ledger.incomplete:
+        while self._store.incomplete:
             if (end := self._end("end")) <= self._position():
                 raise StreamNBError(
                     f"The model in {self._partition.topic} is corrupt: records of input partition "
-                    f"{min(self._ledger.incomplete)} are missing. {RETRAIN}"
+                    f"{min(self._store.incomplete)} are missing. {RETRAIN}"
                 )
             self._read_to(end, keep_alive)
 
 
-def read_ledger(cluster: Cluster, settings: Settings) -> Ledger:
+def read_store(cluster: Cluster, settings: Settings) -> ModelStore:
     """The current model with the schema that it was trained with; empty if there is none."""
-    ledger, topic = Ledger(settings.model_schema, adopt_stored_schema=True), settings.topic("model")
+    store, topic = (
+        ModelStore(settings.model_schema, adopt_stored_schema=True),
+        settings.topic("model"),
+    )
     if cluster.topics([topic]):
-        with ModelFollower(cluster, topic, ledger) as follower:
+        with ModelFollower(cluster, topic, store) as follower:
             follower.catch_up("end")
-    if differences := settings.model_schema.differences(ledger.schema):
+    if differences := settings.model_schema.differences(store.schema):
         log.warning(
             "Using the schema stored in %s, which differs from these settings: %s.",
             topic,
             "; ".join(differences[:3]) + ("; and more" if differences[3:] else ""),
         )
-    return ledger
+    return store
 
 
 def no_model(settings: Settings) -> StreamNBError:

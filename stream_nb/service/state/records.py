@@ -25,7 +25,7 @@ class Origin(Strict):
     start: list[int]
 
 
-class Envelope(Strict):
+class ChunkHeader(Strict):
     """The header of one chunk of a delta, or of a snapshot, which has no `start`."""
 
     format: int

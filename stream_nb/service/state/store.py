@@ -7,7 +7,7 @@ from stream_nb.formats.counts import Damaged, parse_versioned
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
-from stream_nb.service.state.records import HEADER, ORIGIN_PREFIX, Envelope, Origin, Shard
+from stream_nb.service.state.records import HEADER, ORIGIN_PREFIX, ChunkHeader, Origin, Shard
 from stream_nb.transport.interface import Record
 
 RETRAIN = (
@@ -16,7 +16,7 @@ RETRAIN = (
 )
 
 
-class Ledger:
+class ModelStore:
     """A shard for each input partition, and their sum. Only whole entries are applied."""
 
     def __init__(self, schema: Schema, adopt_stored_schema: bool = False) -> None:
@@ -26,7 +26,7 @@ class Ledger:
         self.incomplete: set[int] = set()
         """Partitions in the middle of an entry, or waiting for a snapshot after a gap."""
         self._adopt = adopt_stored_schema
-        self._chunks: dict[int, tuple[Envelope, list[bytes]]] = {}
+        self._chunks: dict[int, tuple[ChunkHeader, list[bytes]]] = {}
         self._sum: Model | None = None
 
     @property
@@ -63,7 +63,7 @@ class Ledger:
             if (record.key or b"").startswith(ORIGIN_PREFIX):
                 self._apply_origin(parse_versioned(Origin, record.value or b"", where), where)
             elif (header := record.header(HEADER)) and record.value:
-                self._apply_chunk(parse_versioned(Envelope, header, where), record.value)
+                self._apply_chunk(parse_versioned(ChunkHeader, header, where), record.value)
             else:
                 raise Damaged("a record that stream-nb did not write")
         except Damaged as damage:
@@ -90,33 +90,33 @@ class Ledger:
             )
         self.origin = origin
 
-    def _apply_chunk(self, envelope: Envelope, chunk: bytes) -> None:
-        if not self.origin or envelope.model != self.origin.model:
+    def _apply_chunk(self, header: ChunkHeader, chunk: bytes) -> None:
+        if not self.origin or header.model != self.origin.model:
             raise Damaged("counts without their schema")
-        partition = envelope.partition
+        partition = header.partition
         shard = self.shards.get(partition)
-        if shard and envelope.end <= shard.offset:
+        if shard and header.end <= shard.offset:
             return  # our own commit, or a snapshot of what we have
 
         self.incomplete.add(partition)
-        first, chunks = self._chunks.pop(partition, (envelope, []))
-        if envelope.chunk == 0:
-            first, chunks = envelope, []
+        first, chunks = self._chunks.pop(partition, (header, []))
+        if header.chunk == 0:
+            first, chunks = header, []
         continues = (first.start, first.end, len(chunks)) == (
-            envelope.start,
-            envelope.end,
-            envelope.chunk,
+            header.start,
+            header.end,
+            header.chunk,
         )
-        follows_on = envelope.start is None or (shard and envelope.start == shard.offset)
+        follows_on = header.start is None or (shard and header.start == shard.offset)
         if not (continues and follows_on):
             return  # compaction made a gap, so a later snapshot exists
         chunks.append(chunk)
-        if len(chunks) < envelope.chunks:
+        if len(chunks) < header.chunks:
             self._chunks[partition] = (first, chunks)
             return
 
-        entry = Shard.decode(envelope.end, b"".join(chunks))
-        if shard and envelope.start is not None:
+        entry = Shard.decode(header.end, b"".join(chunks))
+        if shard and header.start is not None:
             self.model.counts.merge(entry.counts)
             shard.counts.merge(entry.counts)
             shard.advance(entry)

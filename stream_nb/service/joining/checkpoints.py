@@ -15,7 +15,7 @@ START_AGAIN = (
 )
 
 
-class Mark(Strict, frozen=False):
+class Checkpoint(Strict, frozen=False):
     format: int
     role: str
     partition: int
@@ -37,21 +37,25 @@ class Mark(Strict, frozen=False):
         return Output(topic, key, self.model_dump_json().encode(), None, 0)
 
 
-class Marks(dict[tuple[str, int], Mark]):
+class Checkpoints(dict[tuple[str, int], Checkpoint]):
     """By role and partition."""
 
     def apply(self, record: Record) -> None:
         try:
-            mark = parse_versioned(Mark, record.value or b"", f"The topic {record.topic}")
+            checkpoint = parse_versioned(
+                Checkpoint, record.value or b"", f"The topic {record.topic}"
+            )
         except Damaged as damage:
             raise corrupt(record, damage) from None
-        self[mark.role, mark.partition] = mark
+        self[checkpoint.role, checkpoint.partition] = checkpoint
 
-    def of(self, role: str) -> list[Mark]:
-        return [mark for mark in self.values() if mark.role == role]
+    def of(self, role: str) -> list[Checkpoint]:
+        return [checkpoint for checkpoint in self.values() if checkpoint.role == role]
 
     def served(self) -> Served:
-        return Served.combine(mark.served for mark in self.values() if mark.served)
+        return Served.combine(
+            checkpoint.served for checkpoint in self.values() if checkpoint.served
+        )
 
 
 def corrupt(record: Record, damage: Damaged) -> StreamNBError:
@@ -59,9 +63,9 @@ def corrupt(record: Record, damage: Damaged) -> StreamNBError:
     return StreamNBError(f"{place} ({damage}). {START_AGAIN}")
 
 
-def read_marks(cluster: Cluster, settings: Settings) -> Marks:
-    marks, topic = Marks(), settings.topic("joiner_progress")
+def read_checkpoints(cluster: Cluster, settings: Settings) -> Checkpoints:
+    checkpoints, topic = Checkpoints(), settings.topic("joiner_progress")
     if cluster.topics([topic]):
-        with Follower(cluster, topic, marks.apply) as follower:
+        with Follower(cluster, topic, checkpoints.apply) as follower:
             follower.catch_up("end")
-    return marks
+    return checkpoints

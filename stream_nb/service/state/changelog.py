@@ -1,14 +1,14 @@
 """Writing one input partition's counts: a delta for each commit, and now and then a snapshot."""
 
 from stream_nb.formats.counts import FORMAT
-from stream_nb.service.state.records import HEADER, Envelope, Shard
+from stream_nb.service.state.records import HEADER, ChunkHeader, Shard
 from stream_nb.transport.interface import Output
 
 _CHUNK_BYTES = 256 * 1024
 _LEAST_BETWEEN_SNAPSHOTS = 16 * 1024
 
 
-class Journal:
+class ChangelogWriter:
     """Keys restart after each snapshot, so compaction clears everything older than it."""
 
     def __init__(self, topic: str, model_id: str, partition: int, max_bytes: int) -> None:
@@ -39,7 +39,7 @@ class Journal:
         cuts = range(0, len(data), self._chunk_bytes)
         outputs = []
         for chunk, cut in enumerate(cuts):
-            envelope = Envelope(
+            header = ChunkHeader(
                 format=FORMAT,
                 model=self._model_id,
                 partition=self._partition,
@@ -49,7 +49,7 @@ class Journal:
                 chunks=len(cuts),
             )
             key = f"{self._partition}/{kind}/{first_key + chunk}".encode()
-            headers = [(HEADER, envelope.model_dump_json().encode())]
+            headers = [(HEADER, header.model_dump_json().encode())]
             outputs.append(
                 Output(self._topic, key, data[cut : cut + self._chunk_bytes], headers, 0)
             )
