@@ -7,13 +7,13 @@ from consumers.runtime.first_start import check_first_start
 from consumers.runtime.resume import from_group_offsets
 from consumers.runtime.session import Session
 from consumers.runtime.step import Offsets, Outcome, Readings, Step
+from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
 from stream_nb.formats.reader import EventReader, is_for_trainer_only
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import model_readings
-from stream_nb.transport.interface import Output, Partition, Record
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from consumers.runtime.origin import ensure_origin
 from consumers.runtime.session import Session
 from consumers.runtime.step import Offsets, Outcome, Readings, Step
+from stream_nb.common.records import Partition, Record
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner
@@ -18,7 +19,6 @@ from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import Shard
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import model_readings
-from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from consumers.dashboard.recent import Recent
 from stream_nb.common.errors import StreamNBError
+from stream_nb.common.records import Record
 from stream_nb.service import status
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.settings import Settings
@@ -17,7 +18,6 @@ from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
-from stream_nb.transport.interface import Record
 
 log = logging.getLogger(__name__)
 

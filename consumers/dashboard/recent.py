@@ -3,9 +3,10 @@
 import time
 from collections import deque
 
+from stream_nb.common.records import Record
 from stream_nb.service.status import lag
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Closable, Record
+from stream_nb.transport.interface import Closable
 from stream_nb.transport.tail import Tail
 
 _MOST_BYTES = 8 * 2**20

@@ -11,6 +11,7 @@ from consumers.joiner.watermark import Watermark
 from consumers.runtime.session import Session
 from consumers.runtime.step import Offsets, Outcome, Readings, Step
 from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.records import Partition, Record
 from stream_nb.service.joining.checkpoints import Checkpoint, Checkpoints
 from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
@@ -18,7 +19,6 @@ from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import disk_errors
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.follower import Follower
-from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from consumers.runtime.session import Session
 from stream_nb.common.errors import StreamNBError
+from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.counts import FORMAT, Damaged
+from stream_nb.formats.versions import FORMAT, Damaged
 from stream_nb.service.joining.checkpoints import START_AGAIN, Checkpoint, Checkpoints, corrupt
 from stream_nb.service.joining.entries import Entry, decode_entry
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
-from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan_whole
 
 QUEUE = "joiner_queue"

@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 
 from consumers.runtime.step import Offsets
-from stream_nb.transport.interface import Reader, Record
+from stream_nb.common.records import Record
+from stream_nb.transport.interface import Reader
 
 Polled = tuple[list[Record], Offsets]
 """Records, and the offsets that follow them."""

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from consumers.runtime.session import Session
 from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.records import Partition, Record
 from stream_nb.formats.predictions import Prediction, decode_prediction
-from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan, scan_latest
 
 log = logging.getLogger(__name__)

@@ -14,13 +14,13 @@ from consumers.runtime.resume import resumable
 from consumers.runtime.session import Options, Rebalanced, Session, Stopped, require_same_topics
 from consumers.runtime.step import Offsets, Outcome, Step
 from stream_nb.common.errors import BadEvent, KafkaTrouble
+from stream_nb.common.records import Committed, Output, oversized
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.dead_letters import dead_letter
 from stream_nb.service.settings import Settings
 from stream_nb.service.status import lag
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
-from stream_nb.transport.interface import Committed, Output, oversized
 from stream_nb.transport.scan import EndWatch
 
 log = logging.getLogger(__name__)

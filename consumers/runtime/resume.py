@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from consumers.runtime.session import Session
 from consumers.runtime.step import Offsets
 from stream_nb.common.errors import StreamNBError
+from stream_nb.common.records import Partition
 from stream_nb.service.offset_metadata import OffsetMetadata
 from stream_nb.transport.cluster import Place, Topic
-from stream_nb.transport.interface import Partition
 
 log = logging.getLogger(__name__)
 

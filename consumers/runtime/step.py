@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from consumers.runtime.session import Session
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Output, Partition, Record
 from stream_nb.model.attributes.base import Flags
 from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
-from stream_nb.transport.interface import Output, Partition, Record
 
 Offsets = Mapping[Partition, int]
 Readings = Mapping[str, float | None]

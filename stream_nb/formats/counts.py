@@ -1,16 +1,14 @@
 """Counts as JSON, for the model topic and for exported files."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, StrictBool, StrictInt, StrictStr, ValidationError
+from pydantic import StrictBool, StrictInt, StrictStr
 
-from stream_nb.common.errors import StreamNBError, quoted, summarize
+from stream_nb.common.errors import StreamNBError, quoted
+from stream_nb.common.strict import Strict
+from stream_nb.formats.versions import Damaged
 from stream_nb.model.counts import Counts, Label, Table
-from stream_nb.model.schema import Strict
-
-FORMAT = 1
-T = TypeVar("T", bound=BaseModel)
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Cells = list[StrictInt]
@@ -70,39 +68,6 @@ class StoredCounts(Strict):
             return [(self.labels[cells[at]], cells[at + 1]) for at in range(0, len(cells), 2)]
         except IndexError:
             raise Damaged("a count belongs to no class") from None
-
-
-class Damaged(StreamNBError):
-    """Stored data that cannot be read. The caller adds where it is, and the remedy."""
-
-
-class NewerFormat(StreamNBError):
-    pass
-
-
-class _Versioned(BaseModel):
-    format: int
-
-
-def parse(shape: type[T], data: bytes) -> T:
-    try:
-        return shape.model_validate_json(data)
-    except ValidationError as error:
-        raise Damaged(summarize(error)) from None
-
-
-def parse_versioned(shape: type[T], data: bytes, where: str) -> T:
-    require_known_format(data, where)
-    return parse(shape, data)
-
-
-def require_known_format(data: bytes, where: str) -> None:
-    """A newer format must not be mistaken for damage."""
-    if (version := parse(_Versioned, data).format) > FORMAT:
-        raise NewerFormat(
-            f"{where} is in format {version}, and this stream-nb reads up to format {FORMAT}. "
-            "Upgrade stream-nb."
-        )
 
 
 def _plain(label: Any) -> Any:

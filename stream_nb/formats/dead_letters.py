@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.transport.interface import Output, Record
+from stream_nb.common.records import Output, Record
 
 _FIELDS = ("reason", "detail", "role", "topic", "partition", "offset")
 

@@ -7,9 +7,11 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.formats.counts import FORMAT, Damaged, StoredCounts, parse_versioned
+from stream_nb.common.strict import Strict
+from stream_nb.formats.counts import StoredCounts
+from stream_nb.formats.versions import FORMAT, Damaged, parse_versioned
 from stream_nb.model.model import Model
-from stream_nb.model.schema import Schema, Strict
+from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 
 

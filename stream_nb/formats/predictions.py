@@ -11,11 +11,11 @@ import numpy as np
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Record
 from stream_nb.formats.reader import Parsed
 from stream_nb.model.attributes.base import Floats
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Explanation, Scores, Scoring
-from stream_nb.transport.interface import Record
 
 LogScores = dict[str, float | None]
 """By class. JSON has no -Infinity, so a class that is ruled out has null."""

@@ -9,12 +9,12 @@ from typing import Any
 from msgspec import UNSET
 
 from stream_nb.common.errors import BadEvent, in_field, quoted
+from stream_nb.common.records import Record
 from stream_nb.common.times import now_in_ms, plausible, read_time
 from stream_nb.common.values import canonical, canonical_column, require_scalar
 from stream_nb.formats.events import Columns, Event, Fields, decode, encode, field
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.schema import Schema
-from stream_nb.transport.interface import Record
 
 RETRACT_HEADER = "stream-nb-retract"
 """With any value, it makes a labelled event one to unlearn."""

@@ -5,8 +5,9 @@ import json
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
+from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
 from stream_nb.common.values import canonical
 from stream_nb.model.attributes import AttributeSetting
@@ -14,10 +15,6 @@ from stream_nb.model.attributes.category import Discrete
 
 MOST_PAIRED = 64
 ClassName = str | StrictBool | StrictInt
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Limits(Strict):

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from stream_nb.common.strict import Strict
 from stream_nb.common.values import canonical
 from stream_nb.model.attributes.base import Flags, Floats
 from stream_nb.model.counts import Label
-from stream_nb.model.schema import ClassName, Strict
+from stream_nb.model.schema import ClassName
 
 _TIE = 1e-12  # probabilities this close differ only by rounding
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel, ValidationError
 
-from stream_nb.transport.interface import Committed
+from stream_nb.common.records import Committed
 
 
 class OffsetMetadata(BaseModel):

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Output, Record
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.common.values import id_text
 from stream_nb.formats.dead_letters import dead_letter
@@ -15,7 +16,6 @@ from stream_nb.model.batch import Values
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Output, Record
 from stream_nb.transport.scan import scan
 
 _RETRACT = (RETRACT_HEADER, b"true")

@@ -4,13 +4,14 @@ import uuid
 from typing import Any
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Output
 from stream_nb.common.values import id_text, required_id
 from stream_nb.formats.events import Event, decode, encode, field
 from stream_nb.formats.reader import EventReader
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Closable, Output
+from stream_nb.transport.interface import Closable
 
 _UNCONFIRMED_RECORDS = 10_000
 _UNCONFIRMED_BYTES = 16 * 2**20

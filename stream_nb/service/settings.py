@@ -16,9 +16,10 @@ from pydantic_settings import (
 )
 
 from stream_nb.common.errors import StreamNBError, summarize
+from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
 from stream_nb.common.values import canonical
-from stream_nb.model.schema import ClassName, Schema, Strict
+from stream_nb.model.schema import ClassName, Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline import passengers
 from stream_nb.transport.settings import KafkaSettings, reveal

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from stream_nb.common.records import Partition
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Partition
 from stream_nb.transport.scan import scan
 
 _DEAD_LETTERS_READ = 50_000  # in each partition

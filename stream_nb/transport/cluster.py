@@ -13,9 +13,10 @@ from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import TopicPartition
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.records import Committed, Partition
 from stream_nb.transport import kafka_python
 from stream_nb.transport.deadline import close_quietly
-from stream_nb.transport.interface import Closable, Committed, Member, Partition, Reader, Writer
+from stream_nb.transport.interface import Closable, Member, Reader, Writer
 from stream_nb.transport.kafka_python_guards import connect, within
 from stream_nb.transport.settings import KafkaSettings
 

@@ -8,9 +8,10 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from stream_nb.common.errors import KafkaTrouble
+from stream_nb.common.records import Committed, Output, Partition, Record
 from stream_nb.transport import interface
 from stream_nb.transport.deadline import close_quietly
-from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record
+from stream_nb.transport.interface import Assignment
 from stream_nb.transport.settings import KafkaSettings
 
 _FINAL = {

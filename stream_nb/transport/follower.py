@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Literal
 
+from stream_nb.common.records import Partition, Record
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Closable, Partition, Record
+from stream_nb.transport.interface import Closable
 from stream_nb.transport.scan import EndWatch, KeepAlive, blocked
 
 End = Literal["stable", "end"]

@@ -3,68 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
-
-from msgspec import Struct
+from typing import Any, Self
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.records import Committed, Output, Partition, Record
 
-Headers = Sequence[tuple[str, bytes | None]]
 MAX_POLL_INTERVAL_MS = 120_000
-_RECORD_OVERHEAD = 128  # a batch's header and a record's lengths
-_HEADER_OVERHEAD = 10
-
-
-class Partition(NamedTuple):
-    topic: str
-    number: int
-
-    def __str__(self) -> str:
-        return f"{self.topic} partition {self.number}"
-
-
-class Record(Struct, gc=False):
-    topic: str
-    partition: int
-    offset: int
-    time: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers | None = None
-
-    def header(self, name: str) -> bytes | None:
-        """The last header of that name; a header without a value is empty."""
-        values = [value or b"" for key, value in self.headers or () if key == name]
-        return values[-1] if values else None
-
-
-class Output(Struct, gc=False):
-    topic: str
-    key: bytes | None
-    value: bytes | None
-    headers: Headers | None = None
-    partition: int = -1
-    """-1 leaves it to Java's rule: murmur2 of the key."""
-    source: Record | None = None
-    """What becomes a dead letter if this cannot be sent."""
-
-    def size(self) -> int:
-        """An upper bound on what the broker counts against `max.message.bytes`."""
-        size = len(self.key or b"") + len(self.value or b"") + _RECORD_OVERHEAD
-        for name, value in self.headers or ():
-            size += len(name.encode()) + len(value or b"") + _HEADER_OVERHEAD
-        return size
-
-
-def oversized(outputs: Sequence[Output], max_bytes: int) -> list[Output]:
-    room = max_bytes - _RECORD_OVERHEAD
-    suspects = (o for o in outputs if o.headers or len(o.value or b"") + len(o.key or b"") > room)
-    return [output for output in suspects if output.size() > max_bytes]
-
-
-class Committed(NamedTuple):
-    offset: int
-    metadata: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.records import Committed, Output, Partition, Record
 from stream_nb.transport import interface
 from stream_nb.transport.deadline import close_quietly
-from stream_nb.transport.interface import Assignment, Committed, Output, Partition, Record
+from stream_nb.transport.interface import Assignment
 from stream_nb.transport.kafka_python_guards import connect, translated, within
 from stream_nb.transport.settings import KafkaSettings
 

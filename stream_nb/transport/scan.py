@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from stream_nb.common.errors import KafkaTrouble
+from stream_nb.common.records import Partition, Record
 from stream_nb.transport.cluster import Cluster, Topic
-from stream_nb.transport.interface import Partition, Record
 
 log = logging.getLogger(__name__)
 

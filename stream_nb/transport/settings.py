@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
-from stream_nb.model.schema import Strict
+from stream_nb.common.strict import Strict
 
 Seconds = Annotated[float, Field(ge=1, le=600)]
 

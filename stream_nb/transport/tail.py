@@ -2,8 +2,9 @@
 
 import time
 
+from stream_nb.common.records import Partition, Record
 from stream_nb.transport.cluster import Cluster, Topic
-from stream_nb.transport.interface import Closable, OutOfRange, Partition, Reader, Record
+from stream_nb.transport.interface import Closable, OutOfRange, Reader
 from stream_nb.transport.scan import EndWatch
 
 

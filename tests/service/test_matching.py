@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent
+from stream_nb.common.records import Record
 from stream_nb.service.joining.entries import LateLabel, ServedEvent, decode_entry
 from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.settings import Settings
-from stream_nb.transport.interface import Record
 from tests.support import ROOT
 
 PREDICTION = (ROOT / "tests/fixtures/format-1/prediction.json").read_bytes()

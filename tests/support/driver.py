@@ -4,9 +4,9 @@ import json
 from collections import Counter
 
 from consumers.trainer import Trainer
+from stream_nb.common.records import Partition, Record
 from stream_nb.service.state.records import Origin
 from stream_nb.service.state.store import ModelStore
-from stream_nb.transport.interface import Partition, Record
 
 
 class Driver:

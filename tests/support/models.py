@@ -2,8 +2,8 @@ import json
 from itertools import compress
 
 from stream_nb import NaiveBayes
+from stream_nb.common.records import Record
 from stream_nb.formats.reader import EventReader
-from stream_nb.transport.interface import Record
 
 
 def trained(examples, **options):

@@ -10,9 +10,10 @@ from kafka.partitioner import murmur2
 from kafka.record import default_records
 
 from stream_nb.common.errors import KafkaTrouble
+from stream_nb.common.records import Committed, Output, Partition
 from stream_nb.transport import kafka_python
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Committed, OutOfRange, Output, Partition
+from stream_nb.transport.interface import OutOfRange
 from stream_nb.transport.scan import scan
 from stream_nb.transport.settings import KafkaSettings
 from tests.faults.rig import CLIENTS

@@ -20,6 +20,7 @@ from consumers.cli.views.model import show_model
 from stream_nb.broker.node import HOST, Node, free_port
 from stream_nb.broker.processes import child
 from stream_nb.common.errors import StreamNBError
+from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.model.description import describe_store
 from stream_nb.offline import passengers
@@ -29,7 +30,6 @@ from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Record
 from stream_nb.transport.tail import Tail
 
 log = logging.getLogger(__name__)

@@ -13,12 +13,12 @@ from rich.progress import MofNCompleteColumn, Progress
 from consumers.cli.commands import settings_from
 from consumers.cli.commands.file_input import BadRows, data_file, events_in
 from stream_nb.common.errors import KafkaTrouble
+from stream_nb.common.records import Output
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import DataFile, Row
 from stream_nb.service.retracting import Retractions
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Output
 
 log = logging.getLogger(__name__)
 

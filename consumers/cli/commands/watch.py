@@ -11,9 +11,9 @@ from consumers.cli.commands import settings_from
 from consumers.cli.terminal import print_json, safe
 from consumers.cli.views.feed import DeadLetterRows, PredictionRows, feed
 from stream_nb.common.errors import KafkaTrouble
+from stream_nb.common.records import Record
 from stream_nb.formats import dead_letters
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Record
 from stream_nb.transport.tail import Tail
 
 log = logging.getLogger(__name__)

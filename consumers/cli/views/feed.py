@@ -11,9 +11,9 @@ from rich.live import Live
 
 from consumers.cli.terminal import console, percent, safe, table
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Record
 from stream_nb.formats import dead_letters
 from stream_nb.formats.predictions import decode_prediction
-from stream_nb.transport.interface import Record
 
 Show = Callable[[Sequence[Record]], None]
 _MOST_ROWS = 15

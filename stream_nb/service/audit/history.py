@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from stream_nb.common.records import Partition, Record
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.counts import Counts
 from stream_nb.model.model import Model
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan
 
 

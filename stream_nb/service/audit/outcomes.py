@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Partition, Record
 from stream_nb.formats import dead_letters
 from stream_nb.formats.predictions import Prediction, decode_prediction, to_json
 from stream_nb.formats.reader import EventReader, is_for_trainer_only
@@ -18,7 +19,6 @@ from stream_nb.service.audit.findings import Findings
 from stream_nb.service.offset_metadata import OffsetMetadata
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Partition, Record
 from stream_nb.transport.scan import scan
 
 _NO_EVENT, _BAD_EVENT = 0, 1  # in place of an event's fingerprint

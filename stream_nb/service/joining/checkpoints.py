@@ -1,13 +1,13 @@
 """The progress topic: how far the joiners have come in each partition that they read."""
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.formats.counts import Damaged, parse_versioned
-from stream_nb.model.schema import Strict
+from stream_nb.common.records import Output, Record
+from stream_nb.common.strict import Strict
+from stream_nb.formats.versions import Damaged, parse_versioned
 from stream_nb.service.joining.served import Served
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
-from stream_nb.transport.interface import Output, Record
 
 START_AGAIN = (
     "Restore it, or delete the joiner's three topics and start it with --start latest, "

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stream_nb.formats.counts import FORMAT, Damaged, require_known_format
+from stream_nb.formats.versions import FORMAT, Damaged, require_known_format
 
 
 class LateLabel(Struct, tag="label", gc=False):

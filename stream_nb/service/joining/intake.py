@@ -3,14 +3,14 @@
 import zlib
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
-from stream_nb.formats.counts import FORMAT
 from stream_nb.formats.events import decode, field
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.reader import EventReader
+from stream_nb.formats.versions import FORMAT
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.settings import Settings
-from stream_nb.transport.interface import Output, Record
 
 _MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
 

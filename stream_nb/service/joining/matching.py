@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.records import Output, Record
 from stream_nb.formats.events import encode
 from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER, EventReader
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
@@ -11,7 +12,6 @@ from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served
 from stream_nb.service.joining.store import Store
 from stream_nb.service.settings import Settings
-from stream_nb.transport.interface import Output, Record
 
 _MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # at once
 

@@ -1,8 +1,8 @@
 """Writing one input partition's counts: a delta for each commit, and now and then a snapshot."""
 
-from stream_nb.formats.counts import FORMAT
+from stream_nb.common.records import Output
+from stream_nb.formats.versions import FORMAT
 from stream_nb.service.state.records import HEADER, ChunkHeader, Shard
-from stream_nb.transport.interface import Output
 
 _CHUNK_BYTES = 256 * 1024
 _LEAST_BETWEEN_SNAPSHOTS = 16 * 1024

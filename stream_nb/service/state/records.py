@@ -5,9 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
-from stream_nb.formats.counts import StoredCounts, parse
+from stream_nb.common.strict import Strict
+from stream_nb.formats.counts import StoredCounts
+from stream_nb.formats.versions import parse
 from stream_nb.model.counts import Counts
-from stream_nb.model.schema import Strict
 from stream_nb.quality.quality import Quality
 
 HEADER = "stream-nb"

@@ -3,12 +3,12 @@
 from pydantic import ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
-from stream_nb.formats.counts import Damaged, parse_versioned
+from stream_nb.common.records import Record
+from stream_nb.formats.versions import Damaged, parse_versioned
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
 from stream_nb.service.state.records import HEADER, ORIGIN_PREFIX, ChunkHeader, Origin, Shard
-from stream_nb.transport.interface import Record
 
 RETRAIN = (
     "To retrain beside it, name another topic as [topics] model; "
