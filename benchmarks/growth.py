@@ -13,7 +13,7 @@ from tests.support import eventually
 
 # A trainer that commits as often as it can, to age a model topic quickly.
 _HASTY = (
-    "from consumers import trainer; from consumers.cli.main import main; "
+    "from stream_nb_consumers import trainer; from stream_nb_consumers.cli.main import main; "
     "trainer.Trainer.pace = 0; main()"
 )
 

@@ -3,10 +3,6 @@
 import logging
 from collections.abc import Sequence
 
-from consumers.runtime.first_start import check_first_start
-from consumers.runtime.resume import from_group_offsets
-from consumers.runtime.session import Session
-from consumers.runtime.step import Offsets, Outcome, Readings, Step
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
 from stream_nb.formats.reader import EventReader, is_for_trainer_only
@@ -14,6 +10,11 @@ from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import model_readings
+
+from .runtime.first_start import check_first_start
+from .runtime.resume import from_group_offsets
+from .runtime.session import Session
+from .runtime.step import Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
 
@@ -65,9 +66,11 @@ class Scorer(Step):
         parsed = self._events.parse(records)
         if records := outcome.reject(records, parsed.bad):
             settings = self.settings
-            scores = self.store.model.score(parsed.batch, settings.alpha, settings.scorer.explain)
-            version = ModelVersion.of(self.store.model, self.store.version(), settings)
-            predictions = encode_predictions(records, parsed, scores, version, settings)
+            scores = self.store.model.score(
+                parsed.batch, settings.scoring.alpha, settings.scorer.explain
+            )
+            version = ModelVersion.of(self.store.model, self.store.version(), settings.scoring)
+            predictions = encode_predictions(records, parsed, scores, version, settings.scoring)
             outcome.count_gaps(parsed.batch, scores.used)
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions
@@ -91,8 +94,13 @@ class Scorer(Step):
             level, notice = logging.INFO, f"Waiting until the model has {wanted:,} events."
         elif len(classes) == 1:
             notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
-        elif self.settings.positive is not None and self.settings.positive_place(classes) is None:
-            notice = f"The model has not seen the positive class {self.settings.positive!r}."
+        elif (
+            self.settings.scoring.positive is not None
+            and self.settings.scoring.positive_place(classes) is None
+        ):
+            notice = (
+                f"The model has not seen the positive class {self.settings.scoring.positive!r}."
+            )
         else:
             level, notice = logging.INFO, f"Scoring with the model in {topic}."
         if notice != self._notice:

@@ -4,9 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from consumers.runtime.origin import ensure_origin
-from consumers.runtime.session import Session
-from consumers.runtime.step import Offsets, Outcome, Readings, Step
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.batch import Batch
@@ -19,6 +16,10 @@ from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import Shard
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import model_readings
+
+from .runtime.origin import ensure_origin
+from .runtime.session import Session
+from .runtime.step import Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ class Trainer(Step):
     def _grade(self, delta: Shard, batch: Batch, watch: DriftWatch, now: int) -> None:
         batch = batch.without_retractions()
         if batch.size and self.store.model.counts.events:
-            delta.quality.merge(grade(self.store.model, batch, self.settings, now, watch))
+            delta.quality.merge(grade(self.store.model, batch, self.settings.scoring, now, watch))
 
     def _warn(self, partition: int, delta: Shard) -> None:
         if drift := delta.quality.last_drift:
@@ -119,4 +120,6 @@ class Trainer(Step):
         for name, table in delta.counts.tables.items():
             if table.over_limit > 0 and name not in self._warned_full:
                 self._warned_full.add(name)
-                log.warning(_FULL if name in self.settings.attributes else _PAIR_FULL, name)
+                log.warning(
+                    _FULL if name in self.settings.model_schema.attributes else _PAIR_FULL, name
+                )

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from stream_nb.classifier import NaiveBayes
 from stream_nb.common.errors import BadEvent
+from stream_nb.service.configuration import load_settings
 from stream_nb.service.sending import Sender
-from stream_nb.service.settings import load_settings
 from stream_nb.service.state.follower import read_store
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
@@ -59,7 +59,8 @@ class Client:
 
     def model(self) -> NaiveBayes:
         """A copy of the model as it is now; empty if nothing has been learned."""
-        return NaiveBayes._around(read_store(self._cluster, self._settings).model, self._settings)
+        model = read_store(self._cluster, self._settings).model
+        return NaiveBayes._around(model, self._settings.scoring)
 
     def close(self) -> None:
         for client in (*self._senders.values(), *self._tails, self._cluster):

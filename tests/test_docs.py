@@ -10,7 +10,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from stream_nb.service.settings import load_settings
+from stream_nb.service.configuration import load_settings
 from tests.support import ROOT
 from tests.support.project import PROGRAM
 
@@ -61,7 +61,7 @@ def test_examples_fit_the_published_schemas(offline):
         blocks("configuration.md", "toml"),
         blocks("events.md", "json"),
     )
-    assert load_settings(offline.configure(configuration)).half_life == 30 * 86_400
+    assert load_settings(offline.configure(configuration)).model_schema.half_life == 30 * 86_400
     examples = {"configuration": tomllib.loads(configuration), "prediction": json.loads(prediction)}
     for name, example in examples.items():
         schema = json.loads((ROOT / f"docs/schemas/{name}.json").read_text())

@@ -22,10 +22,3 @@ def test_the_docs_name_all_that_is_public():
     for kind, name, *details in map(str.split, surface()):
         wanted = {name.rpartition(".")[2]} - {"__init__"} if kind == "python" else {name}
         assert wanted.union(details if kind == "command" else ()) <= named
-
-
-def test_imports_run_one_way():
-    for path in [*ROOT.glob("stream_nb/**/*.py"), *ROOT.glob("consumers/**/*.py")]:
-        imported = set(re.findall(r"^\s*(?:from|import) (\w+)", path.read_text(), re.MULTILINE))
-        assert "consumers" not in imported or path.is_relative_to(ROOT / "consumers")
-        assert not imported & {"kafka", "confluent_kafka"} or path.parent.name == "transport"

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from consumers.cli.arguments import build_parser
+from .arguments import build_parser
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +25,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
 
     gc.disable()  # imports leave no garbage, and looking for it takes a fifth of their time
-    from consumers.cli.commands import UsageError
-    from consumers.cli.terminal import configure_logs
     from stream_nb.common.errors import StreamNBError
+
+    from .commands import UsageError
+    from .terminal import configure_logs
 
     service = args.command in _SERVICES
     configure_logs(args.command, getattr(args, "log_format", None))
     try:
-        command = import_module(f"consumers.cli.commands.{'serve' if service else args.command}")
+        command = import_module(f".commands.{'serve' if service else args.command}", __package__)
         gc.freeze()
         gc.enable()
         status: int = command.run(args)

@@ -14,6 +14,8 @@ from rich.table import Table
 
 from stream_nb.formats.predictions import to_json
 
+from .. import PACKAGE
+
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -86,7 +88,7 @@ def configure_logs(command: str, log_format: str | None) -> None:
     readable = _Readable(f"{prefix}%(level)s%(message)s", "%H:%M:%S")
     handler.setFormatter(_Json(command) if log_format == "json" else readable)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for package in ("stream_nb", "consumers"):
+    for package in ("stream_nb", PACKAGE):
         logging.getLogger(package).setLevel(logging.INFO)
     # The client logs each retry as an error; we report what comes of them.
     logging.getLogger("kafka").propagate = False

@@ -6,13 +6,14 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from consumers.dashboard.live import Live
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import id_text
 from stream_nb.formats import dead_letters
 from stream_nb.formats.predictions import Prediction, decode_prediction
 from stream_nb.model.description import describe_model, highlights
 from stream_nb.service import status
+
+from .live import Live
 
 _MOST_PREDICTIONS = 50
 _MOST_LETTERS = 10
@@ -63,7 +64,7 @@ class ModelAnswer:
     def __call__(self) -> dict[str, Any]:
         if (began := time.monotonic()) >= self._fresh_until:
             with self._live.store() as store:
-                model = describe_model(store.model, self._live.settings.alpha)
+                model = describe_model(store.model, self._live.settings.scoring.alpha)
             model["attributes"] = {name: _cut(a) for name, a in model["attributes"].items()}
             self._answer, self._fresh_until = model, began + 10 * (time.monotonic() - began)
         return self._answer

@@ -14,13 +14,14 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from consumers.dashboard import answers
-from consumers.dashboard.live import Live
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events import MAX_EVENT_BYTES, decode
 from stream_nb.formats.predictions import ModelVersion, answer, to_json
 from stream_nb.formats.reader import EventReader
 from stream_nb.service.state.follower import no_model
+
+from . import answers
+from .live import Live
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -109,5 +110,5 @@ def _predict(live: Live, body: bytes) -> StrictJSON:
         if not store.model.counts.events:
             loading = "The model is still loading." if live.loading else live.problem
             raise HTTPException(503, loading or str(no_model(live.settings)))
-        version = ModelVersion.of(store.model, store.version(), live.settings)
-        return StrictJSON(answer(store.model.explain(values, live.settings), version))
+        version = ModelVersion.of(store.model, store.version(), live.settings.scoring)
+        return StrictJSON(answer(store.model.explain(values, live.settings.scoring), version))

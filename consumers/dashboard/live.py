@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from consumers.dashboard.recent import Recent
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.service import status
@@ -18,6 +17,8 @@ from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
+
+from .recent import Recent
 
 log = logging.getLogger(__name__)
 

@@ -1,3 +1,3 @@
-from consumers.joiner.joiner import Joiner
+from .joiner import Joiner
 
 __all__ = ["Joiner"]

@@ -6,10 +6,6 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from consumers.joiner.restoring import QUEUE, entry_of, fill, own_checkpoints
-from consumers.joiner.watermark import Watermark
-from consumers.runtime.session import Session
-from consumers.runtime.step import Offsets, Outcome, Readings, Step
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.service.joining.checkpoints import Checkpoint, Checkpoints
@@ -19,6 +15,11 @@ from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import disk_errors
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.follower import Follower
+
+from ..runtime.session import Session
+from ..runtime.step import Offsets, Outcome, Readings, Step
+from .restoring import QUEUE, entry_of, fill, own_checkpoints
+from .watermark import Watermark
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from consumers.runtime.session import Session
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
@@ -12,6 +11,8 @@ from stream_nb.service.joining.entries import Entry, decode_entry
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
 from stream_nb.transport.scan import scan_whole
+
+from ..runtime.session import Session
 
 QUEUE = "joiner_queue"
 

@@ -1,13 +1,14 @@
 """Up to what time everything that could match has reached this joiner."""
 
-from consumers.runtime.session import Session
-from consumers.runtime.step import Offsets
 from stream_nb.common.times import now_in_ms
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.clock import Input, slowest_time
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.status import group_positions
 from stream_nb.transport.follower import End, Follower
+
+from ..runtime.session import Session
+from ..runtime.step import Offsets
 
 
 class Watermark:

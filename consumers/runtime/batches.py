@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from consumers.runtime.step import Offsets
 from stream_nb.common.records import Record
 from stream_nb.transport.interface import Reader
+
+from .step import Offsets
 
 Polled = tuple[list[Record], Offsets]
 """Records, and the offsets that follow them."""

@@ -6,11 +6,12 @@ Kafka deletes a group's offsets with their topic, so only the last prediction ca
 import logging
 from contextlib import suppress
 
-from consumers.runtime.session import Session
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.predictions import Prediction, decode_prediction
 from stream_nb.transport.scan import scan, scan_latest
+
+from .session import Session
 
 log = logging.getLogger(__name__)
 

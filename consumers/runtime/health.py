@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
-from consumers.runtime.progress import Progress
+from .progress import Progress
 
 
 def serve_health(

@@ -7,12 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from consumers.runtime.batches import Batches, Polled
-from consumers.runtime.metrics import Metrics
-from consumers.runtime.progress import Progress, Work
-from consumers.runtime.resume import resumable
-from consumers.runtime.session import Options, Rebalanced, Session, Stopped, require_same_topics
-from consumers.runtime.step import Offsets, Outcome, Step
 from stream_nb.common.errors import BadEvent, KafkaTrouble
 from stream_nb.common.records import Committed, Output, oversized
 from stream_nb.common.times import now_in_ms
@@ -22,6 +16,13 @@ from stream_nb.service.status import lag
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.scan import EndWatch
+
+from .batches import Batches, Polled
+from .metrics import Metrics
+from .progress import Progress, Work
+from .resume import resumable
+from .session import Options, Rebalanced, Session, Stopped, require_same_topics
+from .step import Offsets, Outcome, Step
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from consumers.runtime.progress import Work
-from consumers.runtime.step import Step
+from .progress import Work
+from .step import Step
 
 GAUGES = {
     "model_events": "Events in the model",

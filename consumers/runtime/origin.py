@@ -2,13 +2,14 @@
 
 import uuid
 
-from consumers.runtime.session import Session
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
 from stream_nb.formats.versions import FORMAT
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import ORIGIN_PREFIX, Origin
 from stream_nb.service.state.store import RETRAIN, ModelStore
+
+from .session import Session
 
 
 def ensure_origin(session: Session, follower: ModelFollower, store: ModelStore) -> None:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from consumers.runtime.step import Offsets, Outcome
+from .step import Offsets, Outcome
 
 log = logging.getLogger(__name__)
 

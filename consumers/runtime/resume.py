@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 
-from consumers.runtime.session import Session
-from consumers.runtime.step import Offsets
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition
 from stream_nb.service.offset_metadata import OffsetMetadata
 from stream_nb.transport.cluster import Place, Topic
+
+from .session import Session
+from .step import Offsets
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from consumers.runtime.session import Session
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.model.attributes.base import Flags
 from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
+
+from .session import Session
 
 Offsets = Mapping[Partition, int]
 Readings = Mapping[str, float | None]

@@ -26,7 +26,7 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
     exported = ExportedModel(
         format=FORMAT,
         schema=model.schema.model_copy(update={"attributes": model.attributes}).stored(),
-        scoring=Scoring(**{name: getattr(scoring, name) for name in Scoring.model_fields}),
+        scoring=scoring,
         counts=StoredCounts.of(model.counts),
     )
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file

@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 from stream_nb.model.model import Model, log_prior
-from stream_nb.service.state.store import ModelStore
 
 
 def describe_model(model: Model, alpha: float) -> dict[str, Any]:
@@ -35,11 +34,6 @@ def describe_model(model: Model, alpha: float) -> dict[str, Any]:
         "class_limit_reached": counts.classes_full,
         "attributes": attributes,
     }
-
-
-def describe_store(store: ModelStore, alpha: float) -> dict[str, Any]:
-    live = {"offsets": store.version(), "time": store.time, "quality": store.quality.report()}
-    return describe_model(store.model, alpha) | live
 
 
 def highlights(attribute: dict[str, Any], most: int) -> list[str]:

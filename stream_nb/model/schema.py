@@ -69,7 +69,7 @@ class Schema(Strict):
 
     def stored(self) -> dict[str, Any]:
         """As JSON. Defaults are left out, so that a new setting changes no existing id."""
-        return self.model_dump(mode="json", include=set(Schema.model_fields), exclude_defaults=True)
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     def differences(self, stored: "Schema") -> list[str]:
         """How this schema departs from a stored one, in words."""

@@ -79,18 +79,18 @@ class Retractions:
         return found
 
     def _content(self, values: Values, label: Hashable, time: float) -> Hashable:
-        own_time = self._settings.time_field not in (None, ROW_NUMBER)
+        own_time = self._settings.model_schema.time_field not in (None, ROW_NUMBER)
         return (
-            repr([values.get(name) for name in self._settings.attributes]),
+            repr([values.get(name) for name in self._settings.model_schema.attributes]),
             label,
             own_time and time,
         )
 
     def _retraction(self, event: Event, key: str | None, time: float, partition: int) -> Output:
         headers = [_RETRACT]
-        if self._settings.time_field == ROW_NUMBER:
+        if self._settings.model_schema.time_field == ROW_NUMBER:
             event = event | {ROW_NUMBER: time}
-        elif self._settings.half_life and not self._settings.time:
+        elif self._settings.model_schema.half_life and not self._settings.model_schema.time:
             headers.append((TIME_HEADER, b"%d" % round(1000 * time)))
         topic = self._topics["labeled"].name
         return Output(topic, key.encode() if key else None, encode(event), headers, partition)

@@ -40,7 +40,7 @@ class Sender(Closable):
         if self._role == "unlabeled":
             event = _without(event, settings.label)
         key = id_text(field(event, settings.id))
-        if key is None and settings.id not in (settings.label, *settings.attributes):
+        if key is None and settings.id not in (settings.label, *settings.model_schema.attributes):
             key = f"{self._prepared}-{self._run}"
             event = {settings.id: key} | _without(event, settings.id)
         value = encode(event)

@@ -1,30 +1,16 @@
-"""Settings, from flags, then STREAM_NB_* variables, then the file."""
+"""All the settings, and the names of topics and groups that follow from them."""
 
-import os
-import tomllib
-from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
-from pydantic_settings import (
-    BaseSettings,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic import Field, FilePath, SecretStr, model_validator
 
-from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
 from stream_nb.common.values import canonical
 from stream_nb.model.schema import ClassName, Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline import passengers
 from stream_nb.transport.settings import KafkaSettings, reveal
 
-DEFAULT_FILE = Path("stream-nb.toml")
 CONSUMER_INPUTS = {
     "trainer": ("labeled",),
     "scorer": ("unlabeled",),
@@ -72,9 +58,21 @@ class DashboardSettings(Strict):
         return reveal(self.token, self.token_file)
 
 
-class Settings(Schema, Scoring):
+PARTS: dict[str, type[Strict]] = {"scoring": Scoring, "model_schema": Schema}
+"""The parts of the settings whose keys are given at the top level, and not in a table."""
+
+
+class Settings(Strict):
+    """Takes its keys as a configuration file has them.
+
+    >>> settings = Settings(label="y", attributes={"plan": "category"}, alpha=2)
+    >>> settings.model_schema.label, settings.scoring.alpha
+    ('y', 2.0)
+    """
+
+    model_schema: Schema
+    scoring: Scoring
     name: TopicName = "stream-nb"
-    label: str
     id: str = "id"
     topics: TopicNames = TopicNames()
     kafka: KafkaSettings = KafkaSettings()
@@ -82,11 +80,21 @@ class Settings(Schema, Scoring):
     joiner: JoinerSettings = JoinerSettings()
     dashboard: DashboardSettings = DashboardSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_parts(cls, given: dict[str, Any]) -> dict[str, Any]:
+        rest = dict(given)
+        parts = {
+            name: part(**{key: rest.pop(key) for key in part.model_fields if key in rest})
+            for name, part in PARTS.items()
+        }
+        return rest | parts
+
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
-        if not self.attributes:
+        if not self.model_schema.attributes:
             raise ValueError("[attributes] must name at least one attribute")
-        self._require_class("positive", self.positive)
+        self._require_class("positive", self.scoring.positive)
         self._require_class("joiner.default_label", self.joiner.default_label)
         distinct = [self.topic(role) for role in TopicNames.model_fields]
         if self.shares_input:
@@ -103,12 +111,14 @@ class Settings(Schema, Scoring):
     def _require_class(self, setting: str, name: object) -> None:
         if name is not None and canonical(name) is None:
             raise ValueError(f"{setting} must not be empty")
-        if name is not None and self.classes and canonical(name) not in self.spellings:
+        declared = self.model_schema.spellings
+        if name is not None and declared and canonical(name) not in declared:
             raise ValueError(f"{setting} must be one of the declared classes")
 
-    @cached_property
-    def model_schema(self) -> Schema:
-        return Schema(**{name: getattr(self, name) for name in Schema.model_fields})
+    @property
+    def label(self) -> str:
+        """The field to predict, which every configuration names."""
+        return self.model_schema.label or ""
 
     def topic(self, role: str) -> str:
         return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"
@@ -120,45 +130,3 @@ class Settings(Schema, Scoring):
     @property
     def shares_input(self) -> bool:
         return self.topic("labeled") == self.topic("unlabeled")
-
-
-def find_file(config: str | os.PathLike[str] | None) -> Path | None:
-    named = config or os.environ.get("STREAM_NB_CONFIG")
-    return Path(named) if named else DEFAULT_FILE if DEFAULT_FILE.exists() else None
-
-
-def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
-    """Flags that are None were not given. Without a file, the passenger schema applies."""
-    path = find_file(config)
-    try:
-        written = tomllib.loads(path.read_text("utf-8-sig") if path else passengers.CONFIGURATION)
-    except OSError as error:
-        raise StreamNBError(f"Cannot read the configuration {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise StreamNBError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    return layer_settings(written, flags, str(path or "the settings"))
-
-
-def layer_settings(written: dict[str, Any], flags: dict[str, Any], origin: str) -> Settings:
-    flags = {name: value for name, value in flags.items() if value is not None}
-    servers = flags.pop("bootstrap_servers", os.environ.get("STREAM_NB_BOOTSTRAP_SERVERS"))
-    if servers:
-        flags["kafka"] = {"bootstrap_servers": servers}
-
-    class Layered(BaseSettings, Settings):
-        model_config = SettingsConfigDict(
-            env_prefix="STREAM_NB_", env_nested_delimiter="__", env_ignore_empty=True
-        )
-
-        @classmethod
-        def settings_customise_sources(
-            cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any
-        ) -> tuple[PydanticBaseSettingsSource, ...]:
-            file = InitSettingsSource(settings_cls, written)
-            return sources["init_settings"], sources["env_settings"], file
-
-    try:
-        return Layered(**flags)
-    except (ValidationError, SettingsError) as error:
-        cause = summarize(error) if isinstance(error, ValidationError) else error
-        raise StreamNBError(f"Cannot use {origin}: {cause}.") from None

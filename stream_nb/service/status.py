@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stream_nb.common.records import Partition
+from stream_nb.model.description import describe_model
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
@@ -42,6 +43,11 @@ def group_positions(cluster: Cluster, settings: Settings, consumer: str) -> dict
 def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
     ends = cluster.offsets(positions, "stable")
     return sum(max(0, ends[partition] - offset) for partition, offset in positions.items())
+
+
+def describe_store(store: ModelStore, alpha: float) -> dict[str, Any]:
+    live = {"offsets": store.version(), "time": store.time, "quality": store.quality.report()}
+    return describe_model(store.model, alpha) | live
 
 
 def model_summary(store: ModelStore) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from consumers.runtime.listening import listen
 from consumers.runtime.loop import CommitLoop
 from consumers.runtime.session import Options
 from consumers.trainer import Trainer
-from stream_nb.service.settings import load_settings
+from stream_nb.service.configuration import load_settings
 from tests.support import eventually
 from tests.support.project import MODEL_F
 from tests.support.web import Server

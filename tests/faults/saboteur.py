@@ -9,8 +9,8 @@ import sys
 from itertools import count
 
 from kafka.structs import ConsumerGroupMetadata
+from stream_nb_consumers.cli import main as cli
 
-from consumers.cli import main as cli
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport import confluent, kafka_python

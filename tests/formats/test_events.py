@@ -96,7 +96,7 @@ def test_past_a_limit_is_a_dead_letter(value, reason):
 def test_what_is_not_finite_counts_as_missing():
     _, trained, scored = run([b'{"y": "a", "size": NaN, "weight": 1e999, "colour": -Infinity}'])
     assert not trained.rejected
-    assert json.loads(scored.outputs[0].value)["skipped"] == list(SETTINGS.attributes)
+    assert json.loads(scored.outputs[0].value)["skipped"] == list(SETTINGS.model_schema.attributes)
 
 
 def test_attributes_label_and_id_may_be_dotted_paths():

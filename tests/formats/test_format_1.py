@@ -10,10 +10,10 @@ from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.versions import NewerFormat
+from stream_nb.service.configuration import load_settings
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.entries import LateLabel, ServedEvent, decode_entry
 from stream_nb.service.joining.matching import Matcher
-from stream_nb.service.settings import load_settings
 from stream_nb.service.state.store import ModelStore
 from tests.support import ROOT
 from tests.support.models import counts

@@ -2,7 +2,7 @@ import pytest
 
 from stream_nb import StreamNBError
 from stream_nb.model.schema import Schema
-from stream_nb.service.settings import load_settings
+from stream_nb.service.configuration import load_settings
 from tests.support.project import PASSENGER_SCHEMA
 
 
@@ -22,7 +22,7 @@ def test_flags_beat_variables_which_beat_the_file(load, monkeypatch):
     monkeypatch.setenv("STREAM_NB_KAFKA__BOOTSTRAP_SERVERS", "variable:1")
     assert (load(text).name, load(text).kafka.bootstrap_servers) == ("variable", "variable:1")
     settings = load(text, name="flag", bootstrap_servers="flag:1", alpha=0)
-    assert (settings.name, settings.alpha, settings.kafka.partitions) == ("flag", 0, 7)
+    assert (settings.name, settings.scoring.alpha, settings.kafka.partitions) == ("flag", 0, 7)
     assert settings.kafka.bootstrap_servers == "flag:1"
 
 
@@ -49,9 +49,12 @@ def test_mistakes_are_named(load, text, message):
 
 
 def test_the_id_follows_only_what_shapes_counts(load):
-    plain = load(PASSENGER_SCHEMA).model_id
+    plain = load(PASSENGER_SCHEMA).model_schema.model_id
     assert plain == "f62d1327"
-    assert load(f'alpha = 3\nid = "x"{PASSENGER_SCHEMA}[limits]\nclasses = 1000').model_id == plain
+    assert (
+        load(f'alpha = 3\nid = "x"{PASSENGER_SCHEMA}[limits]\nclasses = 1000').model_schema.model_id
+        == plain
+    )
     reordered = dict.fromkeys(["sex", "age", "class"], {"kind": "category"})  # noqa: RUF024
     assert Schema(label="survived", attributes=reordered).model_id == plain
-    assert load(f"{PASSENGER_SCHEMA}[limits]\nclasses = 5").model_id != plain
+    assert load(f"{PASSENGER_SCHEMA}[limits]\nclasses = 5").model_schema.model_id != plain

@@ -78,6 +78,6 @@ def test_damage_is_named(damage, message):
 
 def test_the_first_schema_wins():
     first, other = Driver(SETTINGS), Driver(Settings(label="y", attributes={"c": "text"}))
-    assert first.store(first.log + other.log).origin.model == SETTINGS.model_id
+    assert first.store(first.log + other.log).origin.model == SETTINGS.model_schema.model_id
     with pytest.raises(StreamNBError, match=r'attributes\.c is "text" here and "category" there'):
         other.store(first.log + other.log)

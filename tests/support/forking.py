@@ -14,7 +14,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _COMMANDS = ("dashboard", "evaluate", "init", "predict", "replay", "serve", "status", "verify")
 _CONTEXT.set_forkserver_preload(
     [
-        *(f"consumers.cli.commands.{name}" for name in _COMMANDS),
+        *(f"stream_nb_consumers.cli.commands.{name}" for name in _COMMANDS),
         *("river.drift", "tests.faults.saboteur", __name__),
     ]
 )

@@ -150,7 +150,7 @@ class Project:
         for path in (output, errors):
             path.write_bytes(b"")
         if self.forking and not program:
-            return Forked(module or "consumers.cli.main", args, streams, **self._place())
+            return Forked(module or "stream_nb_consumers.cli.main", args, streams, **self._place())
         program = program or ((sys.executable, find_spec(module).origin) if module else (PROGRAM,))
         with given.open() as stdin, output.open("a") as stdout, errors.open("a") as stderr:
             return subprocess.Popen(

@@ -13,7 +13,7 @@ from consumers.dashboard.live import Live
 from consumers.runtime.metrics import GAUGES, Metrics
 from stream_nb.formats.predictions import Prediction
 from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER
-from stream_nb.service.settings import Settings, layer_settings
+from stream_nb.service.configuration import Configuration, layer_settings
 from tests.support import ROOT
 
 PINNED = ROOT / "tests/fixtures/public-surface.txt"
@@ -24,7 +24,7 @@ def schemas():
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
         "prediction": dialect | msgspec.json.schema(Prediction),
-        "configuration": dialect | Settings.model_json_schema(),
+        "configuration": dialect | Configuration.model_json_schema(),
     }
 
 
@@ -38,7 +38,7 @@ def surface():
     for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
         flags = [flag for action in parser._actions[1:] for flag in action.option_strings]
         yield " ".join(["command", command, *flags])
-    for name, field in Settings.model_fields.items():
+    for name, field in Configuration.model_fields.items():
         is_table = isinstance(field.default, BaseModel)
         keys = [f"{name}.{key}" for key in type(field.default).model_fields] if is_table else [name]
         yield from (f"setting {key}" for key in keys)

@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.service.settings import Settings, load_settings
+from stream_nb.service.configuration import load_settings
+from stream_nb.service.settings import Settings
 
 
 class UsageError(StreamNBError):

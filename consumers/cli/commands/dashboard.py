@@ -8,10 +8,10 @@ from ipaddress import ip_address
 
 import uvicorn
 
-from consumers.cli.commands import UsageError, settings_from
-from consumers.dashboard.api import HEADERS, create_app
-from consumers.dashboard.live import Live
-from consumers.runtime.listening import listen
+from ...dashboard.api import HEADERS, create_app
+from ...dashboard.live import Live
+from ...runtime.listening import listen
+from . import UsageError, settings_from
 
 log = logging.getLogger(__name__)
 

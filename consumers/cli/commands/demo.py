@@ -14,23 +14,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from consumers.cli.commands.replay import paced
-from consumers.cli.views.feed import PredictionRows, Show, feed
-from consumers.cli.views.model import show_model
 from stream_nb.broker.node import HOST, Node, free_port
 from stream_nb.broker.processes import child
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
-from stream_nb.model.description import describe_store
 from stream_nb.offline import passengers
+from stream_nb.service.configuration import find_file, load_settings
 from stream_nb.service.sending import Sender
-from stream_nb.service.settings import Settings, find_file, load_settings
+from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
+from stream_nb.service.status import describe_store
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
+
+from ... import PACKAGE
+from ..views.feed import PredictionRows, Show, feed
+from ..views.model import show_model
+from .replay import paced
 
 log = logging.getLogger(__name__)
 
@@ -96,8 +99,8 @@ class Demo:
 
     @contextmanager
     def service(self, role: str, *flags: str) -> Iterator[None]:
-        command = [sys.executable, "-P", "-m", "consumers", role, *self._flags, *flags]
-        command += ["--alpha", str(self._settings.alpha)]
+        command = [sys.executable, "-P", "-m", PACKAGE, role, *self._flags, *flags]
+        command += ["--alpha", str(self._settings.scoring.alpha)]
         with (
             (self._folder / f"{role}.log").open("wb") as output,
             child(command, stdout=output, stderr=output) as self._services[role],
@@ -117,7 +120,7 @@ class Demo:
                 follower.poll(0.1)
                 if all(store.offset(p.number) >= end for p, end in ends.items()):
                     break
-        show_model(describe_store(store, self._settings.alpha), with_quality=False)
+        show_model(describe_store(store, self._settings.scoring.alpha), with_quality=False)
         sys.stdout.flush()
 
     def score(self, tail: Tail) -> None:

@@ -6,11 +6,6 @@ from bisect import insort
 from itertools import islice
 from typing import Any
 
-from consumers.cli.commands import settings_from
-from consumers.cli.commands.file_input import BadRows, data_file, events_in
-from consumers.cli.terminal import print_json
-from consumers.cli.views.comparison import describe_trials, show_comparison
-from consumers.cli.views.evaluation import show_evaluation
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.formats import export
@@ -22,6 +17,12 @@ from stream_nb.offline.trial.comparison import Trial, compare
 from stream_nb.offline.trial.evaluation import Evaluation, looks_sorted
 from stream_nb.service.settings import Settings
 
+from ..terminal import print_json
+from ..views.comparison import describe_trials, show_comparison
+from ..views.evaluation import show_evaluation
+from . import settings_from
+from .file_input import BadRows, data_file, events_in
+
 log = logging.getLogger(__name__)
 
 _MOST_COMPARED = 100_000  # rows, which are held in memory
@@ -29,7 +30,7 @@ _MOST_COMPARED = 100_000  # rows, which are held in memory
 
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
-    if settings.half_life and not settings.time:
+    if settings.model_schema.half_life and not settings.model_schema.time:
         log.info("No `time` is set, so the half-life counts rows.")
     bad = BadRows(file)
     model, report = (_compare if args.compare else _evaluate)(settings, file, bad)
@@ -43,22 +44,27 @@ def run(args: Namespace) -> int:
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
         )
-    if settings.positive is not None and settings.positive_place(model.classes()) is None:
-        log.warning("No row has the positive class %r.", settings.positive)
+    if (
+        settings.scoring.positive is not None
+        and settings.scoring.positive_place(model.classes()) is None
+    ):
+        log.warning("No row has the positive class %r.", settings.scoring.positive)
     for name, table in model.counts.tables.items():
         if table.over_limit:
             log.warning("%s: %d values over the limit counted as missing.", name, table.over_limit)
     if bad.count:
         log.warning("Evaluated %d rows, and left out %d bad ones.", report["events"], bad.count)
     if args.save:
-        export.save(args.save, model, settings)
+        export.save(args.save, model, settings.scoring)
         log.info("Wrote the model to %s.", args.save)
     return 1 if bad.count else 0
 
 
 def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
-    timed = settings.model_schema.model_copy(update={"time": settings.time or ROW_NUMBER})
-    reader, evaluation = EventReader(timed), Evaluation(settings.model_schema, settings)
+    timed = settings.model_schema.model_copy(
+        update={"time": settings.model_schema.time or ROW_NUMBER}
+    )
+    reader, evaluation = EventReader(timed), Evaluation(settings.model_schema, settings.scoring)
 
     def test_then_train(row: Event) -> None:
         event = decode(encode(row))  # as it would come off the topic
@@ -71,7 +77,10 @@ def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, 
 
 def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
     # With any half-life, the time is read and checked.
-    changes = {"time": settings.time or ROW_NUMBER, "half_life": settings.half_life or 1e9}
+    changes = {
+        "time": settings.model_schema.time or ROW_NUMBER,
+        "half_life": settings.model_schema.half_life or 1e9,
+    }
     timed = settings.model_schema.model_copy(update=changes)
     sound = bad.skip(
         events_in(file, timed, settings.id, True), EventReader(timed, labeled=True).sound
@@ -82,7 +91,7 @@ def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, d
     more = " The rest is left out." if next(sound, None) else ""
     log.info("Comparing on %d rows.%s", len(events), more)
     ranked: list[Trial] = []
-    for trial in compare(settings.model_schema, settings, events):
+    for trial in compare(settings.model_schema, settings.scoring, events):
         insort(ranked, trial, key=lambda trial: trial.loss)
         log.info("Variant %d (%s): log loss %.4f.", len(ranked), trial.schema.model, trial.loss)
     return ranked[0].model, describe_trials(ranked)

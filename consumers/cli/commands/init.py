@@ -6,9 +6,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from consumers.cli.commands.file_input import BadRows, data_file
-from consumers.cli.terminal import safe
-from consumers.cli.views.toml import assignment
 from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.events import Event
 from stream_nb.formats.reader import EventReader
@@ -17,6 +14,10 @@ from stream_nb.model.schema import Schema
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
+
+from ..terminal import safe
+from ..views.toml import assignment
+from .file_input import BadRows, data_file
 
 log = logging.getLogger(__name__)
 

@@ -3,13 +3,14 @@
 import logging
 from argparse import Namespace
 
-from consumers.cli.commands import settings_from
-from consumers.cli.terminal import print_json
-from consumers.cli.views.model import show_model
 from stream_nb.formats import export
-from stream_nb.model.description import describe_store
 from stream_nb.service.state.follower import no_model, read_store
+from stream_nb.service.status import describe_store
 from stream_nb.transport.cluster import Cluster
+
+from ..terminal import print_json
+from ..views.model import show_model
+from . import settings_from
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +23,10 @@ def run(args: Namespace) -> int:
     if not (store.model.counts.events or (args.json and store.origin)):
         raise no_model(settings)
     if args.export:
-        export.save(args.export, store.model, settings)
+        export.save(args.export, store.model, settings.scoring)
         log.info("Wrote the model of %d events to %s.", store.model.counts.events, args.export)
     if args.json:
-        print_json(describe_store(store, settings.alpha))
+        print_json(describe_store(store, settings.scoring.alpha))
     elif not args.export:
-        show_model(describe_store(store, settings.alpha))
+        show_model(describe_store(store, settings.scoring.alpha))
     return 0

@@ -8,10 +8,6 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from consumers.cli.commands import UsageError, settings_from
-from consumers.cli.commands.file_input import BadRows, data_file, events_in
-from consumers.cli.terminal import print_json, safe
-from consumers.cli.views.explanation import show_explanation
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
 from stream_nb.formats import export
@@ -25,6 +21,11 @@ from stream_nb.model.scoring import Scoring
 from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
+from ..terminal import print_json, safe
+from ..views.explanation import show_explanation
+from . import UsageError, settings_from
+from .file_input import BadRows, data_file, events_in
+
 log = logging.getLogger(__name__)
 
 _MOST_KNOWN_VALUES = 20
@@ -35,12 +36,11 @@ def run(args: Namespace) -> int:
     if bool(args.fields) == bool(args.input):
         raise UsageError("Give either FIELD=VALUE pairs or --input FILE.")
     settings = settings_from(args)
-    scoring: Scoring = settings
+    scoring = settings.scoring
     offsets: list[int] = []
     if args.model:
         model, saved = export.load(args.model)
-        given = settings.model_fields_set & set(Scoring.model_fields)
-        scoring = saved.model_copy(update={name: getattr(settings, name) for name in given})
+        scoring = saved.model_copy(update=scoring.model_dump(exclude_unset=True))
         if not model.counts.events:
             raise StreamNBError(f"The model in {args.model} has learned nothing.")
     else:

@@ -10,8 +10,6 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from consumers.cli.commands import settings_from
-from consumers.cli.commands.file_input import BadRows, data_file, events_in
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Output
 from stream_nb.offline.files.header import Columns
@@ -19,6 +17,9 @@ from stream_nb.offline.files.rows import DataFile, Row
 from stream_nb.service.retracting import Retractions
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
+
+from . import settings_from
+from .file_input import BadRows, data_file, events_in
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def run(args: Namespace) -> int:
     rows = (
         file.rows(Columns([settings.id, settings.label]))
         if args.labels
-        else events_in(file, settings, settings.id, labeled=role == "labeled")
+        else events_in(file, settings.model_schema, settings.id, labeled=role == "labeled")
     )
     bad, last_line = BadRows(file), 0
     with Cluster(settings.kafka) as cluster, Sender(cluster, settings, role) as sender:

@@ -3,10 +3,11 @@
 import logging
 from argparse import Namespace
 
-from consumers.cli.commands import settings_from
 from stream_nb.common.errors import StreamNBError
 from stream_nb.service.settings import CONSUMER_INPUTS
 from stream_nb.transport.cluster import Cluster
+
+from . import settings_from
 
 log = logging.getLogger(__name__)
 

@@ -4,15 +4,15 @@ import gc
 import signal
 from argparse import Namespace
 
-from consumers.cli.commands import settings_from
-from consumers.joiner import Joiner
-from consumers.runtime.health import serve_health
-from consumers.runtime.listening import listen
-from consumers.runtime.loop import CommitLoop
-from consumers.runtime.session import Options
-from consumers.runtime.step import Step
-from consumers.scorer import Scorer
-from consumers.trainer import Trainer
+from ...joiner import Joiner
+from ...runtime.health import serve_health
+from ...runtime.listening import listen
+from ...runtime.loop import CommitLoop
+from ...runtime.session import Options
+from ...runtime.step import Step
+from ...scorer import Scorer
+from ...trainer import Trainer
+from . import settings_from
 
 _STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer, "joiner": Joiner}
 

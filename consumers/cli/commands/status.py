@@ -4,13 +4,14 @@ from argparse import Namespace
 from datetime import timedelta
 from typing import Any
 
-from consumers.cli.commands import settings_from
-from consumers.cli.terminal import console, print_json, safe, table
-from consumers.cli.views.quality import show_live_quality, show_served
 from stream_nb.service import status
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.state.follower import read_store
 from stream_nb.transport.cluster import Cluster
+
+from ..terminal import console, print_json, safe, table
+from ..views.quality import show_live_quality, show_served
+from . import settings_from
 
 
 def run(args: Namespace) -> int:

@@ -2,10 +2,11 @@
 
 from argparse import Namespace
 
-from consumers.cli.commands import settings_from
-from consumers.cli.terminal import safe
 from stream_nb.service.audit import audit
 from stream_nb.transport.cluster import Cluster
+
+from ..terminal import safe
+from . import settings_from
 
 
 def run(args: Namespace) -> int:

@@ -7,14 +7,15 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from consumers.cli.commands import settings_from
-from consumers.cli.terminal import print_json, safe
-from consumers.cli.views.feed import DeadLetterRows, PredictionRows, feed
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Record
 from stream_nb.formats import dead_letters
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
+
+from ..terminal import print_json, safe
+from ..views.feed import DeadLetterRows, PredictionRows, feed
+from . import settings_from
 
 log = logging.getLogger(__name__)
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from consumers.cli.terminal import console, decimal, percent, safe, table
-from consumers.cli.views.toml import assignment
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.offline.trial.comparison import Trial
+
+from ..terminal import console, decimal, percent, safe, table
+from .toml import assignment
 
 
 def describe_trials(ranked: Sequence[Trial]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from consumers.cli.terminal import console, decimal, percent, safe, table
+from ..terminal import console, decimal, percent, safe, table
 
 _MOST_CLASSES = 12
 

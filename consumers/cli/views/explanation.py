@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from consumers.cli.terminal import console, decimal, percent, safe, table
 from stream_nb.model.scoring import Explanation
+
+from ..terminal import console, decimal, percent, safe, table
 
 _MOST_CLASSES = 5
 _BAR_WIDTH = 12

@@ -9,11 +9,12 @@ from datetime import datetime
 from rich.console import Group
 from rich.live import Live
 
-from consumers.cli.terminal import console, percent, safe, table
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats import dead_letters
 from stream_nb.formats.predictions import decode_prediction
+
+from ..terminal import console, percent, safe, table
 
 Show = Callable[[Sequence[Record]], None]
 _MOST_ROWS = 15

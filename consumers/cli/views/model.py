@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from consumers.cli.terminal import console, decimal, safe, table
-from consumers.cli.views.quality import show_live_quality
 from stream_nb.model.description import highlights
+
+from ..terminal import console, decimal, safe, table
+from .quality import show_live_quality
 
 _MOST_VALUES = 20
 _MOST_CLASSES = 8

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from consumers.cli.terminal import console, decimal, percent, table
+from ..terminal import console, decimal, percent, table
 
 
 def show_live_quality(quality: dict[str, Any]) -> None:

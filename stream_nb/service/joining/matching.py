@@ -33,7 +33,9 @@ class Matcher:
         self._topics = {r: settings.topic(r) for r in ("labels", "labeled", "joiner_state")}
         self._label_field, self._window = settings.label, round(1000 * settings.joiner.window)
         default = settings.joiner.default_label
-        self._default = None if default is None else EventReader(settings).read_label(default)
+        self._default = (
+            None if default is None else EventReader(settings.model_schema).read_label(default)
+        )
         self._effects = Effects()
 
     def add(self, number: int, entry: Entry) -> None:
