@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, errors
+from kafka import ConsumerRebalanceListener, KafkaProducer, errors
 from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
@@ -13,7 +13,7 @@ from stream_nb.common.records import Committed, Output, Partition, Record
 from stream_nb.transport import interface
 from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Assignment
-from stream_nb.transport.kafka_python_guards import connect, translated, within
+from stream_nb.transport.kafka_python_guards import connect, connect_consumer, translated, within
 from stream_nb.transport.settings import KafkaSettings
 
 _CONSUMER = {
@@ -31,7 +31,7 @@ def to_committed(found: OffsetAndMetadata) -> Committed:
 
 class Reader(interface.Reader):
     def __init__(self, settings: KafkaSettings, offsets: Mapping[Partition, int]) -> None:
-        self._consumer = connect(KafkaConsumer, settings, fetch_max_wait_ms=500, **_CONSUMER)
+        self._consumer = connect_consumer(settings, fetch_max_wait_ms=500, **_CONSUMER)
         self._partitions = {partition: TopicPartition(*partition) for partition in offsets}
         self._consumer.assign(list(self._partitions.values()))
         for partition, offset in offsets.items():
@@ -66,8 +66,7 @@ class Member(interface.Member, ConsumerRebalanceListener):  # type: ignore[misc]
         self._timeout = 2 * settings.transaction_timeout + 5
         self._granted: tuple[Partition, ...] | None = None
         self._assignment: Assignment | None = None
-        self._consumer = connect(
-            KafkaConsumer,
+        self._consumer = connect_consumer(
             settings,
             group_id=group,
             session_timeout_ms=int(settings.session_timeout * 1000),

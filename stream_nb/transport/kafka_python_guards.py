@@ -1,14 +1,19 @@
-"""Connecting with kafka-python, and guards against its hangs and untranslated errors."""
+"""Connecting with kafka-python, and guards against its bugs, hangs and untranslated errors.
 
-import logging
+The guards are set on our own client objects, never on kafka-python's classes or loggers, which
+the program that imports us may be using too.
+"""
+
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from kafka import errors
+from kafka import KafkaConsumer, errors
 from kafka.consumer.fetcher import Fetcher
+from kafka.net.compat import KafkaNetClient
 from kafka.record.default_records import DefaultRecordBatch
+from kafka.record.memory_records import MemoryRecords
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport.deadline import by_deadline
@@ -25,28 +30,45 @@ _FINAL = (
 )
 
 
-class _LastFailure(logging.Handler):
-    """Why a connection failed is only logged, so the log is where we learn it."""
+class _ConnectionWatch:
+    """Finds out why a new client cannot connect. kafka-python itself raises only a timeout."""
 
-    cause: BaseException | None = None
+    def __init__(self) -> None:
+        self.cause: BaseException | None = None
+        self._manager: Any = None
 
-    def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            telling = not isinstance(argument, errors.KafkaTimeoutError | errors.Cancelled)
-            if isinstance(argument, Exception) and telling and not isinstance(self.cause, _FINAL):
-                self.cause = argument
+    def net_client(self, **config: Any) -> Any:
+        """For the `kafka_client` option: the usual network layer, with its connections watched."""
+        client = KafkaNetClient(**config)
+        self._manager = client._manager
+        get_connection = self._manager.get_connection
 
+        def watched(*args: Any, **options: Any) -> Any:
+            connection = get_connection(*args, **options)
+            connection.init_future.add_errback(self._note)
+            connection.close_future.add_errback(self._note)
+            return connection
 
-_last_failure = _LastFailure()
-logging.getLogger("kafka").addHandler(_last_failure)
+        self._manager.get_connection = watched
+        return client
+
+    def stop(self) -> None:
+        """Every request asks for its connection, so callbacks would pile up from here on."""
+        if self._manager is not None:
+            del self._manager.get_connection
+
+    def _note(self, error: BaseException) -> None:
+        vague = isinstance(error, errors.KafkaTimeoutError | errors.Cancelled)
+        if not vague and not isinstance(self.cause, _FINAL):
+            self.cause = error
 
 
 def connect(client: Callable[..., T], settings: KafkaSettings, **options: Any) -> T:
-    _last_failure.cause = None
+    watch = _ConnectionWatch()
     try:
-        return client(**(_common_options(settings) | options))
+        return client(kafka_client=watch.net_client, **(_common_options(settings) | options))
     except errors.KafkaError as error:
-        cause = _last_failure.cause or error
+        cause = watch.cause or error
         if isinstance(cause, _FINAL):
             raise refused(cause) from None
         # A broker that refuses a login hangs up, and the client may notice only that.
@@ -58,6 +80,14 @@ def connect(client: Callable[..., T], settings: KafkaSettings, **options: Any) -
         raise KafkaTrouble(
             f"Cannot reach Kafka at {settings.bootstrap_servers} ({cause}). {remedy}"
         ) from None
+    finally:
+        watch.stop()
+
+
+def connect_consumer(settings: KafkaSettings, **options: Any) -> Any:
+    consumer = connect(KafkaConsumer, settings, **options)
+    consumer._fetcher.PartitionRecords = GuardedRecords
+    return consumer
 
 
 def _common_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -91,6 +121,7 @@ def _tls(settings: KafkaSettings) -> ssl.SSLContext:
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Turn kafka-python's errors into ours."""
     try:
         yield
     except _FINAL as error:
@@ -106,29 +137,49 @@ def within(seconds: float, action: Callable[[], T]) -> T:
         return by_deadline(seconds, action)
 
 
-def _contains_abort_marker(_: object, batch: Any) -> bool:
-    """As the original, but a control batch that compaction has emptied is no marker."""
-    marker = next(iter(batch), None) if batch.is_control_batch else None
-    return bool(marker and marker.abort)
+class GuardedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """The records fetched from one partition, including two kinds that stop kafka-python."""
+
+    def __init__(self, offset: int, partition: Any, records: Any, **options: Any) -> None:
+        super().__init__(offset, partition, _LenientBatches(records), **options)
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Compaction can leave a control batch empty, where the original expects a marker."""
+        marker = next(iter(batch), None) if batch.is_control_batch else None
+        return bool(marker and marker.abort)
 
 
-class _Lenient(bytearray):
+class _LenientBatches:
+    def __init__(self, records: MemoryRecords) -> None:
+        self._records = records
+
+    def next_batch(self) -> Any:
+        batch = self._records.next_batch()
+        if isinstance(batch, DefaultRecordBatch):
+            batch.__class__ = _LenientBatch  # it has slots, so a method cannot be set on it
+        return batch
+
+
+class _LenientBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """Reads a header name that is not UTF-8, which would otherwise block its partition."""
+
+    __slots__ = ()
+    _buffer: bytearray
+
+    def _read_msg(self) -> Any:
+        try:
+            return super()._read_msg()
+        except UnicodeDecodeError:
+            self._buffer = _LenientBytes(self._buffer)  # type: ignore[misc]  # inherited slot
+            return super()._read_msg()
+
+
+class _LenientBytes(bytearray):
+    """Its slices decode with replacement characters, and so never raise."""
+
     def __getitem__(self, place: Any) -> Any:
         found = super().__getitem__(place)
-        return _Lenient(found) if isinstance(place, slice) else found
+        return _LenientBytes(found) if isinstance(place, slice) else found
 
     def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
         return super().decode(encoding, errors)
-
-
-def _read_msg(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
-    """As the original, but a header name that is not UTF-8 does not stop the partition."""
-    try:
-        return read(batch)
-    except UnicodeDecodeError:
-        batch._buffer = _Lenient(batch._buffer)
-        return read(batch)
-
-
-Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
-DefaultRecordBatch._read_msg = _read_msg

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from kafka.consumer.fetcher import Fetcher
 from kafka.partitioner import murmur2
 from kafka.record import default_records
 
@@ -14,6 +13,7 @@ from stream_nb.common.records import Committed, Output, Partition
 from stream_nb.transport import kafka_python
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import OutOfRange
+from stream_nb.transport.kafka_python_guards import GuardedRecords
 from stream_nb.transport.scan import scan
 from stream_nb.transport.settings import KafkaSettings
 from tests.faults.rig import CLIENTS
@@ -140,11 +140,7 @@ def test_a_control_batch_that_compaction_emptied(bench, monkeypatch):
     bench.kafka.send(bench.topic, [b"old"], producer, key=b"k")
     bench.kafka.producer(transactional_id=bench.topic).init_transactions(30)  # as after a crash
 
-    guard, emptied, plain = (
-        Fetcher.PartitionRecords._contains_abort_marker,
-        [],
-        bench.kafka.producer(),
-    )
+    guard, emptied, plain = GuardedRecords._contains_abort_marker, [], bench.kafka.producer()
 
     def watched(records, batch):
         emptied.append(batch.is_control_batch and batch.records_count == 0)
@@ -155,7 +151,7 @@ def test_a_control_batch_that_compaction_emptied(bench, monkeypatch):
         assert bench.values()[-1] == b"new"
         return any(emptied)
 
-    monkeypatch.setattr(Fetcher.PartitionRecords, "_contains_abort_marker", watched)
+    monkeypatch.setattr(GuardedRecords, "_contains_abort_marker", watched)
     eventually(read_past_an_empty_one, 20)
 
 
