@@ -1,8 +1,14 @@
-"""The joiner: sends predictions and labels through a queue by id, and matches what comes out."""
+"""The joiner: matches late labels to the predictions that were served.
+
+A prediction and its label may arrive in any partitions, so there are two stages. The first
+writes both to the queue, a repartition topic keyed by id. The second reads the queue, matches,
+and keeps what still waits in a store, whose changelog is the state topic.
+"""
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
@@ -14,19 +20,29 @@ from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import disk_errors
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.transport.cluster import Topic
 from stream_nb.transport.follower import Follower
 
 from ..runtime.session import Session
 from ..runtime.step import Offsets, Outcome, Readings, Step
-from .restoring import QUEUE, entry_of, fill, own_checkpoints
-from .watermark import Watermark
+from .restoring import (
+    QUEUE,
+    entry_of,
+    owned_checkpoints,
+    read_changelog,
+    restore_store,
+    start_offset,
+)
+from .watermark import WatermarkTracker
 
 log = logging.getLogger(__name__)
 
-_CLOCK_SECONDS, _TRIM_SECONDS = 2.0, 10.0
+_WATERMARK_SECONDS, _TRIM_SECONDS = 2.0, 10.0
 
 
 class Joiner(Step):
+    """`restore`, `prepare` and `is_done` talk to Kafka. `own` and `process` need no broker."""
+
     role = "joiner"
     reads = CONSUMER_INPUTS[role]
     writes = ("labeled", QUEUE, "joiner_state", "joiner_progress")
@@ -34,65 +50,97 @@ class Joiner(Step):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._all_checkpoints = Checkpoints()
+        self.committed = Checkpoints()
+        """The checkpoints of all joiners, as read from the progress topic."""
+        self.watermark = 0
+        """Windows that ended before this time are closed."""
         self._checkpoints: dict[Partition, Checkpoint] = {}
+        self._unwritten: set[Partition] = set()  # those with no checkpoint in the topic yet
+        self._intake: Intake | None = None
         self._matchers: dict[Partition, Matcher] = {}
+
         self._follower: Follower | None = None
-        self._clock_due = self._trim_due = 0.0
+        self._tracker: WatermarkTracker | None = None
+        self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
 
-    @disk_errors()
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        topics, settings = session.topics, self.settings
         self._follower = self._follower or session.cleanup.enter_context(
-            Follower(session.cluster, topics["joiner_progress"].name, self._all_checkpoints.apply)
+            Follower(session.cluster, session.topics["joiner_progress"].name, self.committed.apply)
         )
         self._follower.catch_up("end", session.keep_alive)
-        checkpoints = own_checkpoints(session, self._all_checkpoints, partitions)
-        for partition in list(self._matchers):  # one that nobody else has moved is still good
+        offsets = self.own(
+            partitions,
+            session.topics,
+            session.max_bytes,
+            start=partial(start_offset, session),
+            changelog=partial(read_changelog, session),
+        )
+        self._tracker = WatermarkTracker(session, self.settings, self._follower, self.committed)
+        return offsets
+
+    @disk_errors()
+    def own(
+        self,
+        partitions: Sequence[Partition],
+        topics: Mapping[str, Topic],
+        max_bytes: int,
+        start: Callable[[Partition], int],
+        changelog: Callable[[Partition], Iterable[Record]],
+    ) -> Offsets:
+        """Take over these partitions from the committed checkpoints, and say where each resumes.
+
+        `start` gives the offset for an input that was never read. `changelog` gives the records
+        of a partition of the state topic.
+        """
+        checkpoints = owned_checkpoints(partitions, topics, self.committed, start)
+        # A store can be kept, unless another joiner has worked on its partition meanwhile.
+        for partition in list(self._matchers):
             stored = checkpoints.get(partition)
             if not stored or stored.model_dump() != self._checkpoints[partition].model_dump():
                 self._matchers.pop(partition).store.close()
-        self._checkpoints = checkpoints
+        self._checkpoints, self._unwritten = checkpoints, set()
         for partition, checkpoint in checkpoints.items():
+            if (checkpoint.role, partition.number) not in self.committed:
+                self._unwritten.add(partition)
             if checkpoint.role == QUEUE and partition not in self._matchers:
-                matcher = Matcher(settings, partition.number, topics["labeled"].size)
-                fill(matcher.store, session, checkpoint)
+                matcher = Matcher(self.settings, partition.number, topics["labeled"].size)
+                records = changelog(Partition(topics["joiner_state"].name, partition.number))
+                restore_store(matcher.store, records, checkpoint, topics["joiner_progress"].name)
                 self._matchers[partition] = matcher
-        self._unstored = {
-            p for p, m in checkpoints.items() if (m.role, p.number) not in self._all_checkpoints
-        }
-        self._intake = Intake(settings, topics[QUEUE].size, session.max_bytes)
-        self._watermark = Watermark(session, settings, self._follower, self._all_checkpoints)
+        self._intake = Intake(self.settings, topics[QUEUE].size, max_bytes)
+        self.watermark = 0  # the old one says nothing about partitions that are new to us
         return {partition: checkpoint.offset for partition, checkpoint in checkpoints.items()}
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        assert self._follower
+        assert self._follower and self._tracker
         self._follower.poll()
-        if time.monotonic() > self._clock_due and self._waiting():
-            self._clock_due = time.monotonic() + _CLOCK_SECONDS
-            self._watermark.advance(self._queue_offsets())
+        if time.monotonic() > self._watermark_due and self._waiting():
+            self._watermark_due = time.monotonic() + _WATERMARK_SECONDS
+            self.watermark = self._tracker.advance(self._queue_offsets())
         if time.monotonic() > self._trim_due:
             self._trim(session)
         return True
 
     def has_work(self) -> bool:
         closings = (matcher.next_closing() for matcher in self._matchers.values())
-        return any(end is not None and end < self._watermark.time for end in closings)
+        return any(end is not None and end < self.watermark for end in closings)
 
     def is_done(self, session: Session) -> bool:
-        if not self._watermark.all_is_read():
+        assert self._tracker
+        if not self._tracker.all_is_read():
             return False
-        self._watermark.advance(self._queue_offsets())
+        self.watermark = self._tracker.advance(self._queue_offsets())
         self._trim(session)
         return not self.has_work()
 
     @disk_errors()
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
-        changed, self._unstored = self._unstored, set()
+        changed, self._unwritten = self._unwritten, set()
         for place, run in groupby(records, attrgetter("topic", "partition")):
-            if matcher := self._matchers.get(partition := Partition(*place)):
+            partition = Partition(*place)
+            if matcher := self._matchers.get(partition):
                 for record in run:
                     matcher.add(record.offset, entry_of(record))
                     outcome.internal += 1
@@ -100,13 +148,12 @@ class Joiner(Step):
                 self._enqueue(run, self._checkpoints[partition], now, outcome)
 
         for partition, matcher in self._matchers.items():
-            matcher.close_windows(self._watermark.time)
+            matcher.close_windows(self.watermark)
             effects, served = matcher.take_effects(now)
             outcome.outputs += effects.outputs
             outcome.rejected += effects.rejected
-            if (effects.outputs or effects.counters) and (
-                total := self._checkpoints[partition].served
-            ):
+            total = self._checkpoints[partition].served
+            if total and (effects.outputs or effects.counters):
                 total.merge(served)
                 changed.add(partition)
         for partition, checkpoint in self._checkpoints.items():
@@ -132,6 +179,7 @@ class Joiner(Step):
     def _enqueue(
         self, records: Iterable[Record], checkpoint: Checkpoint, now: int, outcome: Outcome
     ) -> None:
+        assert self._intake
         times = []
         for record in records:
             try:
@@ -140,11 +188,13 @@ class Joiner(Step):
                 times.append(entry.time)
             except BadEvent as error:
                 outcome.rejected.append((record, error.with_traceback(None)))
-        if times:  # one from the future must not close the windows of the present
-            checkpoint.time, checkpoint.read_at = max(checkpoint.time, min(max(times), now)), now
+        if times:
+            # Capped at now, or one timestamp from the future would close every open window.
+            checkpoint.time = max(checkpoint.time, min(max(times), now))
+            checkpoint.read_at = now
 
     def _trim(self, session: Session) -> None:
-        """Only between transactions, when the checkpoints are what has been committed."""
+        """Delete what was read of the queue. Call it only when all of that is committed."""
         self._trim_due = time.monotonic() + _TRIM_SECONDS
         if (offsets := self._queue_offsets()) and offsets != self._trimmed:
             try:

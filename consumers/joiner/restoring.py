@@ -1,6 +1,6 @@
-"""A joiner's checkpoints and waiting entries, from Kafka."""
+"""Restoring a joiner's checkpoints and stores, and checking that they fit the topics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
@@ -10,6 +10,7 @@ from stream_nb.service.joining.checkpoints import START_AGAIN, Checkpoint, Check
 from stream_nb.service.joining.entries import Entry, decode_entry
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
+from stream_nb.transport.cluster import Topic
 from stream_nb.transport.scan import scan_whole
 
 from ..runtime.session import Session
@@ -17,49 +18,62 @@ from ..runtime.session import Session
 QUEUE = "joiner_queue"
 
 
-def own_checkpoints(
-    session: Session, checkpoints: Checkpoints, partitions: Sequence[Partition]
+def start_offset(session: Session, partition: Partition) -> int:
+    return session.cluster.offsets([partition], session.options.start)[partition]
+
+
+def read_changelog(session: Session, partition: Partition) -> Iterator[Record]:
+    for records in scan_whole(session.cluster, partition, session.keep_alive):
+        yield from records
+
+
+def owned_checkpoints(
+    partitions: Sequence[Partition],
+    topics: Mapping[str, Topic],
+    committed: Checkpoints,
+    start: Callable[[Partition], int],
 ) -> dict[Partition, Checkpoint]:
-    """Group offsets can expire, and then a label would be learned twice. Checkpoints cannot."""
-    layout = _check_topics(session, checkpoints)
+    """A copy of each partition's committed checkpoint, or a new one.
+
+    A joiner resumes from these because group offsets can expire, and labels would then be
+    learned twice.
+    """
+    layout = _check_topics(topics, committed)
     owned = {}
-    for role, topic in session.topics.items():
+    for role, topic in topics.items():
+        original_size = min((other.partitions for other in committed.of(role)), default=topic.size)
         for partition in sorted(set(partitions) & set(topic.partitions)):
-            if stored := checkpoints.get((role, partition.number)):
+            if stored := committed.get((role, partition.number)):
                 owned[partition] = stored.model_copy(deep=True)
                 continue
-            original = min(
-                (checkpoint.partitions for checkpoint in checkpoints.of(role)), default=topic.size
-            )
-            chosen = role != QUEUE and partition.number < original
-            starts = session.cluster.offsets([partition], session.options.start) if chosen else {}
+            # --start applies neither to the queue nor to partitions that were added later.
+            from_zero = role == QUEUE or partition.number >= original_size
             owned[partition] = Checkpoint(
                 format=FORMAT,
                 role=role,
                 partition=partition.number,
                 topic_id=topic.id,
-                partitions=original,
+                partitions=original_size,
                 layout=layout,
-                offset=starts.get(partition, 0),
+                offset=0 if from_zero else start(partition),
                 read_at=now_in_ms(),
                 served=Served() if role == QUEUE else None,
             )
     return owned
 
 
-def fill(store: Store, session: Session, checkpoint: Checkpoint) -> None:
-    partition = Partition(session.topics["joiner_state"].name, checkpoint.partition)
-    for records in scan_whole(session.cluster, partition, session.keep_alive):
-        for record in records:
-            if not (record.key or b"").isdigit():
-                raise corrupt(record, Damaged("a record that stream-nb did not write"))
-            if not checkpoint.offset:
-                progress = session.topics["joiner_progress"].name
-                raise StreamNBError(f"{progress} was emptied or re-created. {START_AGAIN}")
-            if record.value is None:
-                store.remove(int(record.key or 0))
-            else:
-                store.put(int(record.key or 0), entry_of(record), record.value)
+def restore_store(
+    store: Store, changelog: Iterable[Record], checkpoint: Checkpoint, progress_topic: str
+) -> None:
+    for record in changelog:
+        if not (record.key or b"").isdigit():
+            raise corrupt(record, Damaged("a record that stream-nb did not write"))
+        if not checkpoint.offset:  # state is always committed together with a checkpoint
+            raise StreamNBError(f"{progress_topic} was emptied or re-created. {START_AGAIN}")
+        if record.value is None:
+            store.remove(int(record.key or 0))
+        else:
+            store.put(int(record.key or 0), entry_of(record), record.value)
 
 
 def entry_of(record: Record) -> Entry:
@@ -69,8 +83,9 @@ def entry_of(record: Record) -> Entry:
         raise corrupt(record, damage) from None
 
 
-def _check_topics(session: Session, checkpoints: Checkpoints) -> str:
-    queue, state = session.topics[QUEUE], session.topics["joiner_state"]
+def _check_topics(topics: Mapping[str, Topic], checkpoints: Checkpoints) -> str:
+    """Raise if a topic is not the one that the checkpoints describe. Returns the layout."""
+    queue, state = topics[QUEUE], topics["joiner_state"]
     if state.size < queue.size:
         raise StreamNBError(f"{state.name} needs {queue.size} partitions, as {queue.name} has.")
     layout = f"{queue.id}/{queue.size}/{state.id}"
@@ -78,7 +93,7 @@ def _check_topics(session: Session, checkpoints: Checkpoints) -> str:
         if checkpoint.layout != layout:
             cause = f"{queue.name} or {state.name} was re-created, or the queue was resized"
             raise StreamNBError(f"{cause}. {START_AGAIN}")
-        if checkpoint.topic_id != (topic := session.topics[checkpoint.role]).id:
+        if checkpoint.topic_id != (topic := topics[checkpoint.role]).id:
             cause = f"{topic.name} was re-created, or is not the topic that the joiner has read"
             raise StreamNBError(f"{cause}. {START_AGAIN}")
     return layout

@@ -1,4 +1,4 @@
-"""Up to what time everything that could match has reached this joiner."""
+"""The watermark: the time up to which every prediction and label has reached this joiner."""
 
 from stream_nb.common.times import now_in_ms
 from stream_nb.service.joining.checkpoints import Checkpoints
@@ -11,42 +11,47 @@ from ..runtime.session import Session
 from ..runtime.step import Offsets
 
 
-class Watermark:
-    """Any joiner may read the inputs, so their time comes from the checkpoints that all commit."""
+class WatermarkTracker:
+    """Works the watermark out from the checkpoints of all joiners, which share the inputs.
+
+    If the inputs have been read up to 12:00, a label of 11:59 may still be in the queue. So 12:00
+    stays pending until this joiner has read the queue up to where it ended at that moment.
+    """
 
     def __init__(
         self, session: Session, settings: Settings, follower: Follower, checkpoints: Checkpoints
     ):
-        self.time = 0
+        self._watermark = 0
         self._session, self._settings = session, settings
         self._follower, self._checkpoints = follower, checkpoints
         self._quiet = round(1000 * (settings.joiner.quiet or min(60, settings.joiner.window)))
         self._began = now_in_ms()
         self._pending: tuple[int, Offsets] | None = None
 
-    def advance(self, queue: Offsets) -> None:
-        """`queue` is how far this joiner has matched in its partitions."""
-        self._settle(queue)
+    def advance(self, queue: Offsets) -> int:
+        """The watermark, given how far this joiner has read its partitions of the queue."""
+        self._confirm_pending(queue)
         if not self._pending:
             self._follower.catch_up("stable", self._session.keep_alive)
             inputs = [self._input("predictions"), self._input("labels")]
             time = slowest_time(inputs, self._quiet, watched=now_in_ms() - self._began)
-            # What the checkpoints cover was in the queue before they were committed.
+            # Asked after the checkpoints were read, so these ends cover all that they count.
             self._pending = time, self._session.cluster.offsets(queue, "end")
-            self._settle(queue)
+            self._confirm_pending(queue)
+        return self._watermark
 
     def all_is_read(self) -> bool:
-        """Whether the joiners between them have come to the end of everything."""
+        """Whether the joiners together have read all of the inputs and the queue."""
         self._follower.catch_up("end", self._session.keep_alive)
         roles = CONSUMER_INPUTS["joiner"]
         return not any(any(self._behind(role, "stable").values()) for role in roles)
 
-    def _settle(self, queue: Offsets) -> None:
+    def _confirm_pending(self, queue: Offsets) -> None:
         if self._pending and all(queue[p] >= end for p, end in self._pending[1].items()):
-            self.time, self._pending = max(self.time, self._pending[0]), None
+            self._watermark, self._pending = max(self._watermark, self._pending[0]), None
 
     def _input(self, role: str) -> Input:
-        # In this order, so that a prediction is seen either as still to come or as unread.
+        # The scorers first: a prediction written in between then counts as awaited or as unread.
         awaited = self._unscored() if role == "predictions" else set()
         behind, now = self._behind(role, "end"), now_in_ms()
         checkpoints = [self._checkpoints.get((role, number)) for number in behind]
@@ -57,14 +62,13 @@ class Watermark:
         return Input(times, [unread or p in awaited for p, unread in behind.items()], silence)
 
     def _behind(self, role: str, place: End) -> dict[int, bool]:
+        """For each partition of a topic, whether it has records that no joiner has read."""
         ends = self._session.cluster.offsets(self._session.topics[role].partitions, place)
-        checkpoints = {
-            partition: self._checkpoints.get((role, partition.number)) for partition in ends
-        }
-        return {
-            p.number: not checkpoint or checkpoint.offset < ends[p]
-            for p, checkpoint in checkpoints.items()
-        }
+        behind = {}
+        for partition, end in ends.items():
+            checkpoint = self._checkpoints.get((role, partition.number))
+            behind[partition.number] = not checkpoint or checkpoint.offset < end
+        return behind
 
     def _unscored(self) -> set[int]:
         """The partitions of predictions that the scorers have yet to write to."""
