@@ -1,4 +1,4 @@
-"""How much goes into a transaction: much under a backlog, and what there is when quiet."""
+"""Sizing transactions: several batches under a backlog, otherwise whatever has arrived."""
 
 import time
 from collections.abc import Iterator
@@ -39,11 +39,12 @@ class Batches:
             records = self._reader.poll(0.005, self._limit)
 
     def rest(self, pace: float) -> None:
-        """Let records gather, so that a trickle does not cost a commit each."""
+        """Wait for more records, so that a slow stream does not cost a commit for each one."""
         if not self._backlog:
             time.sleep(max(0.0, pace - self._elapsed()))
 
     def _adapt(self, size: int, seconds: float) -> None:
+        """Halve the batch size after a slow batch, and double it after a quick, full one."""
         if seconds > _TRANSACTION_SECONDS and size > self._limit // 2:
             self._limit = max(_SMALLEST, self._limit // 2)
         elif seconds < _TRANSACTION_SECONDS / 3 and self._backlog:

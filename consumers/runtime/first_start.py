@@ -1,6 +1,7 @@
 """A scorer without group offsets may be new, or its input may have been re-created.
 
-Kafka deletes a group's offsets with their topic, so only the last prediction can tell.
+Kafka deletes a group's offsets with their topic, so the two cases look alike. To tell them apart,
+we look for the last prediction's event in the input.
 """
 
 import logging
@@ -44,6 +45,6 @@ def _event_is_there(session: Session, record: Record, prediction: Prediction) ->
     if partition.number >= topic.size or offset >= cluster.offsets([partition], "end")[partition]:
         return False
     if offset < cluster.offsets([partition], "first")[partition]:
-        return True  # as far as can be told
+        return True  # retention removed it, so assume that it was there
     found = list(scan(cluster, {partition: offset}, {partition: offset + 1}))
     return all((event.key, event.time) == (record.key, prediction.time) for event in found)

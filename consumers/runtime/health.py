@@ -13,7 +13,7 @@ from .progress import Progress
 def serve_health(
     listener: socket.socket, registry: CollectorRegistry, progress: Progress, patience: float
 ) -> ThreadingHTTPServer:
-    """The loop counts as stuck after `patience` seconds. Waiting out an outage is not stuck."""
+    """The loop is stuck after `patience` seconds without a heartbeat. Retries count as beats."""
 
     class Handler(MetricsHandler):
         timeout = 10
@@ -25,11 +25,11 @@ def serve_health(
                 case "/metrics":
                     super().do_GET()
                 case "/healthz":
-                    _say(self, 200 if alive else 503, state)
+                    _respond(self, 200 if alive else 503, state)
                 case "/readyz":
-                    _say(self, 200 if state == "ok" else 503, state)
+                    _respond(self, 200 if state == "ok" else 503, state)
                 case _:
-                    _say(self, 404, "Try /metrics, /healthz or /readyz.")
+                    _respond(self, 404, "Try /metrics, /healthz or /readyz.")
 
     Handler.registry = registry
     server = ThreadingHTTPServer(listener.getsockname(), Handler, bind_and_activate=False)
@@ -39,7 +39,7 @@ def serve_health(
     return server
 
 
-def _say(handler: BaseHTTPRequestHandler, status: int, text: str) -> None:
+def _respond(handler: BaseHTTPRequestHandler, status: int, text: str) -> None:
     handler.send_response(status)
     handler.send_header("Content-Type", "text/plain")
     handler.end_headers()

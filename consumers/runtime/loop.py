@@ -37,13 +37,13 @@ class CommitLoop:
         self.metrics = Metrics()
         self._kind, self._settings, self._options = kind, settings, options
         self._group = settings.group(kind.role)
-        # Kept across sessions: a new producer settles the transaction that the last one left.
+        # Kept across sessions, so that a new producer ends the last one's open transaction.
         self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
         self._topics: dict[str, Topic] = {}
         self._backoff = self._sampled_at = 0.0
 
     def run(self) -> None:
-        """Serve until stopped or idle. Only a first connection that fails is not waited out."""
+        """Serve until stopped or idle. Outages are retried, except on the first connection."""
         with suppress(Stopped):
             while not self._options.stop.is_set():
                 try:
@@ -129,7 +129,7 @@ class CommitLoop:
                     raise Stopped
 
     def _transact(self, session: Session, step: Step, batches: Iterable[Polled]) -> Offsets:
-        """Run the step, and commit what it gives together with how far it has read."""
+        """Run the step, and commit its outputs and its input offsets in one transaction."""
         work = Work()
         positions: Offsets = {}
         session.writer.begin()
@@ -140,7 +140,8 @@ class CommitLoop:
             work.add(len(events), len(records) - len(events), outcome)
         began = time.monotonic()
         session.check_topics()
-        # Offsets go with every transaction, because only they make Kafka fence a zombie.
+        # Every transaction carries offsets, even unchanged ones: only then does Kafka reject the
+        # commit of a process that has lost its partitions (a zombie).
         offsets = {p: Committed(offset, step.offset_metadata(p)) for p, offset in positions.items()}
         assert session.assignment
         session.writer.commit(offsets, session.assignment)

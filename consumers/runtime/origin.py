@@ -13,7 +13,10 @@ from .session import Session
 
 
 def ensure_origin(session: Session, follower: ModelFollower, store: ModelStore) -> None:
-    """Trainers may race to write an origin. All then read the log, where one came first."""
+    """Write the origin, which records the model's schema and input, unless there is one.
+
+    Several trainers may write one at once. They all read the topic back, and the first wins.
+    """
     labeled, model = session.topics["labeled"], session.topics["model"]
     if store.origin is None:
         start = session.cluster.offsets(labeled.partitions, session.options.start)

@@ -1,4 +1,4 @@
-"""What a consumer has committed so far, and what it says about that."""
+"""Totals of what a consumer has committed, and the log lines that report them."""
 
 import logging
 import time
@@ -21,7 +21,7 @@ class Work:
     dead_letters: Counter[str] = field(default_factory=Counter)
     """By reason."""
     examples: dict[str, str] = field(default_factory=dict)
-    """A dead letter of each reason, in words."""
+    """For each reason, a description of its first dead letter."""
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def add(self, events: int, tombstones: int, outcome: Outcome) -> None:
@@ -75,7 +75,7 @@ class Progress:
         self.dead_letters.update(work.dead_letters)
         self.positions = positions
         if self._reported[1] == 0 and 2 * work.dead_letters.total() > work.events >= 10:
-            self.report()  # the first alarm does not wait for its turn
+            self.report()  # most events fail: say so now, and not at the next regular report
 
     def report(self) -> None:
         totals = self._totals()

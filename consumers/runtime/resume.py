@@ -17,22 +17,22 @@ log = logging.getLogger(__name__)
 def from_group_offsets(
     session: Session, topic: Topic, partitions: Sequence[Partition], start: Place
 ) -> dict[Partition, tuple[int, OffsetMetadata]]:
-    """Where the group stands in each of the partitions that belong to `topic`."""
+    """The offset to resume from, and its metadata, for each of `partitions` in `topic`."""
     committed = session.member.committed(topic.partitions)
-    bookmarks = {p: mark for p, offset in committed.items() if (mark := OffsetMetadata.of(offset))}
-    if any(mark.topic_id != topic.id for mark in bookmarks.values()):
+    stored = {p: found for p, at in committed.items() if (found := OffsetMetadata.of(at))}
+    if any(metadata.topic_id != topic.id for metadata in stored.values()):
         raise StreamNBError(
             f"The topic {topic.name} was re-created since this group last read it. Delete the "
             "group's offsets to read the new topic, or run `stream-nb reset`."
         )
-    original = min((mark.partitions for mark in bookmarks.values()), default=topic.size)
-    first_start = session.cluster.offsets(topic.partitions[:original], start)
+    original_size = min((metadata.partitions for metadata in stored.values()), default=topic.size)
+    first_start = session.cluster.offsets(topic.partitions[:original_size], start)
     resumed = {}
     for partition in set(partitions) & set(topic.partitions):
         known = committed.get(partition)
         offset = known.offset if known else first_start.get(partition, 0)
-        new = OffsetMetadata(topic_id=topic.id, first=offset, partitions=original)
-        resumed[partition] = (offset, bookmarks.get(partition, new))
+        new = OffsetMetadata(topic_id=topic.id, first=offset, partitions=original_size)
+        resumed[partition] = (offset, stored.get(partition, new))
     return resumed
 
 

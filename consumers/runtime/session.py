@@ -1,4 +1,8 @@
-"""One set of Kafka clients. After any doubt the loop drops it, with all that it knew."""
+"""A session is one set of Kafka clients.
+
+After a Kafka error it may be unknown whether the last transaction committed. So the loop discards
+the session and the step's state, and restores both from Kafka.
+"""
 
 import threading
 import time
@@ -14,7 +18,7 @@ from stream_nb.transport.interface import Assignment, Member, Writer
 
 
 class Rebalanced(Exception):
-    """The assignment is gone: restore for the next."""
+    """The group has rebalanced, so the step must restore for its new partitions."""
 
 
 class Stopped(Exception):
@@ -27,7 +31,7 @@ class Options:
     start: Place = "first"
     accept_lost_input: bool = False
     with_gauges: bool = False
-    """Whether anyone reads the metrics that cost a request to Kafka."""
+    """Whether to update the gauges, which costs requests to Kafka."""
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -41,7 +45,7 @@ class Session:
     writer: Writer
     max_bytes: int
     cleanup: ExitStack
-    """Whatever a step opens for this session goes here."""
+    """Closes what a step has opened when the session ends."""
     on_progress: Callable[["Session"], None]
     assignment: Assignment | None = None
     _checked_at: float = 0.0
@@ -53,7 +57,7 @@ class Session:
         return assignment
 
     def keep_alive(self) -> None:
-        """Every wait calls this: it stays in the group, and ends the wait if it is in vain."""
+        """Call this while waiting, to stay in the group. Raises `Rebalanced` or `Stopped`."""
         if self._poll_group() is not self.assignment:
             raise Rebalanced
 
@@ -67,7 +71,7 @@ class Session:
         )
 
     def check_topics(self) -> None:
-        """Clients only log that a topic was re-created, and then read the new one."""
+        """Raise if a topic was re-created or has grown. A client would just read on."""
         now = self.cluster.topics(topic.name for topic in self.topics.values())
         self._checked_at = time.monotonic()
         require_same_topics(self.topics, now)

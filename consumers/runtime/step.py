@@ -25,7 +25,7 @@ class Outcome:
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many values were "missing" or "unseen", for each attribute."""
     internal: int = 0
-    """How many of the records were the step's own, and no events."""
+    """How many records came from the step's own queue, and so do not count as events."""
 
     def count_gaps(self, batch: Batch, used: Mapping[str, Flags]) -> None:
         for name, column in batch.columns.items():
@@ -36,7 +36,7 @@ class Outcome:
                 self.gaps["unseen", name] += skipped - missing
 
     def reject(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
-        """Reject the records at the `bad` places, and return the others."""
+        """Reject the records whose indexes are in `bad`, and return the others."""
         if not bad:
             return records
         self.rejected += [(records[place], error) for place, error in bad.items()]
@@ -46,11 +46,12 @@ class Outcome:
 class Step(ABC):
     role: ClassVar[str]
     reads: ClassVar[tuple[str, ...]]
-    """The topics, by role, that the group shares out."""
+    """The topics, by role, whose partitions the consumer group assigns."""
     writes: ClassVar[tuple[str, ...]]
     follows: ClassVar[tuple[str, ...]] = ()
+    """The topics that every instance reads in full, outside the group."""
     pace: ClassVar[float]
-    """Seconds from one commit to the next at least, unless there is a backlog."""
+    """The least time between commits, in seconds, unless there is a backlog."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -60,7 +61,7 @@ class Step(ABC):
         """Load the state of newly assigned partitions, and say where each resumes."""
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        """Look at Kafka before a transaction. False holds its first records back for now."""
+        """Read from Kafka what `process` will need. On False, the loop waits and asks again."""
         return True
 
     def has_work(self) -> bool:
@@ -73,7 +74,7 @@ class Step(ABC):
 
     @abstractmethod
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
-        """Touches no Kafka client. `positions` are the offsets that will be committed."""
+        """Turn records into outputs, without Kafka. `positions` are the offsets to be committed."""
 
     @abstractmethod
     def readings(self) -> Readings:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-# Its stdin closes when the parent dies, even by `kill -9`, which no handler of ours would see.
+# The watchdog stops the child when its own stdin closes. That happens however the parent dies,
+# even by `kill -9`.
 _WATCHDOG = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 15)"
 
 
 @contextmanager
 def child(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a process for the length of a block. Ctrl-C does not reach it; we stop it, in order."""
+    """Run a process until the block ends. Ctrl-C does not reach it, so we choose when it stops."""
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
     watchdog = subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(process.pid)],

@@ -52,7 +52,7 @@ def _version(java: str) -> int:
 
 
 def find_jars() -> Path:
-    """The folder of Kafka's jars. It appears only when whole, so a broken download is retried."""
+    """The folder of Kafka's jars, downloaded on first use. A partial download is never kept."""
     jars = user_cache_path("stream-nb", ensure_exists=True) / f"kafka-{KAFKA_VERSION}"
     if jars.is_dir():
         return jars

@@ -12,7 +12,7 @@ class OffsetMetadata(BaseModel):
     first: int
     """Where the group began in this partition."""
     partitions: int
-    """How many the topic had then. Those added since are read from their start."""
+    """The topic's size at that time. Partitions added since are read from offset 0."""
 
     @classmethod
     def of(cls, committed: Committed) -> "OffsetMetadata | None":

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 _COMPACTED = {
     "cleanup.policy": "compact",
-    # Compaction spares the newest segment, so its size is read at every restart.
+    # Small segments, because the newest is never compacted and every restart reads all of it.
     "segment.bytes": str(2**20),
     "segment.ms": str(10 * 60 * 1000),
     "min.cleanable.dirty.ratio": "0.1",
@@ -33,7 +33,7 @@ _ONE_PARTITION = ("model", "joiner_progress")
 
 
 def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) -> dict[str, Topic]:
-    """The topic of each role."""
+    """The topic of each role, created if it is missing."""
     names = {role: settings.topic(role) for role in roles}
     existing = cluster.topics(names.values())
     for role, name in names.items():

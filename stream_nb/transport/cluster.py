@@ -22,9 +22,9 @@ from stream_nb.transport.settings import KafkaSettings
 
 T = TypeVar("T")
 Place = Literal["first", "stable", "end"] | int
-"""Where a log begins; where committed reading stops for now; where it ends; or a time in ms."""
+"""The log start offset, the last stable offset, the high watermark, or a timestamp in ms."""
 
-_PATIENCE = 8.0
+_RETRY_SECONDS = 8.0
 _CLIENT_MAX_BYTES = 1_000_000
 
 
@@ -52,7 +52,7 @@ def _choose_adapter(client: str) -> ModuleType:
 
 
 class Cluster(Closable):
-    """Records go through the chosen client. Questions, being few, all go through kafka-python."""
+    """Records go through the configured client. Admin requests always use kafka-python."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
@@ -85,7 +85,7 @@ class Cluster(Closable):
                     raise error(name)
             return found
 
-        return self._ask(describe)
+        return self._request(describe)
 
     def partitions(self, names: Iterable[str]) -> list[Partition]:
         return [
@@ -98,7 +98,7 @@ class Cluster(Closable):
             found = self._admin.describe_configs(resources, config_filter="all")
             return {key: entry["value"] for key, entry in found["topic"][topic].items()}
 
-        if not (config := self._ask(describe)):
+        if not (config := self._request(describe)):
             raise StreamNBError(
                 f"Kafka does not show the settings of {topic}. Grant DescribeConfigs on it."
             )
@@ -125,19 +125,19 @@ class Cluster(Closable):
                     f"it created with {partitions} partition(s) and {settings or 'any settings'}."
                 ) from None
 
-        self._ask(create)
+        self._request(create)
         self.offsets(Topic(name, "", 1).partitions, "end")  # answered once it has a leader
 
     def delete(self, topics: Sequence[str]) -> None:
-        self._ask(lambda: self._admin.delete_topics(list(topics)))
-        deadline = time.monotonic() + _PATIENCE
+        self._request(lambda: self._admin.delete_topics(list(topics)))
+        deadline = time.monotonic() + _RETRY_SECONDS
         while self.topics(topics) and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def trim(self, before: Mapping[Partition, int]) -> None:
         """Delete the records before these offsets."""
         wanted = {TopicPartition(*partition): offset for partition, offset in before.items()}
-        self._ask(lambda: self._admin.delete_records(wanted))
+        self._request(lambda: self._admin.delete_records(wanted))
 
     def offsets(self, partitions: Iterable[Partition], place: Place) -> dict[Partition, int]:
         specs = {
@@ -148,34 +148,34 @@ class Cluster(Closable):
         spec = place if isinstance(place, int) else specs[place]
         isolation = "read_uncommitted" if place == "end" else "read_committed"
         wanted = {TopicPartition(*partition): spec for partition in partitions}
-        found = self._ask(lambda: self._admin.list_partition_offsets(wanted, isolation))
+        found = self._request(lambda: self._admin.list_partition_offsets(wanted, isolation))
         offsets = {Partition(*partition): entry.offset for partition, entry in found.items()}
-        if none_so_late := [partition for partition, offset in offsets.items() if offset < 0]:
-            offsets |= self.offsets(none_so_late, "stable")
+        if past_the_end := [partition for partition, offset in offsets.items() if offset < 0]:
+            offsets |= self.offsets(past_the_end, "stable")
         return offsets
 
     def group_offsets(self, group: str) -> dict[Partition, Committed]:
-        found = self._ask(lambda: self._admin.list_group_offsets(group))[group]
+        found = self._request(lambda: self._admin.list_group_offsets(group))[group]
         return {Partition(*p): kafka_python.to_committed(c) for p, c in found.items()}
 
     def members(self, group: str) -> int:
-        found: dict[str, Any] = self._ask(lambda: self._admin.describe_groups([group]))[group]
+        found: dict[str, Any] = self._request(lambda: self._admin.describe_groups([group]))[group]
         return len(found["members"])
 
     def delete_group(self, group: str) -> None:
-        outcome = self._ask(lambda: self._admin.delete_groups([group]))[group]
+        outcome = self._request(lambda: self._admin.delete_groups([group]))[group]
         if outcome not in ("OK", "GroupIdNotFoundError"):
             raise StreamNBError(f"Kafka did not delete the group {group}: {outcome}.")
 
     def close(self) -> None:
         close_quietly(self._admin.close)
 
-    def _ask(self, request: Callable[[], T]) -> T:
+    def _request(self, request: Callable[[], T]) -> T:
         """Retry for a while: new topics and coordinators take a moment to appear."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _RETRY_SECONDS
         while True:
             try:
-                return within(_PATIENCE, request)
+                return within(_RETRY_SECONDS, request)
             except KafkaTrouble as trouble:
                 if time.monotonic() > deadline:
                     address = self.settings.bootstrap_servers

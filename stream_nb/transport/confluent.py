@@ -86,7 +86,7 @@ def _records(messages: list[Any], headers: Callable[[Any], Any]) -> list[Record]
 
 
 def _readable_headers(message: Message) -> Any:
-    """The client cannot give any header of a record in which one's name is not UTF-8."""
+    """None if a header's name is not UTF-8, because the client then fails on all of them."""
     with suppress(SystemError):
         return message.headers()
     return None
@@ -151,7 +151,7 @@ class Member(interface.Member):
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         granted = tuple(sorted(Partition(p.topic, p.partition) for p in partitions))
-        # Taken now: asked later, the client would answer for whatever generation it is in then.
+        # Read the generation now. At commit time it could be a later one, which would not fence.
         self._assignment = Assignment(granted, consumer.consumer_group_metadata())
         consumer.assign([])
 

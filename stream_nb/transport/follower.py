@@ -1,4 +1,4 @@
-"""Keeping up with a topic of one partition that holds state."""
+"""Reading a changelog topic of one partition from its start, and then keeping up with it."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -26,7 +26,8 @@ class Follower(Closable):
     def catch_up(self, place: End, keep_alive: KeepAlive = lambda: None) -> None:
         """Apply all that was committed before this call.
 
-        Only "end" waits for open transactions, which can hide later commits.
+        "stable" stops at the first open transaction, and so may miss commits that follow it.
+        "end" waits for open transactions to finish.
         """
         self._read_to(self._end(place), keep_alive)
         if not self._restored:

@@ -1,4 +1,4 @@
-"""What an adapter provides. Its methods raise `KafkaTrouble` for anything that may pass."""
+"""What an adapter provides. Its methods raise `KafkaTrouble` for errors worth a retry."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -51,11 +51,11 @@ class Reader(Closable):
 
     @abstractmethod
     def positions(self) -> dict[Partition, int]:
-        """The next offset of each partition, past markers and aborted records too."""
+        """The next offset of each partition, past transaction markers and aborted records."""
 
 
 class Member(Closable):
-    """A seat in a consumer group. It reads nothing, so a rebalance can move no position."""
+    """Membership of a consumer group. A `Reader` reads the records, so no rebalance can move it."""
 
     @abstractmethod
     def poll(self) -> Assignment | None:
@@ -80,14 +80,15 @@ class Writer(Closable):
 
     def begin(self) -> None:
         """What is sent from here to `commit` is one transaction."""
-        if self.in_transaction:  # offsets that were rejected would ride on the next commit
+        if self.in_transaction:  # the next commit would include the failed one's offsets
             raise KafkaTrouble("This producer has failed and cannot be used again.")
         self.in_transaction = True
         self._begin()
 
     def commit(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
         """After an error, the transaction may or may not have been committed."""
-        # First the outputs, so that the next owner finds them below the end of the log.
+        # Flush first: if the offsets are accepted, the outputs were in the log before any
+        # rebalance, so the next owner's restore waits for them.
         self.flush()
         self._send_offsets(offsets, assignment)
         self._end()
@@ -98,7 +99,7 @@ class Writer(Closable):
 
     @abstractmethod
     def _send_offsets(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
-        """Fails if the assignment's generation has passed."""
+        """Fails if the group has rebalanced since this assignment."""
 
     @abstractmethod
     def _end(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The adapter for kafka-python, whose transactions are exactly-once only as guarded here."""
+"""The adapter for kafka-python. Its transactions need the checks here to be exactly-once."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -82,7 +82,7 @@ class Member(interface.Member, ConsumerRebalanceListener):  # type: ignore[misc]
             self.close()
             raise
 
-    # The listener runs on the client's IO thread, so it only takes note.
+    # The listener runs on the client's IO thread, so it only records the change.
     def on_partitions_revoked(self, revoked: Any) -> None:
         self._granted = self._assignment = None
 

@@ -1,4 +1,4 @@
-"""Reading a stretch of a topic that has an end."""
+"""Reading a bounded range of offsets."""
 
 import logging
 import time
@@ -16,8 +16,8 @@ KeepAlive = Callable[[], object]
 class EndWatch:
     """Tells when a reader is at the end of its partitions.
 
-    An open transaction hides what was committed after it. One of ours ends by its timeout,
-    so that is waited for; one that stays open longer is someone else's and is left.
+    An open transaction hides what was committed after it. We wait as long as one of ours could
+    stay open. After that it must be another program's, and we treat its start as the end.
     """
 
     def __init__(self, cluster: Cluster) -> None:

@@ -17,11 +17,11 @@ class Tail(Closable):
         self._topic: Topic | None = None
         self._reader: Reader | None = None
         self._end = EndWatch(cluster)
-        self._looked_at = 0.0
+        self._described_at = 0.0
         self.skip_to(back)
 
     def poll(self, timeout: float, limit: int = 5000) -> list[Record]:
-        if time.monotonic() - self._looked_at > 2 and self._look() != self._topic:
+        if time.monotonic() - self._described_at > 2 and self._describe() != self._topic:
             self.skip_to(None)
         if not self._reader:
             time.sleep(timeout)
@@ -43,7 +43,7 @@ class Tail(Closable):
 
     def skip_to(self, back: int | None) -> None:
         """Move forward to `back` offsets before the end, or with None to what is still there."""
-        before, self._topic = self._topic, self._look()
+        before, self._topic = self._topic, self._describe()
         same = before and self._topic and before.id == self._topic.id
         floors = [self.positions() if same else {}]
         self.close()
@@ -61,6 +61,6 @@ class Tail(Closable):
             self._reader.close()
             self._reader = None
 
-    def _look(self) -> Topic | None:
-        self._looked_at = time.monotonic()
+    def _describe(self) -> Topic | None:
+        self._described_at = time.monotonic()
         return self._cluster.topics([self._name]).get(self._name)

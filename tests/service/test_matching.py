@@ -20,12 +20,12 @@ from tests.support import ROOT
 PREDICTION = (ROOT / "tests/fixtures/format-1/prediction.json").read_bytes()
 
 
-def seen(second, colour="red", name="e1", prediction="a"):
+def served_event(second, colour="red", name="e1", prediction="a"):
     probabilities = {"a": 0.8, "b": 0.2} if prediction == "a" else {"a": 0.4, "b": 0.6}
     return ServedEvent(1, name, 1000 * second, {"colour": colour}, prediction, probabilities)
 
 
-def told(second, label, name="e1", partition=0, offset=0):
+def late_label(second, label, name="e1", partition=0, offset=0):
     return LateLabel(1, name, 1000 * second, label, partition, offset, b"key", b"original")
 
 
@@ -51,8 +51,14 @@ def join(entries, close_at=0, **joiner):
 
 @given(st.permutations(range(6)))
 def test_the_latest_label_wins_in_any_order(order):
-    entries = [seen(5), told(1, "a"), told(7, "a"), told(7, "a"), told(7, "a", offset=9)]
-    entries.append(told(7, "b", partition=1))
+    entries = [
+        served_event(5),
+        late_label(1, "a"),
+        late_label(7, "a"),
+        late_label(7, "a"),
+        late_label(7, "a", offset=9),
+    ]
+    entries.append(late_label(7, "b", partition=1))
     learned, letters, served, waiting = join([entries[place] for place in order], close_at=16)
     assert (learned, letters, waiting) == ([("red", "b")], [], 0)
     assert (served["graded"], served["accuracy"]) == (1, 0)
@@ -60,8 +66,12 @@ def test_the_latest_label_wins_in_any_order(order):
 
 
 def test_each_label_grades_its_own_prediction():  # River 1214
-    events = [seen(0), seen(1, "blue", "e2", prediction="b"), seen(1, name="e3")]
-    learned, _, served, _ = join([*events, told(2, "b", "e2"), told(5, "a")])
+    events = [
+        served_event(0),
+        served_event(1, "blue", "e2", prediction="b"),
+        served_event(1, name="e3"),
+    ]
+    learned, _, served, _ = join([*events, late_label(2, "b", "e2"), late_label(5, "a")])
     assert learned == [("blue", "b"), ("red", "a")]
     assert served["log_loss"] == pytest.approx(-log(0.8 * 0.6) / 2)
     assert (served["labelled_share"], served["mean_delay_seconds"]) == (2 / 3, 3)
@@ -69,23 +79,30 @@ def test_each_label_grades_its_own_prediction():  # River 1214
 
 @pytest.mark.parametrize("second", [9, 31])
 def test_a_label_outside_the_window_becomes_a_dead_letter_when_its_own_closes(second):
-    assert join([seen(20), told(second, "a")], close_at=second + 10)[:2] == ([], [])
-    learned, [(record, error)], served, waiting = join([seen(20), told(second, "a")], close_at=42)
+    assert join([served_event(20), late_label(second, "a")], close_at=second + 10)[:2] == ([], [])
+    learned, [(record, error)], served, waiting = join(
+        [served_event(20), late_label(second, "a")], close_at=42
+    )
     assert (record.key, record.value, error.reason) == (b"key", b"original", "unmatched")
     assert (learned, served["unmatched"], waiting) == ([], 1, 0)
 
 
 def test_the_default_label_is_learned_only_when_a_window_closes_without_one():
     def entries():
-        return [seen(0), seen(0, "blue", "e2"), told(10, "a", "e2"), seen(5, "green", "e3")]
+        return [
+            served_event(0),
+            served_event(0, "blue", "e2"),
+            late_label(10, "a", "e2"),
+            served_event(5, "green", "e3"),
+        ]
 
     assert join(entries(), 10, default_label="B")[0] == [("blue", "a")]
     assert join(entries(), 11, default_label="B")[0] == [("blue", "a"), ("red", "b")]
 
 
 def test_within_the_window_the_first_event_of_an_id_holds_and_later_it_is_a_new_one():
-    events = [seen(0), seen(3, "green"), seen(12, "blue")]
-    learned, _, served, _ = join([*events, told(13, "b"), told(9, "a")])
+    events = [served_event(0), served_event(3, "green"), served_event(12, "blue")]
+    learned, _, served, _ = join([*events, late_label(13, "b"), late_label(9, "a")])
     assert (learned, served["repeated_ids"]) == ([("blue", "b"), ("red", "a")], 1)
 
 

@@ -1,1 +1,1 @@
-"""Reading events from files as people save them."""
+"""Reading events from CSV, other delimited text and JSON Lines."""

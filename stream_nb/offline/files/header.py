@@ -1,4 +1,4 @@
-"""Finding a table's header, and with it the delimiter: we know which names to look for."""
+"""Finding a table's header row and its delimiter, by looking for the expected column names."""
 
 import csv
 from collections import Counter
@@ -21,7 +21,7 @@ class Columns:
     optional: Sequence[str] = ()
     numbers: Sequence[str] = ()
     exploring: bool = False
-    """Every column matters, and any may hold numbers."""
+    """There is no schema yet, so every column is read, and any may hold numbers."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Header:
 
 def find_header(lines: Iterator[str], columns: Columns) -> Header:
     """Consume lines up to the first row that holds every required name."""
-    wanted = set(map(_loosely, columns.required))
+    wanted = set(map(_normalized, columns.required))
     head: list[str] = []
     closest: list[str] = []
 
     def likeness(cells: list[str]) -> tuple[int, int]:
-        return len(wanted.intersection(map(_loosely, cells))), len(cells)
+        return len(wanted.intersection(map(_normalized, cells))), len(cells)
 
     for line in islice(lines, _MOST_TITLE_LINES):
         head.append(line)
@@ -48,11 +48,13 @@ def find_header(lines: Iterator[str], columns: Columns) -> Header:
         cells = splits[delimiter]
         lone_title = columns.exploring and sum(bool(cell.strip()) for cell in cells) < 2
         if likeness(cells)[0] == len(wanted) and not lone_title:
-            return Header(_spell(cells, columns, len(head)), delimiter, len(head))
+            return Header(_configured_names(cells, columns, len(head)), delimiter, len(head))
         closest = max(closest, cells, key=likeness)
 
     found = [cell.strip() for cell in closest]
-    missing = [name for name in columns.required if _loosely(name) not in map(_loosely, found)]
+    missing = [
+        name for name in columns.required if _normalized(name) not in map(_normalized, found)
+    ]
     if not missing:
         raise StreamNBError("it has no column beside the label.")
     remedy = "--label" if columns.exploring else "the configuration (see `stream-nb init`)"
@@ -62,7 +64,7 @@ def find_header(lines: Iterator[str], columns: Columns) -> Header:
     )
 
 
-def _loosely(name: str) -> str:
+def _normalized(name: str) -> str:
     return " ".join(fold(name).split())
 
 
@@ -73,11 +75,12 @@ def _last_row(lines: list[str], delimiter: str) -> list[str]:
         return []
 
 
-def _spell(cells: list[str], columns: Columns, line: int) -> list[str]:
+def _configured_names(cells: list[str], columns: Columns, line: int) -> list[str]:
+    """The header's names as the configuration spells them: " AGE" becomes "age"."""
     known = [*columns.required, *columns.optional]
     cells = [cell.strip() for cell in cells]
-    respelled = {_loosely(name): name for name in known if name not in cells}
-    names = [cell if cell in known else respelled.get(_loosely(cell), cell) for cell in cells]
+    respelled = {_normalized(name): name for name in known if name not in cells}
+    names = [cell if cell in known else respelled.get(_normalized(cell), cell) for cell in cells]
     for name, count in Counter(filter(None, names)).items():
         if count > 1 and (name in known or columns.exploring):
             raise StreamNBError(f"line {line} names the column {name!r} twice. Rename one.")

@@ -35,30 +35,34 @@ class Ambiguous(Exception):
 
 
 class Numerals:
-    """Settles a cell such as 1,234 by the cells of the file that allow only one reading."""
+    """Decides what an ambiguous cell means, from the unambiguous cells of the file.
+
+    "1,234" is 1.234 in a column that also holds "1,5", and 1234 in one that holds "1.5".
+    """
 
     def __init__(self, decimal: str | None, delimiter: str) -> None:
         self._declared = decimal
         self._delimiter = delimiter
-        self._checkpoints: defaultdict[str, set[str]] = defaultdict(set)
+        self._decimal_marks: defaultdict[str, set[str]] = defaultdict(set)
 
     def observe(self, column: str, cell: str) -> dict[str, str]:
         found = readings(cell)
         if len(found) == 1:
-            self._checkpoints[column].update(found)
+            self._decimal_marks[column].update(found)
         return found
 
     def plain(self, column: str, cell: str) -> str | None:
-        """None if the cell is no number."""
+        """The cell as `float` would read it, or None if it is not a number."""
         found = self.observe(column, cell)
         if self._declared:
             return found.get(self._declared)
         if len(set(found.values())) <= 1:
             return next(iter(found.values()), None)
-        marks = self._checkpoints[column] or set().union(*self._checkpoints.values())
+        marks = self._decimal_marks[column] or set().union(*self._decimal_marks.values())
         if len(marks) == 1:
             return found[next(iter(marks))]
-        # Semicolons are what spreadsheets write where a point groups thousands.
+        # Assume a decimal point, except with semicolons: spreadsheets use those in the locales
+        # where 1.234 means 1234.
         if not marks and "." in cell and self._delimiter != ";":
             return found["."]
         raise Ambiguous(f"{cell!r} in {column!r} could be {' or '.join(found.values())}")

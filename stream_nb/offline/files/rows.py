@@ -42,7 +42,7 @@ class DataFile:
         return "standard input" if self.path == "-" else self.path
 
     def rows(self, columns: Columns) -> Iterator[Row]:
-        """This call raises any fault in the header or the first rows, before a row is used."""
+        """Reads ahead, so that a bad header or an unreadable start fails before a row is used."""
         # Looking ahead in a pipe would hold back a live stream.
         ahead = 1 if self.path == "-" else _LOOK_AHEAD
         rows = self._read(columns, ahead)

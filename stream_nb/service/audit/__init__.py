@@ -12,7 +12,8 @@ from stream_nb.transport.cluster import Cluster
 def audit(cluster: Cluster, settings: Settings) -> Findings:
     """Reads each topic once. It may run beside the services."""
     findings = Findings()
-    # In this order, each view covers the one before it: offsets, outcomes, model.
+    # The services may be writing, so the order matters: the scorers' offsets, then the ends of
+    # their outputs, then the model. Each then includes all that the one before refers to.
     outcomes = Outcomes(cluster, settings, findings)
     store = read_store(cluster, settings)
     if not store.origin:

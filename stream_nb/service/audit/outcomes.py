@@ -1,4 +1,7 @@
-"""Checking that each event that the scorers have read has exactly one outcome."""
+"""Checking that each event that the scorers have read has exactly one outcome.
+
+An outcome is a prediction or a dead letter.
+"""
 
 import zlib
 from collections import defaultdict
@@ -24,7 +27,7 @@ from stream_nb.transport.scan import scan
 _NO_EVENT, _BAD_EVENT = 0, 1  # in place of an event's fingerprint
 
 
-class _Stretch:
+class _OffsetRange:
     """The offsets of one input partition that can be checked, at five bytes each."""
 
     def __init__(self, start: int, end: int) -> None:
@@ -38,32 +41,33 @@ class Outcomes:
         self._cluster, self._settings, self._findings = cluster, settings, findings
         self._input, self._model_id = settings.topic("unlabeled"), ""
         committed = cluster.group_offsets(settings.group("scorer"))
-        self._stretches: dict[int, _Stretch] = {}
+        self._ranges: dict[int, _OffsetRange] = {}
         for partition, first in cluster.offsets(self._partitions("unlabeled"), "first").items():
             if at := committed.get(partition):
-                began = mark.first if (mark := OffsetMetadata.of(at)) else 0
+                metadata = OffsetMetadata.of(at)
+                began = metadata.first if metadata else 0
                 if began < first:
                     findings.skip(f"Retention removed events of {self._input}.")
-                self._stretches[partition.number] = _Stretch(max(began, first), at.offset)
+                self._ranges[partition.number] = _OffsetRange(max(began, first), at.offset)
         outputs = self._partitions("predictions") + self._partitions("dead_letters")
         self._firsts, self._ends = (cluster.offsets(outputs, place) for place in ("first", "end"))
         self._first_predicted: defaultdict[int, float] = defaultdict(lambda: np.inf)
 
     def read_events(self, schema: Schema) -> None:
         reader, self._model_id = EventReader(schema, self._settings.id), schema.model_id
-        for number, stretch in self._stretches.items():
+        for number, span in self._ranges.items():
             partition = Partition(self._input, number)
-            records = scan(self._cluster, {partition: stretch.start}, {partition: stretch.end})
+            records = scan(self._cluster, {partition: span.start}, {partition: span.end})
             events = (record for record in records if self._is_scored(record))
             while batch := list(islice(events, 10_000)):
                 parsed = reader.parse(batch)
                 good = zip(parsed.ids, zip(*parsed.raw.values()))
                 for place, record in enumerate(batch):
-                    mark = _BAD_EVENT
+                    fingerprint = _BAD_EVENT
                     if place not in parsed.bad:
                         name, raws = next(good)
-                        mark = _fingerprint(name, dict(zip(parsed.raw, raws)))
-                    stretch.fingerprints[record.offset - stretch.start] = mark
+                        fingerprint = _fingerprint(name, dict(zip(parsed.raw, raws)))
+                    span.fingerprints[record.offset - span.start] = fingerprint
 
     def read_dead_letters(self) -> None:
         for records in self._scan_each("dead_letters"):
@@ -80,22 +84,26 @@ class Outcomes:
         trimmed = {partition.topic for partition, first in self._firsts.items() if first > 0}
         for topic in trimmed:
             self._findings.skip(f"Retention removed records of {topic}; older gaps cannot be seen.")
-        if self._first_predicted and not self._stretches:
+        if self._first_predicted and not self._ranges:
             self._findings.fault("cannot verify", "the scorers' group offsets are gone")
-        for number, stretch in self._stretches.items():
-            outcomes, marks = np.frombuffer(stretch.outcomes, np.uint8), stretch.fingerprints
-            expected = marks != _NO_EVENT
+        for number, span in self._ranges.items():
+            outcomes, fingerprints = np.frombuffer(span.outcomes, np.uint8), span.fingerprints
+            expected = fingerprints != _NO_EVENT
             self._findings.checked["scored events traced"] += int(expected.sum())
             if self._settings.topic("dead_letters") in trimmed:
-                expected &= marks != _BAD_EVENT
+                expected &= fingerprints != _BAD_EVENT
             if self._settings.topic("predictions") in trimmed:
-                expected &= np.arange(stretch.start, stretch.end) >= self._first_predicted[number]
+                expected &= np.arange(span.start, span.end) >= self._first_predicted[number]
             for kind, wrong, what in (
                 ("gap", expected & (outcomes == 0), "has no prediction and no dead letter"),
                 ("duplicate", outcomes > 1, "has more than one outcome"),
-                ("phantom", (marks == _NO_EVENT) & (outcomes > 0), "has an outcome but no event"),
+                (
+                    "phantom",
+                    (fingerprints == _NO_EVENT) & (outcomes > 0),
+                    "has an outcome but no event",
+                ),
             ):
-                for offset in (np.flatnonzero(wrong) + stretch.start).tolist():
+                for offset in (np.flatnonzero(wrong) + span.start).tolist():
                     place = f"{Partition(self._input, number)} offset {offset}"
                     self._findings.fault(kind, f"{place} {what}")
 
@@ -113,19 +121,20 @@ class Outcomes:
                 continue
             number, offset = prediction.source.partition, prediction.source.offset
             self._first_predicted[number] = min(self._first_predicted[number], offset)
-            mark = self._count(number, offset)
-            echo = _fingerprint(prediction.id, prediction.attributes)
-            if mark and mark != echo and prediction.model.id == self._model_id:
+            fingerprint = self._count(number, offset)
+            echoed = _fingerprint(prediction.id, prediction.attributes)
+            if fingerprint and fingerprint != echoed and prediction.model.id == self._model_id:
                 self._findings.fault("wrong event", f"{place} differs from the event it names")
             yield prediction
 
     def _count(self, number: int, offset: int) -> int | None:
-        stretch = self._stretches.get(number)
-        if not stretch or not stretch.start <= offset < stretch.end:
+        """Count an outcome, and return its event's fingerprint. None if it is out of range."""
+        span = self._ranges.get(number)
+        if not span or not span.start <= offset < span.end:
             return None
-        place = offset - stretch.start
-        stretch.outcomes[place] = min(2, stretch.outcomes[place] + 1)
-        return int(stretch.fingerprints[place])
+        place = offset - span.start
+        span.outcomes[place] = min(2, span.outcomes[place] + 1)
+        return int(span.fingerprints[place])
 
     def _scan_each(self, role: str) -> Iterator[Iterator[Record]]:
         for partition, end in self._ends.items():
@@ -138,4 +147,4 @@ class Outcomes:
 
 def _fingerprint(name: Any, attributes: dict[str, Any]) -> int:
     present = sorted((key, raw) for key, raw in attributes.items() if raw is not msgspec.UNSET)
-    return zlib.crc32(to_json([name, present])) | 2
+    return zlib.crc32(to_json([name, present])) | 2  # never _NO_EVENT or _BAD_EVENT

@@ -1,4 +1,4 @@
-"""The progress topic: how far the joiners have come in each partition that they read."""
+"""The progress topic: a checkpoint for each partition that the joiners read."""
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output, Record
@@ -21,16 +21,16 @@ class Checkpoint(Strict, frozen=False):
     partition: int
     topic_id: str
     partitions: int
-    """How many the topic had at first. Those added since are read from their start."""
+    """The topic's size when it was first read. Partitions added since are read from offset 0."""
     layout: str
-    """Names the queue, its size and the state topic, none of which may change."""
+    """The queue's id and size and the state topic's id. If one changes, the state is invalid."""
     offset: int
     time: int = 0
-    """The latest time of any record so far."""
+    """The partition's stream time: the highest timestamp read so far."""
     read_at: int
-    """When a record was last read, or else when reading began."""
+    """The wall-clock time at which a record was last read, or else at which reading began."""
     served: Served | None = None
-    """Only for the queue."""
+    """How the predictions turned out. Only partitions of the queue have it."""
 
     def output(self, topic: str) -> Output:
         key = f"{self.role}/{self.partition}".encode()

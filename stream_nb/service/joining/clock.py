@@ -1,4 +1,4 @@
-"""The time that closes windows: that of the slowest input, in epoch milliseconds."""
+"""The stream time of the slowest input, which becomes the watermark. All times are in ms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,21 +7,29 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Input:
     times: Sequence[int]
-    """The latest time read in each partition."""
+    """The stream time of each partition: the highest timestamp read from it."""
     behind: Sequence[bool]
-    """Whether each has more to read."""
+    """Whether each partition has unread records."""
     silence: int
-    """For how long nothing has come."""
+    """How long ago the last record was read."""
 
 
 def slowest_time(inputs: Sequence[Input], quiet: int, watched: int) -> int:
-    """An input that is read to its end and silent for `quiet` holds nothing back.
+    """An input is at its slowest partition with unread records, or else at its highest timestamp.
 
-    When all are, time passes for as long as this process has `watched` them be silent.
+    >>> busy = Input(times=[90, 80], behind=[True, False], silence=0)
+    >>> slow = Input(times=[50, 70], behind=[False, False], silence=20)
+    >>> slowest_time([busy, slow], quiet=30, watched=5)
+    70
 
-    >>> busy, slow = Input([90, 80], [True, False], 0), Input([50, 70], [False, False], 20)
-    >>> slowest_time([busy, slow], quiet=30, watched=5), slowest_time([busy, slow], 10, 5)
-    (70, 90)
+    An input that is fully read and has been silent for `quiet` is idle, and is ignored:
+
+    >>> slowest_time([busy, slow], quiet=10, watched=5)
+    90
+
+    When all are idle, time follows the wall clock, but only for as long as this process has
+    `watched` them, so that downtime closes no windows:
+
     >>> slowest_time([slow], quiet=10, watched=5)
     75
     """

@@ -22,12 +22,12 @@ class LateLabel(Struct, tag="label", gc=False):
 
     @property
     def rank(self) -> tuple[int, int, int]:
-        """Of several labels the highest wins."""
+        """Among the labels of one event, the one with the highest rank wins."""
         return self.time, self.partition, self.offset
 
 
 class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
-    """An event as it was served, and what has been learned of it so far."""
+    """An event with the prediction that was served for it, and its label once it has one."""
 
     format: int
     id: str
@@ -38,7 +38,7 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     label: str | None = None
     rank: tuple[int, int, int] | None = None
     learned_in: int | None = None
-    """The partition of the labelled topic, where a retraction must follow."""
+    """The partition of the labelled topic that it went to. A retraction must go there too."""
 
 
 Entry = LateLabel | ServedEvent

@@ -24,12 +24,17 @@ class Intake:
         self._id_field, self._labels = settings.id, settings.topic("labels")
         self._queue, self._partitions = settings.topic("joiner_queue"), partitions
         self._events = EventReader(settings.model_schema)
-        # Later records hold an entry, a label and the id as a key, and cannot be refused.
+        # Leave room: matching adds a label and a key to an entry, and by then it is too late to
+        # reject the record.
         self._most_bytes = max_bytes // 2 - 2048
 
     def read(self, record: Record, now: int) -> Entry:
         """Raises `BadEvent` for a record that can never be joined."""
-        entry = self._told(record) if record.topic == self._labels else self._seen(record)
+        entry = (
+            self._read_label(record)
+            if record.topic == self._labels
+            else self._read_prediction(record)
+        )
         entry.time = max(0, min(entry.time, now + _MOST_AHEAD))
         return entry
 
@@ -40,13 +45,13 @@ class Intake:
         partition = partition_of(entry.id, self._partitions)
         return Output(self._queue, entry.id.encode(), value, None, partition)
 
-    def _told(self, record: Record) -> LateLabel:
+    def _read_label(self, record: Record) -> LateLabel:
         event = decode(value := record.value or b"")
         name = required_id(field(event, self._id_field), self._id_field)
         label, place = self._events.label(event), (record.partition, record.offset)
         return LateLabel(FORMAT, name, record.time, label, *place, record.key, value)
 
-    def _seen(self, record: Record) -> ServedEvent:
+    def _read_prediction(self, record: Record) -> ServedEvent:
         served = decode_prediction(record.value)
         for raw in served.attributes.values():
             require_scalar(raw)

@@ -13,7 +13,7 @@ from stream_nb.service.joining.served import Grade, Served
 from stream_nb.service.joining.store import Store
 from stream_nb.service.settings import Settings
 
-_MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # at once
+_MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # per call, to keep a transaction short
 
 
 @dataclass
@@ -39,89 +39,90 @@ class Matcher:
         self._effects = Effects()
 
     def add(self, number: int, entry: Entry) -> None:
+        """Match an entry, or store it to wait. `number` is its offset in the queue."""
         events = self.store.near(entry, ServedEvent, self._window)
         if isinstance(entry, LateLabel) and events:
             # Where an id was used again, a label is about the latest event before it.
-            number, seen = max(events, key=lambda e: (e[1].time <= entry.time, e[1].time))
-            if self._tell(seen, entry):
-                self._keep(number, seen)
+            number, event = max(events, key=lambda e: (e[1].time <= entry.time, e[1].time))
+            if self._apply_label(event, entry):
+                self._put(number, event)
         elif isinstance(entry, LateLabel):
-            self._keep(number, entry)
+            self._put(number, entry)
         elif events:
             self._effects.counters["repeated_ids"] += 1
         else:
             self._effects.counters["predictions"] += 1
             early = self.store.near(entry, LateLabel, self._window)
-            for waiting, told in sorted(early, key=lambda e: e[1].rank, reverse=True):
-                self._tell(entry, told)
-                self._drop(waiting)
-            self._keep(number, entry)
+            for waiting, late in sorted(early, key=lambda e: e[1].rank, reverse=True):
+                self._apply_label(entry, late)
+                self._remove(waiting)
+            self._put(number, entry)
 
     def next_closing(self) -> int | None:
         """The earliest time at which a window ends."""
         earliest = self.store.earliest_time()
         return None if earliest is None else earliest + self._window
 
-    def close_windows(self, time: int) -> None:
-        """Close some of the windows that ended before this time."""
-        ended = self.store.before(time - self._window, _MOST_CLOSED, _MOST_CLOSED_BYTES)
+    def close_windows(self, watermark: int) -> None:
+        """Close the oldest windows that ended before the watermark. Call again for more."""
+        ended = self.store.before(watermark - self._window, _MOST_CLOSED, _MOST_CLOSED_BYTES)
         for number, entry in ended:
-            self._drop(number)
+            self._remove(number)
             if isinstance(entry, LateLabel):
-                self._give_up(entry)
+                self._reject_unmatched(entry)
             elif entry.label is None and self._default is not None:
                 self._effects.counters["defaulted"] += 1
                 self._learn(entry, self._default)
 
     def take_effects(self, now: int) -> tuple[Effects, Served]:
-        """What has come of the calls since the last time."""
+        """The outputs and figures gathered since the last call."""
         effects, self._effects = self._effects, Effects()
         return effects, Served.of(effects.counters, effects.grades, now)
 
-    def _tell(self, seen: ServedEvent, told: LateLabel) -> bool:
-        """Returns whether the label is the latest so far."""
-        if seen.rank and told.rank < seen.rank:
+    def _apply_label(self, event: ServedEvent, late: LateLabel) -> bool:
+        """Give the event this label, retracting an earlier one. False if it has a later one."""
+        if event.rank and late.rank < event.rank:
             return False
-        seen.rank, counters = told.rank, self._effects.counters
-        if seen.label is None:
+        event.rank, counters = late.rank, self._effects.counters
+        if event.label is None:
             counters["labelled"] += 1
-            counters["delay"] += max(0, told.time - seen.time)
-        elif seen.label == told.label:
+            counters["delay"] += max(0, late.time - event.time)
+        elif event.label == late.label:
             return True
         else:
             counters["corrected"] += 1
-            self._publish(seen, (RETRACT_HEADER, b"true"))
-        self._learn(seen, told.label)
+            self._publish(event, (RETRACT_HEADER, b"true"))
+        self._learn(event, late.label)
         return True
 
-    def _learn(self, seen: ServedEvent, label: str) -> None:
-        if seen.prediction is not None:
-            self._effects.grades.append((seen, seen.label, label))
-        seen.label, seen.learned_in = label, partition_of(seen.id, self._labeled_partitions)
-        self._publish(seen)
+    def _learn(self, event: ServedEvent, label: str) -> None:
+        if event.prediction is not None:
+            self._effects.grades.append((event, event.label, label))
+        event.label, event.learned_in = label, partition_of(event.id, self._labeled_partitions)
+        self._publish(event)
 
-    def _publish(self, seen: ServedEvent, *more: tuple[str, bytes]) -> None:
-        assert seen.learned_in is not None
-        value = encode(seen.fields | {self._label_field: seen.label})
-        headers = [(TIME_HEADER, b"%d" % seen.time), *more]
+    def _publish(self, event: ServedEvent, *more: tuple[str, bytes]) -> None:
+        assert event.learned_in is not None
+        value = encode(event.fields | {self._label_field: event.label})
+        headers = [(TIME_HEADER, b"%d" % event.time), *more]
         self._effects.outputs.append(
-            Output(self._topics["labeled"], seen.id.encode(), value, headers, seen.learned_in)
+            Output(self._topics["labeled"], event.id.encode(), value, headers, event.learned_in)
         )
 
-    def _give_up(self, told: LateLabel) -> None:
-        place = (self._topics["labels"], told.partition, told.offset)
-        why = BadEvent("unmatched", f"no prediction with the id {quoted(told.id)} is in its window")
-        self._effects.rejected.append((Record(*place, told.time, told.key, told.value), why))
+    def _reject_unmatched(self, late: LateLabel) -> None:
+        place = (self._topics["labels"], late.partition, late.offset)
+        why = BadEvent("unmatched", f"no prediction with the id {quoted(late.id)} is in its window")
+        self._effects.rejected.append((Record(*place, late.time, late.key, late.value), why))
         self._effects.counters["unmatched"] += 1
 
-    def _keep(self, number: int, entry: Entry) -> None:
+    def _put(self, number: int, entry: Entry) -> None:
         self.store.put(number, entry, data := encode_entry(entry))
-        self._write_state(number, data)
+        self._write_changelog(number, data)
 
-    def _drop(self, number: int) -> None:
+    def _remove(self, number: int) -> None:
         self.store.remove(number)
-        self._write_state(number, None)
+        self._write_changelog(number, None)
 
-    def _write_state(self, number: int, data: bytes | None) -> None:
+    def _write_changelog(self, number: int, data: bytes | None) -> None:
         topic = self._topics["joiner_state"]
         self._effects.outputs.append(Output(topic, b"%d" % number, data, None, self._partition))

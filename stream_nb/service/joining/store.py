@@ -1,4 +1,4 @@
-"""One partition's waiting entries, on disk. It is only a cache of the state topic."""
+"""One partition's waiting entries, in SQLite. Its changelog is the state topic."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -12,12 +12,12 @@ E = TypeVar("E", ServedEvent, LateLabel)
 
 _TABLES = """
     PRAGMA journal_mode = OFF;
-    PRAGMA cache_size = -32000;  -- KiB for this store, within
-    PRAGMA soft_heap_limit = 48000000;  -- bytes for all of them
-    CREATE TABLE entries (number INTEGER PRIMARY KEY, id TEXT, seen INT, time INT, data BLOB);
-    CREATE INDEX by_id ON entries (id, seen, time);
+    PRAGMA cache_size = -32000;  -- KiB for this store
+    PRAGMA soft_heap_limit = 48000000;  -- bytes for all stores together
+    CREATE TABLE entries (number INTEGER PRIMARY KEY, id TEXT, is_event INT, time INT, data BLOB);
+    CREATE INDEX by_id ON entries (id, is_event, time);
     CREATE INDEX by_time ON entries (time);
-    BEGIN;  -- and never commit: Kafka holds the truth
+    BEGIN;  -- never committed, because the changelog is the durable copy
 """
 
 
@@ -31,9 +31,8 @@ class Store:
         self.size = 0
 
     def put(self, number: int, entry: Entry, data: bytes) -> None:
-        if not self._db.execute(
-            "UPDATE entries SET data = ? WHERE number = ?", (data, number)
-        ).rowcount:
+        updated = self._db.execute("UPDATE entries SET data = ? WHERE number = ?", (data, number))
+        if not updated.rowcount:
             row = (number, entry.id, int(isinstance(entry, ServedEvent)), entry.time, data)
             self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
             self.size += 1
@@ -44,7 +43,8 @@ class Store:
     def near(self, entry: Entry, kind: type[E], window: int) -> list[tuple[int, E]]:
         """The entries of a kind with this one's id, at most `window` before or after it."""
         rows = self._db.execute(
-            "SELECT number, data FROM entries WHERE id = ? AND seen = ? AND time BETWEEN ? AND ?",
+            "SELECT number, data FROM entries "
+            "WHERE id = ? AND is_event = ? AND time BETWEEN ? AND ?",
             (entry.id, int(kind is ServedEvent), entry.time - window, entry.time + window),
         )
         found: list[tuple[int, Any]] = [(number, decode_entry(data)) for number, data in rows]

@@ -9,7 +9,11 @@ _LEAST_BETWEEN_SNAPSHOTS = 16 * 1024
 
 
 class ChangelogWriter:
-    """Keys restart after each snapshot, so compaction clears everything older than it."""
+    """Reuses its keys, so that compaction keeps the topic small.
+
+    Deltas have the keys 0/delta/0, 0/delta/1 and so on. After a snapshot the numbers start again,
+    and new deltas replace those that the snapshot includes.
+    """
 
     def __init__(self, topic: str, model_id: str, partition: int, max_bytes: int) -> None:
         self._topic, self._model_id, self._partition = topic, model_id, partition
@@ -21,7 +25,7 @@ class ChangelogWriter:
     def write(self, start: int | None, delta: Shard, shard: Shard) -> list[Output]:
         """`start` is the shard's offset before the delta, or None if it was never stored."""
         outputs = []
-        if start is not None:  # also before a snapshot, which current readers can then skip
+        if start is not None:  # even before a snapshot, so that up-to-date readers can skip that
             data = delta.encode()
             outputs += self._chunks("delta", self._delta_chunks, start, delta.offset, data)
             self._delta_chunks += len(outputs)

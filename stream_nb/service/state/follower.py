@@ -18,7 +18,7 @@ class ModelFollower(Follower):
         self._store = store
 
     def catch_up(self, place: End, keep_alive: KeepAlive = lambda: None) -> None:
-        """Also reads on until the model is whole."""
+        """Reads further if a partition still lacks records, as it can after compaction."""
         super().catch_up(place, keep_alive)
         while self._store.incomplete:
             if (end := self._end("end")) <= self._position():
@@ -31,10 +31,8 @@ class ModelFollower(Follower):
 
 def read_store(cluster: Cluster, settings: Settings) -> ModelStore:
     """The current model with the schema that it was trained with; empty if there is none."""
-    store, topic = (
-        ModelStore(settings.model_schema, adopt_stored_schema=True),
-        settings.topic("model"),
-    )
+    store = ModelStore(settings.model_schema, adopt_stored_schema=True)
+    topic = settings.topic("model")
     if cluster.topics([topic]):
         with ModelFollower(cluster, topic, store) as follower:
             follower.catch_up("end")
