@@ -17,6 +17,7 @@ from river import dummy, forest, naive_bayes, tree
 from benchmarks.streams import streams
 from benchmarks.tables import print_table
 from stream_nb import NaiveBayes
+from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -24,7 +25,7 @@ from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial.comparison import compare
 from stream_nb.offline.trial.proposal import propose
 from stream_nb.offline.trial.sample import take_sample
-from stream_nb.quality.quality import SMALLEST_PROBABILITY
+from stream_nb.quality.grader import SMALLEST_PROBABILITY
 
 PREFIX_SHARE, LONGEST_PREFIX = 4, 5000  # a quarter of the stream, up to so many events
 BATCH = 1000  # as in the scorer
@@ -97,7 +98,7 @@ def test_then_train(model, examples, ungraded):
 
 def scoring_speeds(schema, models, xs):
     """Events a second, without learning: our batch path with its parsing, and the forest."""
-    reader, model = EventReader(schema), models[CHOSEN]._model
+    reader, model = BatchParser(schema), models[CHOSEN]._model
     scores = model.score(reader.batch(xs), 1.0).probabilities[:, 0]
     singly = [next(iter(models[CHOSEN].predict_proba_one(x).values())) for x in xs]
     assert max(abs(scores - singly)) < 1e-9

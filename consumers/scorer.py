@@ -4,8 +4,9 @@ import logging
 from collections.abc import Sequence
 
 from stream_nb.common.records import Output, Partition, Record
+from stream_nb.formats.headers import is_for_trainer_only
+from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
-from stream_nb.formats.reader import EventReader, is_for_trainer_only
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
@@ -29,7 +30,7 @@ class Scorer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._events = EventReader(settings.model_schema, settings.id)
+        self._parser = BatchParser(settings.model_schema, settings.id)
         self._follower: ModelFollower | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
@@ -43,7 +44,7 @@ class Scorer(Step):
         if not session.member.committed(topic.partitions):
             check_first_start(session)
         resumed = from_group_offsets(session, topic, partitions, session.options.start)
-        self._offset_metadata = {p: mark.model_dump_json() for p, (_, mark) in resumed.items()}
+        self._offset_metadata = {p: stored.model_dump_json() for p, (_, stored) in resumed.items()}
         return {partition: offset for partition, (offset, _) in resumed.items()}
 
     def offset_metadata(self, partition: Partition) -> str:
@@ -56,14 +57,14 @@ class Scorer(Step):
         else:
             self._follower.poll()
         ready = self.store.model.counts.events >= self.settings.scorer.min_events
-        self._say_how_the_model_stands(ready)
+        self._log_readiness(ready)
         return ready or not records
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
         if self.settings.shares_input:
             records = [record for record in records if not is_for_trainer_only(record)]
-        parsed = self._events.parse(records)
+        parsed = self._parser.parse(records)
         if records := outcome.reject(records, parsed.bad):
             settings = self.settings
             scores = self.store.model.score(
@@ -83,7 +84,7 @@ class Scorer(Step):
     def readings(self) -> Readings:
         return model_readings(self.store)
 
-    def _say_how_the_model_stands(self, ready: bool) -> None:
+    def _log_readiness(self, ready: bool) -> None:
         level, topic = logging.WARNING, self.settings.topic("model")
         classes = list(self.store.model.counts.classes)
         if not classes:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.parser import BatchParser
 from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner
 from stream_nb.quality.drift import DriftWatch
-from stream_nb.quality.grader import grade
+from stream_nb.quality.grader import answers_of, grade
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.changelog import ChangelogWriter
 from stream_nb.service.state.follower import ModelFollower
@@ -42,7 +42,7 @@ class Trainer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._events = EventReader(settings.model_schema, labeled=True)
+        self._parser = BatchParser(settings.model_schema, labeled=True)
         self._changelogs: dict[int, ChangelogWriter] = {}
         self._follower: ModelFollower | None = None
         self._drift: defaultdict[int, DriftWatch] = defaultdict(DriftWatch)
@@ -53,7 +53,7 @@ class Trainer(Step):
         self._follower.catch_up("end", session.keep_alive)
         ensure_origin(session, self._follower, self.store)
         self.own([partition.number for partition in partitions], session.max_bytes)
-        # The state's offsets count. The group's can expire, and serve only to fence.
+        # We resume from the stored model's offsets. The group's can expire; they only fence.
         return {partition: self.store.offset(partition.number) for partition in partitions}
 
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
@@ -66,7 +66,7 @@ class Trainer(Step):
         return True
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
-        outcome = Outcome()
+        outcome, schema = Outcome(), self.store.schema
         by_partition = defaultdict(list)
         for record in records:
             by_partition[record.partition].append(record)
@@ -76,7 +76,8 @@ class Trainer(Step):
             if position == start:
                 continue
             was_stored = partition in self.store.shards
-            shard, delta = self.store.shards.setdefault(partition, Shard(start)), Shard(position)
+            shard = self.store.shards.setdefault(partition, Shard(start, schema.new_counts()))
+            delta = Shard(position, schema.new_counts())
             self._train(shard, delta, by_partition[partition], now, outcome)
             shard.advance(delta)
             changelog = self._changelogs[partition]
@@ -92,7 +93,7 @@ class Trainer(Step):
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
-        parsed = self._events.parse(records)
+        parsed = self._parser.parse(records)
         records = outcome.reject(records, parsed.bad)
         outcome.count_gaps(parsed.batch, used={})
         learner, done = Learner(self.store.schema, shard.counts), 0
@@ -110,12 +111,17 @@ class Trainer(Step):
 
     def _grade(self, delta: Shard, batch: Batch, watch: DriftWatch, now: int) -> None:
         batch = batch.without_retractions()
-        if batch.size and self.store.model.counts.events:
-            delta.quality.merge(grade(self.store.model, batch, self.settings.scoring, now, watch))
+        model, scoring = self.store.model, self.settings.scoring
+        if batch.size and model.counts.events:
+            answers, baseline = answers_of(model.score(batch, scoring.alpha), batch.labels, scoring)
+            quality = grade(answers, baseline, now)
+            if drifts := watch.update(~answers.right, now):
+                quality.drifts, quality.last_drift = len(drifts), drifts[-1]
+            delta.quality.merge(quality)
 
     def _warn(self, partition: int, delta: Shard) -> None:
         if drift := delta.quality.last_drift:
-            rise = f"{drift.error_before:.1%} to {drift.error_after:.1%}"
+            rise = "{error_before:.1%} to {error_after:.1%}".format_map(drift)
             log.warning("Drift: the error in partition %d rose from %s.", partition, rise)
         for name, table in delta.counts.tables.items():
             if table.over_limit > 0 and name not in self._warned_full:

@@ -1,7 +1,7 @@
 """The model as a River classifier."""
 
 import copy
-import numbers
+import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,14 +10,12 @@ from typing import Any, Self
 from pydantic import ValidationError
 from river import base
 
-from stream_nb.common.errors import BadEvent, StreamNBError, in_field, quoted, summarize
-from stream_nb.common.times import ROW_NUMBER, now_in_ms, plausible, read_time
+from stream_nb.common.errors import BadEvent, StreamNBError, summarize
+from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats import export
-from stream_nb.formats.events import field
 from stream_nb.formats.reader import EventReader
-from stream_nb.model.attributes import Attribute, Category, Number
-from stream_nb.model.batch import Values
-from stream_nb.model.counts import Label
+from stream_nb.model.attributes import Attribute
+from stream_nb.model.forgetting import FadingCounts
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
@@ -30,7 +28,7 @@ class NaiveBayes(base.Classifier):
     ----------
     attributes
         The kind of each attribute, as in the configuration file. An attribute that is not
-        declared is a number if its first value is an int or a float, and otherwise a category.
+        declared is a number if its first value is one, and otherwise a category.
     alpha
         Additive smoothing. With 0, a zero count rules a class out.
     classes
@@ -100,8 +98,16 @@ class NaiveBayes(base.Classifier):
 
     def learn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Count one labelled event. With a half-life, `t` can give its time."""
-        label, time = self._read_label(y), self._read_time(x, t) if self.half_life else 0.0
-        self._model.learn_one(self._read(x, adopt_new=True), label, time)
+        reader, learner = self._reader, self._model.learner
+        label, time = reader.read_label(y), self._time(x, t) if self.half_life else 0.0
+        values = reader.present_values(x)
+        # A model from the service ignores other fields, as the service does.
+        if not (x.keys() <= values.keys() or learner.schema.label):
+            kinds, more = reader.undeclared(x)
+            learner.admit_class(label)  # a refused event must leave no attribute behind
+            learner.add_attributes(kinds)
+            values |= more
+        learner.learn_one(values, label, time)
 
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Leave the model as if the event had never been learned, or raise `BadEvent`.
@@ -110,15 +116,16 @@ class NaiveBayes(base.Classifier):
         """
         if self.half_life and t is None and not self.time:
             raise BadEvent("bad-time", "with a half-life, pass the event's time or number as t")
-        model, time = self._model, self._read_time(x, t) if self.half_life else 0.0
-        model.unlearn_one(values := self._read(x), self._read_label(y), time)
-        for name in values.keys() - model.schema.attributes.keys():
-            if not model.counts.tables[name]:
-                model.remove_attribute(name)
+        learner, time = self._model.learner, self._time(x, t) if self.half_life else 0.0
+        values = self._reader.present_values(x)
+        learner.unlearn_one(values, self._reader.read_label(y), time)
+        for name in values.keys() - learner.schema.attributes.keys():
+            if learner.counts.tables[name].is_empty:
+                learner.remove_attribute(name)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
-        return self._model.probabilities(self._read(x), self.alpha)
+        return self._model.probabilities(self._reader.present_values(x), self.alpha)
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         """The predicted class; None before anything is learned."""
@@ -130,7 +137,7 @@ class NaiveBayes(base.Classifier):
 
     def explain(self, x: dict[Any, Any]) -> Explanation:
         """The prediction with the prior and the evidence of each attribute."""
-        return self._model.explain(self._read(x), self._scoring())
+        return self._model.explain(self._reader.present_values(x), self._scoring())
 
     def merge(self, other: "NaiveBayes") -> Self:
         """Add another model's counts, as if this one had learned its events too. Returns self."""
@@ -141,7 +148,7 @@ class NaiveBayes(base.Classifier):
         )
         if differences:
             raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
-        ours.add_attributes(attributes)
+        ours.learner.add_attributes(attributes)
         ours.counts.merge(copy.deepcopy(theirs.counts) if other is self else theirs.counts)
         return self
 
@@ -163,55 +170,25 @@ class NaiveBayes(base.Classifier):
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self._paths = [name for name in (*model.attributes, self.time or "") if "." in name]
-        # A model from the service keeps the service's rules for fields and labels.
-        self._service = EventReader(model.schema) if model.schema.label else None
+        self._reader = EventReader(model.schema, attributes=model.attributes)
 
     def _scoring(self) -> Scoring:
         return Scoring(alpha=self.alpha, positive=self.positive, threshold=self.threshold)
 
-    def _read(self, x: dict[Any, Any], adopt_new: bool = False) -> Values:
-        attributes, values = self._model.attributes, {}
-        if self._paths:
-            roots = {path.partition(".")[0] for path in self._paths}
-            x = {k: v for k, v in x.items() if k not in roots} | {
-                path: field(x, path) for path in self._paths
-            }
-        for name, raw in x.items():
-            attribute = attributes.get(name) or self._undeclared(name := str(name), raw, adopt_new)
-            if attribute:
-                try:
-                    values[name] = attribute.read(raw)
-                except BadEvent as error:
-                    raise in_field(name, error) from None
-        return values
-
-    def _undeclared(self, name: str, raw: Any, adopt_new: bool) -> Attribute | None:
-        attributes = self._model.attributes
-        if adopt_new and name not in attributes and name != self.time and not self._service:
-            numeric = isinstance(raw, numbers.Real) and not isinstance(raw, bool)
-            attribute = Number() if numeric else Category()
-            if attribute.read(raw) is not None:
-                self._model.add_attributes({name: attribute})
-        return attributes.get(name)
-
-    def _read_time(self, x: dict[Any, Any], t: Any) -> float:
-        schema = self._model.schema
-        if t is None and schema.time:
-            t = field(x, schema.time)
-        if t is None and schema.time in (None, ROW_NUMBER):
-            return max(self._model.counts.times, default=0.0) + 1
-        return plausible(read_time(t), now_in_ms() / 1000, schema.half_life or 0)
-
-    def _read_label(self, y: Any) -> Label:
-        if self._service:
-            return self._service.read_label(y)
-        if y is None or y != y:
-            raise BadEvent("no-label", "the label is missing")
-        if self.classes and y not in self.classes:
-            raise BadEvent("unknown-class", f"the label {quoted(y)} is not a declared class")
-        label: Label = y
-        return label
+    def _time(self, x: dict[Any, Any], t: Any) -> float:
+        """The event's own time if it has one, else the number after the latest."""
+        raw = self._reader.raw_time(x) if t is None else t
+        if raw is not None or self.time not in (None, ROW_NUMBER):
+            return self._reader.read_time(raw)
+        counts = self._model.counts
+        assert isinstance(counts, FadingCounts)
+        if has_unit(self.half_life):
+            warnings.warn(
+                f"The event has no time, so half_life={self.half_life!r} means "
+                f"{counts.half_life:,.10g} events. Name a field as `time`, or pass `t`.",
+                stacklevel=3,
+            )
+        return (counts.now or 0.0) + 1
 
 
 def _with_attributes(schema: Schema, attributes: dict[str, Attribute]) -> Schema:

@@ -4,16 +4,21 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import id_text
 from stream_nb.formats import dead_letters
 from stream_nb.formats.predictions import Prediction, decode_prediction
-from stream_nb.model.description import describe_model, highlights
+from stream_nb.model.description import (
+    AttributeReport,
+    describe_attributes,
+    highlights,
+    outline_model,
+)
 from stream_nb.service import status
 
 from .live import Live
+from .shapes import AttributeExcerpt, ModelExcerpt, Overview, Predictions, ValueRow
 
 _MOST_PREDICTIONS = 50
 _MOST_LETTERS = 10
@@ -21,7 +26,7 @@ _MOST_VALUES = 15
 _MOST_CHOICES = 200
 
 
-def predictions(live: Live, predicted: str, id_part: str) -> dict[str, Any]:
+def predictions(live: Live, predicted: str, id_part: str) -> Predictions:
     def matching() -> Iterator[Prediction]:
         for record in live.predictions:
             with suppress(BadEvent):
@@ -37,7 +42,7 @@ def predictions(live: Live, predicted: str, id_part: str) -> dict[str, Any]:
     }
 
 
-def overview(live: Live) -> dict[str, Any]:
+def overview(live: Live) -> Overview:
     with live.store() as store:
         model, quality = status.model_summary(store), store.quality
     letters = map(dead_letters.describe, live.dead_letters[:_MOST_LETTERS])
@@ -47,32 +52,34 @@ def overview(live: Live) -> dict[str, Any]:
         "problem": live.problem,
         "consumers": live.consumers,
         "model": model,
-        "quality": quality.report() | {"history": quality.history()},
+        "quality": {**quality.report(), "history": quality.history()},
         "served": live.served,
-        "dead_letters": [letter | {"value": letter["value"][:300]} for letter in letters],
+        "dead_letters": [{**letter, "value": letter["value"][:300]} for letter in letters],
     }
 
 
 class ModelAnswer:
-    """Describing a large model takes a while, so an answer serves for ten times as long."""
+    """Describing a large model is slow, so an answer is reused for ten times as long as it took."""
 
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._answer: dict[str, Any] = {}
+        self._answer: ModelExcerpt | None = None
         self._fresh_until = 0.0
 
-    def __call__(self) -> dict[str, Any]:
-        if (began := time.monotonic()) >= self._fresh_until:
+    def __call__(self) -> ModelExcerpt:
+        if (began := time.monotonic()) >= self._fresh_until or not self._answer:
             with self._live.store() as store:
-                model = describe_model(store.model, self._live.settings.scoring.alpha)
-            model["attributes"] = {name: _cut(a) for name, a in model["attributes"].items()}
-            self._answer, self._fresh_until = model, began + 10 * (time.monotonic() - began)
+                alpha = self._live.settings.scoring.alpha
+                outline = outline_model(store.model, alpha)
+                attributes = describe_attributes(store.model, alpha)
+            excerpts = {name: _cut(described) for name, described in attributes.items()}
+            self._answer = {**outline, "attributes": excerpts}
+            self._fresh_until = began + 10 * (time.monotonic() - began)
         return self._answer
 
 
-def _cut(attribute: dict[str, Any]) -> dict[str, Any]:
-    """Rows become a list, since JavaScript reorders keys that look like numbers."""
-    rows = [
+def _cut(attribute: AttributeReport) -> AttributeExcerpt:
+    rows: list[ValueRow] = [
         {"value": value, "probabilities": attribute["probabilities"][value]}
         for value in highlights(attribute, _MOST_VALUES)
     ]

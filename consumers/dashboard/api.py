@@ -15,13 +15,15 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.events import MAX_EVENT_BYTES, decode
-from stream_nb.formats.predictions import ModelVersion, answer, to_json
+from stream_nb.formats.codecs.json import decode
+from stream_nb.formats.events import MAX_EVENT_BYTES
+from stream_nb.formats.predictions import Explained, ModelVersion, to_json
 from stream_nb.formats.reader import EventReader
 from stream_nb.service.state.follower import no_model
 
 from . import answers
 from .live import Live
+from .shapes import COMPONENTS, ModelExcerpt, Overview, Predictions, Refusal, response
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -61,23 +63,24 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_EVENT_BYTES)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    app.openapi()["components"]["schemas"] |= COMPONENTS  # the document is cached
     return app
 
 
 def _data_routes(live: Live) -> APIRouter:
     routes, model_answer = APIRouter(), answers.ModelAnswer(live)
 
-    @routes.get("/api/status")
+    @routes.get("/api/status", responses={200: response(Overview)})
     def status() -> StrictJSON:
         """The consumers' rates and lag, the model's age and quality, and recent dead letters."""
         return StrictJSON(answers.overview(live))
 
-    @routes.get("/api/model")
+    @routes.get("/api/model", responses={200: response(ModelExcerpt)})
     def model() -> StrictJSON:
         """The priors, and each attribute's commonest values, Gaussians or most telling words."""
         return StrictJSON(model_answer())
 
-    @routes.get("/api/predictions")
+    @routes.get("/api/predictions", responses={200: response(Predictions)})
     def predictions(
         predicted: Annotated[str, Query(alias="class", description="The predicted class")] = "",
         id_part: Annotated[str, Query(alias="id", description="A part of the id")] = "",
@@ -89,8 +92,9 @@ def _data_routes(live: Live) -> APIRouter:
         "/predict",
         openapi_extra={"requestBody": _EVENT_BODY},
         responses={
+            200: response(Explained),
             413: {"description": "The event is too large"},
-            422: {"description": "The event would be a dead letter"},
+            422: response(Refusal, "The event would be a dead letter"),
             503: {"description": "There is no model yet"},
         },
     )
@@ -106,9 +110,9 @@ def _predict(live: Live, body: bytes) -> StrictJSON:
         try:
             values = EventReader(store.schema).values(decode(body))
         except BadEvent as error:
-            return StrictJSON({"reason": error.reason, "detail": str(error)}, 422)
+            return StrictJSON(Refusal(reason=error.reason, detail=str(error)), 422)
         if not store.model.counts.events:
             loading = "The model is still loading." if live.loading else live.problem
             raise HTTPException(503, loading or str(no_model(live.settings)))
         version = ModelVersion.of(store.model, store.version(), live.settings.scoring)
-        return StrictJSON(answer(store.model.explain(values, live.settings.scoring), version))
+        return StrictJSON(Explained.of(store.model.explain(values, live.settings.scoring), version))

@@ -6,19 +6,22 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
+from stream_nb.quality.trend import ratio
 from stream_nb.service import status
 from stream_nb.service.joining.checkpoints import Checkpoints
+from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
+from stream_nb.service.status import ConsumerStatus
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
 
 from .recent import Recent
+from .shapes import ConsumerWithRate
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +39,15 @@ class Live:
         self.predictions: list[Record] = []
         self.dead_letters: list[Record] = []
         self.sampled = False
-        self.consumers: dict[str, dict[str, Any]] = {}
-        self.served: dict[str, Any] | None = None
+        self.consumers: dict[str, ConsumerWithRate] = {}
+        self.served: ServedReport | None = None
         self._store = self._empty_store()
         self._lock = threading.Lock()
-        self._samples: deque[tuple[float, dict[str, Any]]] = deque(maxlen=_RATE_SAMPLES)
+        self._samples: deque[tuple[float, dict[str, ConsumerStatus]]] = deque(maxlen=_RATE_SAMPLES)
 
     @contextmanager
     def store(self) -> Iterator[ModelStore]:
-        """The model, which stands still for the length of the block."""
+        """The model, locked against updates for the length of the block."""
         with self._lock:
             yield self._store
 
@@ -89,13 +92,14 @@ class Live:
                 self.loading, self.problem = False, None
                 time.sleep(_REFRESH_SECONDS)
 
-    def _with_rates(self, consumers: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    def _with_rates(self, consumers: dict[str, ConsumerStatus]) -> dict[str, ConsumerWithRate]:
         self._samples.append((now := time.monotonic(), consumers))
         then, before = self._samples[0]
+        rated: dict[str, ConsumerWithRate] = {}
         for role, consumer in consumers.items():
             read = consumer["read"] - before.get(role, consumer)["read"]
-            consumer["rate"] = max(0, read) / (now - then) if now > then else None
-        return consumers
+            rated[role] = {**consumer, "rate": ratio(max(0, read), now - then)}
+        return rated
 
     def _empty_store(self) -> ModelStore:
         return ModelStore(self.settings.model_schema, adopt_stored_schema=True)

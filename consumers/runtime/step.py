@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from stream_nb.common.arrays import Flags
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Partition, Record
-from stream_nb.model.attributes.base import Flags
 from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
 

@@ -1,5 +1,7 @@
 """Expected failures. Each message gives the cause and the remedy; anything else is a bug."""
 
+from typing import cast
+
 from pydantic import ValidationError
 
 
@@ -20,8 +22,16 @@ class KafkaTrouble(StreamNBError):
 
 
 def in_field(name: object, error: BadEvent) -> BadEvent:
-    """The same fault, saying first which field it is in."""
+    """The same error, with the name of its field in front."""
     return BadEvent(error.reason, f"{name}: {error}")
+
+
+def file_error(error: OSError, message: str) -> StreamNBError:
+    """A `StreamNBError` that is also of the system's own kind, such as `FileNotFoundError`."""
+    attributes = {"__str__": lambda _: message}
+    both = type(type(error).__name__, (StreamNBError, type(error)), attributes)()
+    both.errno, both.strerror, both.filename = error.errno, error.strerror, error.filename
+    return cast(StreamNBError, both)
 
 
 def quoted(value: object) -> str:

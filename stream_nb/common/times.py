@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.values import is_missing
 
 ROW_NUMBER = "@row"
 """As the `time` setting: a field that the commands fill with the row's place in its file."""
@@ -49,12 +50,22 @@ def read_time(raw: Any) -> float:
     with suppress(AttributeError, TypeError, ValueError):
         moment = raw if isinstance(raw, datetime) else datetime.fromisoformat(raw.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    found = "the time is missing" if raw in (None, "") else f"{quoted(raw)} is not a time"
+    found = (
+        "the time is missing" if is_missing(raw) or raw == "" else f"{quoted(raw)} is not a time"
+    )
     raise BadEvent("bad-time", f"{found}; give ISO 8601, or epoch seconds or milliseconds")
 
 
+def has_unit(duration: object) -> bool:
+    """Whether a duration is written like "7d", and not as a bare number."""
+    return isinstance(duration, str) and duration[-1:] in _UNITS
+
+
 def plausible(event_time: float, record_time: float, half_life: float) -> float:
-    """A time far ahead would make the model forget all else. The margin is for clock skew."""
+    """Refuses a time far after its record was sent, which would make the model forget all else.
+
+    The margin allows for clocks that differ.
+    """
     if (ahead := event_time - record_time) > min(3600, 4 * half_life):
         raise BadEvent("bad-time", f"the event's time is {ahead:,.0f} s after it was sent")
     return event_time

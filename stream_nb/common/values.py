@@ -39,6 +39,20 @@ def canonical_column(raws: Sequence[Any]) -> list[str | None]:
     return list(map(_spellings.__getitem__ if cacheable else canonical, raws))
 
 
+def is_missing(raw: object) -> bool:
+    """Whether it is None, or one of the markers that equal nothing: NaN, `pd.NaT` and `pd.NA`."""
+    try:
+        return raw is None or bool(raw != raw)
+    except (TypeError, ArithmeticError):  # pd.NA and a signalling NaN refuse to be compared
+        return True
+    except ValueError:  # an array is compared element by element
+        return False
+
+
+def is_number(raw: object) -> bool:
+    return isinstance(raw, numbers.Real | Decimal) and not isinstance(raw, bool)
+
+
 def require_scalar(raw: object) -> None:
     if isinstance(raw, list | dict):
         found = "a list" if isinstance(raw, list) else "an object"
@@ -46,9 +60,9 @@ def require_scalar(raw: object) -> None:
 
 
 def _spell(raw: object) -> str | None:
-    if raw is None:
-        return None
     require_scalar(raw)
+    if is_missing(raw):
+        return None
     if isinstance(raw, numbers.Real) and not isinstance(raw, numbers.Integral):
         if not abs(float(raw)) <= LARGEST_NUMBER:
             return None

@@ -1,11 +1,25 @@
 """Dead letters: the original record, with headers that say what was wrong and where it was."""
 
+from typing import TypedDict, cast
+
 from msgspec.structs import replace
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 
 _FIELDS = ("reason", "detail", "role", "topic", "partition", "offset")
+
+
+class DeadLetter(TypedDict):
+    """A dead letter's headers and the original value, as text."""
+
+    reason: str
+    detail: str
+    role: str
+    topic: str
+    partition: str
+    offset: str
+    value: str
 
 
 def dead_letter(topic: str, record: Record, error: BadEvent, role: str, max_bytes: int) -> Output:
@@ -21,7 +35,6 @@ def dead_letter(topic: str, record: Record, error: BadEvent, role: str, max_byte
     return replace(bare, key=key, value=(record.value or b"")[:room])
 
 
-def describe(letter: Record) -> dict[str, str]:
-    """A dead letter's facts and the original value, as text."""
+def describe(letter: Record) -> DeadLetter:
     facts = {name: (letter.header(name) or b"").decode(errors="replace") for name in _FIELDS}
-    return facts | {"value": (letter.value or b"").decode(errors="replace")}
+    return cast(DeadLetter, facts | {"value": (letter.value or b"").decode(errors="replace")})

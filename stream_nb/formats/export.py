@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import StreamNBError, file_error
 from stream_nb.common.strict import Strict
 from stream_nb.formats.counts import StoredCounts
 from stream_nb.formats.versions import FORMAT, Damaged, parse_versioned
@@ -41,7 +41,10 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
 def load(path: Path) -> tuple[Model, Scoring]:
     try:
         exported = parse_versioned(ExportedModel, path.read_bytes(), str(path))
-        return Model(Schema(**exported.schema_), exported.counts.counts()), exported.scoring
+        schema = Schema(**exported.schema_)
+        return Model(schema, exported.counts.counts(schema)), exported.scoring
+    except OSError as error:
+        raise file_error(error, f"Cannot read the model {path}: {error.strerror}.") from None
     except (Damaged, ValidationError) as error:
         raise StreamNBError(
             f"{path} is not a whole stream-nb model ({error}). "

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, Raw, Struct, UnsetType
 
+from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
-from stream_nb.formats.reader import Parsed
-from stream_nb.model.attributes.base import Floats
+from stream_nb.formats.parser import Parsed
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Explanation, Scores, Scoring
 
@@ -69,9 +69,20 @@ def decode_prediction(data: bytes | None) -> Prediction:
         raise BadEvent("not-a-prediction", f"the value is no prediction: {error}") from None
 
 
-def answer(explanation: Explanation, version: ModelVersion) -> dict[str, Any]:
-    """What `predict --json` and the API say."""
-    return asdict(explanation) | {"model": version}
+class Explained(Struct):
+    """What `predict --json` and `POST /predict` say."""
+
+    prediction: str | None
+    probabilities: dict[str, float]
+    scores: LogScores
+    prior: LogScores
+    evidence: dict[str, LogScores]
+    skipped: list[str]
+    model: ModelVersion
+
+    @classmethod
+    def of(cls, explanation: Explanation, version: ModelVersion) -> "Explained":
+        return cls(**asdict(explanation), model=version)
 
 
 def encode_predictions(

@@ -1,11 +1,11 @@
 """Averaged one-dependence estimators (Webb, Boughton and Wang 2005).
 
-Each known value x_i takes a turn as the parent of the others, and their opinions are averaged:
+Each known value x_i takes a turn as the parent of the others, and the estimates are averaged:
 
     P(c, x) = mean over i of  P(c, x_i) * product over j != i of  P(x_j | c, x_i)
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from math import exp, inf, log
@@ -13,23 +13,23 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.model.attributes.base import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.model.attributes.frequencies import log_shares
 from stream_nb.model.batch import Values
-from stream_nb.model.counts import Counts, Label, Table
-from stream_nb.model.pairs import ANY, Pair, pair_key
+from stream_nb.model.pairs import Pair
+from stream_nb.model.tables import Frequencies, Label
 
-Places = NDArray[np.intp]
-_FEW_EVENTS = 16  # are quicker one by one
+_FEW_EVENTS = 16  # so few are quicker to score one by one
 
 
 @dataclass(frozen=True, slots=True)
 class Aode:
-    """Good for as long as the counts do not change."""
+    """Scores the paired attributes. It caches, so it is valid only until the counts change."""
 
-    counts: Counts
+    tables: Mapping[str, Frequencies]
+    seen: Collection[Label]
+    """The classes that have events."""
     names: Sequence[str]
     pairs: Sequence[Pair]
     classes: Sequence[Label]
@@ -39,38 +39,38 @@ class Aode:
 
     def log_joint(self, values: Values) -> Sequence[float]:
         """log P(c, x); the prior if no value is known."""
-        tables = self.counts.tables
-        known = {name: values[name] for name in self.names if values.get(name) in tables[name].rows}
-        opinions = {name: self._log_parent(name, value) for name, value in known.items()}
+        tables = self.tables
+        known = {name: values[name] for name in self.names if values.get(name) in tables[name]}
+        by_parent = {name: self._log_parent(name, value) for name, value in known.items()}
         for pair in self.pairs:
             if pair.first in known and pair.second in known:
                 first, second, table = known[pair.first], known[pair.second], tables[pair.name]
-                together = table.rows.get(pair_key(first, second), {})
+                together = table.row((first, second)) or {}
                 for parent, child, given in (
-                    (pair.first, pair.second, pair_key(first, ANY)),
-                    (pair.second, pair.first, pair_key(ANY, second)),
+                    (pair.first, pair.second, (first, None)),
+                    (pair.second, pair.first, (None, second)),
                 ):
                     alone = tables[child]
-                    row, totals = together, table.rows.get(given, {})
+                    row, totals = together, table.row(given) or {}
                     if table.over_limit:  # its counts are partial, so assume independence
-                        row, totals = alone.rows[known[child]], alone.totals
-                    logs = log_shares(row, totals, len(alone.rows), self.classes, self.alpha)
-                    opinions[parent] = list(map(add, opinions[parent], logs))
-        return list(map(_log_mean_exp, zip(*opinions.values()))) or self.prior
+                        row, totals = alone.row(known[child]) or {}, alone.totals
+                    logs = log_shares(row, totals, len(alone), self.classes, self.alpha)
+                    by_parent[parent] = list(map(add, by_parent[parent], logs))
+        return list(map(_log_mean_exp, zip(*by_parent.values()))) or self.prior
 
     def _log_parent(self, name: str, value: str) -> list[float]:
         """log P(c, v) = log (n(a,v,c) + alpha) / (n(a) + alpha K C), with C the classes seen."""
-        table, seen = self.counts.tables[name], self.counts.classes
+        table, seen = self.tables[name], self.seen
         totals = dict.fromkeys(seen, sum(table.totals.values()))
-        cells = len(table.rows) * len(seen)
-        logs = log_shares(table.rows[value], totals, cells, self.classes, self.alpha)
+        cells = len(table) * len(seen)
+        logs = log_shares(table.row(value) or {}, totals, cells, self.classes, self.alpha)
         return [share if label in seen else -inf for label, share in zip(self.classes, logs)]
 
     def score(
         self, columns: Mapping[str, Sequence[Any]], explain: bool
     ) -> tuple[Floats, dict[str, Flags], dict[str, Floats]]:
         """`log_joint` of a batch, which values were known and, if asked, the evidence of each."""
-        coded = {name: _Coded(self.counts.tables[name], columns[name]) for name in self.names}
+        coded = {name: _Coded(self.tables[name], columns[name]) for name in self.names}
         used = {name: column.known for name, column in coded.items()}
         known = np.array(list(used.values()))[..., None]
         if 0 < known.shape[1] < _FEW_EVENTS and not explain:
@@ -79,13 +79,13 @@ class Aode:
         factors = list(self._factors(coded))
         places = {name: place for place, name in enumerate(self.names)}
 
-        opinions = np.zeros((*known.shape[:2], len(self.classes)))
+        by_parent = np.zeros((*known.shape[:2], len(self.classes)))
         for parent, _, logs, rows in factors:
-            opinions[places[parent]] += logs.take(rows, axis=0)
-        opinions += np.where(known, 0.0, -inf)
-        top, parents = opinions.max(axis=0), known.sum(axis=0)
+            by_parent[places[parent]] += logs.take(rows, axis=0)
+        by_parent += np.where(known, 0.0, -inf)
+        top, parents = by_parent.max(axis=0), known.sum(axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            odds = np.where(top == -inf, known, np.exp(opinions - top))
+            odds = np.where(top == -inf, known, np.exp(by_parent - top))
             joint = self.prior + np.where(parents, top + np.log(odds.sum(axis=0) / parents), 0.0)
             if not explain:
                 return joint, used, {}
@@ -97,7 +97,7 @@ class Aode:
                 evidence[places[child]] += np.where(share > 0, share * logs.take(rows, axis=0), 0.0)
         return joint, used, dict(zip(self.names, evidence))
 
-    def _factors(self, coded: Mapping[str, "_Coded"]) -> Iterator[tuple[str, str, Floats, Places]]:
+    def _factors(self, coded: Mapping[str, "_Coded"]) -> Iterator[tuple[str, str, Floats, Indices]]:
         """Parent, child, rows of logarithms and each event's row. Unknown values get zeros."""
         prior = np.nan_to_num(self.prior, neginf=0.0)
         for name, column in coded.items():
@@ -118,38 +118,34 @@ class Aode:
             yield pair.second, pair.first, logs[1], rows
 
     def _log_children(
-        self, pair: Pair, first: "_Coded", second: "_Coded", combinations: Places
+        self, pair: Pair, first: "_Coded", second: "_Coded", combinations: Indices
     ) -> list[Floats]:
         """log P(second | c, first) and log P(first | c, second), for these pairs of codes."""
         lefts, rights = np.divmod(combinations, len(second.values))
         known = (lefts < len(first.values) - 1) & (rights < len(second.values) - 1)
-        table, found = self.counts.tables[pair.name], []
-        together = self._gather(table, map(pair_key, first.values[lefts], second.values[rights]))
+        table, found = self.tables[pair.name], []
+        together = table.matrix(zip(first.values[lefts], second.values[rights]), self.classes)
         for name, children, givens, parents in (
-            (pair.second, second.values[rights], [pair_key(v, ANY) for v in first.values], lefts),
-            (pair.first, first.values[lefts], [pair_key(ANY, v) for v in second.values], rights),
+            (pair.second, second.values[rights], [(v, None) for v in first.values], lefts),
+            (pair.first, first.values[lefts], [(None, v) for v in second.values], rights),
         ):
-            alone = self.counts.tables[name]
-            counts, totals = together, self._gather(table, givens)[parents]
+            alone = self.tables[name]
+            counts, totals = together, table.matrix(givens, self.classes)[parents]
             if table.over_limit:
-                counts = self._gather(alone, children)
+                counts = alone.matrix(children, self.classes)
                 totals = np.array([alone.totals.get(label, 0) for label in self.classes], float)
-            logs = _log_shares(counts, totals, max(1, len(alone.rows)), self.alpha)
+            logs = _log_shares(counts, totals, max(1, len(alone)), self.alpha)
             found.append(np.ascontiguousarray(np.where(known[:, None], logs, 0.0)))
         return found
 
-    def _gather(self, table: Table, keys: Iterable[str]) -> Floats:
-        rows = [table.rows.get(key, {}) for key in keys]
-        return np.array([[row.get(label, 0) for row in rows] for label in self.classes], float).T
-
 
 class _Coded:
-    """A column as places among known values. The last place is for all that is unknown."""
+    """A column as indices into its known values. The last index stands for any unknown value."""
 
-    def __init__(self, table: Table, column: Sequence[Any]) -> None:
-        self.has_all = len(table.rows) ** 2 <= len(column)
-        candidates = table.rows if self.has_all else dict.fromkeys(column)
-        places = {v: at for at, v in enumerate(filter(table.rows.__contains__, candidates))}
+    def __init__(self, table: Frequencies, column: Sequence[Any]) -> None:
+        self.has_all = len(table) ** 2 <= len(column)
+        candidates = table if self.has_all else dict.fromkeys(column)
+        places = {v: at for at, v in enumerate(filter(table.__contains__, candidates))}
         self.values = np.array([*places, "UNKNOWN"], object)
         self.codes = np.fromiter(map(places.get, column, repeat(len(places))), np.intp, len(column))
         self.known = self.codes < len(places)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stream_nb.model.counts import Label
+from stream_nb.model.tables import Label
 
 Values = dict[str, Any]
 """One event's attributes. The missing ones are absent or None."""
@@ -16,7 +16,7 @@ class Batch:
     columns: dict[str, list[Any]]
     labels: Sequence[Label] = ()
     times: Sequence[float] = ()
-    """Only with a half-life."""
+    """Empty unless the model forgets."""
     retractions: Sequence[bool] = ()
     """Which events are to be unlearned; may be empty if none is."""
 
@@ -36,6 +36,9 @@ class Batch:
         if not any(self.retractions):
             return self
         return self.select([row for row, retracts in enumerate(self.retractions) if not retracts])
+
+    def time(self, row: int) -> float:
+        return self.times[row] if self.times else 0.0
 
     def values(self, row: int) -> Values:
         return {name: column[row] for name, column in self.columns.items()}

@@ -1,105 +1,107 @@
 """Counts: exact integers that add. A model, one partition's share and a delta are all `Counts`."""
 
-from collections import defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections import Counter
+from typing import Any, Self
 
-KEPT_ERAS = 3
-
-K = TypeVar("K")
-Label = Hashable
-ByClass = dict[Label, int]
+from stream_nb.common.errors import BadEvent
+from stream_nb.model.batch import Batch, Values
+from stream_nb.model.tables import ByClass, Label, Table, add_to
 
 
-def add_to(counts: dict[K, int], key: K, amount: int) -> None:
-    """Add to one count. Zeros are dropped, here and in tables, so equal counts are equal dicts."""
-    if count := counts.get(key, 0) + amount:
-        counts[key] = count
-    else:
-        counts.pop(key, None)
-
-
-@dataclass(slots=True)
-class Table:
-    """One attribute's counts: a row for each value, word or moment, and a column for each class."""
-
-    rows: dict[str, ByClass] = field(default_factory=dict)
-    totals: ByClass = field(default_factory=dict)
-    over_limit: int = 0
-    """How often a new value counted as missing, because the table was at its limit."""
-
-    def add(self, key: str, label: Label, amount: int) -> None:
-        row = self.rows.get(key)
-        if row is None:
-            row = self.rows[key] = {}
-        count = row[label] = row.get(label, 0) + amount
-        total = self.totals[label] = self.totals.get(label, 0) + amount
-        if not total:
-            del self.totals[label]
-        if not count:
-            del row[label]
-            if not row:
-                del self.rows[key]
-
-    def merge(self, other: "Table", sign: int = 1) -> None:
-        self.over_limit += sign * other.over_limit
-        for key, row in other.rows.items():
-            for label, amount in row.items():
-                self.add(key, label, sign * amount)
-
-    def __bool__(self) -> bool:
-        return bool(self.rows or self.over_limit)
-
-
-@dataclass(slots=True, eq=False)
 class Counts:
-    classes: ByClass = field(default_factory=dict)
-    tables: defaultdict[str, Table] = field(default_factory=lambda: defaultdict(Table))
-    classes_full: bool = False
-    """Whether a new class was ever turned away at the limit."""
-    eras: dict[int, "Counts"] = field(default_factory=dict)
-    """With a half-life: the same events, weighted by their time. See `forgetting`."""
-    times: dict[float, int] = field(default_factory=dict)
-    """With a half-life: the events at each of the latest times. The oldest entry takes the rest."""
-    revision: int = 0
-    """Grows with every change, so that what was worked out from the counts can be kept."""
+    """The events of each class, and a table for each attribute and each pair of attributes.
+
+    Here every event weighs the same, whatever its time. `FadingCounts` is the kind that forgets.
+    """
+
+    def __init__(self) -> None:
+        self.classes: ByClass = {}
+        self.tables: dict[str, Table] = {}
+        self.classes_full = False
+        """Whether a new class was ever refused at the limit."""
+        self.revision = 0
+        """Grows with every change, so that what was worked out from the counts can be cached."""
 
     @property
     def events(self) -> int:
         return sum(self.classes.values())
 
-    def merge(self, other: "Counts", sign: int = 1) -> None:
+    def empty(self) -> Self:
+        """New counts of the same kind."""
+        return type(self)()
+
+    def table(self, name: str, kind: type[Table]) -> Any:
+        """The table of that name, which is made if there is none."""
+        if name not in self.tables:
+            self.tables[name] = kind()
+            self.revision += 1
+        return self.tables[name]
+
+    def drop_table(self, name: str) -> None:
+        self.tables.pop(name, None)
+
+    def used_tables(self) -> dict[str, Table]:
+        return {name: table for name, table in self.tables.items() if not table.is_empty}
+
+    def current(self) -> tuple["Counts", float]:
+        """The counts to score with, and how much a new event would add to them."""
+        return self, 1.0
+
+    def add(self, values: Values, label: Label, time: float) -> None:
+        """Count one event."""
+        self.revision += 1
+        add_to(self.classes, label, 1)
+        for name, value in values.items():
+            if value is not None:
+                self.tables[name].add(value, label)
+
+    def add_batch(self, batch: Batch) -> Self:
+        """Count many events, and return the change."""
+        delta = self.empty()
+        delta.classes = dict(Counter(batch.labels))
+        for name, column in batch.columns.items():
+            delta.tables[name] = self.tables[name].tally(column, batch.labels)
+        self.merge(delta)
+        return delta
+
+    def remove(self, values: Values, label: Label, time: float) -> Self:
+        """Take one event back, and return the change. If it is not there, nothing changes."""
+        delta = self._undoing(values, label, time)
+        self.merge(delta)
+        if not self._is_possible(delta, label):
+            self.merge(delta, -1)
+            raise never_learned()
+        return delta
+
+    def merge(self, other: Self, factor: int = 1) -> None:
         self.revision += 1
         self.classes_full |= other.classes_full
         for label, amount in list(other.classes.items()):
-            add_to(self.classes, label, sign * amount)
-        for name, table in other.tables.items():
-            self.tables[name].merge(table, sign)
-        for time, amount in other.times.items():
-            add_to(self.times, time, sign * amount)
-        for era, weights in other.eras.items():
-            self.era(era).merge(weights, sign)
-
-    def era(self, era: int) -> "Counts":
-        """An era's weights, to add to. Only the latest few eras are kept."""
-        if (weights := self.eras.get(era)) is None:
-            weights = self.eras[era] = Counts()
-            for old in [old for old in self.eras if old <= max(self.eras) - KEPT_ERAS]:
-                del self.eras[old]
-        return weights
-
-    def used_tables(self) -> dict[str, Table]:
-        return {name: table for name, table in self.tables.items() if table}
+            add_to(self.classes, label, factor * amount)
+        for name, table in other.used_tables().items():
+            self.table(name, type(table)).merge(table, factor)
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Counts)
             and (self.classes, self.classes_full) == (other.classes, other.classes_full)
             and self.used_tables() == other.used_tables()
-            and max(self.times, default=None) == max(other.times, default=None)
-            and self._used_eras() == other._used_eras()
         )
 
-    def _used_eras(self) -> dict[int, "Counts"]:
-        return {era: weights for era, weights in self.eras.items() if weights.classes}
+    def _undoing(self, values: Values, label: Label, time: float) -> Self:
+        delta = self.empty()
+        delta.classes = {label: -1}
+        delta.tables = {name: self.tables[name].undoing(v, label) for name, v in values.items()}
+        return delta
+
+    def _is_possible(self, change: Self, label: Label) -> bool:
+        """After `change`, whether some events could have left these counts."""
+        events = self.classes.get(label, 0)
+        return events >= 0 and all(
+            table.is_possible(change.tables.get(name, type(table)()), label, events)
+            for name, table in self.tables.items()
+        )
+
+
+def never_learned() -> BadEvent:
+    return BadEvent("not-learned", "there is no such event in the counts to take back")

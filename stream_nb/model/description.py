@@ -2,26 +2,35 @@
 
 import heapq
 import math
-from typing import Any
+from typing import Any, TypedDict
 
+from stream_nb.model.attributes.base import Learned
 from stream_nb.model.model import Model, log_prior
 
 
-def describe_model(model: Model, alpha: float) -> dict[str, Any]:
+class AttributeReport(Learned):
+    kind: str
+    over_limit: int
+
+
+class ModelOutline(TypedDict):
+    id: str
+    label: str | None
+    model: str
+    half_life: float | None
+    alpha: float
+    events: int
+    classes: dict[Any, int]
+    priors: dict[Any, float]
+    class_limit_reached: bool
+
+
+class ModelReport(ModelOutline):
+    attributes: dict[str, AttributeReport]
+
+
+def outline_model(model: Model, alpha: float) -> ModelOutline:
     classes, counts = model.classes(), model.counts
-    weights, unit = model.weights()
-    attributes = {}
-    for name, attribute in model.attributes.items():
-        table = counts.tables[name]
-        described = attribute.describe(table, classes, alpha) if classes else {}
-        if weights is not counts:  # counts stay whole events, and estimates are what is scored with
-            fresh = attribute.describe(weights.tables[name], classes, alpha * unit)
-            described |= {key: fresh[key] for key in fresh.keys() & {"probabilities", "gaussians"}}
-        attributes[name] = {
-            "kind": attribute.kind,
-            "over_limit": table.over_limit,
-            **described,
-        }
     return {
         "id": model.schema.model_id,
         "label": model.schema.label,
@@ -30,19 +39,34 @@ def describe_model(model: Model, alpha: float) -> dict[str, Any]:
         "alpha": alpha,
         "events": counts.events,
         "classes": {label: counts.classes.get(label, 0) for label in classes},
-        "priors": dict(zip(classes, map(math.exp, log_prior(weights, classes)))),
+        "priors": dict(zip(classes, map(math.exp, log_prior(counts.current()[0], classes)))),
         "class_limit_reached": counts.classes_full,
-        "attributes": attributes,
     }
 
 
-def highlights(attribute: dict[str, Any], most: int) -> list[str]:
+def describe_attributes(model: Model, alpha: float) -> dict[str, AttributeReport]:
+    classes, (current, unit) = model.classes(), model.counts.current()
+    described: dict[str, AttributeReport] = {}
+    for name, attribute in model.attributes.items():
+        counts, table = model.counts.tables[name], current.tables[name]
+        learned = attribute.describe(counts, table, classes, alpha * unit) if classes else {}
+        described[name] = {"kind": attribute.kind, "over_limit": counts.over_limit, **learned}
+    return described
+
+
+def describe_model(model: Model, alpha: float) -> ModelReport:
+    return {**outline_model(model, alpha), "attributes": describe_attributes(model, alpha)}
+
+
+def highlights(attribute: AttributeReport, most: int) -> list[str]:
     """A described table's rows to show: all, the commonest, or the most telling words."""
     counts, probabilities = attribute.get("counts", {}), attribute.get("probabilities", {})
 
     def telling(word: str) -> float:
         high, low = max(probabilities[word].values()), min(probabilities[word].values())
-        return float((high - low) ** 2 / (high + low))  # frequent, and unevenly so
+        return (high - low) ** 2 / (
+            high + low
+        )  # large if frequent in one class and rare in another
 
     if attribute["kind"] == "text":
         return heapq.nlargest(most, counts, key=telling)

@@ -7,77 +7,146 @@ scale. An event counts in its era and the next; after that it would weigh under 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Self
 
-from stream_nb.model.counts import KEPT_ERAS, ByClass, Counts, Label, Table, add_to
-
-Increment = tuple[str, str, int]
-"""A table, one of its rows, and an amount."""
+from stream_nb.model.batch import Batch, Values
+from stream_nb.model.counts import Counts, never_learned
+from stream_nb.model.tables import Label, add_to
 
 _ERA = 64  # half-lives
+_KEPT_ERAS = 3
 _PRECISION = 40  # bits
 _LATEST_TIMES = 1024  # how many a run of retractions can turn "now" back through
 
 
-def add_weights(
-    counts: Counts,
-    increments: Sequence[Increment],
-    label: Label,
-    time: float,
-    half_life: float,
-    sign: int = 1,
-) -> None:
-    """Add one event to the eras that it counts in."""
-    own_era, in_next_era = _weight(time, half_life)
-    for era, weight in ((own_era, sign * in_next_era << _ERA), (own_era + 1, sign * in_next_era)):
-        weights = counts.era(era)
+def new_counts(half_life: float | None) -> Counts:
+    return FadingCounts(half_life) if half_life else Counts()
+
+
+class FadingCounts(Counts):
+    """Holds every event twice: once as a plain count, and once weighted by its time."""
+
+    def __init__(self, half_life: float) -> None:
+        super().__init__()
+        self.half_life = half_life
+        self.eras: dict[int, Counts] = {}
+        """The weighted counts, of the latest few eras."""
+        self.times: dict[float, int] = {}
+        """How many events had each of the latest times. The oldest entry has all the rest."""
+
+    @property
+    def now(self) -> float | None:
+        """The latest time of any event."""
+        return max(self.times, default=None)
+
+    def empty(self) -> Self:
+        return type(self)(self.half_life)
+
+    def drop_table(self, name: str) -> None:
+        super().drop_table(name)
+        for weights in self.eras.values():
+            weights.drop_table(name)
+
+    def current(self) -> tuple[Counts, float]:
+        if not self.classes:
+            return super().current()
+        oldest = (max(self.eras) - _KEPT_ERAS + 1, 1 << _PRECISION)
+        era, weight = max(self._weight(max(self.times)), oldest)
+        weights, view = self.eras.get(era) or Counts(), Counts()
+        view.classes = {label: weights.classes.get(label, 1) for label in self.classes}
+        for name, table in self.tables.items():
+            view.tables[name] = table.weighted(weights.table(name, type(table)))
+        return view, float(weight << _ERA)
+
+    def add(self, values: Values, label: Label, time: float) -> None:
+        super().add(values, label, time)
+        era, weight = self._weight(time)
+        self._add_weight(self._era(era), values, label, weight << _ERA)
+        self._add_weight(self._era(era + 1), values, label, weight)
+        _note_times(self.times, [time])
+
+    def add_batch(self, batch: Batch) -> Self:
+        delta, fading = super().add_batch(batch), self.empty()
+        by_era: defaultdict[int, Counts] = defaultdict(Counts)
+        for row, (label, time) in enumerate(zip(batch.labels, batch.times, strict=True)):
+            era, weight = self._weight(time)
+            self._add_weight(by_era[era], batch.values(row), label, weight)
+        for era, weights in by_era.items():
+            fading._add_to_eras(era, weights)
+        fading.times = dict(self.times)
+        _note_times(fading.times, batch.times)
+        for time, events in self.times.items():
+            add_to(fading.times, time, -events)
+        self.merge(fading)
+        delta.merge(fading)
+        return delta
+
+    def merge(self, other: Self, factor: int = 1) -> None:
+        super().merge(other, factor)
+        for time, events in other.times.items():
+            add_to(self.times, time, factor * events)
+        for era, weights in other.eras.items():
+            self._era(era).merge(weights, factor)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, FadingCounts)
+            and super().__eq__(other)
+            and (self.now, self._used_eras()) == (other.now, other._used_eras())
+        )
+
+    def _undoing(self, values: Values, label: Label, time: float) -> Self:
+        if not (later := [noted for noted in self.times if noted >= time]):
+            raise never_learned()
+        delta, weights = super()._undoing(values, label, time), Counts()
+        era, weight = self._weight(time)
+        weights.merge(delta, weight)
+        for table in weights.tables.values():
+            table.over_limit = 0  # what was over the limit never had a weight
+        delta._add_to_eras(era, weights)
+        delta.times[min(later)] = -1
+        return delta
+
+    def _is_possible(self, change: Self, label: Label) -> bool:
+        eras = [(self.eras[era], part) for era, part in change.eras.items() if era in self.eras]
+        if label not in self.classes and any(label in weights.classes for weights, _ in eras):
+            return False  # the class's last event had another time
+        return super()._is_possible(change, label) and all(
+            weights._is_possible(part, label) for weights, part in eras
+        )
+
+    def _weight(self, time: float) -> tuple[int, int]:
+        """An event's era, and its weight on the scale of the next era."""
+        era, since = divmod(time, _ERA * self.half_life)
+        return int(era), int(2 ** (since / self.half_life + _PRECISION))
+
+    def _add_weight(self, weights: Counts, values: Values, label: Label, weight: int) -> None:
         add_to(weights.classes, label, weight)
-        for name, key, amount in increments:
-            weights.tables[name].add(key, label, amount * weight)
+        for name, value in values.items():
+            if value is not None:
+                table = self.tables[name]
+                weights.table(name, type(table)).add_weight(value, label, weight, table)
+
+    def _add_to_eras(self, era: int, weights: Counts) -> None:
+        self._era(era).merge(weights, 1 << _ERA)
+        self._era(era + 1).merge(weights)
+
+    def _era(self, era: int) -> Counts:
+        """An era's weights, to add to. What is added to one that is too old is lost."""
+        if (weights := self.eras.get(era)) is None:
+            weights = self.eras[era] = Counts()
+            for old in [old for old in self.eras if old <= max(self.eras) - _KEPT_ERAS]:
+                del self.eras[old]
+        return weights
+
+    def _used_eras(self) -> dict[int, Counts]:
+        return {era: weights for era, weights in self.eras.items() if weights.classes}
 
 
-def note_times(times: dict[float, int], new: Iterable[float]) -> None:
+def _note_times(times: dict[float, int], new: Iterable[float]) -> None:
     for time in new:
         add_to(times, time, 1)
     if len(times) > _LATEST_TIMES:
         *older, oldest_kept = sorted(times)[: 1 - _LATEST_TIMES]
         times[oldest_kept] += sum(map(times.pop, older))
-
-
-def faded(counts: Counts, half_life: float) -> tuple[Counts, float]:
-    """The weights as they stand now, and the weight of an event of this very moment."""
-    oldest = (max(counts.eras) - KEPT_ERAS + 1, 1 << _PRECISION)
-    era, weight = max(_weight(max(counts.times), half_life), oldest)
-    weights = counts.eras.get(era) or Counts()
-    tables: defaultdict[str, Table] = defaultdict(Table)
-    for name, table in counts.tables.items():
-        weighted = weights.tables.get(name) or Table()
-        rows: Any = _FadedRows(table.rows, weighted.rows)
-        tables[name] = Table(rows, weighted.totals, table.over_limit)
-    classes = {label: weights.classes.get(label, 1) for label in counts.classes}
-    return Counts(classes, tables), float(weight << _ERA)
-
-
-def _weight(time: float, half_life: float) -> tuple[int, int]:
-    era, since = divmod(time, _ERA * half_life)
-    return int(era), int(2 ** (since / half_life + _PRECISION))
-
-
-class _FadedRows(Mapping[str, ByClass]):
-    """A value stays known when its weight is gone, so that smoothing takes no sudden step."""
-
-    def __init__(self, known: Mapping[str, ByClass], weighted: Mapping[str, ByClass]) -> None:
-        self._known, self._weighted = known, weighted
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return self._weighted.get(key) or ({} if key in self._known else default)
-
-    def __getitem__(self, key: str) -> ByClass:
-        return self._weighted.get(key) or dict.fromkeys(self._known[key], 0)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._known)
-
-    def __len__(self) -> int:
-        return len(self._known)

@@ -1,4 +1,4 @@
-"""The model: a schema and its counts, which learn events and score them."""
+"""The model: the Naive Bayes formula over the counts."""
 
 from collections.abc import Mapping, Sequence
 from math import inf, log
@@ -7,48 +7,46 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.aode import Aode
-from stream_nb.model.attributes.base import Flags, Floats
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.counts import Counts, Label, Table
-from stream_nb.model.forgetting import faded
+from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scores, Scoring, normalize, normalize_rows
+from stream_nb.model.tables import Label
 
 
 class _Basis(NamedTuple):
-    """What every score of one revision of the counts starts from."""
+    """What all scores share until the counts change."""
 
     classes: list[Label]
     prior: list[float]
-    tables: Mapping[str, Table]
+    tables: Mapping[str, Any]
     alpha: float
     """On the scale of the tables."""
     aode: Aode | None
 
 
-class Model(Learner):
-    _kept: tuple[int, float, _Basis] | None = None
+class Model:
+    """Scores events with the counts that its `learner` keeps."""
 
     def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
-        super().__init__(schema, counts)
+        self.schema = schema
+        self.learner = Learner(schema, counts)
+        self.counts, self.attributes = self.learner.counts, self.learner.attributes
         self._declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
+        self._cached: tuple[int, float, _Basis] | None = None
 
     def classes(self) -> list[Label]:
         """The classes in the order of their names, which is how ties break."""
         seen = self.counts.classes
         return sorted({*seen, *self._declared} if seen and self._declared else seen, key=str)
 
-    def weights(self) -> tuple[Counts, float]:
-        """What is scored with, and how much of it a fresh event is. Without forgetting, 1."""
-        if self._half_life and self.counts.classes:
-            return faded(self.counts, self._half_life)
-        return self.counts, 1.0
-
     def remembered_events(self) -> float:
-        weights, unit = self.weights()
-        return weights.events / unit
+        """The number of events, less what has been forgotten of them."""
+        counts, unit = self.counts.current()
+        return counts.events / unit
 
     def probabilities(self, values: Values, alpha: float) -> dict[Label, float]:
         """P(c | event), in proportion to P(c) times every P(value | c). Empty before learning."""
@@ -57,7 +55,7 @@ class Model(Learner):
             return {}
         scores = aode.log_joint(values) if aode else prior
         for name, value in values.items():
-            if value is None or name in self.paired:
+            if value is None or (aode and name in aode.names):
                 continue
             if logs := self.attributes[name].evidence(tables[name], value, classes, alpha):
                 scores = list(map(add, scores, logs))
@@ -87,7 +85,7 @@ class Model(Learner):
         return Scores(classes, prior, scores, normalize_rows(scores, prior), used, evidence)
 
     def explain(self, values: Values, scoring: Scoring) -> Explanation:
-        names = [name for name in self.attributes if name in values or name in self.paired]
+        names = [name for name in self.attributes if name in values or name in self.learner.paired]
         batch = Batch(1, {name: [values.get(name)] for name in names})
         scored = self.score(batch, scoring.alpha, explain=True)
         classes, probabilities = scored.classes, scored.probabilities[0].tolist()
@@ -106,18 +104,20 @@ class Model(Learner):
         )
 
     def _basis(self, alpha: float) -> _Basis:
-        if (kept := self._kept) and kept[0] == self.counts.revision and kept[1] == alpha:
-            return kept[2]
-        classes, (weights, unit), aode = self.classes(), self.weights(), None
-        prior = log_prior(weights, classes)
-        if self.paired:
-            aode = Aode(weights, self.paired, self.pairs, classes, prior, alpha * unit)
-        basis = _Basis(classes, prior, weights.tables, alpha * unit, aode)
-        self._kept = self.counts.revision, alpha, basis
+        if (cached := self._cached) and cached[0] == self.counts.revision and cached[1] == alpha:
+            return cached[2]
+        classes, (counts, unit), aode = self.classes(), self.counts.current(), None
+        prior = log_prior(counts, classes)
+        tables: Mapping[str, Any] = counts.tables
+        if paired := self.learner.paired:
+            pairs = self.learner.pairs
+            aode = Aode(tables, counts.classes, paired, pairs, classes, prior, alpha * unit)
+        basis = _Basis(classes, prior, tables, alpha * unit, aode)
+        self._cached = self.counts.revision, alpha, basis
         return basis
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kept"}
+        return vars(self) | {"_cached": None}
 
 
 def log_prior(counts: Counts, classes: Sequence[Label]) -> list[float]:

@@ -12,6 +12,9 @@ from stream_nb.common.times import Duration
 from stream_nb.common.values import canonical
 from stream_nb.model.attributes import AttributeSetting
 from stream_nb.model.attributes.category import Discrete
+from stream_nb.model.counts import Counts
+from stream_nb.model.forgetting import new_counts
+from stream_nb.model.tables import PairCounts, Table
 
 MOST_PAIRED = 64
 ClassName = str | StrictBool | StrictInt
@@ -49,9 +52,14 @@ class Schema(Strict):
         return self
 
     @property
+    def is_timed(self) -> bool:
+        """Whether what an event adds to the counts depends on its time."""
+        return self.half_life is not None
+
+    @property
     def time_field(self) -> str | None:
         """The field that labelled events must have their time in, if any."""
-        return self.time if self.half_life else None
+        return self.time if self.is_timed else None
 
     @cached_property
     def spellings(self) -> dict[str, str]:
@@ -67,12 +75,19 @@ class Schema(Strict):
         text = json.dumps(self._identity(), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
 
+    def new_counts(self) -> Counts:
+        return new_counts(self.half_life)
+
+    def table_kind(self, name: str) -> type[Table]:
+        """The type of the table with this name, which is an attribute's or a pair's."""
+        return self.attributes[name].table if name in self.attributes else PairCounts
+
     def stored(self) -> dict[str, Any]:
         """As JSON. Defaults are left out, so that a new setting changes no existing id."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def differences(self, stored: "Schema") -> list[str]:
-        """How this schema departs from a stored one, in words."""
+        """Each setting in which this schema differs from a stored one, in words."""
         ours, theirs = _flatten(self._identity()), _flatten(stored._identity())
         return [
             f"{key} is {ours.get(key, 'not set')} here and {theirs.get(key, 'not set')} there"

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from math import exp, inf
 from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.strict import Strict
 from stream_nb.common.values import canonical
-from stream_nb.model.attributes.base import Flags, Floats
-from stream_nb.model.counts import Label
 from stream_nb.model.schema import ClassName
+from stream_nb.model.tables import Label
 
 _TIE = 1e-12  # probabilities this close differ only by rounding
 
@@ -66,11 +66,11 @@ class Scoring(Strict):
         enough = max(probabilities) - _TIE
         return next(at for at, p in enumerate(probabilities) if p >= enough)
 
-    def decide_rows(self, classes: Sequence[Label], probabilities: Floats) -> NDArray[np.intp]:
+    def decide_rows(self, classes: Sequence[Label], probabilities: Floats) -> Indices:
         merits = np.array(probabilities.T, order="C")
         if self.threshold is not None and (place := self.positive_place(classes)) is not None:
             merits[place] = np.where(merits[place] >= self.threshold - _TIE, 2.0, -1.0)
-        places: NDArray[np.intp] = (merits >= merits.max(axis=0) - _TIE).argmax(axis=0)
+        places: Indices = (merits >= merits.max(axis=0) - _TIE).argmax(axis=0)
         return places
 
 
@@ -100,3 +100,8 @@ class Scores:
     used: dict[str, Flags]
     evidence: dict[str, Floats]
     """Kept only when explanations were asked for."""
+
+    def indices_of(self, labels: Sequence[Label]) -> Indices:
+        """The column of each label, or -1 for a class that the model does not know."""
+        indices = {label: index for index, label in enumerate(self.classes)}
+        return np.fromiter(map(indices.get, labels, repeat(-1)), np.intp, len(labels))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_nb.model.attributes.base import Flags
+from stream_nb.common.arrays import Flags
 from stream_nb.quality.quality import Drift
 
 _FIRST_LOOK = 200  # events; River's detectors take a second to import, so a small model waits
@@ -17,7 +17,7 @@ class DriftWatch:
         self._adwin: Any = None
 
     def update(self, errors: Flags, now: int) -> list[Drift]:
-        """A falling error is the model learning, and no alert."""
+        """The rises in the error that these events reveal. A fall is only the model learning."""
         self._unread += errors[:: 1 + len(errors) // _MOST_OF_A_BATCH].tolist()
         if self._adwin is None:
             if len(self._unread) < _FIRST_LOOK:

@@ -1,36 +1,114 @@
-"""Grading a model on labelled events that it has not learned yet."""
+"""The grader: compares predictions with labels, for the trainer, `evaluate` and the joiner."""
 
-from itertools import repeat
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from operator import eq
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.model.batch import Batch
-from stream_nb.model.model import Model
-from stream_nb.model.scoring import Scoring
-from stream_nb.quality.drift import DriftWatch
-from stream_nb.quality.quality import Quality, log_loss
+from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.model.scoring import Scores, Scoring
+from stream_nb.model.tables import Label
+from stream_nb.quality.quality import CALIBRATION_BINS, Quality
 from stream_nb.quality.trend import Tally
 
+SMALLEST_PROBABILITY = 1e-15  # as in River, so that one surprise costs a finite loss
 
-def grade(
-    model: Model, batch: Batch, scoring: Scoring, now: int, watch: DriftWatch | None = None
-) -> Quality:
-    scores = model.score(batch, scoring.alpha)
-    classes, rows = scores.classes, np.arange(batch.size)
-    places = {label: place for place, label in enumerate(classes)}
-    truths = np.fromiter(map(places.get, batch.labels, repeat(-1)), np.intp, batch.size)
-    winners = scoring.decide_rows(classes, scores.probabilities)
-    quality = Quality.of(
-        truths=batch.labels,
-        predictions=list(map(classes.__getitem__, winners.tolist())),
-        truth_probabilities=np.where(truths < 0, 0.0, scores.probabilities[rows, truths]),
-        confidences=scores.probabilities[rows, winners],
-        baseline=Tally(
-            majority_correct=int((truths == np.argmax(scores.prior)).sum()),
-            majority_loss=log_loss(np.where(truths < 0, 0.0, np.exp(scores.prior)[truths])),
-            time=now,
-        ),
+
+class Answer(NamedTuple):
+    """What was predicted for one event, beside its true label."""
+
+    label: Any
+    prediction: Any
+    label_probability: float
+    confidence: float
+    """The probability of the prediction."""
+
+    @classmethod
+    def of(cls, label: Any, prediction: Any, probabilities: Mapping[Any, float]) -> "Answer":
+        get = probabilities.get
+        return cls(label, prediction, get(label, 0.0), get(prediction, 0.0))
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The same for many events, by column."""
+
+    labels: Sequence[Any]
+    predictions: Sequence[Any]
+    label_probabilities: Floats
+    confidences: Floats
+    right: Flags
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer]) -> Self:
+        labels, predictions, of_labels, confidences = zip(*answers) if answers else [()] * 4
+        right = np.fromiter(map(eq, labels, predictions), bool, len(labels))
+        return cls(labels, predictions, np.array(of_labels), np.array(confidences), right)
+
+    @classmethod
+    def of_matrix(
+        cls,
+        labels: Sequence[Label],
+        truths: Indices,
+        classes: Sequence[Label],
+        probabilities: Floats,
+        winners: Indices,
+    ) -> Self:
+        rows = np.arange(len(labels))
+        return cls(
+            labels,
+            list(map(classes.__getitem__, winners.tolist())),
+            np.where(truths < 0, 0.0, probabilities[rows, truths]),
+            probabilities[rows, winners],
+            truths == winners,
+        )
+
+    @property
+    def loss(self) -> float:
+        """The log loss, summed over the events."""
+        return float(-np.log(np.maximum(self.label_probabilities, SMALLEST_PROBABILITY)).sum())
+
+
+def answers_of(
+    scores: Scores, labels: Sequence[Label], scoring: Scoring
+) -> tuple[Answers, Answers]:
+    """The answers to a scored batch: the model's, and those of its prior alone."""
+    classes, probabilities = scores.classes, scores.probabilities
+    truths = scores.indices_of(labels)
+    winners = scoring.decide_rows(classes, probabilities)
+    shares = np.broadcast_to(np.exp(scores.prior), probabilities.shape)
+    majority = np.full(len(labels), np.argmax(scores.prior))
+    return (
+        Answers.of_matrix(labels, truths, classes, probabilities, winners),
+        Answers.of_matrix(labels, truths, classes, shares, majority),
     )
-    if watch and (drifts := watch.update(truths != winners, now)):
-        quality.drifts, quality.last_drift = len(drifts), drifts[-1]
+
+
+def tally(answers: Answers, baseline: Answers | None = None, now: int = 0) -> Tally:
+    """`baseline` has the majority class's answers to the same events."""
+    total = Tally(
+        graded=len(answers.labels), correct=int(answers.right.sum()), loss=answers.loss, time=now
+    )
+    if baseline:
+        total.majority_correct, total.majority_loss = int(baseline.right.sum()), baseline.loss
+    return total
+
+
+def grade(answers: Answers, baseline: Answers, now: int = 0) -> Quality:
+    """The `tally`, with which classes were confused and how well the confidence was calibrated."""
+    total = tally(answers, baseline, now)
+    quality = Quality(total=total, periods=[total.model_copy()])
+    for (label, prediction), n in Counter(zip(answers.labels, answers.predictions)).items():
+        quality.confusion.setdefault(label, {})[prediction] = n
+    confidences = answers.confidences
+    bins = np.minimum((confidences * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    sums = (np.bincount(bins, weights).tolist() for weights in (None, confidences, answers.right))
+    quality.calibration = {
+        index: (n, confidence, int(correct))
+        for index, (n, confidence, correct) in enumerate(zip(*sums))
+        if n
+    }
     return quality

@@ -4,16 +4,27 @@ import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict
 
-from stream_nb.quality.quality import SMALLEST_PROBABILITY
+from stream_nb.quality.grader import SMALLEST_PROBABILITY
+from stream_nb.quality.trend import ratio
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _STEPS = 100  # per unit of log odds; scores within one step count as tied
 
 
+class HitRates(TypedDict):
+    precision: float | None
+    recall: float | None
+
+
+class AtThreshold(HitRates):
+    threshold: float
+    flagged: int
+
+
 class Ranking:
-    """Which class is the positive one may be said afterwards."""
+    """Counts events by their odds. It keeps both classes' figures, so either can be positive."""
 
     def __init__(self) -> None:
         self._reference: str | None = None
@@ -40,20 +51,16 @@ class Ranking:
             below, references = below + theirs, references + ours
         return wins / (below * references) if below and references else None
 
-    def thresholds(self, positive: str) -> list[dict[str, Any]]:
+    def thresholds(self, positive: str) -> list[AtThreshold]:
         side = positive == self._reference
 
         def count(least: int, is_positive: bool) -> int:
             levels = range(least, len(THRESHOLDS) + 1)
             return sum(self._by_threshold[side, level, is_positive] for level in levels)
 
-        rows = []
+        rows: list[AtThreshold] = []
         for level, threshold in enumerate(THRESHOLDS, 1):
             hits, flagged = count(level, True), count(level, True) + count(level, False)
-            figures = {"precision": ratio(hits, flagged), "recall": ratio(hits, count(0, True))}
+            figures = HitRates(precision=ratio(hits, flagged), recall=ratio(hits, count(0, True)))
             rows.append({"threshold": threshold, "flagged": flagged, **figures})
         return rows
-
-
-def ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

@@ -1,7 +1,7 @@
 """Accuracy and log loss, in total and over time. Like counts, they add across partitions."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self, TypedDict
 
 from pydantic import BaseModel, Field
 
@@ -10,13 +10,37 @@ _PERIOD_EVENTS = 50
 _HISTORY_POINTS = 40
 
 
+class Means(TypedDict):
+    """The means are null until something is graded."""
+
+    graded: int
+    accuracy: float | None
+    log_loss: float | None
+
+
+class Figures(Means):
+    majority: float | None
+    """The accuracy of always predicting the commonest class."""
+    majority_log_loss: float | None
+
+
+class Point(Figures):
+    time: int
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
 class Tally(BaseModel):
+    """Sums over some graded events."""
+
     graded: int = 0
     correct: int = 0
     loss: float = 0.0
     majority_correct: int = 0
     majority_loss: float = 0.0
-    """The baseline knows only the prior."""
+    """Of the baseline, which predicts from the prior alone."""
     time: int = 0
     """Of the latest grading, in epoch milliseconds."""
 
@@ -35,15 +59,19 @@ class Tally(BaseModel):
         self.majority_loss += other.majority_loss
         self.time = max(self.time, other.time)
 
-    def figures(self) -> dict[str, Any]:
-        sums = {
-            "accuracy": self.correct,
-            "log_loss": self.loss,
-            "majority": self.majority_correct,
-            "majority_log_loss": self.majority_loss,
+    def means(self) -> Means:
+        return {
+            "graded": self.graded,
+            "accuracy": ratio(self.correct, self.graded),
+            "log_loss": ratio(self.loss, self.graded),
         }
-        means = {name: total / self.graded if self.graded else None for name, total in sums.items()}
-        return {"graded": self.graded, **means}
+
+    def figures(self) -> Figures:
+        return {
+            **self.means(),
+            "majority": ratio(self.majority_correct, self.graded),
+            "majority_log_loss": ratio(self.majority_loss, self.graded),
+        }
 
 
 class Trend(BaseModel):
@@ -51,11 +79,11 @@ class Trend(BaseModel):
 
     total: Tally = Field(default_factory=Tally)
     periods: list[Tally] = []
-    """Stretches of grading, oldest first. The older they are, the longer."""
+    """Consecutive runs of events, oldest first. Old ones are merged, to bound their number."""
 
     @classmethod
     def combine(cls, parts: Iterable[Self]) -> Self:
-        """The whole of several partitions, with their periods in order of time."""
+        """The sum of several partitions, with their periods in order of time."""
         whole, periods = cls(), []
         for part in parts:
             whole.merge(part.model_copy(update={"periods": []}))
@@ -81,7 +109,7 @@ class Trend(BaseModel):
                 recent.add(period)
         return recent
 
-    def history(self) -> list[dict[str, Any]]:
+    def history(self) -> list[Point]:
         """Points for a chart, each of enough events to mean something."""
         least = len(self.periods) / _HISTORY_POINTS
         points: list[list[Tally]] = []

@@ -9,9 +9,11 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.common.values import id_text
+from stream_nb.formats.codecs.json import encode
 from stream_nb.formats.dead_letters import dead_letter
-from stream_nb.formats.events import Event, encode, field
-from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER, EventReader
+from stream_nb.formats.events import Event, field
+from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
+from stream_nb.formats.parser import BatchParser
 from stream_nb.model.batch import Values
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
@@ -19,8 +21,8 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import scan
 
 _RETRACT = (RETRACT_HEADER, b"true")
-Likeness = tuple[str | None, Hashable]
-"""An id, if one is asked for, and all that is learned of an event."""
+Match = tuple[str | None, Hashable]
+"""What an original must share with its retraction: the id, if given, and what was learned."""
 
 
 class Retractions:
@@ -29,12 +31,13 @@ class Retractions:
     def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self._cluster, self._settings = cluster, settings
         self._topics = ensure_topics(cluster, settings, ["labeled", "dead_letters"])
-        self._reader = EventReader(settings.model_schema, settings.id, labeled=True)
-        self.check = self._reader.sound
+        self._schema = settings.model_schema
+        self._parser = BatchParser(self._schema, settings.id, labeled=True)
+        self.check = self._parser.reader.validated
 
     def find(self, events: Sequence[Event]) -> Iterator[Output | None]:
         """For each checked event its retraction, or None if no original is left."""
-        reader, id_field = self._reader, self._settings.id
+        reader, id_field = self._parser.reader, self._settings.id
         wanted = [
             (
                 id_text(field(event, id_field)),
@@ -43,13 +46,13 @@ class Retractions:
             for event in events
         ]
         originals = self._originals(set(wanted))
-        for event, likeness in zip(events, wanted):
-            places, time = originals[likeness], reader.time(event)
+        for event, match in zip(events, wanted):
+            places, time = originals[match], reader.time(event)
             same_time = ((time, p.number) for p in self._topics["labeled"].partitions)
             place = next(filter(places.get, same_time), None) or next(reversed(places), None)
             if place:
                 _count(places, place, -1)
-            yield place and self._retraction(event, likeness[0], *place)
+            yield place and self._retraction(event, match[0], *place)
 
     def dead_letter(self, event: Event) -> Output:
         value, topic = encode(event), self._topics["dead_letters"].name
@@ -61,36 +64,36 @@ class Retractions:
     def _max_letter_bytes(self) -> int:
         return self._cluster.max_bytes([self._topics["dead_letters"].name])
 
-    def _originals(self, wanted: set[Likeness]) -> dict[Likeness, Counter[tuple[float, int]]]:
-        """How many stand unretracted at each time in each partition."""
-        found: dict[Likeness, Counter[tuple[float, int]]] = defaultdict(Counter)
+    def _originals(self, wanted: set[Match]) -> dict[Match, Counter[tuple[float, int]]]:
+        """The matching events that are not retracted yet, counted by time and partition."""
+        found: dict[Match, Counter[tuple[float, int]]] = defaultdict(Counter)
         starts = self._cluster.offsets(self._topics["labeled"].partitions, "first")
         log = scan(self._cluster, starts)
         while records := list(islice(log, 5000)):
-            parsed = self._reader.parse(records)
+            parsed = self._parser.parse(records)
             batch = parsed.batch
             for row, record in enumerate(r for at, r in enumerate(records) if at not in parsed.bad):
-                time = batch.times[row] if batch.times else 0.0
+                time = batch.time(row)
                 content = self._content(batch.values(row), batch.labels[row], time)
-                likenesses = ((id_text(parsed.ids[row]), content), (None, content))
-                if likeness := next(filter(wanted.__contains__, likenesses), None):
+                matches = ((id_text(parsed.ids[row]), content), (None, content))
+                if match := next(filter(wanted.__contains__, matches), None):
                     retracts = batch.retractions and batch.retractions[row]
-                    _count(found[likeness], (time, record.partition), -1 if retracts else 1)
+                    _count(found[match], (time, record.partition), -1 if retracts else 1)
         return found
 
     def _content(self, values: Values, label: Hashable, time: float) -> Hashable:
-        own_time = self._settings.model_schema.time_field not in (None, ROW_NUMBER)
+        own_time = self._schema.time_field not in (None, ROW_NUMBER)
         return (
-            repr([values.get(name) for name in self._settings.model_schema.attributes]),
+            repr([values.get(name) for name in self._schema.attributes]),
             label,
             own_time and time,
         )
 
     def _retraction(self, event: Event, key: str | None, time: float, partition: int) -> Output:
         headers = [_RETRACT]
-        if self._settings.model_schema.time_field == ROW_NUMBER:
+        if self._schema.time_field == ROW_NUMBER:
             event = event | {ROW_NUMBER: time}
-        elif self._settings.model_schema.half_life and not self._settings.model_schema.time:
+        elif self._schema.is_timed and not self._schema.time:
             headers.append((TIME_HEADER, b"%d" % round(1000 * time)))
         topic = self._topics["labeled"].name
         return Output(topic, key.encode() if key else None, encode(event), headers, partition)

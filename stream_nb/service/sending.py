@@ -6,7 +6,8 @@ from typing import Any
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output
 from stream_nb.common.values import id_text, required_id
-from stream_nb.formats.events import Event, decode, encode, field
+from stream_nb.formats.codecs.json import decode, encode
+from stream_nb.formats.events import Event, field
 from stream_nb.formats.reader import EventReader
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
@@ -18,7 +19,7 @@ _UNCONFIRMED_BYTES = 16 * 2**20
 
 
 class Sender(Closable):
-    """Sends to the topic of one role. What is sent is safe only once `confirmed` counts it."""
+    """Sends to the topic of one role. Of the `sent` records, Kafka has `confirmed` the first."""
 
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:
         self.topic = ensure_topics(cluster, settings, [role])[role]

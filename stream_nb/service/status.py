@@ -3,11 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 from stream_nb.common.records import Partition
-from stream_nb.model.description import describe_model
+from stream_nb.model.description import ModelReport, describe_model
+from stream_nb.quality.quality import QualityReport
+from stream_nb.service.joining.checkpoints import read_checkpoints
+from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.state.follower import read_store
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import scan
@@ -15,9 +19,63 @@ from stream_nb.transport.scan import scan
 _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
-def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[str, dict[str, Any]]:
-    """What was read and the lag are in offsets, which transaction markers take too."""
-    described = {}
+class ConsumerStatus(TypedDict):
+    """`read` and `lag` are in offsets, and a transaction's marker takes an offset too."""
+
+    group: str
+    members: int
+    read: int
+    lag: int
+
+
+class ModelSummary(TypedDict):
+    id: str
+    events: int
+    classes: int
+    values: int
+    age_seconds: float | None
+    over_limit: dict[str, int]
+    class_limit_reached: bool
+
+
+class SizedModelSummary(ModelSummary):
+    bytes: int
+
+
+class DeadLetterCounts(TypedDict):
+    total: int
+    reasons: dict[str, int]
+    only_latest: bool
+
+
+class StatusReport(TypedDict):
+    consumers: dict[str, ConsumerStatus]
+    model: SizedModelSummary
+    quality: QualityReport
+    served: ServedReport | None
+    dead_letters: DeadLetterCounts
+
+
+class LiveModelReport(ModelReport):
+    offsets: list[int]
+    time: int | None
+    quality: QualityReport
+
+
+def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
+    store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
+    stored_bytes = sum(len(shard.encode()) for shard in store.shards.values())
+    return {
+        "consumers": consumers(cluster, settings, store),
+        "model": {**model_summary(store), "bytes": stored_bytes},
+        "quality": store.quality.report(),
+        "served": checkpoints.served().report() if checkpoints else None,
+        "dead_letters": dead_letters(cluster, settings),
+    }
+
+
+def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[str, ConsumerStatus]:
+    described: dict[str, ConsumerStatus] = {}
     for consumer in CONSUMER_INPUTS:
         if consumer == "joiner" and not cluster.topics([settings.topic("joiner_queue")]):
             continue  # none has ever run
@@ -45,18 +103,22 @@ def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
     return sum(max(0, ends[partition] - offset) for partition, offset in positions.items())
 
 
-def describe_store(store: ModelStore, alpha: float) -> dict[str, Any]:
-    live = {"offsets": store.version(), "time": store.time, "quality": store.quality.report()}
-    return describe_model(store.model, alpha) | live
+def describe_store(store: ModelStore, alpha: float) -> LiveModelReport:
+    return {
+        **describe_model(store.model, alpha),
+        "offsets": store.version(),
+        "time": store.time,
+        "quality": store.quality.report(),
+    }
 
 
-def model_summary(store: ModelStore) -> dict[str, Any]:
+def model_summary(store: ModelStore) -> ModelSummary:
     counts = store.model.counts
     return {
         "id": store.schema.model_id,
         "events": counts.events,
         "classes": len(counts.classes),
-        "values": sum(len(table.rows) for table in counts.tables.values()),
+        "values": sum(map(len, counts.tables.values())),
         "age_seconds": store.time and max(0.0, round(time.time() - store.time / 1000, 1)),
         "over_limit": {name: t.over_limit for name, t in counts.tables.items() if t.over_limit},
         "class_limit_reached": counts.classes_full,
@@ -77,7 +139,7 @@ def model_readings(store: ModelStore) -> dict[str, float | None]:
     }
 
 
-def dead_letters(cluster: Cluster, settings: Settings) -> dict[str, Any]:
+def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:
     partitions = cluster.partitions([settings.topic("dead_letters")])
     firsts, ends = cluster.offsets(partitions, "first"), cluster.offsets(partitions, "stable")
     starts = {p: max(first, ends[p] - _DEAD_LETTERS_READ) for p, first in firsts.items()}

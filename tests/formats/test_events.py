@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.events import Fields, decode
+from stream_nb.common.records import Record
+from stream_nb.formats.codecs.json import JSON, decode
+from stream_nb.formats.events import columns_of
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES
@@ -72,9 +74,9 @@ def test_the_quick_decoder_gives_what_the_plain_one_does(values):
         except BadEvent as error:
             return error.reason
 
-    fields = Fields(["id", "colour", "size"])
-    plain = outcome(lambda: fields.of_events(list(map(decode, values))))
-    assert outcome(lambda: fields.of_json(values)) == plain
+    paths, records = ["id", "colour", "size"], [Record("", 0, 0, 0, None, v) for v in values]
+    plain = outcome(lambda: columns_of(list(map(decode, values)), paths))
+    assert outcome(lambda: JSON.columns(records, paths)) == plain
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,7 @@ def test_limits_on_classes_and_values_are_stored_and_bound_memory(caplog):
     counts = driver.store().model.counts
     assert [error.reason for _, error in outcome.rejected] == ["too-many-classes"] * 10
     assert (counts.classes, counts.classes_full) == ({"0": 10, "1": 10}, True)
-    assert (list(counts.tables["c"].rows), counts.tables["c"].over_limit) == (["0", "1", "3"], 17)
+    assert (list(counts.tables["c"]), counts.tables["c"].over_limit) == (["0", "1", "3"], 17)
     assert "c has reached the limit" in caplog.text
 
 

@@ -64,7 +64,7 @@ def test_units_do_not_matter(unit, shift):  # scikit-learn 5314
 def test_one_batch_is_the_same_model():  # scikit-learn 14054
     examples = [({"x": x}, y.lower()) for x, y in NUMBERS]
     model = Model(Schema(label="y", attributes={"x": "number"}))
-    model.learn(as_batch(model.schema, examples))
+    model.learner.learn(as_batch(model.schema, examples))
     assert model.counts == counts(trained(examples))
 
 

@@ -54,7 +54,7 @@ def test_pair_tables_stop_growing_at_their_limit():
     model = Learner(Schema(attributes=kinds, model="aode", limits={"pairs": 60}))
     for number in range(500):
         model.learn_one(dict.fromkeys(kinds, str(number)), "a")
-    assert sum(len(model.counts.tables[pair.name].rows) for pair in model.pairs) == 60
+    assert sum(len(model.counts.tables[pair.name]) for pair in model.pairs) == 60
 
 
 def test_rivers_checks_pass():

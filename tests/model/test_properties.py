@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stream_nb import BadEvent
 from stream_nb.formats.counts import StoredCounts
 from stream_nb.formats.reader import EventReader
+from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -45,7 +46,7 @@ def test_splitting_and_merging_does_not_change_the_counts(examples, cut, model):
 @given(examples, cuts, st.sampled_from([{}, {"classes": 2, "values": 3, "pairs": 15}]), models)
 def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, limits, model):
     schema = Schema(label="y", attributes=ATTRIBUTES, limits=limits, model=model)
-    singly, in_batches, from_deltas = Model(schema), Model(schema), Model(schema)
+    singly, in_batches, from_deltas = Learner(schema), Learner(schema), Learner(schema)
     refused = 0
     for x, y in examples:
         try:
@@ -71,7 +72,7 @@ def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, l
 def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, variant, repeats):
     schema = Schema(label="y", attributes=ATTRIBUTES, **variant)
     model, scoring = Model(schema), Scoring(alpha=alpha, positive="b", threshold=threshold)
-    model.learn(as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)]))
+    model.learner.learn(as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)]))
     before = copy.deepcopy(model.counts)
     scores = model.score(as_batch(SCHEMA, queries * repeats), alpha, explain=True)
     unexplained = model.score(as_batch(SCHEMA, queries * repeats), alpha)
@@ -95,4 +96,4 @@ def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, 
 def test_counts_survive_storage_exactly(examples):
     original = counts(trained(examples, attributes=ATTRIBUTES))
     stored = StoredCounts.of(original).model_dump_json()
-    assert StoredCounts.model_validate_json(stored).counts() == original
+    assert StoredCounts.model_validate_json(stored).counts(SCHEMA) == original

@@ -3,7 +3,7 @@ from itertools import compress
 
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.parser import BatchParser
 
 
 def trained(examples, **options):
@@ -23,6 +23,6 @@ def as_batch(schema, examples, retractions=()):
     records = [Record("", 0, 0, 10**12, None, value) for value in values]
     for record in compress(records, retractions):
         record.headers = [("stream-nb-retract", None)]
-    parsed = EventReader(schema, labeled=True).parse(records)
+    parsed = BatchParser(schema, labeled=True).parse(records)
     assert not parsed.bad
     return parsed.batch

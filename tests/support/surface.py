@@ -11,8 +11,8 @@ from consumers.cli.arguments import build_parser
 from consumers.dashboard.api import create_app
 from consumers.dashboard.live import Live
 from consumers.runtime.metrics import GAUGES, Metrics
+from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
 from stream_nb.formats.predictions import Prediction
-from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER
 from stream_nb.service.configuration import Configuration, layer_settings
 from tests.support import ROOT
 

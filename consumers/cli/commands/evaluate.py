@@ -4,21 +4,21 @@ import logging
 from argparse import Namespace
 from bisect import insort
 from itertools import islice
-from typing import Any
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.formats import export
-from stream_nb.formats.events import Event, decode, encode
+from stream_nb.formats.codecs.json import decode, encode
+from stream_nb.formats.events import Event
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.model import Model
 from stream_nb.offline.files.rows import DataFile
 from stream_nb.offline.trial.comparison import Trial, compare
-from stream_nb.offline.trial.evaluation import Evaluation, looks_sorted
+from stream_nb.offline.trial.evaluation import Evaluation, EvaluationReport, looks_sorted
 from stream_nb.service.settings import Settings
 
 from ..terminal import print_json
-from ..views.comparison import describe_trials, show_comparison
+from ..views.comparison import ComparisonReport, describe_trials, show_comparison
 from ..views.evaluation import show_evaluation
 from . import settings_from
 from .file_input import BadRows, data_file, events_in
@@ -33,11 +33,17 @@ def run(args: Namespace) -> int:
     if settings.model_schema.half_life and not settings.model_schema.time:
         log.info("No `time` is set, so the half-life counts rows.")
     bad = BadRows(file)
-    model, report = (_compare if args.compare else _evaluate)(settings, file, bad)
-    if args.json:
-        print_json(report | {"bad_rows": bad.count})
+    report: EvaluationReport
+    if args.compare:
+        model, report = _, comparison = _compare(settings, file, bad)
     else:
-        (show_comparison if args.compare else show_evaluation)(report)
+        model, report = _evaluate(settings, file, bad)
+    if args.json:
+        print_json({**report, "bad_rows": bad.count})
+    elif args.compare:
+        show_comparison(comparison)
+    else:
+        show_evaluation(report)
 
     if looks_sorted(report):
         log.warning(
@@ -60,7 +66,7 @@ def run(args: Namespace) -> int:
     return 1 if bad.count else 0
 
 
-def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
+def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, EvaluationReport]:
     timed = settings.model_schema.model_copy(
         update={"time": settings.model_schema.time or ROW_NUMBER}
     )
@@ -75,20 +81,20 @@ def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, 
     return evaluation.model, evaluation.report()
 
 
-def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, dict[str, Any]]:
+def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, ComparisonReport]:
     # With any half-life, the time is read and checked.
     changes = {
         "time": settings.model_schema.time or ROW_NUMBER,
         "half_life": settings.model_schema.half_life or 1e9,
     }
     timed = settings.model_schema.model_copy(update=changes)
-    sound = bad.skip(
-        events_in(file, timed, settings.id, True), EventReader(timed, labeled=True).sound
+    valid = bad.skip(
+        events_in(file, timed, settings.id, True), EventReader(timed, labeled=True).validated
     )
-    events = [event for _, event in islice(sound, _MOST_COMPARED)]
+    events = [event for _, event in islice(valid, _MOST_COMPARED)]
     if not events:
         raise StreamNBError(f"{file} has no usable row.")
-    more = " The rest is left out." if next(sound, None) else ""
+    more = " The rest is left out." if next(valid, None) else ""
     log.info("Comparing on %d rows.%s", len(events), more)
     ranked: list[Trial] = []
     for trial in compare(settings.model_schema, settings.scoring, events):

@@ -12,12 +12,13 @@ from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
 from stream_nb.formats import export
 from stream_nb.formats.events import field
-from stream_nb.formats.predictions import ModelVersion, answer
+from stream_nb.formats.predictions import Explained, ModelVersion
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.attributes import Category
 from stream_nb.model.batch import Values
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.tables import ValueCounts
 from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
@@ -62,7 +63,7 @@ def run(args: Namespace) -> int:
         if name in explanation.skipped:
             _warn_of_skipped(name, event[name], values, model)
     if args.json:
-        print_json(answer(explanation, ModelVersion.of(model, offsets, scoring)))
+        print_json(Explained.of(explanation, ModelVersion.of(model, offsets, scoring)))
     else:
         show_explanation(explanation, event)
     return 0
@@ -86,7 +87,7 @@ def _warn_of_skipped(name: str, raw: str, values: Values, model: Model) -> None:
     if values[name] is None:
         log.warning("%s: %s counts as missing.", name, quoted(raw))
     elif isinstance(model.attributes[name], Category):
-        rows = model.counts.tables[name].rows
+        rows = dict(model.counts.table(name, ValueCounts).items())
         known = sorted(rows, key=lambda value: -sum(rows[value].values()))[:_MOST_KNOWN_VALUES]
         more = f" and {len(rows) - len(known):,} more" if len(rows) > len(known) else ""
         listing = ", ".join(sorted(known)) + more

@@ -2,11 +2,8 @@
 
 from argparse import Namespace
 from datetime import timedelta
-from typing import Any
 
-from stream_nb.service import status
-from stream_nb.service.joining.checkpoints import read_checkpoints
-from stream_nb.service.state.follower import read_store
+from stream_nb.service.status import StatusReport, read_status
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, print_json, safe, table
@@ -17,16 +14,7 @@ from . import settings_from
 def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
-        store = read_store(cluster, settings)
-        checkpoints = read_checkpoints(cluster, settings)
-        stored_bytes = sum(len(shard.encode()) for shard in store.shards.values())
-        report = {
-            "consumers": status.consumers(cluster, settings, store),
-            "model": status.model_summary(store) | {"bytes": stored_bytes},
-            "quality": store.quality.report(),
-            "served": checkpoints.served().report() if checkpoints else None,
-            "dead_letters": status.dead_letters(cluster, settings),
-        }
+        report = read_status(cluster, settings)
     if args.json:
         print_json(report)
     else:
@@ -34,7 +22,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _show(report: dict[str, Any]) -> None:
+def _show(report: StatusReport) -> None:
     out, model, letters = console(), report["model"], report["dead_letters"]
     rows = [[k, c["group"], c["members"], f"{c['lag']:,}"] for k, c in report["consumers"].items()]
     out.print(table(["consumer", "group", "members", "lag"], rows, left=2))

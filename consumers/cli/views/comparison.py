@@ -5,26 +5,43 @@ from typing import Any
 
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.offline.trial.comparison import Trial
+from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport
 
 from ..terminal import console, decimal, percent, safe, table
 from .toml import assignment
 
 
-def describe_trials(ranked: Sequence[Trial]) -> dict[str, Any]:
+class Variant(Baseline):
+    model: str
+    rebinned: bool
+    half_life: float | None
+    time: str | None
+
+
+class ComparisonReport(EvaluationReport):
+    """The best variant's report, with the figures of all."""
+
+    variants: list[Variant]
+    settings: dict[str, object]
+    """As a configuration file has them."""
+
+
+def describe_trials(ranked: Sequence[Trial]) -> ComparisonReport:
     variants = [
-        {
-            "model": trial.schema.model,
-            "rebinned": trial.rebinned,
-            "half_life": trial.schema.half_life,
-            "time": trial.schema.time,
-            **{key: trial.report[key] for key in ("accuracy", "log_loss")},
-        }
+        Variant(
+            model=trial.schema.model,
+            rebinned=trial.rebinned,
+            half_life=trial.schema.half_life,
+            time=trial.schema.time,
+            accuracy=trial.report["accuracy"],
+            log_loss=trial.report["log_loss"],
+        )
         for trial in ranked
     ]
-    return ranked[0].report | {"variants": variants, "settings": _settings(ranked[0])}
+    return {**ranked[0].report, "variants": variants, "settings": _settings(ranked[0])}
 
 
-def show_comparison(report: dict[str, Any]) -> None:
+def show_comparison(report: ComparisonReport) -> None:
     out, settings = console(), dict(report["settings"])
     rows = [
         [
@@ -35,15 +52,16 @@ def show_comparison(report: dict[str, Any]) -> None:
         ]
         for variant in report["variants"]
     ]
-    names = {"majority": "majority class", "last_label": "last label"}
+    baselines = report["baselines"]
     rows += [
         [],
-        *(["baseline", names[k], "", *_figures(v)] for k, v in report["baselines"].items()),
+        ["baseline", "majority class", "", *_figures(baselines["majority"])],
+        ["baseline", "last label", "", *_figures(baselines["last_label"])],
     ]
     out.print(f"{report['events']:,} events, each predicted before it was learned.\n")
     out.print(table(["model", "numbers", "half-life", "log loss", "accuracy"], rows, left=2))
 
-    attributes = settings.pop("attributes", {})
+    attributes: Any = settings.pop("attributes", {})
     lines = [
         "",
         "# The best settings. Put them at the top of the configuration, in place of yours.",
@@ -60,12 +78,12 @@ def show_comparison(report: dict[str, Any]) -> None:
     print(*map(safe, lines), sep="\n")
 
 
-def _half_life(variant: dict[str, Any]) -> str:
+def _half_life(variant: Variant) -> str:
     unit = "rows" if variant["time"] == ROW_NUMBER else "s"
     return f"{variant['half_life']:,.10g} {unit}" if variant["half_life"] else "-"
 
 
-def _figures(figures: dict[str, Any]) -> tuple[str, str]:
+def _figures(figures: Baseline) -> tuple[str, str]:
     return decimal(figures["log_loss"]), percent(figures["accuracy"])
 
 

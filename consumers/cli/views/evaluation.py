@@ -1,16 +1,18 @@
 """The report of `evaluate`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import RenderableType
+
+from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport
+from stream_nb.quality.ranking import HitRates
 
 from ..terminal import console, decimal, percent, safe, table
 
 _MOST_CLASSES = 12
 
 
-def show_evaluation(report: dict[str, Any]) -> None:
+def show_evaluation(report: EvaluationReport) -> None:
     out = console()
     out.print(f"{report['events']:,} events, each predicted before it was learned.")
     for part in _parts(report):
@@ -18,8 +20,8 @@ def show_evaluation(report: dict[str, Any]) -> None:
         out.print(part)
 
 
-def _parts(report: dict[str, Any]) -> Iterator[RenderableType]:
-    contenders = {
+def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
+    contenders: dict[str, Baseline] = {
         "stream-nb": report,
         "baseline: majority class": report["baselines"]["majority"],
         "baseline: last label": report["baselines"]["last_label"],
@@ -64,5 +66,5 @@ def _parts(report: dict[str, Any]) -> Iterator[RenderableType]:
         )
 
 
-def _hit_rates(figures: dict[str, Any]) -> tuple[str, str]:
+def _hit_rates(figures: HitRates) -> tuple[str, str]:
     return percent(figures["precision"]), percent(figures["recall"])

@@ -1,9 +1,9 @@
 """A described model as tables."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from stream_nb.model.description import highlights
+from stream_nb.model.description import AttributeReport, highlights
+from stream_nb.service.status import LiveModelReport
 
 from ..terminal import console, decimal, safe, table
 from .quality import show_live_quality
@@ -12,9 +12,9 @@ _MOST_VALUES = 20
 _MOST_CLASSES = 8
 
 
-def show_model(model: dict[str, Any], with_quality: bool = True) -> None:
+def show_model(model: LiveModelReport, with_quality: bool = True) -> None:
     out, counts = console(), model["classes"]
-    commonest = sorted(counts, key=counts.get, reverse=True)[:_MOST_CLASSES]
+    commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_CLASSES]
     classes = [label for label in counts if label in commonest]
     title = "Model {id} predicts {label}. It has learned {events:,} events; alpha is {alpha:g}."
     if model["model"] == "aode":
@@ -44,10 +44,10 @@ def show_model(model: dict[str, Any], with_quality: bool = True) -> None:
         show_live_quality(model["quality"])
 
 
-def _attribute_rows(attribute: dict[str, Any], classes: list[str]) -> Iterator[list[str]]:
+def _attribute_rows(attribute: AttributeReport, classes: list[str]) -> Iterator[list[str]]:
     if fitted := attribute.get("gaussians"):
-        for figure in ("mean", "sd"):
-            yield [figure, *(f"{fitted[label][figure]:.6g}" for label in classes)]
+        yield ["mean", *(f"{fitted[label]['mean']:.6g}" for label in classes)]
+        yield ["sd", *(f"{fitted[label]['sd']:.6g}" for label in classes)]
         return
     shown = highlights(attribute, _MOST_VALUES)
     for value in shown:

@@ -1,12 +1,14 @@
 """Live quality, drift and served quality, for `model` and `status`."""
 
 from datetime import datetime, timedelta
-from typing import Any
+
+from stream_nb.quality.quality import QualityReport
+from stream_nb.service.joining.served import ServedReport
 
 from ..terminal import console, decimal, percent, table
 
 
-def show_live_quality(quality: dict[str, Any]) -> None:
+def show_live_quality(quality: QualityReport) -> None:
     rows = [
         [
             name,
@@ -27,7 +29,7 @@ def show_live_quality(quality: dict[str, Any]) -> None:
         )
 
 
-def show_served(served: dict[str, Any]) -> None:
+def show_served(served: ServedReport) -> None:
     out = console()
     rows = [
         [name, f"{figures['graded']:,}", percent(figures["accuracy"]), decimal(figures["log_loss"])]
@@ -36,7 +38,7 @@ def show_served(served: dict[str, Any]) -> None:
     out.print(table(["served predictions", "graded", "accuracy", "log loss"], rows))
     share = "{labelled:,} of {predictions:,} predictions got a label".format_map(served)
     if served["labelled"]:
-        delay = timedelta(seconds=round(served["mean_delay_seconds"]))
+        delay = timedelta(seconds=round(served["mean_delay_seconds"] or 0))
         share += f" ({percent(served['labelled_share'])}), after {delay} on average"
     out.print(f"\n{share}.")
     out.print(

@@ -1,25 +1,27 @@
 """Settings written as a configuration file spells them."""
 
-import json
-import re
 from typing import Any
+
+import tomlkit
 
 
 def assignment(key: str, value: Any) -> str:
     """One line of TOML.
 
-    >>> print(assignment("net weight", {"kind": "number", "bins": (1.0, 2.5)}))
-    "net weight" = { kind = "number", bins = [1, 2.5] }
+    >>> print(assignment("net weight", {"bins": (1.0, 2.5), "kind": "number"}))
+    "net weight" = {kind = "number", bins = [1, 2.5]}
     """
-    return f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _value(key)} = {_value(value)}"
+    return tomlkit.dumps({key: _readable(value)}).rstrip("\n")
 
 
-def _value(value: Any) -> str:
+def _readable(value: Any) -> Any:
+    """Tables inline and with their kind first, and whole numbers without a point."""
     if isinstance(value, dict):
-        keys = sorted(value, key=lambda key: (key != "kind", key))
-        return "{ " + ", ".join(assignment(key, value[key]) for key in keys) + " }"
+        table = tomlkit.inline_table()
+        for key in sorted(value, key=lambda key: (key != "kind", key)):
+            table[key] = _readable(value[key])
+        return table
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_value, value)) + "]"
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return json.dumps(value, ensure_ascii=False)
+        return list(map(_readable, value))
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    return int(value) if whole else value

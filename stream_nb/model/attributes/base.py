@@ -1,49 +1,40 @@
-"""What a kind of attribute supplies: how to read a value, count it and weigh it as evidence."""
+"""What a kind of attribute supplies: how to read a value, and how to weigh it as evidence."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypedDict
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import ConfigDict
 
-from stream_nb.model.counts import Label, Table
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Cell = tuple[str, Label]
+from stream_nb.common.arrays import Flags, Floats
+from stream_nb.model.tables import Label, Table
 
 
-class Counted(ABC):
-    """What has a table of counts.
+class Gaussian(TypedDict):
+    mean: float
+    sd: float
 
-    Methods come in twos: one value, for clarity, and a column, for speed. Property tests hold
-    them equal. A missing value is None throughout.
+
+class Learned(TypedDict, total=False):
+    """What an attribute has learned, for people. The innermost keys are classes."""
+
+    counts: dict[str, dict[Any, int]]
+    probabilities: dict[str, dict[Any, float]]
+    observed: dict[Any, int]
+    gaussians: dict[Any, Gaussian]
+
+
+class Attribute(ABC):
+    """A kind is a frozen dataclass whose fields are its options in the configuration.
+
+    Methods come in twos: one for a value, for clarity, and one for a column, for speed. Property
+    tests hold them equal. A missing value is None throughout.
     """
 
-    @abstractmethod
-    def cells(self, value: Any) -> Iterable[tuple[str, int]]:
-        """The rows of the table that a value adds to, and by how much."""
-
-    def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> dict[Cell, int]:
-        """What a column adds to each cell, in order of first appearance."""
-        tally: dict[Cell, int] = {}
-        for value, label in zip(values, labels):
-            if value is not None:
-                for key, amount in self.cells(value):
-                    tally[key, label] = tally.get((key, label), 0) + amount
-        return tally
-
-    def is_possible(self, table: Table, keys: Iterable[str], label: Label, events: int) -> bool:
-        """Whether `events` of this class could have left its counts in these rows and in total."""
-        counts = (table.rows.get(key, {}).get(label, 0) for key in keys)
-        return min(counts, default=0) >= 0 and (events > 0 or label not in table.totals)
-
-
-class Attribute(Counted):
     __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
     kind: str
+    table: ClassVar[type[Table]]
+    """What its values are counted in. The methods below are given a table of this type."""
 
     @abstractmethod
     def read(self, raw: Any) -> Any:
@@ -54,16 +45,16 @@ class Attribute(Counted):
 
     @abstractmethod
     def evidence(
-        self, table: Table, value: Any, classes: Sequence[Label], alpha: float
+        self, table: Any, value: Any, classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
         """log P(value | class) for each class, or None if the value is to be skipped."""
 
     @abstractmethod
     def evidence_column(
-        self, table: Table, values: Sequence[Any], classes: Sequence[Label], alpha: float
+        self, table: Any, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         """A row of evidence for each value, zeros if skipped, and which values were used."""
 
     @abstractmethod
-    def describe(self, table: Table, classes: Sequence[Label], alpha: float) -> dict[str, Any]:
-        """What was learned, as JSON for people."""
+    def describe(self, counts: Any, table: Any, classes: Sequence[Label], alpha: float) -> Learned:
+        """`table` is what is scored with. It differs from `counts` if the model forgets."""

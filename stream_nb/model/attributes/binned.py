@@ -10,9 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from stream_nb.model.attributes.category import Discrete
-from stream_nb.model.attributes.frequencies import describe_frequencies
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.counts import Label, Table
+from stream_nb.model.tables import ValueCounts
 
 
 @dataclass(frozen=True)
@@ -45,5 +44,5 @@ class Binned(Numeric, Discrete):
         places = np.where(np.isnan(numbers), -1, np.searchsorted(self.bins, numbers, "right"))
         return list(np.array([*self.names, None], dtype=object)[places].tolist())
 
-    def describe(self, table: Table, classes: Sequence[Label], alpha: float) -> dict[str, Any]:
-        return describe_frequencies(table, self.names, classes, alpha)
+    def in_order(self, counts: ValueCounts) -> Sequence[str]:
+        return self.names

@@ -1,25 +1,20 @@
 """`number`: a Gaussian for each class, from exact sums."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
-from stream_nb.common.values import LARGEST_NUMBER, require_scalar
-from stream_nb.model.attributes.base import Attribute, Flags, Floats
-from stream_nb.model.counts import Label, Table
+from stream_nb.common.values import LARGEST_NUMBER, is_missing, require_scalar
+from stream_nb.model.attributes.base import Attribute, Learned
+from stream_nb.model.tables import Label, Moments, Sums
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 VARIANCE_FLOOR = 1e-9  # as a share of the attribute's overall variance
-
-# Times 2**400, every float from 1e-100 up is an integer. Integer sums, unlike float
-# moments, are the same in any order and can be unlearned.
-_SCALE_BITS = 400
-_SCALE = 2.0**_SCALE_BITS
-_MOMENTS = ("n", "sum", "squares")
 
 X = TypeVar("X", float, Floats)
 
@@ -53,7 +48,7 @@ class Numeric(Attribute):
 
 def _to_float(raw: Any) -> float:
     require_scalar(raw)
-    if raw is None or (isinstance(raw, str) and raw.strip().lower() in MISSING_WORDS):
+    if is_missing(raw) or (isinstance(raw, str) and raw.strip().lower() in MISSING_WORDS):
         return math.nan
     try:
         if isinstance(raw, str) and "_" in raw:  # Python's digit grouping is nobody's data
@@ -69,6 +64,8 @@ def _to_float(raw: Any) -> float:
 class Number(Numeric):
     kind: Literal["number"] = "number"
 
+    table = Moments
+
     def read(self, raw: Any) -> float | None:
         return self.number(raw)
 
@@ -79,24 +76,15 @@ class Number(Numeric):
             values[row] = None
         return values
 
-    def cells(self, value: float) -> Iterable[tuple[str, int]]:
-        scaled = int(value * _SCALE)
-        return zip(_MOMENTS, (1, scaled, scaled * scaled))
-
-    def is_possible(self, table: Table, keys: Iterable[str], label: Label, events: int) -> bool:
-        n, total, squares = _moments(table, label)
-        spread = n * squares - total * total
-        return 0 <= n <= events and (spread >= 0 if n > 1 else spread == 0 == (1 - n) * squares)
-
     def evidence(
-        self, table: Table, value: float, classes: Sequence[Label], alpha: float
+        self, table: Moments, value: float, classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
         return [
             log_density(value, *gaussian) for gaussian in gaussians(table, classes, alpha)
         ] or None
 
     def evidence_column(
-        self, table: Table, values: Sequence[Any], classes: Sequence[Label], alpha: float
+        self, table: Moments, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         numbers = np.array(values, dtype=float)
         fitted = gaussians(table, classes, alpha)
@@ -107,14 +95,15 @@ class Number(Numeric):
                 evidence[:, column] = np.where(used, log_density(numbers, *gaussian), 0.0)
         return evidence, used
 
-    def describe(self, table: Table, classes: Sequence[Label], alpha: float) -> dict[str, Any]:
-        fitted = dict(zip(classes, gaussians(table, classes, alpha)))
-        observed, described = {}, {}
-        for label in classes:
-            n, total, squares = _moments(table, label)
-            mean, variance = fitted.get(label) or _mean_and_variance(n, total, squares)
-            observed[label], described[label] = n, {"mean": mean, "sd": math.sqrt(variance)}
-        return {"observed": observed, "gaussians": described}
+    def describe(
+        self, counts: Moments, table: Moments, classes: Sequence[Label], alpha: float
+    ) -> Learned:
+        unvaried = [(table.of(label).mean, 0.0) for label in classes]
+        fitted = zip(classes, gaussians(table, classes, alpha) or unvaried)
+        return {
+            "observed": {label: counts.of(label).n for label in classes},
+            "gaussians": {c: {"mean": mean, "sd": math.sqrt(var)} for c, (mean, var) in fitted},
+        }
 
 
 def log_density(x: X, mean: float, variance: float) -> X:
@@ -122,31 +111,20 @@ def log_density(x: X, mean: float, variance: float) -> X:
     return -0.5 * (math.log(math.tau * variance) + distance * distance / variance)
 
 
-def gaussians(table: Table, classes: Sequence[Label], alpha: float) -> list[tuple[float, float]]:
+def gaussians(table: Moments, classes: Sequence[Label], alpha: float) -> list[tuple[float, float]]:
     """Each class's mean and variance, or nothing while the attribute has never varied.
 
     The variance is max((M2 + alpha V) / (n + alpha), 1e-9 V), with V the overall variance.
     """
-    moments = [_moments(table, label) for label in classes]
-    overall_mean, overall = _mean_and_variance(*map(sum, zip(*moments)))
-    if overall == 0:
+    by_class = [table.of(label) for label in classes]
+    overall = Sums(*map(sum, zip(*by_class)))
+    if (overall_variance := overall.variance) == 0:
         return []
     fitted = []
-    for n, total, squares in moments:
-        if n:
-            mean, own = _mean_and_variance(n, total, squares)
-            variance = n / (n + alpha) * own + alpha / (n + alpha) * overall
-            fitted.append((mean, max(variance, VARIANCE_FLOOR * overall)))
+    for own in by_class:
+        if n := own.n:
+            variance = n / (n + alpha) * own.variance + alpha / (n + alpha) * overall_variance
+            fitted.append((own.mean, max(variance, VARIANCE_FLOOR * overall_variance)))
         else:
-            fitted.append((overall_mean, overall))
+            fitted.append((overall.mean, overall_variance))
     return fitted
-
-
-def _moments(table: Table, label: Label) -> list[int]:
-    return [table.rows.get(moment, {}).get(label, 0) for moment in _MOMENTS]
-
-
-def _mean_and_variance(n: int, total: int, squares: int) -> tuple[float, float]:
-    if not n:
-        return 0.0, 0.0
-    return total / (n << _SCALE_BITS), (n * squares - total * total) / (n * n << 2 * _SCALE_BITS)

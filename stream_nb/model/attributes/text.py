@@ -1,23 +1,23 @@
 """`text`: a multinomial over words."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 import numpy as np
 import regex
 
+from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.values import canonical, fold
-from stream_nb.model.attributes.base import Attribute, Cell, Flags, Floats
+from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.frequencies import (
     describe_frequencies,
     log_frequencies,
     log_frequencies_column,
 )
-from stream_nb.model.counts import Label, Table
+from stream_nb.model.tables import Label, WordCounts
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}]\p{{M}}{{0,8}}"
@@ -50,24 +50,19 @@ def tokenize(text: str) -> list[str]:
 class Text(Attribute):
     kind: Literal["text"] = "text"
 
+    table = WordCounts
+
     def read(self, raw: Any) -> list[str] | None:
         return tokenize(raw if isinstance(raw, str) else canonical(raw) or "") or None
 
-    def cells(self, value: list[str]) -> Iterable[tuple[str, int]]:
-        return zip(value, repeat(1))
-
-    def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> dict[Cell, int]:
-        cells = (zip(words, repeat(label)) for words, label in zip(values, labels) if words)
-        return Counter(chain.from_iterable(cells))
-
     def evidence(
-        self, table: Table, value: list[str], classes: Sequence[Label], alpha: float
+        self, table: WordCounts, value: list[str], classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
         known = filter(None, (log_frequencies(table, word, classes, alpha) for word in value))
         return list(map(sum, zip(*known))) or None
 
     def evidence_column(
-        self, table: Table, values: Sequence[Any], classes: Sequence[Label], alpha: float
+        self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         words = list(chain.from_iterable(filter(None, values)))
         owners = np.repeat(np.arange(len(values)), [len(value or ()) for value in values])
@@ -75,5 +70,7 @@ class Text(Attribute):
         sums = [np.bincount(owners, column, len(values)) for column in logs.T]
         return np.array(sums, dtype=float).T, np.bincount(owners, known, len(values)) > 0
 
-    def describe(self, table: Table, classes: Sequence[Label], alpha: float) -> dict[str, Any]:
-        return describe_frequencies(table, sorted(table.rows), classes, alpha)
+    def describe(
+        self, counts: WordCounts, table: WordCounts, classes: Sequence[Label], alpha: float
+    ) -> Learned:
+        return describe_frequencies(counts, table, sorted(counts), classes, alpha)

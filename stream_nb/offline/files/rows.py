@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.events import decode
+from stream_nb.formats.codecs.json import decode
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.table import Content, read_table
 

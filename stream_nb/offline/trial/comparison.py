@@ -15,7 +15,7 @@ from stream_nb.model.attributes import Attribute, Binned, Number
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.evaluation import Evaluation
+from stream_nb.offline.trial.evaluation import Evaluation, EvaluationReport
 from stream_nb.offline.trial.proposal import quantile_edges
 
 _HALF_LIVES = (30, 300, 3000)  # in events
@@ -28,7 +28,7 @@ class Trial:
     rebinned: bool
     """Whether Gaussians were replaced with bins."""
     model: Model
-    report: dict[str, Any]
+    report: EvaluationReport
 
     @property
     def loss(self) -> float:
@@ -38,7 +38,7 @@ class Trial:
 def compare(schema: Schema, scoring: Scoring, events: Sequence[Event]) -> Iterator[Trial]:
     """Each model with and without bins, then the better of the two with some half-lives.
 
-    The events must be sound. They are numbered if the schema names no time.
+    The events must be valid. They are numbered if the schema names no time.
     """
     choices = [schema.attributes]
     if (binned := _binned(schema.attributes, events[:_EVENTS_FOR_BINS])) != schema.attributes:
@@ -49,7 +49,7 @@ def compare(schema: Schema, scoring: Scoring, events: Sequence[Event]) -> Iterat
     def attempt(**changes: Any) -> Iterator[Trial]:
         with suppress(ValidationError):  # too many attributes for pairs, or no span of time
             variant = Schema.model_validate(timeless | changes)
-            if variant.model != "aode" or Model(variant).pairs:
+            if variant.model != "aode" or Model(variant).learner.pairs:
                 yield _try(variant, scoring, events, variant.attributes != schema.attributes)
 
     for model in ("naive-bayes", "aode"):

@@ -16,7 +16,7 @@ from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial import screening
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
-from stream_nb.quality.grader import grade
+from stream_nb.quality.grader import answers_of, tally
 from stream_nb.quality.trend import Tally
 
 BINS = 8
@@ -128,9 +128,9 @@ def _held_out(attribute: Attribute, raws: Sequence[object], labels: Sequence[str
     order = random.Random(0).sample(range(len(labels)), len(labels))
     values = attribute.read_column([raws[row] for row in order])
     batch = Batch(len(order), {"x": values}, [labels[row] for row in order])
-    halves, tally = (batch[::2], batch[1::2]), Tally()
+    halves, total = (batch[::2], batch[1::2]), Tally()
     for learned, graded in (halves, halves[::-1]):
         model = Model(Schema(attributes={"x": attribute}))
-        model.learn(learned)
-        tally.add(grade(model, graded, Scoring(), 0).total)
-    return tally
+        model.learner.learn(learned)
+        total.add(tally(*answers_of(model.score(graded, 1.0), graded.labels, Scoring())))
+    return total

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.counts import stored_rows
+from stream_nb.formats.parser import BatchParser
 from stream_nb.model.counts import Counts
+from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.state.store import ModelStore
@@ -16,8 +18,8 @@ from stream_nb.transport.scan import scan
 class _Replay:
     """One partition of the log, read forward."""
 
-    def __init__(self, records: Iterator[Record], start: int, model: Model) -> None:
-        self.offset, self.model = start, model
+    def __init__(self, records: Iterator[Record], start: int, learner: Learner) -> None:
+        self.offset, self.learner = start, learner
         self._records, self._next = records, next(records, None)
 
     def take_until(self, offset: int) -> Iterator[Record]:
@@ -35,7 +37,7 @@ class History:
         assert store.origin
         self.schema, self.latest = store.schema, store.version()
         self._cluster, self._store, self._findings = cluster, store, findings
-        self._origin, self._events = store.origin, EventReader(store.schema, labeled=True)
+        self._origin, self._events = store.origin, BatchParser(store.schema, labeled=True)
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
         self.available = self._log_is_whole()
@@ -54,7 +56,7 @@ class History:
         for replay, offset in zip(self._replays, offsets):
             records = replay.take_until(offset)
             while batch := list(islice(records, 10_000)):
-                change, _ = replay.model.learn(self._events.parse(batch).batch)
+                change, _ = replay.learner.learn(self._events.parse(batch).batch)
                 self._sum.counts.merge(change)
         return self._sum
 
@@ -64,13 +66,13 @@ class History:
             return
         self._findings.checked["labelled events counted"] = model.counts.events
         for partition, shard in self._store.shards.items():
-            for difference in _differences(shard.counts, self._replays[partition].model.counts):
+            for difference in _differences(shard.counts, self._replays[partition].learner.counts):
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
 
     def _rewind(self) -> None:
         self._sum = Model(self.schema)
         self._replays = [
-            _Replay(scan(self._cluster, {p: start}, {p: end}), start, Model(self.schema))
+            _Replay(scan(self._cluster, {p: start}, {p: end}), start, Learner(self.schema))
             for p, start, end in zip(self._partitions, self._starts, self.latest)
         ]
 
@@ -114,6 +116,6 @@ def _differences(stored: Counts, true: Counts) -> Iterator[str]:
 def _cells(counts: Counts) -> dict[str, int]:
     cells = {f"the count of class {label!r}": n for label, n in counts.classes.items()}
     for name, table in counts.tables.items():
-        for key, row in table.rows.items():
+        for key, row in stored_rows(table):
             cells |= {f"the count of {name}={key!r} in class {c!r}": n for c, n in row.items()}
     return cells

@@ -15,8 +15,9 @@ import numpy as np
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats import dead_letters
+from stream_nb.formats.headers import is_for_trainer_only
+from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction, decode_prediction, to_json
-from stream_nb.formats.reader import EventReader, is_for_trainer_only
 from stream_nb.model.schema import Schema
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.offset_metadata import OffsetMetadata
@@ -54,7 +55,7 @@ class Outcomes:
         self._first_predicted: defaultdict[int, float] = defaultdict(lambda: np.inf)
 
     def read_events(self, schema: Schema) -> None:
-        reader, self._model_id = EventReader(schema, self._settings.id), schema.model_id
+        reader, self._model_id = BatchParser(schema, self._settings.id), schema.model_id
         for number, span in self._ranges.items():
             partition = Partition(self._input, number)
             records = scan(self._cluster, {partition: span.start}, {partition: span.end})

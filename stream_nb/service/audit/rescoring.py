@@ -7,8 +7,8 @@ from itertools import groupby, islice
 from pydantic import ValidationError
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction
-from stream_nb.formats.reader import EventReader
 from stream_nb.model.scoring import Scoring
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
@@ -43,7 +43,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
             alpha=version.alpha, positive=version.positive, threshold=version.threshold
         )
         events = [prediction.attributes for prediction in predictions]
-        batch = EventReader(history.schema).batch(events)
+        batch = BatchParser(history.schema).batch(events)
     except (BadEvent, ValidationError):
         findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
         return

@@ -5,7 +5,8 @@ import zlib
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
-from stream_nb.formats.events import decode, field
+from stream_nb.formats.codecs.json import decode
+from stream_nb.formats.events import field
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.versions import FORMAT

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Output, Record
-from stream_nb.formats.events import encode
-from stream_nb.formats.reader import RETRACT_HEADER, TIME_HEADER, EventReader
+from stream_nb.formats.codecs.json import encode
+from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
+from stream_nb.formats.reader import EventReader
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served

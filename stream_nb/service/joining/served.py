@@ -1,17 +1,28 @@
 """How the predictions that were really served turned out."""
 
 from collections.abc import Mapping, Sequence
-from math import log
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from stream_nb.quality.quality import SMALLEST_PROBABILITY
-from stream_nb.quality.trend import Tally, Trend
+from stream_nb.quality.grader import Answer, Answers, tally
+from stream_nb.quality.trend import Means, Tally, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
 Grade = tuple[ServedEvent, str | None, str]
 """A served event, the label that it had if any, and its new label."""
 
 _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted", "unmatched")
+
+
+class ServedReport(Means):
+    predictions: int
+    repeated_ids: int
+    labelled: int
+    corrected: int
+    defaulted: int
+    unmatched: int
+    labelled_share: float | None
+    mean_delay_seconds: float | None
+    recent: Means
 
 
 class Served(Trend):
@@ -28,35 +39,37 @@ class Served(Trend):
 
     @classmethod
     def of(cls, counters: Mapping[str, int], grades: Sequence[Grade], now: int) -> "Served":
-        """A label that replaces another puts only the lifetime figures right."""
-        firsts = [_judge(seen, label) for seen, old, label in grades if old is None]
-        correct, loss = sum(hit for hit, _ in firsts), sum(cost for _, cost in firsts)
-        period = Tally(graded=len(firsts), correct=correct, loss=loss, time=now)
+        """A corrected label changes the lifetime figures, but not the recent ones."""
+        period = _tally([(event, label) for event, old, label in grades if old is None], now)
+        corrected = [grade for grade in grades if grade[1] is not None]
+        before = _tally([(event, old) for event, old, _ in corrected])
+        after = _tally([(event, label) for event, _, label in corrected])
         total = period.model_copy()
-        for seen, old, label in grades:
-            if old is not None:
-                (correct, loss), (was_correct, old_loss) = _judge(seen, label), _judge(seen, old)
-                total.add(Tally(correct=correct - was_correct, loss=loss - old_loss))
-        return cls(total=total, periods=[period] if firsts else [], **counters)
+        total.add(Tally(correct=after.correct - before.correct, loss=after.loss - before.loss))
+        return cls(total=total, periods=[period] if period.graded else [], **counters)
 
     def merge(self, later: Self) -> None:
         super().merge(later)
         for name in (*_COUNTERS, "delay"):
             setattr(self, name, getattr(self, name) + getattr(later, name))
 
-    def report(self) -> dict[str, Any]:
-        def figures(tally: Tally) -> dict[str, Any]:
-            return {key: tally.figures()[key] for key in ("graded", "accuracy", "log_loss")}
-
+    def report(self) -> ServedReport:
         return {
-            **{name: getattr(self, name) for name in _COUNTERS},
-            "labelled_share": self.labelled / self.predictions if self.predictions else None,
-            "mean_delay_seconds": self.delay / self.labelled / 1000 if self.labelled else None,
-            **figures(self.total),
-            "recent": figures(self.recent()),
+            "predictions": self.predictions,
+            "repeated_ids": self.repeated_ids,
+            "labelled": self.labelled,
+            "corrected": self.corrected,
+            "defaulted": self.defaulted,
+            "unmatched": self.unmatched,
+            "labelled_share": ratio(self.labelled, self.predictions),
+            "mean_delay_seconds": ratio(self.delay / 1000, self.labelled),
+            **self.total.means(),
+            "recent": self.recent().means(),
         }
 
 
-def _judge(seen: ServedEvent, label: str) -> tuple[int, float]:
-    probability = max(seen.probabilities.get(label, 0.0), SMALLEST_PROBABILITY)
-    return int(seen.prediction == label), -log(probability)
+def _tally(labelled: Sequence[tuple[ServedEvent, str | None]], now: int = 0) -> Tally:
+    if not labelled:
+        return Tally(time=now)
+    answers = [Answer.of(label, event.prediction, event.probabilities) for event, label in labelled]
+    return tally(Answers.of(answers), now=now)

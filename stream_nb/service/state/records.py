@@ -9,6 +9,7 @@ from stream_nb.common.strict import Strict
 from stream_nb.formats.counts import StoredCounts
 from stream_nb.formats.versions import parse
 from stream_nb.model.counts import Counts
+from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
 
 HEADER = "stream-nb"
@@ -16,7 +17,7 @@ ORIGIN_PREFIX = b"origin/"
 
 
 class Origin(Strict):
-    """What a model is and where its input begins. The first one in the topic holds."""
+    """A model's schema, and where its input begins. Only the first one in the topic counts."""
 
     format: int
     model: str
@@ -46,10 +47,10 @@ class _StoredShard(Strict):
 
 @dataclass
 class Shard:
-    """What one input partition taught up to `offset`; or, as a delta, since an earlier offset."""
+    """The counts and quality of one input partition up to `offset`, or a change to them."""
 
     offset: int
-    counts: Counts = field(default_factory=Counts)
+    counts: Counts
     quality: Quality = field(default_factory=Quality)
     time: int = 0
     """When it last learned, in epoch milliseconds."""
@@ -60,11 +61,11 @@ class Shard:
         return stored.model_dump_json().encode()
 
     @classmethod
-    def decode(cls, offset: int, data: bytes) -> "Shard":
+    def decode(cls, offset: int, data: bytes, schema: Schema) -> "Shard":
         stored = parse(_StoredShard, data)
-        return cls(offset, stored.counts.counts(), stored.quality, stored.time)
+        return cls(offset, stored.counts.counts(schema), stored.quality, stored.time)
 
     def advance(self, delta: "Shard") -> None:
-        """Take over all of a delta but its counts, which a trainer has added while learning."""
+        """Apply a delta, except its counts, which a trainer adds as it learns."""
         self.offset, self.time = delta.offset, max(self.time, delta.time)
         self.quality.merge(delta.quality)

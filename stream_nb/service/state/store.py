@@ -17,7 +17,10 @@ RETRAIN = (
 
 
 class ModelStore:
-    """A shard for each input partition, and their sum. Only whole entries are applied."""
+    """A shard for each input partition, and their sum.
+
+    A snapshot or a delta is applied only once all its chunks have come, so no model is torn.
+    """
 
     def __init__(self, schema: Schema, adopt_stored_schema: bool = False) -> None:
         self.schema = schema
@@ -115,7 +118,7 @@ class ModelStore:
             self._chunks[partition] = (first, chunks)
             return
 
-        entry = Shard.decode(header.end, b"".join(chunks))
+        entry = Shard.decode(header.end, b"".join(chunks), self.schema)
         if shard and header.start is not None:
             self.model.counts.merge(entry.counts)
             shard.counts.merge(entry.counts)

@@ -1,3 +1,4 @@
+import jsonschema
 import pytest
 
 from tests.support import eventually
@@ -34,6 +35,22 @@ def test_predict_and_its_guards(colours):
     assert len(feed["predictions"]) == 50
     assert feed["searched"] <= 2000
     assert page.service.stop() == 0
+
+
+def test_the_answers_fit_their_published_schemas(colours):
+    colours.train([*MODEL_F, b"broken"])
+    colours.score([{"id": 1, "colour": "red"}])
+    page = Server(colours, "dashboard", "--port").ready()
+    eventually(lambda: page.request("/api/predictions").json()["predictions"])
+    api = page.request("/openapi.json").json()
+    del api["paths"]["/readyz"]
+    for path, methods in api["paths"].items():
+        ((method, route),) = methods.items()
+        schema = route["responses"]["200"]["content"]["application/json"]["schema"]
+        schema |= {"components": api["components"]}
+        jsonschema.validate(page.request(path, method, json={"colour": "red"}).json(), schema)
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate({}, schema)
 
 
 def test_another_address_needs_a_token(offline):

@@ -1,0 +1,18 @@
+"""What is counted of one attribute. Only the files of this folder know how counts are held."""
+
+from stream_nb.model.tables.base import ByClass, Label, Table, add_to
+from stream_nb.model.tables.frequencies import Frequencies, PairCounts, ValueCounts, WordCounts
+from stream_nb.model.tables.moments import Moments, Sums
+
+__all__ = [
+    "ByClass",
+    "Frequencies",
+    "Label",
+    "Moments",
+    "PairCounts",
+    "Sums",
+    "Table",
+    "ValueCounts",
+    "WordCounts",
+    "add_to",
+]

@@ -1,0 +1,68 @@
+"""The interface of a table."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, Self, TypeVar
+
+K = TypeVar("K")
+Label = Hashable
+ByClass = dict[Label, int]
+
+
+def add_to(counts: dict[K, int], key: K, amount: int) -> None:
+    """Add to one count. A zero is dropped, so that equal counts are equal dicts."""
+    if count := counts.get(key, 0) + amount:
+        counts[key] = count
+    else:
+        counts.pop(key, None)
+
+
+class Table(ABC):
+    """Exact integers for each class, which add in any order and can be subtracted again.
+
+    A table may also hold a change to another table; its integers can then be negative.
+    `add` takes one event and `tally` a column of them. Property tests hold the two equal.
+    """
+
+    def __init__(self) -> None:
+        self.limit = sys.maxsize
+        """The most rows that learning may give it."""
+        self.over_limit = 0
+        """How often a new value counted as missing, because the table was full."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of rows."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self) or self.over_limit)
+
+    @abstractmethod
+    def add(self, value: Any, label: Label) -> None:
+        """Count one event's value."""
+
+    @abstractmethod
+    def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> Self:
+        """The change that adding these values would make. None is a missing value."""
+
+    @abstractmethod
+    def undoing(self, value: Any, label: Label) -> Self:
+        """The change that takes one event's value back."""
+
+    @abstractmethod
+    def merge(self, other: Self, factor: int = 1) -> None:
+        """Add `factor` times another table."""
+
+    @abstractmethod
+    def is_possible(self, change: Self, label: Label, events: int) -> bool:
+        """After `change`, whether `events` events of the class could have left these counts."""
+
+    @abstractmethod
+    def add_weight(self, value: Any, label: Label, weight: int, counts: Self) -> None:
+        """Count a value `weight` times, except where it was over the limit of `counts`."""
+
+    @abstractmethod
+    def weighted(self, weights: Self) -> Self:
+        """A view with the values that this table knows, and `weights` for their counts."""

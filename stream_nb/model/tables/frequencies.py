@@ -1,0 +1,191 @@
+"""Tables of frequencies: a row for each value, word or pair of values, and a count by class."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any, Self
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats
+from stream_nb.model.tables.base import ByClass, Label, Table
+
+Key = Any
+Occurrences = Mapping[tuple[Key, Label], int]
+
+
+class Frequencies(Table):
+    """Iterating over it gives the keys of its rows."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: dict[Hashable, ByClass] = {}
+        self.totals: ByClass = {}
+        """Of all rows, for each class."""
+
+    @abstractmethod
+    def _keys(self, value: Any) -> Iterable[Key]:
+        """The rows that one event's value counts in."""
+
+    @abstractmethod
+    def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
+        """`_keys` of a column, counted by class, in order of first appearance."""
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._rows)
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._rows
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Frequencies)
+            and self._rows == other._rows
+            and self.over_limit == other.over_limit
+        )
+
+    def row(self, key: Key) -> Mapping[Label, int] | None:
+        """A key's counts by class, without zeros; None if it was never seen."""
+        return self._rows.get(key)
+
+    def items(self) -> Iterable[tuple[Key, Mapping[Label, int]]]:
+        return self._rows.items()
+
+    def count(self, key: Key, label: Label) -> int:
+        return self._rows.get(key, {}).get(label, 0)
+
+    def matrix(self, keys: Iterable[Key], classes: Sequence[Label]) -> Floats:
+        """A row for each key and a column for each class. An unknown key has zeros."""
+        rows = list(map(self._rows.get, keys, repeat({})))
+        columns = [list(map(dict.get, rows, repeat(label), repeat(0))) for label in classes]
+        return np.array(columns, float).T
+
+    def increase(self, key: Key, label: Label, amount: int) -> None:
+        """Change one count, whatever the limit. Zeros and empty rows are dropped."""
+        row = self._rows.get(key)
+        if row is None:
+            row = self._rows[key] = {}
+        count = row[label] = row.get(label, 0) + amount
+        total = self.totals[label] = self.totals.get(label, 0) + amount
+        if not total:
+            del self.totals[label]
+        if not count:
+            del row[label]
+            if not row:
+                del self._rows[key]
+
+    def add(self, value: Any, label: Label) -> None:
+        for key in self._keys(value):
+            if key in self._rows or len(self._rows) < self.limit:
+                self.increase(key, label, 1)
+            else:
+                self.over_limit += 1
+
+    def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> Self:
+        change, room = type(self)(), self.limit - len(self._rows)
+        for (key, label), amount in self._occurrences(values, labels).items():
+            if key not in self._rows and key not in change._rows:
+                if room <= 0:
+                    change.over_limit += amount
+                    continue
+                room -= 1
+            change.increase(key, label, amount)
+        return change
+
+    def undoing(self, value: Any, label: Label) -> Self:
+        change = type(self)()
+        for (key, _), amount in self._occurrences([value], [label]).items():
+            if self.over_limit and self.count(key, label) < amount:
+                change.over_limit -= amount
+            else:
+                change.increase(key, label, -amount)
+        return change
+
+    def merge(self, other: Self, factor: int = 1) -> None:
+        self.over_limit += factor * other.over_limit
+        for key, row in other._rows.items():
+            for label, amount in row.items():
+                self.increase(key, label, factor * amount)
+
+    def is_possible(self, change: Self, label: Label, events: int) -> bool:
+        return (
+            self.over_limit >= 0
+            and all(self.count(key, label) >= 0 for key in change)
+            and (events > 0 or label not in self.totals)
+        )
+
+    def add_weight(self, value: Any, label: Label, weight: int, counts: Self) -> None:
+        for key in self._keys(value):
+            if key in counts._rows:
+                self.increase(key, label, weight)
+
+    def weighted(self, weights: Self) -> Self:
+        view = type(self)()
+        rows: Any = _WeightedRows(self._rows, weights._rows)
+        view._rows, view.totals, view.over_limit = rows, weights.totals, self.over_limit
+        return view
+
+
+class ValueCounts(Frequencies):
+    """An event has one value, such as a category or a bin."""
+
+    def _keys(self, value: str) -> Iterable[Key]:
+        return (value,)
+
+    def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
+        return {cell: n for cell, n in Counter(zip(values, labels)).items() if cell[0] is not None}
+
+    def is_possible(self, change: Self, label: Label, events: int) -> bool:
+        return self.totals.get(label, 0) <= events and super().is_possible(change, label, events)
+
+
+class WordCounts(Frequencies):
+    """An event has a list of words, and a word that is repeated counts again."""
+
+    def _keys(self, value: list[str]) -> Iterable[Key]:
+        return value
+
+    def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
+        cells = (zip(words, repeat(label)) for words, label in zip(values, labels) if words)
+        return Counter(chain.from_iterable(cells))
+
+
+class PairCounts(Frequencies):
+    """An event has two values, v and w, and counts only if neither is missing.
+
+    The row (v, w) counts them together. The rows (v, None) and (None, w) are the marginals.
+    """
+
+    def _keys(self, value: tuple[str | None, str | None]) -> Iterable[Key]:
+        first, second = value
+        return () if first is None or second is None else (value, (first, None), (None, second))
+
+    def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
+        found: dict[tuple[Key, Label], int] = {}
+        for (value, label), events in Counter(zip(values, labels)).items():
+            for key in self._keys(value):
+                found[key, label] = found.get((key, label), 0) + events
+        return found
+
+
+class _WeightedRows(Mapping[Key, ByClass]):
+    """A value stays known when its weight is gone, so that smoothing takes no sudden step."""
+
+    def __init__(self, known: Mapping[Key, ByClass], weighted: Mapping[Key, ByClass]) -> None:
+        self._known, self._weighted = known, weighted
+
+    def get(self, key: Key, default: Any = None) -> Any:
+        return self._weighted.get(key) or ({} if key in self._known else default)
+
+    def __getitem__(self, key: Key) -> ByClass:
+        return self._weighted.get(key) or dict.fromkeys(self._known[key], 0)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._known)
+
+    def __len__(self) -> int:
+        return len(self._known)

@@ -1,0 +1,98 @@
+"""The sums from which the mean and variance of each class follow."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+from stream_nb.model.tables.base import Label, Table
+
+# Times 2**400, every float from 1e-100 up is an integer. Integer sums, unlike float
+# moments, are the same in any order and can be unlearned.
+_SCALE_BITS = 400
+_SCALE = 2.0**_SCALE_BITS
+
+
+class Sums(NamedTuple):
+    """Of some numbers: how many they are, and the sums of the scaled numbers and their squares."""
+
+    n: int = 0
+    total: int = 0
+    squares: int = 0
+
+    @property
+    def mean(self) -> float:
+        return self.total / (self.n << _SCALE_BITS) if self.n else 0.0
+
+    @property
+    def variance(self) -> float:
+        return self.spread / (self.n * self.n << 2 * _SCALE_BITS) if self.n else 0.0
+
+    @property
+    def spread(self) -> int:
+        """The variance, times n squared and the scale squared."""
+        return self.n * self.squares - self.total * self.total
+
+
+_NONE = Sums()
+
+
+class Moments(Table):
+    """Its size is fixed, so it never reaches a limit."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sums: dict[Label, Sums] = {}
+
+    def __len__(self) -> int:
+        return len(_NONE) if self._sums else 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Moments) and self._sums == other._sums
+
+    def of(self, label: Label) -> Sums:
+        return self._sums.get(label, _NONE)
+
+    def items(self) -> Iterable[tuple[Label, Sums]]:
+        return self._sums.items()
+
+    def increase(self, label: Label, n: int, total: int, squares: int) -> None:
+        before = self.of(label)
+        after = Sums(before.n + n, before.total + total, before.squares + squares)
+        if any(after):
+            self._sums[label] = after
+        else:
+            self._sums.pop(label, None)
+
+    def add(self, value: float, label: Label) -> None:
+        self.add_weight(value, label, 1, self)
+
+    def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> Self:
+        by_class: dict[Label, list[int]] = {label: [] for label in labels}
+        for value, label in zip(values, labels):
+            if value is not None:
+                by_class[label].append(int(value * _SCALE))
+        change = type(self)()
+        for label, scaled in by_class.items():
+            change.increase(label, len(scaled), sum(scaled), sum(x * x for x in scaled))
+        return change
+
+    def undoing(self, value: float | None, label: Label) -> Self:
+        change = type(self)()
+        change.merge(self.tally([value], [label]), -1)
+        return change
+
+    def merge(self, other: Self, factor: int = 1) -> None:
+        for label, (n, total, squares) in other._sums.items():
+            self.increase(label, factor * n, factor * total, factor * squares)
+
+    def is_possible(self, change: Self, label: Label, events: int) -> bool:
+        sums = self.of(label)
+        if sums.n == 0:
+            return sums == _NONE
+        return 0 < sums.n <= events and (sums.spread >= 0 if sums.n > 1 else sums.spread == 0)
+
+    def add_weight(self, value: float, label: Label, weight: int, counts: Self) -> None:
+        scaled = int(value * _SCALE)
+        self.increase(label, weight, weight * scaled, weight * scaled * scaled)
+
+    def weighted(self, weights: Self) -> Self:
+        return weights
