@@ -8,7 +8,12 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from pydantic import StrictBool, StrictInt
+
 from stream_nb.common.errors import BadEvent, quoted
+
+ClassName = str | StrictBool | StrictInt
+"""A class as a configuration may name it."""
 
 LARGEST_NUMBER = 1e100
 _LONGEST_VALUE = 256

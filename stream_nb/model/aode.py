@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices
-from stream_nb.model.attributes.frequencies import log_shares
+from stream_nb.model.attributes.frequencies import log_shares, log_shares_matrix
 from stream_nb.model.batch import Values
 from stream_nb.model.pairs import Pair
 from stream_nb.model.tables import Frequencies, Label
@@ -134,7 +134,7 @@ class Aode:
             if table.over_limit:
                 counts = alone.matrix(children, self.classes)
                 totals = np.array([alone.totals.get(label, 0) for label in self.classes], float)
-            logs = _log_shares(counts, totals, max(1, len(alone)), self.alpha)
+            logs = log_shares_matrix(counts, totals, max(1, len(alone)), self.alpha)
             found.append(np.ascontiguousarray(np.where(known[:, None], logs, 0.0)))
         return found
 
@@ -149,14 +149,6 @@ class _Coded:
         self.values = np.array([*places, "UNKNOWN"], object)
         self.codes = np.fromiter(map(places.get, column, repeat(len(places))), np.intp, len(column))
         self.known = self.codes < len(places)
-
-
-def _log_shares(counts: Floats, totals: Floats, distinct: int, alpha: float) -> Floats:
-    """`log_shares` for many rows."""
-    totals = totals + alpha * distinct
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs: Floats = np.log(np.where(totals > 0, (counts + alpha) / totals, 1 / distinct))
-    return logs
 
 
 def _log_mean_exp(logs: Sequence[float]) -> float:

@@ -1,6 +1,6 @@
 """Events as the model takes them: already read, one at a time or by column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,10 @@ class Batch:
     """Empty unless the model forgets."""
     retractions: Sequence[bool] = ()
     """Which events are to be unlearned; may be empty if none is."""
+
+    @classmethod
+    def of(cls, events: Sequence[Values], names: Iterable[str]) -> "Batch":
+        return cls(len(events), {name: [event.get(name) for event in events] for name in names})
 
     def __getitem__(self, rows: slice) -> "Batch":
         columns = {name: column[rows] for name, column in self.columns.items()}

@@ -5,7 +5,8 @@ import math
 from typing import Any, TypedDict
 
 from stream_nb.model.attributes.base import Learned
-from stream_nb.model.model import Model, log_prior
+from stream_nb.model.bayes import log_prior
+from stream_nb.model.model import Model
 
 
 class AttributeReport(Learned):

@@ -1,12 +1,12 @@
 """Learning events into counts, and taking them back, within the schema's limits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby
+from typing import Any
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.model.attributes import Attribute
-from stream_nb.model.attributes.category import Discrete
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts
 from stream_nb.model.pairs import Pair
@@ -31,8 +31,7 @@ class Learner:
 
     def add_attributes(self, attributes: Mapping[str, Attribute]) -> None:
         """In Python a model may meet attributes that its schema does not declare."""
-        aode = self.schema.model == "aode"
-        if paired := [n for n, kind in attributes.items() if aode and isinstance(kind, Discrete)]:
+        if paired := [name for name, kind in attributes.items() if self.schema.pairs_up(kind)]:
             self._pair_up({*self.paired, *paired})
         self.attributes.update(attributes)
         for name, attribute in attributes.items():
@@ -82,6 +81,13 @@ class Learner:
                 f"the label {quoted(label)} would pass the limit of {known:,} classes",
             )
 
+    def paired_values(self, values: Values) -> Values:
+        return {n: self.attributes[n].pair_values([values.get(n)])[0] for n in self.paired}
+
+    def paired_columns(self, batch: Batch) -> dict[str, Sequence[Any]]:
+        """The values with which attributes take part in pairs."""
+        return {n: self.attributes[n].pair_values(batch.columns[n]) for n in self.paired}
+
     def _pair_up(self, names: set[str]) -> None:
         if len(names) > MOST_PAIRED:
             raise BadEvent("too-large", f"aode takes up to {MOST_PAIRED} categories")
@@ -92,14 +98,15 @@ class Learner:
             self.counts.table(pair.name, PairCounts).limit = share
 
     def _with_pairs(self, values: Values) -> Values:
-        return values | {p.name: (values.get(p.first), values.get(p.second)) for p in self.pairs}
+        alone = self.paired_values(values)
+        return values | {pair.name: (alone[pair.first], alone[pair.second]) for pair in self.pairs}
 
     def _learn_all(self, batch: Batch) -> tuple[Counts, Refusals]:
         if refused := self._refuse_excess_classes(batch):
             batch = batch.select([row for row in range(batch.size) if row not in refused])
-        columns = batch.columns
-        pairs = {p.name: list(zip(columns[p.first], columns[p.second])) for p in self.pairs}
-        delta = self.counts.add_batch(replace(batch, columns=columns | pairs))
+        alone = self.paired_columns(batch)
+        pairs = {p.name: list(zip(alone[p.first], alone[p.second])) for p in self.pairs}
+        delta = self.counts.add_batch(replace(batch, columns=batch.columns | pairs))
         delta.classes_full = bool(refused)
         return delta, refused
 

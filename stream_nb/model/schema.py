@@ -5,19 +5,17 @@ import json
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import Field, model_validator
 
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
-from stream_nb.common.values import canonical
-from stream_nb.model.attributes import AttributeSetting
-from stream_nb.model.attributes.category import Discrete
+from stream_nb.common.values import ClassName, canonical
+from stream_nb.model.attributes import Attribute, AttributeSetting
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting import new_counts
 from stream_nb.model.tables import PairCounts, Table
 
 MOST_PAIRED = 64
-ClassName = str | StrictBool | StrictInt
 
 
 class Limits(Strict):
@@ -46,8 +44,7 @@ class Schema(Strict):
             raise ValueError(f"the label {self.label!r} cannot be an attribute too")
         if self.label and self.classes and len(self.spellings) != len(self.classes):
             raise ValueError("classes must differ by more than case and spaces, and not be empty")
-        discrete = sum(isinstance(kind, Discrete) for kind in self.attributes.values())
-        if self.model == "aode" and discrete > MOST_PAIRED:
+        if sum(map(self.pairs_up, self.attributes.values())) > MOST_PAIRED:
             raise ValueError(f"aode takes up to {MOST_PAIRED} categories and binned numbers")
         return self
 
@@ -74,6 +71,10 @@ class Schema(Strict):
     def model_id(self) -> str:
         text = json.dumps(self._identity(), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+    def pairs_up(self, attribute: Attribute) -> bool:
+        """Whether this model counts such an attribute in pairs."""
+        return self.model == "aode" and attribute.joins_pairs
 
     def new_counts(self) -> Counts:
         return new_counts(self.half_life)

@@ -1,7 +1,7 @@
 """From log scores to probabilities, a decision and its explanation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import repeat
 from math import exp, inf
 from typing import Annotated, Any, Self
@@ -11,8 +11,7 @@ from pydantic import Field, model_validator
 
 from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.strict import Strict
-from stream_nb.common.values import canonical
-from stream_nb.model.schema import ClassName
+from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.tables import Label
 
 _TIE = 1e-12  # probabilities this close differ only by rounding
@@ -42,6 +41,10 @@ class Scoring(Strict):
     alpha: Annotated[float, Field(ge=0, le=1e12)] = 1.0
     positive: ClassName | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    calibrate: bool = False
+    """Weigh each piece of evidence by how well it has predicted so far."""
+    abstain_below: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Predict nothing unless some class has this probability."""
 
     @model_validator(mode="after")
     def _check_threshold(self) -> Self:
@@ -73,6 +76,17 @@ class Scoring(Strict):
         places: Indices = (merits >= merits.max(axis=0) - _TIE).argmax(axis=0)
         return places
 
+    def abstains(self, highest: Any) -> Any:
+        """Whether the highest probability is too low to answer. It may be an array of them."""
+        return highest < (self.abstain_below or 0.0) - _TIE
+
+    def predict(self, probabilities: Mapping[Any, float]) -> Any:
+        """The predicted class, or None if there is no model or it abstains."""
+        classes, shares = list(probabilities), list(probabilities.values())
+        if not classes or self.abstains(max(shares)):
+            return None
+        return classes[self.decide(classes, shares)]
+
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
@@ -87,6 +101,8 @@ class Explanation:
     prior: dict[Any, float]
     evidence: dict[str, dict[Any, float]]
     skipped: list[str]
+    weights: dict[str, float] = field(default_factory=dict)
+    """In a calibrated model: the weight by which each piece of evidence was multiplied."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,12 +110,17 @@ class Scores:
     """A scored batch. Each matrix has a row for each event and a column for each class."""
 
     classes: list[Label]
+    shares: Floats
+    """P(c)"""
     prior: list[float]
+    """The part of each score that is the same for all events."""
     scores: Floats
     probabilities: Floats
     used: dict[str, Flags]
     evidence: dict[str, Floats]
     """Kept only when explanations were asked for."""
+    weights: dict[str, float] = field(default_factory=dict)
+    """Likewise, and only in a calibrated model."""
 
     def indices_of(self, labels: Sequence[Label]) -> Indices:
         """The column of each label, or -1 for a class that the model does not know."""

@@ -11,8 +11,6 @@ from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.comparison import compare
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import as_batch, counts, trained
@@ -137,9 +135,3 @@ def test_the_clock_turns_back_through_a_thousand_times():
     for number, (x, y) in enumerate(examples[500:], 501):
         model.unlearn_one(x, y, t=number)
     assert model.predict_proba_one({"colour": 1}) == clean.predict_proba_one({"colour": 1})
-
-
-def test_one_stray_time_does_not_set_the_half_lives_that_are_compared():
-    events = [{"colour": n % 3, "y": n % 2, "t": n and 10**9 + 60 * n} for n in range(400)]
-    trials = compare(Schema(**COLOURS, time="t"), Scoring(), events)
-    assert [trial.schema.half_life for trial in trials] == [None, 1800, 18_000]

@@ -3,7 +3,7 @@
 import copy
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent
@@ -61,6 +61,7 @@ def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, l
     assert refused == 0
 
 
+@settings(max_examples=150)
 @given(
     examples,
     examples,
@@ -68,24 +69,31 @@ def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, l
     st.sampled_from([None, 0.3]),
     st.sampled_from(VARIANTS),
     st.sampled_from([1, 30]),
+    st.booleans(),
 )
-def test_batches_score_as_single_events_do(examples, queries, alpha, threshold, variant, repeats):
+def test_batches_score_as_single_events_do(
+    examples, queries, alpha, threshold, variant, repeats, calibrate
+):
     schema = Schema(label="y", attributes=ATTRIBUTES, **variant)
-    model, scoring = Model(schema), Scoring(alpha=alpha, positive="b", threshold=threshold)
-    model.learner.learn(as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)]))
+    model = Model(schema)
+    scoring = Scoring(alpha=alpha, positive="b", threshold=threshold, calibrate=calibrate)
+    batch = as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)])
+    for part in (batch[:3], batch[3:]):
+        model.test(part, scoring)
+        model.learner.learn(part)
     before = copy.deepcopy(model.counts)
-    scores = model.score(as_batch(SCHEMA, queries * repeats), alpha, explain=True)
-    unexplained = model.score(as_batch(SCHEMA, queries * repeats), alpha)
+    scores = model.score(as_batch(SCHEMA, queries * repeats), scoring, explain=True)
+    unexplained = model.score(as_batch(SCHEMA, queries * repeats), scoring)
     assert unexplained.probabilities == pytest.approx(scores.probabilities)
     winners = scoring.decide_rows(scores.classes, scores.probabilities)
     for row, (x, _) in enumerate(queries):
         values = EventReader(SCHEMA).values(x)
-        single = list(model.probabilities(values, alpha).values())
+        single = list(model.probabilities(values, scoring).values())
         assert single == pytest.approx(scores.probabilities[row])
         assert sum(single) == pytest.approx(1)
         assert scoring.decide(scores.classes, single) == winners[row]
         why = model.explain(values, scoring)
-        assert why.skipped == [name for name, used in scores.used.items() if not used[row]]
+        assert why.skipped == [name for name in ATTRIBUTES if not scores.used[name][row]]
         for label, score in zip(scores.classes, scores.scores[row]):
             evidence = sum(logs[label] for logs in why.evidence.values())
             assert why.prior[label] + evidence == pytest.approx(score)

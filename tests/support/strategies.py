@@ -8,16 +8,25 @@ ATTRIBUTES = {
     "size": "number",
     "weight": {"kind": "number", "bins": [0, 1.5], "range": [-100, 100]},
     "notes": "text",
+    "title": {"kind": "text", "ngrams": 2},
+    "price": {"kind": "histogram", "bins": [0, 2.5], "digits": 2},
+    "tags": "set",
+    "at": "time",
 }
 
 numbers = st.floats(-1e6, 1e6) | st.integers(-3, 3) | st.sampled_from([None, "2.5", "NA", 1e200])
+texts = st.lists(st.sampled_from(["ok", "Bad", "très", "東京", "x y"])).map(" ".join)
 events = st.fixed_dictionaries(
     {"colour": st.sampled_from(["red", " Red", "blue", 1, "1.0", True, None, ""])},
     optional={
         "shape": st.sampled_from(["round", "square", "flat", 7, "007", 2.5]),
         "size": numbers,
         "weight": numbers,
-        "notes": st.lists(st.sampled_from(["ok", "Bad", "très", "東京", "x y"])).map(" ".join),
+        "notes": texts,
+        "title": texts,
+        "price": numbers,
+        "tags": st.lists(st.sampled_from(["new", "NEW", 7, None, "a|b"])) | st.just("new|7"),
+        "at": st.integers(0, 10**6) | st.sampled_from([None, "2026-01-05T09:30+01:00"]),
     },
 )
 examples = st.lists(st.tuples(events, st.sampled_from("abc")), min_size=1, max_size=25)

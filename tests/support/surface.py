@@ -1,4 +1,4 @@
-"""What is public, read off the code. `python -m tests.support.surface` pins it anew."""
+"""What is public, read off the code. `python -m tests.support.surface` pins what is new."""
 
 import inspect
 import json
@@ -60,6 +60,7 @@ def _parameters(member):
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in surface()))
+    pinned = PINNED.read_text().splitlines()
+    PINNED.write_text("".join(f"{line}\n" for line in dict.fromkeys([*pinned, *surface()])))
     for name, schema in schemas().items():
         (SCHEMAS / f"{name}.json").write_text(json.dumps(schema, indent=1) + "\n")

@@ -1,17 +1,29 @@
 """The kinds of attribute, and how a configuration names them."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, cast
 
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from stream_nb.model.attributes.base import Attribute
 from stream_nb.model.attributes.binned import Binned
 from stream_nb.model.attributes.category import Category
+from stream_nb.model.attributes.histogram import Histogram
 from stream_nb.model.attributes.number import Number
+from stream_nb.model.attributes.set import Set
 from stream_nb.model.attributes.text import Text
+from stream_nb.model.attributes.time import Time
 
-KINDS: dict[str, type[Attribute]] = {"category": Category, "number": Number, "text": Text}
+KINDS: dict[str, type[Attribute]] = {
+    "category": Category,
+    "number": Number,
+    "histogram": Histogram,
+    "text": Text,
+    "set": Set,
+    "time": Time,
+}
 
 
 def from_setting(setting: Any) -> Attribute:
@@ -33,10 +45,21 @@ def to_setting(attribute: Any) -> str | dict[str, Any]:
     return options if len(options) > 1 else str(attribute.kind)
 
 
+_ANY_KIND = reduce(or_, [*KINDS.values(), Binned], cast(Any, str))
 AttributeSetting = Annotated[
     Attribute,
-    PlainValidator(from_setting, json_schema_input_type=str | Category | Number | Binned | Text),
+    PlainValidator(from_setting, json_schema_input_type=_ANY_KIND),
     PlainSerializer(to_setting),
 ]
 
-__all__ = ["Attribute", "AttributeSetting", "Binned", "Category", "Number", "Text"]
+__all__ = [
+    "Attribute",
+    "AttributeSetting",
+    "Binned",
+    "Category",
+    "Histogram",
+    "Number",
+    "Set",
+    "Text",
+    "Time",
+]

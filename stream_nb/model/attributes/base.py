@@ -1,12 +1,13 @@
 """What a kind of attribute supplies: how to read a value, and how to weigh it as evidence."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypedDict
 
 from pydantic import ConfigDict
 
 from stream_nb.common.arrays import Flags, Floats
+from stream_nb.model.lift import Prior
 from stream_nb.model.tables import Label, Table
 
 
@@ -43,17 +44,42 @@ class Attribute(ABC):
     def read_column(self, raws: Sequence[Any]) -> list[Any]:
         return list(map(self.read, raws))
 
-    @abstractmethod
     def evidence(
         self, table: Any, value: Any, classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
         """log P(value | class) for each class, or None if the value is to be skipped."""
+        logs, used = self.evidence_column(table, [value], classes, alpha)
+        return list(logs[0].tolist()) if used[0] else None
 
     @abstractmethod
     def evidence_column(
         self, table: Any, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         """A row of evidence for each value, zeros if skipped, and which values were used."""
+
+    @property
+    def terms(self) -> Mapping[str, float]:
+        """In a calibrated model: the names of its terms, and their share of the starting weight."""
+        return {"value": 1.0}
+
+    def log_lifts(
+        self, table: Any, values: Sequence[Any], prior: Prior
+    ) -> tuple[Sequence[Floats], Flags]:
+        """As `evidence_column`, but finite, and with a matrix for each of the `terms`."""
+        logs, used = self.evidence_column(table, values, prior.classes, prior.alpha)
+        return [prior.bounded(logs)], used
+
+    @property
+    def joins_pairs(self) -> bool:
+        return False
+
+    def pair_values(self, values: Sequence[Any]) -> Sequence[Any]:
+        """If it `joins_pairs`: the category that stands for each value there."""
+        return values
+
+    def pair_table(self, table: Any, classes: Sequence[Label]) -> Any:
+        """The counts of those categories."""
+        return table
 
     @abstractmethod
     def describe(self, counts: Any, table: Any, classes: Sequence[Label], alpha: float) -> Learned:

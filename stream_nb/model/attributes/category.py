@@ -1,25 +1,39 @@
 """`category`: one of a set of values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+
+from stream_nb.common.arrays import Flags, Floats, factorize
 from stream_nb.common.values import canonical, canonical_column
 from stream_nb.model.attributes.base import Attribute, Learned
-from stream_nb.model.attributes.frequencies import (
-    describe_frequencies,
-    log_frequencies,
-    log_frequencies_column,
-)
+from stream_nb.model.attributes.frequencies import describe_frequencies, log_frequencies, smoothing
+from stream_nb.model.lift import Prior
 from stream_nb.model.tables import Label, ValueCounts
 
 
 class Discrete(Attribute):
-    """An attribute with one value out of a set. Only these can take part in pairs."""
+    """An attribute with one value out of a set."""
 
     table = ValueCounts
     evidence = staticmethod(log_frequencies)  # type: ignore[assignment]
-    evidence_column = staticmethod(log_frequencies_column)  # type: ignore[assignment]
+
+    @property
+    def joins_pairs(self) -> bool:
+        return True
+
+    def evidence_column(
+        self, table: ValueCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
+    ) -> tuple[Floats, Flags]:
+        return _by_value(table, values, classes, smoothing(table, classes, alpha))
+
+    def log_lifts(
+        self, table: ValueCounts, values: Sequence[Any], prior: Prior
+    ) -> tuple[Sequence[Floats], Flags]:
+        logs, used = _by_value(table, values, prior.classes, prior.log_lift)
+        return [logs], used
 
     def describe(
         self, counts: ValueCounts, table: ValueCounts, classes: Sequence[Label], alpha: float
@@ -37,3 +51,15 @@ class Category(Discrete):
 
     read = staticmethod(canonical)
     read_column = staticmethod(canonical_column)
+
+
+def _by_value(
+    table: ValueCounts,
+    values: Sequence[Any],
+    classes: Sequence[Label],
+    weigh: Callable[[Floats], Floats],
+) -> tuple[Floats, Flags]:
+    """Weighs each distinct value once, so the cost follows the batch and not the model."""
+    distinct, codes = factorize(values)
+    counts, known = table.lookup(distinct, classes)
+    return np.where(known[:, None], weigh(counts), 0.0).take(codes, axis=0), known.take(codes)

@@ -1,14 +1,13 @@
 """Smoothed relative frequencies: the likelihood of a category, a bin or a word."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf, log
-from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats, factorize
+from stream_nb.common.arrays import Floats
 from stream_nb.model.attributes.base import Learned
-from stream_nb.model.tables import Frequencies, Label
+from stream_nb.model.tables import Frequencies, Label, as_matrix
 
 
 def log_frequencies(
@@ -35,16 +34,20 @@ def log_shares(
     return logs
 
 
-def log_frequencies_column(
-    table: Frequencies, keys: Sequence[Any], classes: Sequence[Label], alpha: float
-) -> tuple[Floats, Flags]:
-    """Works out each distinct key once, so the cost follows the batch and not the model."""
-    distinct, codes = factorize(keys)
-    logs = [log_frequencies(table, key, classes, alpha) for key in distinct]
-    zeros = [0.0] * len(classes)
-    matrix = np.array([row or zeros for row in logs]).reshape(-1, len(classes))
-    known = np.array([row is not None for row in logs], dtype=bool)
-    return matrix.take(codes, axis=0), known.take(codes)
+def log_shares_matrix(counts: Floats, totals: Floats, distinct: int, alpha: float) -> Floats:
+    """`log_shares` for many rows."""
+    totals = totals + alpha * distinct
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs: Floats = np.log(np.where(totals > 0, (counts + alpha) / totals, 1 / distinct))
+    return logs
+
+
+def smoothing(
+    table: Frequencies, classes: Sequence[Label], alpha: float
+) -> Callable[[Floats], Floats]:
+    """The function from rows of this table to their `log_frequencies`."""
+    totals = as_matrix([table.totals], classes)
+    return lambda counts: log_shares_matrix(counts, totals, max(1, len(table)), alpha)
 
 
 def describe_frequencies(

@@ -1,23 +1,18 @@
 """`text`: a multinomial over words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, Literal
 
-import numpy as np
 import regex
 
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.values import canonical, fold
-from stream_nb.model.attributes.base import Attribute, Learned
-from stream_nb.model.attributes.frequencies import (
-    describe_frequencies,
-    log_frequencies,
-    log_frequencies_column,
-)
-from stream_nb.model.tables import Label, WordCounts
+from stream_nb.model.attributes.multinomial import Multinomial
+from stream_nb.model.lift import Prior
+from stream_nb.model.tables import WordCounts
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}]\p{{M}}{{0,8}}"
@@ -47,30 +42,36 @@ def tokenize(text: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Text(Attribute):
+class Text(Multinomial):
     kind: Literal["text"] = "text"
+    ngrams: Literal[1, 2] | None = None
+    """With 2, each two words in a row count as one more word."""
 
-    table = WordCounts
+    def __post_init__(self) -> None:
+        if self.ngrams == 1:  # the default, and so the same model
+            object.__setattr__(self, "ngrams", None)
 
     def read(self, raw: Any) -> list[str] | None:
-        return tokenize(raw if isinstance(raw, str) else canonical(raw) or "") or None
+        """
+        >>> Text(ngrams=2).read("Not so bad")
+        ['not', 'so', 'bad', 'not so', 'so bad']
+        """
+        words = tokenize(raw if isinstance(raw, str) else canonical(raw) or "")
+        return (words + list(map(" ".join, pairwise(words))) if self.ngrams else words) or None
 
-    def evidence(
-        self, table: WordCounts, value: list[str], classes: Sequence[Label], alpha: float
-    ) -> list[float] | None:
-        known = filter(None, (log_frequencies(table, word, classes, alpha) for word in value))
-        return list(map(sum, zip(*known))) or None
+    @property
+    def terms(self) -> Mapping[str, float]:
+        return {"words": 0.5, "word pairs": 0.5} if self.ngrams else {"words": 1.0}
 
-    def evidence_column(
-        self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
-    ) -> tuple[Floats, Flags]:
-        words = list(chain.from_iterable(filter(None, values)))
-        owners = np.repeat(np.arange(len(values)), [len(value or ()) for value in values])
-        logs, known = log_frequencies_column(table, words, classes, alpha)
-        sums = [np.bincount(owners, column, len(values)) for column in logs.T]
-        return np.array(sums, dtype=float).T, np.bincount(owners, known, len(values)) > 0
-
-    def describe(
-        self, counts: WordCounts, table: WordCounts, classes: Sequence[Label], alpha: float
-    ) -> Learned:
-        return describe_frequencies(counts, table, sorted(counts), classes, alpha)
+    def log_lifts(
+        self, table: WordCounts, values: Sequence[Any], prior: Prior
+    ) -> tuple[Sequence[Floats], Flags]:
+        parts = [values]
+        if self.ngrams:  # n words are followed by n - 1 pairs
+            cuts = [(len(value or ()) + 1) // 2 for value in values]
+            parts = [
+                [value and value[:cut] for value, cut in zip(values, cuts)],
+                [value and value[cut:] for value, cut in zip(values, cuts)],
+            ]
+        found = [self.evidence_column(table, part, prior.classes, prior.alpha) for part in parts]
+        return [prior.centred(logs) for logs, _ in found], found[0][1] | found[-1][1]

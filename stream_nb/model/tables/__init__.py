@@ -1,12 +1,20 @@
 """What is counted of one attribute. Only the files of this folder know how counts are held."""
 
 from stream_nb.model.tables.base import ByClass, Label, Table, add_to
-from stream_nb.model.tables.frequencies import Frequencies, PairCounts, ValueCounts, WordCounts
+from stream_nb.model.tables.frequencies import (
+    Frequencies,
+    PairCounts,
+    ValueCounts,
+    WordCounts,
+    as_matrix,
+)
+from stream_nb.model.tables.histogram import HistogramCounts
 from stream_nb.model.tables.moments import Moments, Sums
 
 __all__ = [
     "ByClass",
     "Frequencies",
+    "HistogramCounts",
     "Label",
     "Moments",
     "PairCounts",
@@ -15,4 +23,5 @@ __all__ = [
     "ValueCounts",
     "WordCounts",
     "add_to",
+    "as_matrix",
 ]

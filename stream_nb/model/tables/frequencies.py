@@ -4,15 +4,33 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
+from operator import is_not
 from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats
+from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.tables.base import ByClass, Label, Table
 
 Key = Any
 Occurrences = Mapping[tuple[Key, Label], int]
+
+
+_UNKNOWN: ByClass = {}
+_FEW_CLASSES = 4  # with more, most of a row's counts are zero, and it is quicker to skip those
+
+
+def as_matrix(rows: Sequence[Mapping[Label, int]], classes: Sequence[Label]) -> Floats:
+    """Rows of counts as floats, with a column for each class."""
+    if len(classes) <= _FEW_CLASSES:
+        columns = [[row.get(label, 0) for row in rows] for label in classes]
+        return np.array(columns, float).reshape(len(classes), len(rows)).T
+    indices = {label: index for index, label in enumerate(classes)}
+    labels = map(indices.get, chain.from_iterable(rows), repeat(len(classes)))
+    cells = np.arange(len(rows)).repeat(list(map(len, rows))), np.fromiter(labels, np.intp)
+    matrix = np.zeros((len(rows), len(classes) + 1))  # the last column takes any other class
+    matrix[cells] = np.array([count for row in rows for count in row.values()], float)
+    return matrix[:, :-1]
 
 
 class Frequencies(Table):
@@ -58,11 +76,18 @@ class Frequencies(Table):
     def count(self, key: Key, label: Label) -> int:
         return self._rows.get(key, {}).get(label, 0)
 
+    def rows(self, keys: Iterable[Key]) -> list[Mapping[Label, int]]:
+        """`row` of each key, but an unknown one is empty."""
+        return list(map(self._rows.get, keys, repeat(_UNKNOWN)))
+
     def matrix(self, keys: Iterable[Key], classes: Sequence[Label]) -> Floats:
         """A row for each key and a column for each class. An unknown key has zeros."""
-        rows = list(map(self._rows.get, keys, repeat({})))
-        columns = [list(map(dict.get, rows, repeat(label), repeat(0))) for label in classes]
-        return np.array(columns, float).T
+        return as_matrix(self.rows(keys), classes)
+
+    def lookup(self, keys: Sequence[Key], classes: Sequence[Label]) -> tuple[Floats, Flags]:
+        """The `matrix`, and which of the keys are known."""
+        rows = self.rows(keys)
+        return as_matrix(rows, classes), np.fromiter(map(is_not, rows, repeat(_UNKNOWN)), bool)
 
     def increase(self, key: Key, label: Label, amount: int) -> None:
         """Change one count, whatever the limit. Zeros and empty rows are dropped."""

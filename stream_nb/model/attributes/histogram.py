@@ -1,0 +1,152 @@
+"""`histogram`: numbers of any shape, counted on a fixed grid and smoothed by their rank.
+
+The grid is a number of significant digits, so it needs no edges and counts add exactly. To score,
+the cells are put into groups of equal mass, and each group borrows counts from its neighbours.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.model.attributes.base import Learned
+from stream_nb.model.attributes.binned import Binned
+from stream_nb.model.attributes.frequencies import describe_frequencies, log_shares_matrix
+from stream_nb.model.attributes.number import Numeric
+from stream_nb.model.lift import Prior
+from stream_nb.model.tables import HistogramCounts, Label, ValueCounts
+
+DIGITS = 3
+_GROUPS = 64
+_WIDTHS = {"wide": 8.0, "medium": 2.5, "narrow": 0.7}  # of the Gaussian kernels, in groups
+_DISTANCES = np.subtract.outer(np.arange(_GROUPS), np.arange(_GROUPS))
+_KERNELS = np.array([np.exp(-0.5 * (_DISTANCES / width) ** 2) for width in _WIDTHS.values()])
+_MEDIUM = _KERNELS[1]
+_DESCRIBED_BINS = 8
+
+
+@dataclass(frozen=True)
+class Histogram(Numeric):
+    kind: Literal["histogram"] = "histogram"
+    digits: Annotated[int, Field(ge=1, le=15)] | None = None
+    """How many significant digits tell numbers apart, if not three."""
+    bins: tuple[float, ...] | None = None
+    """Edges through which it takes part in pairs."""
+
+    table = HistogramCounts
+    terms = {**dict.fromkeys(_WIDTHS, 1 / len(_WIDTHS)), "cell": 0.0}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bins is not None:
+            Binned(bins=self.bins)  # which checks them
+
+    def read(self, raw: Any) -> float | None:
+        number = self.number(raw)
+        return None if number is None else float(self._format % number) + 0.0  # no -0.0
+
+    def read_column(self, raws: Sequence[Any]) -> list[Any]:
+        distinct, codes = np.unique(self.numbers(raws), return_inverse=True)
+        form = self._format
+        cells = [float(form % x) + 0.0 if x == x else None for x in distinct.tolist()]
+        return list(map(cells.__getitem__, codes.tolist()))
+
+    def evidence_column(
+        self, table: HistogramCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
+    ) -> tuple[Floats, Flags]:
+        """The frequency of a category whose row is the group's counts under the medium kernel."""
+        ranks = _Ranks(table, classes, values)
+        totals = ranks.by_group.sum(axis=0) * _MEDIUM[_GROUPS // 2].sum()
+        logs = log_shares_matrix(_MEDIUM @ ranks.by_group, totals, _GROUPS, alpha)
+        return np.where(ranks.used[:, None], logs[ranks.groups], 0.0), ranks.used
+
+    def log_lifts(
+        self, table: HistogramCounts, values: Sequence[Any], prior: Prior
+    ) -> tuple[Sequence[Floats], Flags]:
+        ranks = _Ranks(table, prior.classes, values)
+        smoothed = prior.log_lift(_KERNELS @ ranks.by_group).take(ranks.groups, axis=1)
+        smoothed *= ranks.used[:, None]
+        return [*smoothed, prior.log_lift(ranks.own_cells())], ranks.used
+
+    @property
+    def joins_pairs(self) -> bool:
+        return self.bins is not None
+
+    def pair_values(self, values: Sequence[Any]) -> Sequence[Any]:
+        return self._binned.read_column(values)
+
+    def pair_table(self, table: HistogramCounts, classes: Sequence[Label]) -> ValueCounts:
+        return _in_bins(table, self._binned, classes)
+
+    def describe(
+        self,
+        counts: HistogramCounts,
+        table: HistogramCounts,
+        classes: Sequence[Label],
+        alpha: float,
+    ) -> Learned:
+        """As a few bins with about as many events in each."""
+        cells, matrix = counts.in_order(classes)
+        mass = matrix.sum(axis=1)
+        if not mass.any():
+            return {"counts": {}, "probabilities": {}}
+        shares = np.arange(1, _DESCRIBED_BINS) / _DESCRIBED_BINS
+        # The edge is above the quantile's cell, so a heap of zeros gets a bin of its own.
+        quantiles = np.searchsorted(np.cumsum(mass[mass > 0]), shares * mass.sum())
+        edges = np.unique(cells[mass > 0].take(quantiles + 1, mode="clip"))
+        binned = Binned(bins=tuple(edges.tolist()))
+        counted, scored = (_in_bins(either, binned, classes) for either in (counts, table))
+        return describe_frequencies(counted, scored, binned.names, classes, alpha)
+
+    @cached_property
+    def _format(self) -> str:
+        return f"%.{self.digits or DIGITS}g"
+
+    @cached_property
+    def _binned(self) -> Binned:
+        return Binned(bins=self.bins or ())
+
+
+class _Ranks:
+    """Where some numbers stand among those that were counted. A cell's rank is its middle."""
+
+    def __init__(self, table: HistogramCounts, classes: Sequence[Label], values: Sequence[Any]):
+        cells, self._counts = table.in_order(classes)
+        below = np.concatenate([[0.0], np.cumsum(self._counts.sum(axis=1))])
+        scale = _GROUPS / (2 * below[-1]) if below[-1] else 0.0
+
+        def group(twice_the_rank: Floats) -> Indices:
+            return np.minimum((twice_the_rank * scale).astype(np.intp), _GROUPS - 1)
+
+        firsts = np.searchsorted(group(below[:-1] + below[1:]), np.arange(_GROUPS + 1))
+        filled = firsts[:-1] < firsts[1:]
+        self.by_group = np.zeros((_GROUPS, len(classes)))
+        self.by_group[filled] = np.add.reduceat(self._counts, firsts[:-1][filled])
+
+        numbers = np.array(values, float)
+        self._from, self._to = (
+            np.searchsorted(cells, numbers),
+            np.searchsorted(cells, numbers, "right"),
+        )
+        self.groups = group(below[self._from] + below[self._to])
+        self.used: Flags = ~np.isnan(numbers) & (scale > 0)
+
+    def own_cells(self) -> Floats:
+        """The counts of each number's own cell."""
+        counts, seen = np.zeros((len(self._from), self._counts.shape[1])), self._from < self._to
+        counts[seen] = self._counts[self._from[seen]]
+        return counts
+
+
+def _in_bins(table: HistogramCounts, binned: Binned, classes: Sequence[Label]) -> ValueCounts:
+    cells, counts = table.in_order(classes)
+    edges = [0, *np.searchsorted(cells, binned.bins).tolist(), len(cells)]
+    in_bins = ValueCounts()
+    for name, start, stop in zip(binned.names, edges, edges[1:]):
+        for label, amount in zip(classes, counts[start:stop].sum(axis=0).tolist()):
+            in_bins.increase(name, label, int(amount))
+    return in_bins

@@ -1,0 +1,96 @@
+"""The terms of a calibrated model: the pieces of evidence that each get a weight."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import comb
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.errors import BadEvent
+from stream_nb.model.attributes import Attribute
+from stream_nb.model.batch import Batch
+from stream_nb.model.learner import Learner
+from stream_nb.model.lift import Prior
+from stream_nb.model.pairs import Pair, PairLifts
+from stream_nb.model.schema import Schema
+from stream_nb.model.tables import Label
+
+MOST_TERMS = 1000  # fitting costs the cube of their number, and storing the fit its square
+_INDEPENDENT_ATTRIBUTES = 5  # until it is fitted, more attributes are taken to repeat each other
+_LEAST_ALPHA = 1e-3  # a weight can do nothing with the infinite evidence of a zero count
+
+
+class Term(NamedTuple):
+    name: str
+    owner: str | None
+    """The attribute or pair that it is listed under in an explanation. The prior has none."""
+    start: float
+    """Its weight before any is fitted."""
+
+
+def list_terms(attributes: Mapping[str, Attribute], pairs: Sequence[Pair]) -> list[Term]:
+    share = min(1.0, _INDEPENDENT_ATTRIBUTES / max(1, len(attributes)))
+    return [
+        Term("prior", None, 1.0),
+        *(
+            Term(f"{name}: {part}", name, share * start)
+            for name, attribute in attributes.items()
+            for part, start in attribute.terms.items()
+        ),
+        *(Term(pair.name, pair.title, 0.0) for pair in pairs),
+    ]
+
+
+def require_few_terms(attributes: Mapping[str, Attribute], schema: Schema) -> None:
+    paired = sum(schema.pairs_up(attribute) for attribute in attributes.values())
+    if (terms := len(list_terms(attributes, ())) + comb(paired, 2)) > MOST_TERMS:
+        raise BadEvent(
+            "too-large",
+            f"calibrate learns up to {MOST_TERMS:,} weights, and these attributes and pairs need "
+            f"{terms:,}; use fewer attributes, or no pairs",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What each term says about some events."""
+
+    terms: Sequence[Term]
+    classes: Sequence[Label]
+    logs: Floats
+    """By term, class and event."""
+
+
+class TermReader:
+    """Takes the evidence from the counts. It is valid only until they change."""
+
+    def __init__(self, learner: Learner, classes: list[Label], alpha: float) -> None:
+        self.classes = classes
+        counts, unit = learner.counts.current()
+        self.columns = [at for at, label in enumerate(classes) if label in counts.classes]
+        """Those of the classes that have events. Any other is only declared, and is ruled out."""
+        seen = [classes[at] for at in self.columns]
+        events = np.array([counts.classes[label] for label in seen], float)
+        self.prior = Prior(seen, events / events.sum(), unit, max(alpha, _LEAST_ALPHA) * unit)
+        self.terms = list_terms(learner.attributes, learner.pairs)
+        self._attributes = learner.attributes
+        self._tables: Mapping[str, Any] = counts.tables
+        self._pairs = PairLifts(learner.pairs, self._attributes, self._tables, self.prior)
+
+    def read(self, batch: Batch) -> tuple[Evidence, dict[str, Flags]]:
+        """The evidence, and for each attribute and pair the events that it was used for."""
+        logs = np.zeros((len(self.terms), len(self.prior.classes), batch.size))
+        logs[0] = np.log(self.prior.shares)[:, None]
+        used, at = {}, 1
+        for name, attribute in self._attributes.items():
+            if (column := batch.columns.get(name)) is not None:
+                lifts, used[name] = attribute.log_lifts(self._tables[name], column, self.prior)
+                for index, lift in enumerate(lifts, at):
+                    logs[index] = lift.T
+            at += len(attribute.terms)
+        if at < len(self.terms):
+            logs[at:], in_pairs = self._pairs.log_lifts(batch)
+            used |= {term.owner or "": flags for term, flags in zip(self.terms[at:], in_pairs)}
+        return Evidence(self.terms, self.prior.classes, logs), used
