@@ -67,9 +67,7 @@ class Scorer(Step):
         parsed = self._parser.parse(records)
         if records := outcome.reject(records, parsed.bad):
             settings = self.settings
-            scores = self.store.model.score(
-                parsed.batch, settings.scoring.alpha, settings.scorer.explain
-            )
+            scores = self.store.model.score(parsed.batch, settings.scoring, settings.scorer.explain)
             version = ModelVersion.of(self.store.model, self.store.version(), settings.scoring)
             predictions = encode_predictions(records, parsed, scores, version, settings.scoring)
             outcome.count_gaps(parsed.batch, scores.used)

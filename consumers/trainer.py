@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.parser import BatchParser
 from stream_nb.model.batch import Batch
+from stream_nb.model.calibration import SLICE_SHARE
 from stream_nb.model.learner import Learner
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.state.calibrator import Calibrator
 from stream_nb.service.state.changelog import ChangelogWriter
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import Shard
@@ -44,6 +46,7 @@ class Trainer(Step):
         self.store = ModelStore(settings.model_schema)
         self._parser = BatchParser(settings.model_schema, labeled=True)
         self._changelogs: dict[int, ChangelogWriter] = {}
+        self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
         self._follower: ModelFollower | None = None
         self._drift: defaultdict[int, DriftWatch] = defaultdict(DriftWatch)
         self._warned_full: set[str] = set()
@@ -59,6 +62,7 @@ class Trainer(Step):
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
         topic, model_id = self.settings.topic("model"), self.store.schema.model_id
         self._changelogs = {p: ChangelogWriter(topic, model_id, p, max_bytes) for p in partitions}
+        self._calibrator = Calibrator(self.store, topic, max_bytes)
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
@@ -78,10 +82,12 @@ class Trainer(Step):
             was_stored = partition in self.store.shards
             shard = self.store.shards.setdefault(partition, Shard(start, schema.new_counts()))
             delta = Shard(position, schema.new_counts())
-            self._train(shard, delta, by_partition[partition], now, outcome)
+            with self._calibrator.fitting(partition, delta):
+                self._train(shard, delta, by_partition[partition], now, outcome)
             shard.advance(delta)
             changelog = self._changelogs[partition]
             outcome.outputs += changelog.write(start if was_stored else None, delta, shard)
+            outcome.outputs += self._calibrator.publish(partition, position, now)
             self._warn(partition, delta)
         if self.settings.shares_input:  # there, events without a label are the scorer's
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
@@ -97,9 +103,10 @@ class Trainer(Step):
         records = outcome.reject(records, parsed.bad)
         outcome.count_gaps(parsed.batch, used={})
         learner, done = Learner(self.store.schema, shard.counts), 0
+        share = SLICE_SHARE if self.settings.scoring.calibrate else 1 / 8
         while done < len(records):
             # A slice is graded before it is learned, so it must be small beside the model.
-            rows = slice(done, done + max(1, int(self.store.model.remembered_events() / 8)))
+            rows = slice(done, done + max(1, int(self.store.model.remembered_events() * share)))
             batch = parsed.batch[rows]
             self._grade(delta, batch, self._drift[records[0].partition], now)
             change, refused = learner.learn(batch)
@@ -113,7 +120,7 @@ class Trainer(Step):
         batch = batch.without_retractions()
         model, scoring = self.store.model, self.settings.scoring
         if batch.size and model.counts.events:
-            answers, baseline = answers_of(model.score(batch, scoring.alpha), batch.labels, scoring)
+            answers, baseline = answers_of(model.test(batch, scoring), batch.labels, scoring)
             quality = grade(answers, baseline, now)
             if drifts := watch.update(~answers.right, now):
                 quality.drifts, quality.last_drift = len(drifts), drifts[-1]

@@ -3,6 +3,8 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,10 +17,12 @@ from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats import export
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.attributes import Attribute
+from stream_nb.model.batch import Batch
 from stream_nb.model.forgetting import FadingCounts
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
+from stream_nb.model.terms import list_terms, require_few_terms
 
 
 class NaiveBayes(base.Classifier):
@@ -44,6 +48,10 @@ class NaiveBayes(base.Classifier):
         numbered from 1, and it counts events.
     time
         The field that holds an event's time.
+    calibrate
+        Learn how far to trust each attribute. This makes the probabilities much better.
+    abstain_below
+        Predict None unless some class has this probability.
 
     Examples
     --------
@@ -66,6 +74,8 @@ class NaiveBayes(base.Classifier):
         model: str = "naive-bayes",
         half_life: float | str | None = None,
         time: str | None = None,
+        calibrate: bool = False,
+        abstain_below: float | None = None,
     ) -> None:
         self.attributes = attributes
         self.alpha = alpha
@@ -75,10 +85,14 @@ class NaiveBayes(base.Classifier):
         self.model = model
         self.half_life = half_life
         self.time = time
+        self.calibrate = calibrate
+        self.abstain_below = abstain_below
         shaping = {"classes": classes, "model": model, "half_life": half_life, "time": time}
         try:
             self._scoring()
             schema = Schema.model_validate({"attributes": attributes or {}, **shaping})
+            if calibrate:
+                require_few_terms(schema.attributes, schema)
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
         self._adopt(Model(schema))
@@ -89,7 +103,7 @@ class NaiveBayes(base.Classifier):
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {"alpha", "positive", "threshold"}
+        return {"alpha", "positive", "threshold", "abstain_below"}
 
     @property
     def class_counts(self) -> dict[Any, int]:
@@ -105,8 +119,13 @@ class NaiveBayes(base.Classifier):
         if not (x.keys() <= values.keys() or learner.schema.label):
             kinds, more = reader.undeclared(x)
             learner.admit_class(label)  # a refused event must leave no attribute behind
+            if self.calibrate:
+                require_few_terms(learner.attributes | kinds, learner.schema)
             learner.add_attributes(kinds)
             values |= more
+        if self.calibrate:
+            learner.admit_class(label)
+            self._model.test(replace(Batch.of([values], values), labels=[label]), self._scoring())
         learner.learn_one(values, label, time)
 
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
@@ -125,22 +144,21 @@ class NaiveBayes(base.Classifier):
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
-        return self._model.probabilities(self._reader.present_values(x), self.alpha)
+        return self._model.probabilities(self._reader.present_values(x), self._scoring())
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        """The predicted class; None before anything is learned."""
-        probabilities = self.predict_proba_one(x)
-        if not probabilities:
-            return None
-        classes = list(probabilities)
-        return classes[self._scoring().decide(classes, list(probabilities.values()))]
+        """The predicted class; None before anything is learned, or if it abstains."""
+        return self._scoring().predict(self.predict_proba_one(x))
 
     def explain(self, x: dict[Any, Any]) -> Explanation:
         """The prediction with the prior and the evidence of each attribute."""
         return self._model.explain(self._reader.present_values(x), self._scoring())
 
     def merge(self, other: "NaiveBayes") -> Self:
-        """Add another model's counts, as if this one had learned its events too. Returns self."""
+        """Add another model's counts, as if this one had learned its events too. Returns self.
+
+        Calibrated weights are pooled, which comes close to fitting them on both models' events.
+        """
         ours, theirs = self._model, other._model
         attributes = theirs.attributes | ours.attributes
         differences = _with_attributes(ours.schema, attributes).differences(
@@ -150,6 +168,7 @@ class NaiveBayes(base.Classifier):
             raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
         ours.learner.add_attributes(attributes)
         ours.counts.merge(copy.deepcopy(theirs.counts) if other is self else theirs.counts)
+        ours.calibration.merge(theirs.calibration, list_terms(ours.attributes, ours.learner.pairs))
         return self
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -173,7 +192,9 @@ class NaiveBayes(base.Classifier):
         self._reader = EventReader(model.schema, attributes=model.attributes)
 
     def _scoring(self) -> Scoring:
-        return Scoring(alpha=self.alpha, positive=self.positive, threshold=self.threshold)
+        return _scoring(
+            self.alpha, self.positive, self.threshold, self.calibrate, self.abstain_below
+        )
 
     def _time(self, x: dict[Any, Any], t: Any) -> float:
         """The event's own time if it has one, else the number after the latest."""
@@ -189,6 +210,12 @@ class NaiveBayes(base.Classifier):
                 stacklevel=3,
             )
         return (counts.now or 0.0) + 1
+
+
+@lru_cache(maxsize=64, typed=True)
+def _scoring(*settings: Any) -> Scoring:
+    """Cached, since checking the settings takes half as long as a prediction."""
+    return Scoring(**dict(zip(Scoring.model_fields, settings, strict=True)))
 
 
 def _with_attributes(schema: Schema, attributes: dict[str, Attribute]) -> Schema:

@@ -59,7 +59,7 @@ class Client:
 
     def model(self) -> NaiveBayes:
         """A copy of the model as it is now; empty if nothing has been learned."""
-        model = read_store(self._cluster, self._settings).model
+        model = read_store(self._cluster, self._settings).model_to_keep()
         return NaiveBayes._around(model, self._settings.scoring)
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ import uuid
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
-from stream_nb.formats.versions import FORMAT
+from stream_nb.formats.versions import format_for
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import ORIGIN_PREFIX, Origin
 from stream_nb.service.state.store import RETRAIN, ModelStore
@@ -21,7 +21,7 @@ def ensure_origin(session: Session, follower: ModelFollower, store: ModelStore) 
     if store.origin is None:
         start = session.cluster.offsets(labeled.partitions, session.options.start)
         origin = Origin(
-            format=FORMAT,
+            format=format_for(store.schema.attributes.values()),
             model=store.schema.model_id,
             schema=store.schema.stored(),
             topic=labeled.name,

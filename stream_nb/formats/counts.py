@@ -12,7 +12,7 @@ from stream_nb.formats.versions import Damaged
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting import FadingCounts
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Frequencies, Label, Moments, PairCounts, Table
+from stream_nb.model.tables import Frequencies, HistogramCounts, Label, Moments, PairCounts, Table
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Cells = list[StrictInt]
@@ -52,7 +52,7 @@ class StoredCounts(Strict):
         }
         fading = counts if isinstance(counts, FadingCounts) else None
         return cls(
-            labels=list(map(_plain, indices)),
+            labels=list(map(plain_label, indices)),
             classes=classes,
             classes_full=counts.classes_full,
             tables=tables,
@@ -90,6 +90,8 @@ def stored_rows(table: Table) -> Iterable[tuple[str, Mapping[Label, int]]]:
         return ((name, row) for name, row in zip(_MOMENTS, rows) if row)
     if isinstance(table, PairCounts):
         return ((f"{v or ''}{_AND}{w or ''}", row) for (v, w), row in table.items())
+    if isinstance(table, HistogramCounts):
+        return ((repr(cell), row) for cell, row in table.items())
     assert isinstance(table, Frequencies)
     return table.items()
 
@@ -103,11 +105,20 @@ def _add_row(table: Frequencies | Moments, name: str, row: list[tuple[Label, int
     if isinstance(table, PairCounts):
         first, _, second = name.partition(_AND)
         key = (first or None, second or None)
+    elif isinstance(table, HistogramCounts):
+        key = _cell(name)
     for label, amount in row:
         table.increase(key, label, amount)
 
 
-def _plain(label: Any) -> Any:
+def _cell(name: str) -> float:
+    try:
+        return float(name)
+    except ValueError:
+        raise Damaged(f"a histogram has the cell {quoted(name)}") from None
+
+
+def plain_label(label: Any) -> Any:
     label = label.item() if isinstance(label, np.generic) else label
     if not isinstance(label, str | int | float):
         raise StreamNBError(

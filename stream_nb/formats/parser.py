@@ -103,7 +103,7 @@ class BatchParser:
 
 
 def _retractions(records: Sequence[Record | None]) -> list[bool]:
-    if not any(record and record.headers for record in records):
+    if not any(map(getattr, records, repeat("headers"), repeat(None))):
         return []
     return [bool(record and record.header(RETRACT_HEADER) is not None) for record in records]
 

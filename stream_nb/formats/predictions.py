@@ -14,6 +14,7 @@ from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats.parser import Parsed
+from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Explanation, Scores, Scoring
 
@@ -30,11 +31,15 @@ class ModelVersion(Struct, omit_defaults=True):
     offsets: list[int]
     positive: str | bool | int | None = None
     threshold: float | None = None
+    weights: str | None = None
+    """The id of a calibrated model's weights."""
 
     @classmethod
     def of(cls, model: Model, offsets: list[int], scoring: Scoring) -> "ModelVersion":
         decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
-        return cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
+        version = cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
+        version.weights = model.calibration.weights.id if scoring.calibrate else None
+        return version
 
 
 class Source(Struct, gc=False):
@@ -54,6 +59,7 @@ class Prediction(Struct, gc=False):
     scores: LogScores | UnsetType = UNSET
     prior: LogScores | UnsetType = UNSET
     evidence: dict[str, LogScores] | UnsetType = UNSET
+    weights: dict[str, float] | UnsetType = UNSET
 
 
 _decoder = msgspec.json.Decoder(Prediction)
@@ -69,7 +75,7 @@ def decode_prediction(data: bytes | None) -> Prediction:
         raise BadEvent("not-a-prediction", f"the value is no prediction: {error}") from None
 
 
-class Explained(Struct):
+class Explained(Struct, omit_defaults=True):
     """What `predict --json` and `POST /predict` say."""
 
     prediction: str | None
@@ -79,6 +85,7 @@ class Explained(Struct):
     evidence: dict[str, LogScores]
     skipped: list[str]
     model: ModelVersion
+    weights: dict[str, float] = {}
 
     @classmethod
     def of(cls, explanation: Explanation, version: ModelVersion) -> "Explained":
@@ -102,7 +109,7 @@ def encode_predictions(
         parsed.ids,
         *answers,
         map(_object_with(*parsed.raw), *parsed.raw.values()),
-        _skipped(scores, len(records)),
+        _skipped(scores, parsed.batch),
         [record.time for record in records],
         repeat(Raw(to_json(version))),
         [Source(record.partition, record.offset) for record in records],
@@ -110,6 +117,8 @@ def encode_predictions(
     if scores.evidence:
         prior = Raw(to_json(dict(zip(scores.classes, scores.prior))))
         columns += [_by_class(scores.classes, scores.scores), repeat(prior), _evidence(scores)]
+    if scores.weights:
+        columns.append(repeat(Raw(to_json(scores.weights))))
     return _encoder.encode_lines(map(Prediction, *columns)).split(b"\n")[:-1]
 
 
@@ -117,10 +126,10 @@ def _by_class(classes: Sequence[Any], matrix: Floats) -> Any:
     return map(_object_with(*classes), *matrix.T.tolist())
 
 
-def _skipped(scores: Scores, size: int) -> list[tuple[str, ...]]:
-    skipped: list[tuple[str, ...]] = [()] * size
-    for name, used in scores.used.items():
-        for row in np.flatnonzero(~used).tolist():
+def _skipped(scores: Scores, batch: Batch) -> list[tuple[str, ...]]:
+    skipped: list[tuple[str, ...]] = [()] * batch.size
+    for name in batch.columns:
+        for row in np.flatnonzero(~scores.used[name]).tolist():
             skipped[row] += (name,)
     return skipped
 

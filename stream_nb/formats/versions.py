@@ -1,12 +1,16 @@
 """Everything stored is JSON with a format number, so that newer data is not taken for damage."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
+from stream_nb.model.attributes import Attribute
 
-FORMAT = 1
+FIRST_FORMAT, LATEST_FORMAT = 1, 2
+"""Data is written in the earliest format that can hold it, so that old processes read along."""
+_FIRST_KINDS = ("category", "number", "text")
 T = TypeVar("T", bound=BaseModel)
 
 
@@ -22,6 +26,12 @@ class _Versioned(BaseModel):
     format: int
 
 
+def format_for(attributes: Iterable[Attribute]) -> int:
+    """The earliest format that has these kinds of attribute."""
+    first = all(a.kind in _FIRST_KINDS and not getattr(a, "ngrams", None) for a in attributes)
+    return FIRST_FORMAT if first else LATEST_FORMAT
+
+
 def parse(shape: type[T], data: bytes) -> T:
     try:
         return shape.model_validate_json(data)
@@ -35,8 +45,8 @@ def parse_versioned(shape: type[T], data: bytes, where: str) -> T:
 
 
 def require_known_format(data: bytes, where: str) -> None:
-    if (version := parse(_Versioned, data).format) > FORMAT:
+    if (version := parse(_Versioned, data).format) > LATEST_FORMAT:
         raise NewerFormat(
-            f"{where} is in format {version}, and this stream-nb reads up to format {FORMAT}. "
-            "Upgrade stream-nb."
+            f"{where} is in format {version}, and this stream-nb reads up to format "
+            f"{LATEST_FORMAT}. Upgrade stream-nb."
         )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.scoring import Scores, Scoring
 from stream_nb.model.tables import Label
 from stream_nb.quality.quality import CALIBRATION_BINS, Quality
@@ -48,43 +48,40 @@ class Answers:
         right = np.fromiter(map(eq, labels, predictions), bool, len(labels))
         return cls(labels, predictions, np.array(of_labels), np.array(confidences), right)
 
-    @classmethod
-    def of_matrix(
-        cls,
-        labels: Sequence[Label],
-        truths: Indices,
-        classes: Sequence[Label],
-        probabilities: Floats,
-        winners: Indices,
-    ) -> Self:
-        rows = np.arange(len(labels))
-        return cls(
-            labels,
-            list(map(classes.__getitem__, winners.tolist())),
-            np.where(truths < 0, 0.0, probabilities[rows, truths]),
-            probabilities[rows, winners],
-            truths == winners,
-        )
+    @property
+    def losses(self) -> Floats:
+        return -np.log(np.maximum(self.label_probabilities, SMALLEST_PROBABILITY))
 
     @property
     def loss(self) -> float:
-        """The log loss, summed over the events."""
-        return float(-np.log(np.maximum(self.label_probabilities, SMALLEST_PROBABILITY)).sum())
+        return float(self.losses.sum())
 
 
 def answers_of(
     scores: Scores, labels: Sequence[Label], scoring: Scoring
 ) -> tuple[Answers, Answers]:
-    """The answers to a scored batch: the model's, and those of its prior alone."""
-    classes, probabilities = scores.classes, scores.probabilities
-    truths = scores.indices_of(labels)
-    winners = scoring.decide_rows(classes, probabilities)
-    shares = np.broadcast_to(np.exp(scores.prior), probabilities.shape)
-    majority = np.full(len(labels), np.argmax(scores.prior))
-    return (
-        Answers.of_matrix(labels, truths, classes, probabilities, winners),
-        Answers.of_matrix(labels, truths, classes, shares, majority),
+    """The answers to a scored batch: the model's, and those of the classes' shares alone.
+
+    A model that may abstain is graded on the answer that it held back.
+    """
+    classes, probabilities, shares = scores.classes, scores.probabilities, scores.shares
+    rows, truths = np.arange(len(labels)), scores.indices_of(labels)
+    winners, majority = scoring.decide_rows(classes, probabilities), int(np.argmax(shares))
+    ours = Answers(
+        labels,
+        list(map(classes.__getitem__, winners.tolist())),
+        np.where(truths < 0, 0.0, probabilities[rows, truths]),
+        probabilities[rows, winners],
+        truths == winners,
     )
+    baseline = Answers(
+        labels,
+        [classes[majority]] * len(labels),
+        np.where(truths < 0, 0.0, shares[truths]),
+        np.full(len(labels), shares[majority]),
+        truths == majority,
+    )
+    return ours, baseline
 
 
 def tally(answers: Answers, baseline: Answers | None = None, now: int = 0) -> Tally:

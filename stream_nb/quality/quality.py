@@ -1,10 +1,11 @@
 """How good the predictions were: their trend, confusion and calibration."""
 
+import heapq
 from typing import Self
 
 from typing_extensions import TypedDict
 
-from stream_nb.quality.trend import Figures, Trend
+from stream_nb.quality.trend import Figures, Trend, ratio
 
 CALIBRATION_BINS = 10
 
@@ -20,6 +21,12 @@ class Drift(TypedDict):
 CalibrationBin = TypedDict(
     "CalibrationBin", {"from": float, "events": int, "confidence": float, "accuracy": float}
 )
+
+
+class Confusion(TypedDict):
+    label: str
+    prediction: str
+    events: int
 
 
 class DriftReport(TypedDict):
@@ -56,6 +63,22 @@ class Quality(Trend):
         for tenth, (n, confidence, correct) in later.calibration.items():
             before = self.calibration.get(tenth, (0, 0.0, 0))
             self.calibration[tenth] = (before[0] + n, before[1] + confidence, before[2] + correct)
+
+    def calibration_error(self) -> float | None:
+        """The gap between confidence and accuracy in each bin, averaged over the events."""
+        gaps = sum(
+            abs(confidence - correct) for _, confidence, correct in self.calibration.values()
+        )
+        return ratio(gaps, self.total.graded)
+
+    def most_confused(self, most: int) -> list[Confusion]:
+        mistakes = (
+            Confusion(label=label, prediction=prediction, events=events)
+            for label, row in sorted(self.confusion.items())
+            for prediction, events in sorted(row.items())
+            if prediction != label
+        )
+        return heapq.nlargest(most, mistakes, key=lambda mistake: mistake["events"])
 
     def report(self) -> QualityReport:
         last = self.last_drift

@@ -6,9 +6,10 @@ from pydantic import Field, FilePath, SecretStr, model_validator
 
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
-from stream_nb.common.values import canonical
-from stream_nb.model.schema import ClassName, Schema
+from stream_nb.common.values import ClassName, canonical
+from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import require_few_terms
 from stream_nb.transport.settings import KafkaSettings, reveal
 
 CONSUMER_INPUTS = {
@@ -94,6 +95,8 @@ class Settings(Strict):
     def _check_settings(self) -> Self:
         if not self.model_schema.attributes:
             raise ValueError("[attributes] must name at least one attribute")
+        if self.scoring.calibrate:
+            require_few_terms(self.model_schema.attributes, self.model_schema)
         self._require_class("positive", self.scoring.positive)
         self._require_class("joiner.default_label", self.joiner.default_label)
         distinct = [self.topic(role) for role in TopicNames.model_fields]

@@ -35,7 +35,7 @@ class History:
 
     def __init__(self, cluster: Cluster, store: ModelStore, findings: Findings) -> None:
         assert store.origin
-        self.schema, self.latest = store.schema, store.version()
+        self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
         self._origin, self._events = store.origin, BatchParser(store.schema, labeled=True)
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))

@@ -12,6 +12,7 @@ from stream_nb.formats.predictions import Prediction
 from stream_nb.model.scoring import Scoring
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
+from stream_nb.service.state.weights import KEPT
 
 TOLERANCE = 1e-9
 
@@ -38,9 +39,21 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
         return
     if not version.events:
         return
+    if version.weights is not None:
+        if not (weights := history.weights.get(version.weights)):
+            if history.weights.is_full:
+                findings.skip(f"Predictions whose weights are older than the last {KEPT:,} sets.")
+            else:
+                detail = f"names the weights {version.weights!r}, which never were"
+                findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+            return
+        model.calibration.weights = weights
     try:
         scoring = Scoring(
-            alpha=version.alpha, positive=version.positive, threshold=version.threshold
+            alpha=version.alpha,
+            positive=version.positive,
+            threshold=version.threshold,
+            calibrate=version.weights is not None,
         )
         events = [prediction.attributes for prediction in predictions]
         batch = BatchParser(history.schema).batch(events)
@@ -48,7 +61,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
         findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
         return
 
-    scores = model.score(batch, scoring.alpha)
+    scores = model.score(batch, scoring)
     winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
     for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
         true, said = dict(zip(scores.classes, row)), prediction.probabilities

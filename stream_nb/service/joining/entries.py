@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stream_nb.formats.versions import FORMAT, Damaged, require_known_format
+from stream_nb.formats.versions import LATEST_FORMAT, Damaged, require_known_format
 
 
 class LateLabel(Struct, tag="label", gc=False):
@@ -49,7 +49,7 @@ _decode = msgspec.json.Decoder(Entry).decode
 def decode_entry(data: bytes) -> Entry:
     try:
         entry: Entry = _decode(data)
-        if entry.format <= FORMAT:
+        if entry.format <= LATEST_FORMAT:
             return entry
     except (msgspec.DecodeError, UnicodeError):
         pass

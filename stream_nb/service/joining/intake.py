@@ -9,7 +9,7 @@ from stream_nb.formats.codecs.json import decode
 from stream_nb.formats.events import field
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.reader import EventReader
-from stream_nb.formats.versions import FORMAT
+from stream_nb.formats.versions import FIRST_FORMAT
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.settings import Settings
 
@@ -50,14 +50,15 @@ class Intake:
         event = decode(value := record.value or b"")
         name = required_id(field(event, self._id_field), self._id_field)
         label, place = self._events.label(event), (record.partition, record.offset)
-        return LateLabel(FORMAT, name, record.time, label, *place, record.key, value)
+        return LateLabel(FIRST_FORMAT, name, record.time, label, *place, record.key, value)
 
     def _read_prediction(self, record: Record) -> ServedEvent:
         served = decode_prediction(record.value)
         for raw in served.attributes.values():
-            require_scalar(raw)
+            for value in raw if isinstance(raw, list) else [raw]:  # a set's value is a list
+                require_scalar(value)
         name = required_id(served.id, self._id_field)
         fields = {self._id_field: served.id} | served.attributes
         return ServedEvent(
-            FORMAT, name, served.time, fields, served.prediction, served.probabilities
+            FIRST_FORMAT, name, served.time, fields, served.prediction, served.probabilities
         )

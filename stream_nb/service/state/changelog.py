@@ -1,7 +1,6 @@
 """Writing one input partition's counts: a delta for each commit, and now and then a snapshot."""
 
 from stream_nb.common.records import Output
-from stream_nb.formats.versions import FORMAT
 from stream_nb.service.state.records import HEADER, ChunkHeader, Shard
 
 _CHUNK_BYTES = 256 * 1024
@@ -27,28 +26,28 @@ class ChangelogWriter:
         outputs = []
         if start is not None:  # even before a snapshot, so that up-to-date readers can skip that
             data = delta.encode()
-            outputs += self._chunks("delta", self._delta_chunks, start, delta.offset, data)
+            outputs += self._chunks("delta", self._delta_chunks, start, delta, data)
             self._delta_chunks += len(outputs)
             self._bytes_until_snapshot -= len(data)
         if self._bytes_until_snapshot <= 0:
             data = shard.encode()
-            outputs += self._chunks("snapshot", 0, None, shard.offset, data)
+            outputs += self._chunks("snapshot", 0, None, shard, data)
             self._delta_chunks = 0
             self._bytes_until_snapshot = max(len(data), _LEAST_BETWEEN_SNAPSHOTS)
         return outputs
 
     def _chunks(
-        self, kind: str, first_key: int, start: int | None, end: int, data: bytes
+        self, kind: str, first_key: int, start: int | None, entry: Shard, data: bytes
     ) -> list[Output]:
         cuts = range(0, len(data), self._chunk_bytes)
         outputs = []
         for chunk, cut in enumerate(cuts):
             header = ChunkHeader(
-                format=FORMAT,
+                format=entry.format,
                 model=self._model_id,
                 partition=self._partition,
                 start=start,
-                end=end,
+                end=entry.offset,
                 chunk=chunk,
                 chunks=len(cuts),
             )

@@ -7,8 +7,10 @@ from pydantic import Field
 
 from stream_nb.common.strict import Strict
 from stream_nb.formats.counts import StoredCounts
-from stream_nb.formats.versions import parse
+from stream_nb.formats.versions import FIRST_FORMAT, LATEST_FORMAT, parse
+from stream_nb.formats.weights import StoredFit
 from stream_nb.model.counts import Counts
+from stream_nb.model.fitting import Fit
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
 
@@ -43,6 +45,7 @@ class _StoredShard(Strict):
     counts: StoredCounts
     quality: Quality
     time: int
+    fit: StoredFit | None = None
 
 
 @dataclass
@@ -54,18 +57,26 @@ class Shard:
     quality: Quality = field(default_factory=Quality)
     time: int = 0
     """When it last learned, in epoch milliseconds."""
+    fit: Fit | None = None
+    """Its part of a calibrated model's weights. In a delta it is whole, and mostly left out."""
+
+    @property
+    def format(self) -> int:
+        return LATEST_FORMAT if self.fit else FIRST_FORMAT
 
     def encode(self) -> bytes:
-        counts = StoredCounts.of(self.counts)
-        stored = _StoredShard(counts=counts, quality=self.quality, time=self.time)
-        return stored.model_dump_json().encode()
+        counts, fit = StoredCounts.of(self.counts), StoredFit.of(self.fit) if self.fit else None
+        stored = _StoredShard(counts=counts, quality=self.quality, time=self.time, fit=fit)
+        return stored.model_dump_json(exclude=None if fit else {"fit"}).encode()
 
     @classmethod
     def decode(cls, offset: int, data: bytes, schema: Schema) -> "Shard":
         stored = parse(_StoredShard, data)
-        return cls(offset, stored.counts.counts(schema), stored.quality, stored.time)
+        fit = stored.fit.fit() if stored.fit else None
+        return cls(offset, stored.counts.counts(schema), stored.quality, stored.time, fit)
 
     def advance(self, delta: "Shard") -> None:
         """Apply a delta, except its counts, which a trainer adds as it learns."""
         self.offset, self.time = delta.offset, max(self.time, delta.time)
         self.quality.merge(delta.quality)
+        self.fit = delta.fit or self.fit

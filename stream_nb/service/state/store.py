@@ -5,10 +5,12 @@ from pydantic import ValidationError
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.records import Record
 from stream_nb.formats.versions import Damaged, parse_versioned
+from stream_nb.model.fitting import combine
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
 from stream_nb.service.state.records import HEADER, ORIGIN_PREFIX, ChunkHeader, Origin, Shard
+from stream_nb.service.state.weights import WEIGHTS_PREFIX, PublishedWeights
 
 RETRAIN = (
     "To retrain beside it, name another topic as [topics] model; "
@@ -26,6 +28,7 @@ class ModelStore:
         self.schema = schema
         self.origin: Origin | None = None
         self.shards: dict[int, Shard] = {}
+        self.weights = PublishedWeights()
         self.incomplete: set[int] = set()
         """Partitions in the middle of an entry, or waiting for a snapshot after a gap."""
         self._adopt = adopt_stored_schema
@@ -36,9 +39,15 @@ class ModelStore:
     def model(self) -> Model:
         if self._sum is None:
             self._sum = Model(self.schema)
+            self._sum.calibration.weights = self.weights.latest
             for shard in self.shards.values():
                 self._sum.counts.merge(shard.counts)
         return self._sum
+
+    def model_to_keep(self) -> Model:
+        """The `model`, with the fit that it needs to go on learning weights by itself."""
+        self.model.calibration.fit = combine(s.fit for s in self.shards.values() if s.fit)
+        return self.model
 
     @property
     def quality(self) -> Quality:
@@ -65,6 +74,10 @@ class ModelStore:
         try:
             if (record.key or b"").startswith(ORIGIN_PREFIX):
                 self._apply_origin(parse_versioned(Origin, record.value or b"", where), where)
+            elif (record.key or b"").startswith(WEIGHTS_PREFIX):
+                self.weights.apply(record)
+                if self._sum:
+                    self._sum.calibration.weights = self.weights.latest
             elif (header := record.header(HEADER)) and record.value:
                 self._apply_chunk(parse_versioned(ChunkHeader, header, where), record.value)
             else:
