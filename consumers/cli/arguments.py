@@ -55,14 +55,16 @@ def build_parser() -> ArgumentParser:
     add("--model", type=Path, metavar="FILE", help="use an exported model, and no broker")
     add("--input", metavar="FILE", help="classify each row of a file; writes CSV")
 
-    add = command("init", "print a commented configuration for a file", _file)
+    add = command("init", "try settings on a file, and print the best", _file)
     add("--label", required=True, metavar="COLUMN", help="the column to predict")
     add("--name", help="the prefix of topics and groups; default: the file's name")
+    add("--plain", action="store_true", help="plain Naive Bayes, without trying other settings")
 
     summary = "test-then-train on a file, with no broker"
     add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection)
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
-    add("--compare", action="store_true", help="rank pairs, bins and half-lives on this file")
+    add("--compare", action="store_true", help="search for better settings, as init does")
+    add("--predictions", type=Path, metavar="FILE", help="write each prediction, as JSON Lines")
 
     add = command("dashboard", "serve the live page and its API", _settings, _alpha, _logs)
     add("--port", type=_port, default=8080, help="default: 8080")

@@ -10,6 +10,7 @@ from typing import Any
 
 from rich import box
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from stream_nb.formats.predictions import to_json
@@ -32,6 +33,13 @@ def safe(text: object) -> str:
 def console() -> Console:
     width = None if sys.stdout.isatty() else 240  # a pipe has no reason to wrap
     return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def progress_bar() -> Progress:
+    """It shows only on a terminal, and leaves nothing behind."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    hidden = not sys.stderr.isatty()
+    return Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden)
 
 
 def print_json(data: Any) -> None:

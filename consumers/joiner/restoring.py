@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.versions import FORMAT, Damaged
+from stream_nb.formats.versions import FIRST_FORMAT, Damaged
 from stream_nb.service.joining.checkpoints import START_AGAIN, Checkpoint, Checkpoints, corrupt
 from stream_nb.service.joining.entries import Entry, decode_entry
 from stream_nb.service.joining.served import Served
@@ -49,7 +49,7 @@ def owned_checkpoints(
             # --start applies neither to the queue nor to partitions that were added later.
             from_zero = role == QUEUE or partition.number >= original_size
             owned[partition] = Checkpoint(
-                format=FORMAT,
+                format=FIRST_FORMAT,
                 role=role,
                 partition=partition.number,
                 topic_id=topic.id,

@@ -2,26 +2,39 @@
 
 import logging
 from argparse import Namespace
-from bisect import insort
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.formats import export
 from stream_nb.formats.codecs.json import decode, encode
 from stream_nb.formats.events import Event
+from stream_nb.formats.predictions import to_json
 from stream_nb.formats.reader import EventReader
+from stream_nb.model.batch import Values
 from stream_nb.model.model import Model
-from stream_nb.offline.files.rows import DataFile
-from stream_nb.offline.trial.comparison import Trial, compare
-from stream_nb.offline.trial.evaluation import Evaluation, EvaluationReport, looks_sorted
-from stream_nb.service.settings import Settings
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.offline.files.rows import Row
+from stream_nb.offline.trial.evaluation import (
+    Evaluation,
+    EvaluationReport,
+    Example,
+    Predicted,
+    looks_sorted,
+)
+from stream_nb.offline.trial.examples import Examples, Runs
+from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
 
 from ..terminal import print_json
-from ..views.comparison import ComparisonReport, describe_trials, show_comparison
+from ..views.comparison import describe_search, show_comparison
 from ..views.evaluation import show_evaluation
-from . import settings_from
+from . import UsageError, settings_from
 from .file_input import BadRows, data_file, events_in
+from .searching import run_search
 
 log = logging.getLogger(__name__)
 
@@ -30,74 +43,103 @@ _MOST_COMPARED = 100_000  # rows, which are held in memory
 
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
-    if settings.model_schema.half_life and not settings.model_schema.time:
+    schema, scoring, bad = settings.model_schema, settings.scoring, BadRows(file)
+    if schema.is_timed and not schema.time:
         log.info("No `time` is set, so the half-life counts rows.")
-    bad = BadRows(file)
-    report: EvaluationReport
+    if (
+        args.predictions
+        and args.predictions.exists()
+        and args.file != "-"
+        and args.predictions.samefile(args.file)
+    ):
+        raise UsageError("--predictions would overwrite the file that is being read.")
+    # A search may choose a half-life, so it needs the times to be read and checked.
+    timed = _timed(schema, schema.half_life or (1e9 if args.compare else None))
+    rows: Iterable[Row] = events_in(file, timed, settings.id, labeled=True)
+    found = None
     if args.compare:
-        model, report = _, comparison = _compare(settings, file, bad)
-    else:
-        model, report = _evaluate(settings, file, bad)
+        rows, found = _search(timed, scoring, rows, bad)
+        schema, scoring = found.chosen.schema, found.chosen.scoring
+
+    with _writing(args.predictions) as write:
+        evaluation = Evaluation(schema, scoring, write)
+        _evaluate(evaluation, rows, bad)
+        report = evaluation.report()
+    if not report["events"]:
+        raise StreamNBError(f"{file} has no usable row.")
+    comparison = found and describe_search(found, settings.model_schema, report)
     if args.json:
-        print_json({**report, "bad_rows": bad.count})
-    elif args.compare:
+        print_json({**(comparison or report), "bad_rows": bad.count})
+    elif comparison:
         show_comparison(comparison)
     else:
-        show_evaluation(report)
+        show_evaluation(report, schema, scoring)
 
+    _warn(report, evaluation.model, scoring, bad)
+    if args.save:
+        export.save(args.save, evaluation.model, scoring)
+        log.info("Wrote the model to %s.", args.save)
+    return 1 if bad.count else 0
+
+
+def _timed(schema: Schema, half_life: float | None) -> Schema:
+    """The schema that a file is read by. Its rows have no timestamps, so their numbers stand in."""
+    return schema.model_copy(update={"time": schema.time or ROW_NUMBER, "half_life": half_life})
+
+
+def _evaluate(evaluation: Evaluation, rows: Iterable[Row], bad: BadRows) -> None:
+    schema = evaluation.model.schema
+    reader = EventReader(_timed(schema, schema.half_life))
+
+    def read(content: Event) -> tuple[Values, str, float]:
+        event = decode(encode(content))  # as it would come off the topic
+        return reader.values(event), reader.label(event), reader.time(event)
+
+    for row, example in bad.skip(rows, read):
+        try:
+            evaluation.update(Example(row.number, *example))
+        except BadEvent as error:
+            bad.report(row, error)
+
+
+def _search(
+    schema: Schema, scoring: Scoring, rows: Iterable[Row], bad: BadRows
+) -> tuple[list[Row], Found]:
+    reader, runs, kept = EventReader(schema, labeled=True), Runs[tuple[Event, str]](), []
+    valid = bad.skip(rows, reader.validated)
+    for row, event in islice(valid, _MOST_COMPARED):
+        kept.append(row)
+        runs.add((event, reader.label(event)))
+    if len(kept) < FEWEST_EXAMPLES:
+        raise StreamNBError(f"{bad.file} has too few usable rows to compare settings on.")
+    more = " The rest is left out." if next(valid, None) else ""
+    log.info("Comparing on %d rows.%s", len(kept), more)
+    return kept, run_search(Search(schema, scoring, Examples(runs.rows(), schema.attributes)))
+
+
+@contextmanager
+def _writing(path: Path | None) -> Iterator[Callable[[Predicted], object] | None]:
+    if path is None:
+        yield None
+        return
+    try:
+        output = path.open("wb")
+    except OSError as error:
+        raise StreamNBError(f"Cannot write {path}: {error.strerror}.") from None
+    with output:
+        yield lambda predicted: output.write(to_json(predicted) + b"\n")
+
+
+def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows) -> None:
     if looks_sorted(report):
         log.warning(
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
         )
-    if (
-        settings.scoring.positive is not None
-        and settings.scoring.positive_place(model.classes()) is None
-    ):
-        log.warning("No row has the positive class %r.", settings.scoring.positive)
+    if scoring.positive is not None and scoring.positive_place(model.classes()) is None:
+        log.warning("No row has the positive class %r.", scoring.positive)
     for name, table in model.counts.tables.items():
         if table.over_limit:
             log.warning("%s: %d values over the limit counted as missing.", name, table.over_limit)
     if bad.count:
         log.warning("Evaluated %d rows, and left out %d bad ones.", report["events"], bad.count)
-    if args.save:
-        export.save(args.save, model, settings.scoring)
-        log.info("Wrote the model to %s.", args.save)
-    return 1 if bad.count else 0
-
-
-def _evaluate(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, EvaluationReport]:
-    timed = settings.model_schema.model_copy(
-        update={"time": settings.model_schema.time or ROW_NUMBER}
-    )
-    reader, evaluation = EventReader(timed), Evaluation(settings.model_schema, settings.scoring)
-
-    def test_then_train(row: Event) -> None:
-        event = decode(encode(row))  # as it would come off the topic
-        evaluation.update(reader.values(event), reader.label(event), reader.time(event))
-
-    if not sum(1 for _ in bad.skip(events_in(file, timed, settings.id, True), test_then_train)):
-        raise StreamNBError(f"{file} has no usable row.")
-    return evaluation.model, evaluation.report()
-
-
-def _compare(settings: Settings, file: DataFile, bad: BadRows) -> tuple[Model, ComparisonReport]:
-    # With any half-life, the time is read and checked.
-    changes = {
-        "time": settings.model_schema.time or ROW_NUMBER,
-        "half_life": settings.model_schema.half_life or 1e9,
-    }
-    timed = settings.model_schema.model_copy(update=changes)
-    valid = bad.skip(
-        events_in(file, timed, settings.id, True), EventReader(timed, labeled=True).validated
-    )
-    events = [event for _, event in islice(valid, _MOST_COMPARED)]
-    if not events:
-        raise StreamNBError(f"{file} has no usable row.")
-    more = " The rest is left out." if next(valid, None) else ""
-    log.info("Comparing on %d rows.%s", len(events), more)
-    ranked: list[Trial] = []
-    for trial in compare(settings.model_schema, settings.scoring, events):
-        insort(ranked, trial, key=lambda trial: trial.loss)
-        log.info("Variant %d (%s): log loss %.4f.", len(ranked), trial.schema.model, trial.loss)
-    return ranked[0].model, describe_trials(ranked)

@@ -70,7 +70,7 @@ class BadRows:
     """Reports unusable rows by line, and counts them."""
 
     def __init__(self, file: DataFile) -> None:
-        self._file = file
+        self.file = file
         self.count = 0
 
     def skip(self, rows: Iterable[Row], read: Callable[[Event], T]) -> Iterator[tuple[Row, T]]:
@@ -88,6 +88,6 @@ class BadRows:
     def report(self, row: Row, error: BadEvent) -> None:
         self.count += 1
         if self.count <= _MOST_REPORTED:
-            log.warning("%s, line %d: %s.", self._file, row.line, error)
+            log.warning("%s, line %d: %s.", self.file, row.line, error)
         elif self.count == _MOST_REPORTED + 1:
             log.warning("Further bad rows are counted, but not listed.")

@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
     if not (store.model.counts.events or (args.json and store.origin)):
         raise no_model(settings)
     if args.export:
-        export.save(args.export, store.model, settings.scoring)
+        export.save(args.export, store.model_to_keep(), settings.scoring)
         log.info("Wrote the model of %d events to %s.", store.model.counts.events, args.export)
     if args.json:
         print_json(describe_store(store, settings.scoring.alpha))

@@ -107,10 +107,13 @@ def _predict_file(args: Namespace, model: Model, scoring: Scoring, id_field: str
     done = 0
     for row, (name, values) in bad.skip(rows, lambda e: (field(e, id_field), reader.values(e))):
         if args.json:
-            print_json({"row": row.number, "id": name, **asdict(model.explain(values, scoring))})
+            why = asdict(model.explain(values, scoring))
+            if not scoring.calibrate:
+                del why["weights"]
+            print_json({"row": row.number, "id": name, **why})
         else:
-            shares = list(model.probabilities(values, scoring.alpha).values())
-            prediction = classes[scoring.decide(classes, shares)]
+            probabilities = model.probabilities(values, scoring)
+            prediction, shares = scoring.predict(probabilities), probabilities.values()
             writer.writerow([row.number, _cell(name), _cell(prediction), *shares])
         done += 1
     log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)

@@ -7,9 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Output
 from stream_nb.offline.files.header import Columns
@@ -18,6 +15,7 @@ from stream_nb.service.retracting import Retractions
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
 
+from ..terminal import progress_bar
 from . import settings_from
 from .file_input import BadRows, data_file, events_in
 
@@ -85,8 +83,7 @@ def _with_bar(rows: Iterable[Row], file: DataFile) -> Iterator[Row]:
     if not sys.stderr.isatty():
         yield from rows
         return
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with progress_bar() as bar:
         yield from bar.track(rows, file.estimate_rows(), description="Sending")
 
 

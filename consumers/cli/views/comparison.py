@@ -1,93 +1,107 @@
 """The report of `evaluate --compare`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from stream_nb.common.times import ROW_NUMBER
-from stream_nb.offline.trial.comparison import Trial
+from stream_nb.model.schema import Schema
 from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport
+from stream_nb.offline.trial.search import Found
+from stream_nb.offline.trial.trials import Trial
 
 from ..terminal import console, decimal, percent, safe, table
+from .proposal import setting_lines
 from .toml import assignment
+from .verdict import verdict
 
 
 class Variant(Baseline):
+    """One trial, graded on the last three quarters of a sample."""
+
     model: str
     rebinned: bool
+    """Whether some attributes have another kind than in the configuration."""
+    kinds: list[str]
+    """Those other kinds."""
+    alpha: float
+    calibrate: bool
     half_life: float | None
     time: str | None
+    chosen: bool
 
 
 class ComparisonReport(EvaluationReport):
-    """The best variant's report, with the figures of all."""
+    """The chosen settings' report on the whole file, with all trials from the best down."""
 
     variants: list[Variant]
-    settings: dict[str, object]
+    settings: dict[str, Any]
     """As a configuration file has them."""
 
 
-def describe_trials(ranked: Sequence[Trial]) -> ComparisonReport:
-    variants = [
-        Variant(
-            model=trial.schema.model,
-            rebinned=trial.rebinned,
-            half_life=trial.schema.half_life,
-            time=trial.schema.time,
-            accuracy=trial.report["accuracy"],
-            log_loss=trial.report["log_loss"],
-        )
-        for trial in ranked
-    ]
-    return {**ranked[0].report, "variants": variants, "settings": _settings(ranked[0])}
+def describe_search(found: Found, given: Schema, report: EvaluationReport) -> ComparisonReport:
+    ranked = sorted(found.trials, key=lambda trial: trial.result.loss)
+    variants = [_variant(trial, given, trial is found.chosen) for trial in ranked]
+    schema = found.chosen.schema
+    settings = {"model": schema.model} | found.chosen.settings()
+    if schema.attributes != given.attributes:
+        settings["attributes"] = schema.stored()["attributes"]
+    return {**report, "variants": variants, "settings": settings}
 
 
 def show_comparison(report: ComparisonReport) -> None:
     out, settings = console(), dict(report["settings"])
     rows = [
         [
+            "chosen" if variant["chosen"] else "",
             variant["model"],
-            "all in bins" if variant["rebinned"] else "as configured",
+            ", ".join(variant["kinds"]) or "as configured",
+            "yes" if variant["calibrate"] else "no",
+            f"{variant['alpha']:g}",
             _half_life(variant),
-            *_figures(variant),
+            decimal(variant["log_loss"]),
+            percent(variant["accuracy"]),
         ]
         for variant in report["variants"]
     ]
-    baselines = report["baselines"]
-    rows += [
-        [],
-        ["baseline", "majority class", "", *_figures(baselines["majority"])],
-        ["baseline", "last label", "", *_figures(baselines["last_label"])],
-    ]
-    out.print(f"{report['events']:,} events, each predicted before it was learned.\n")
-    out.print(table(["model", "numbers", "half-life", "log loss", "accuracy"], rows, left=2))
+    out.print("Trials on a sample of the rows. Of near ties, the simpler is chosen.\n")
+    heads = ["", "model", "attributes", "calibrate", "alpha", "half-life", "log loss", "accuracy"]
+    out.print(table(heads, rows, left=4))
+    out.print(f"\nWith the chosen settings, on all {report['events']:,} events:")
+    out.print(safe(verdict(report)))
 
-    attributes: Any = settings.pop("attributes", {})
+    attributes = settings.pop("attributes", {})
+    if settings["model"] == "naive-bayes":
+        del settings["model"]
     lines = [
         "",
-        "# The best settings. Put them at the top of the configuration, in place of yours.",
+        "# The best settings. Put them at the top of the configuration, and remove any",
+        "# alpha, calibrate, model or half_life that is there now.",
+        *(setting_lines(settings) if settings else ["# (The defaults are the best.)"]),
     ]
-    lines += [assignment(key, value) for key, value in settings.items()]
-    if "half_life" not in settings:
-        lines.append("# Forgetting does not help here: remove any half_life.")
-    elif settings["time"] == ROW_NUMBER:
-        lines.append('# "@row" is for files only. For live events, remove `time` or name a field')
-        lines.append('# that has their time, and make half_life a duration such as "7d".')
     if attributes:
         lines += ["", "# And replace your whole [attributes] table with this one.", "[attributes]"]
         lines += [assignment(*entry) for entry in attributes.items()]
     print(*map(safe, lines), sep="\n")
 
 
+def _variant(trial: Trial, given: Schema, chosen: bool) -> Variant:
+    changed = [
+        new for name, new in trial.schema.attributes.items() if new != given.attributes[name]
+    ]
+    kinds = sorted({"word pairs" if new.kind == "text" else f"{new.kind}s" for new in changed})
+    return Variant(
+        model=trial.schema.model,
+        rebinned=bool(changed),
+        kinds=kinds,
+        alpha=trial.scoring.alpha,
+        calibrate=trial.scoring.calibrate,
+        half_life=trial.schema.half_life,
+        time=trial.schema.time,
+        chosen=chosen,
+        accuracy=trial.result.accuracy,
+        log_loss=trial.result.loss,
+    )
+
+
 def _half_life(variant: Variant) -> str:
     unit = "rows" if variant["time"] == ROW_NUMBER else "s"
     return f"{variant['half_life']:,.10g} {unit}" if variant["half_life"] else "-"
-
-
-def _figures(figures: Baseline) -> tuple[str, str]:
-    return decimal(figures["log_loss"]), percent(figures["accuracy"])
-
-
-def _settings(trial: Trial) -> dict[str, Any]:
-    shown = ("half_life", "time", *(["attributes"] if trial.rebinned else []))
-    stored = trial.schema.stored()
-    return {"model": trial.schema.model} | {key: stored[key] for key in shown if key in stored}

@@ -9,34 +9,57 @@ from stream_nb.model.scoring import Explanation
 from ..terminal import console, decimal, percent, safe, table
 
 _MOST_CLASSES = 5
+_MOST_PAIRS = 5
 _BAR_WIDTH = 12
 
 
 def show_explanation(answer: Explanation, event: Mapping[str, Any]) -> None:
-    out, winner = console(), answer.prediction
-    rivals = sorted(answer.probabilities, key=lambda label: -answer.probabilities[label])
+    out, probabilities = console(), answer.probabilities
+    rivals = sorted(probabilities, key=lambda label: -probabilities[label])
+    winner = rivals[0] if answer.prediction is None else answer.prediction
     classes = [winner, *(label for label in rivals if label != winner)][:_MOST_CLASSES]
-    out.print(safe(f"{winner} ({percent(answer.probabilities[winner])})") + "\n", style="bold")
+    headline = f"{winner} ({percent(probabilities[winner])})"
+    if answer.prediction is None:
+        headline = f"No answer: the likeliest class, {headline}, is below abstain_below."
+    out.print(safe(headline) + "\n", style="bold")
 
-    terms = [("prior", answer.prior)]
-    terms += [(f"{name} = {event[name]}"[:60], logs) for name, logs in answer.evidence.items()]
     rival = classes[min(1, len(classes) - 1)]
-    moves = [logs[winner] - logs[rival] for _, logs in terms]
+    terms = _terms(answer, event, winner, rival)
+    moves = [logs[winner] - logs[rival] for _, logs, _ in terms]
     scale = max((abs(move) for move in moves if math.isfinite(move)), default=0) or 1
     rows = [
-        [name, *(decimal(logs[label], 6) for label in classes), _move(move, scale, winner, rival)]
-        for (name, logs), move in zip(terms, moves)
+        [name, weight, *(decimal(logs[c], 6) for c in classes), _move(move, scale, winner, rival)]
+        for (name, logs, weight), move in zip(terms, moves)
     ]
     rows += [
         [],
-        ["log score", *(decimal(answer.scores[label], 6) for label in classes)],
-        ["probability", *(decimal(answer.probabilities[label], 6) for label in classes)],
+        ["log score", "", *(decimal(answer.scores[label], 6) for label in classes)],
+        ["probability", "", *(decimal(probabilities[label], 6) for label in classes)],
     ]
-    grid = table(["log evidence", *classes, "moves the log odds"], rows)
+    rows.insert(0, ["log evidence", "weight", *classes, "moves the log odds"])
+    heads, *rows = rows if answer.weights else ([*row[:1], *row[2:]] for row in rows)
+    grid = table(heads, rows)
     grid.columns[-1].justify = "left"
     out.print(grid)
     if answer.skipped:
         out.print("\n" + safe(f"Skipped, as missing or unseen: {', '.join(answer.skipped)}"))
+
+
+def _terms(
+    answer: Explanation, event: Mapping[str, Any], winner: object, rival: object
+) -> list[tuple[str, Mapping[Any, float], str]]:
+    """A name, the evidence and the weight for each row. The weaker pairs are summed into one."""
+    evidence = answer.evidence
+    pairs = [name for name in evidence if name not in event]
+    pairs.sort(key=lambda name: -abs(evidence[name][winner] - evidence[name][rival]))
+    terms: list[tuple[str, Mapping[Any, float], str]] = [("prior", answer.prior, "")]
+    for name in (*(name for name in evidence if name in event), *pairs[:_MOST_PAIRS]):
+        title = f"{name} = {event[name]}" if name in event else name
+        terms.append((title[:60], evidence[name], decimal(answer.weights.get(name), 2)))
+    if rest := pairs[_MOST_PAIRS:]:
+        summed = {label: sum(evidence[name][label] for name in rest) for label in answer.prior}
+        terms.append((f"{len(rest):,} more pairs", summed, ""))
+    return terms
 
 
 def _move(move: float, scale: float, winner: object, rival: object) -> str:

@@ -1,16 +1,22 @@
 """Test-then-train: each event is graded by the model of the events before it, then learned."""
 
 from collections import Counter
-from typing import TypedDict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypedDict
 
-from stream_nb.model.batch import Values
+from stream_nb.model.batch import Batch, Values
+from stream_nb.model.calibration import slice_size
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.examples import changes_rarely
 from stream_nb.quality.grader import Answer, Answers, grade
-from stream_nb.quality.quality import CalibrationBin, Quality
+from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
 from stream_nb.quality.ranking import AtThreshold, HitRates, Ranking
-from stream_nb.quality.trend import Means, ratio
+from stream_nb.quality.trend import Means, Tally, ratio
+
+_MOST_CONFUSED = 10
 
 
 class Baseline(TypedDict):
@@ -33,39 +39,75 @@ class TwoClassReport(TypedDict, total=False):
     thresholds: list[AtThreshold]
 
 
+class Answered(TypedDict):
+    share: float | None
+    accuracy: float | None
+
+
 class EvaluationReport(Means, TwoClassReport):
     events: int
     baselines: Baselines
     classes: dict[str, ClassReport]
     confusion: dict[str, dict[str, int]]
     calibration: list[CalibrationBin]
+    calibration_error: float | None
+    most_confused: list[Confusion]
+    answered: Answered | None
+    """With `abstain_below`. The other figures include the answers that were held back."""
+
+
+class Predicted(TypedDict):
+    """A line of `evaluate --predictions`."""
+
+    row: int
+    label: str
+    prediction: str | None
+    probabilities: dict[Any, float]
+
+
+class Example(NamedTuple):
+    row: int
+    values: Values
+    label: str
+    time: float = 0.0
 
 
 class Evaluation:
-    def __init__(self, schema: Schema, scoring: Scoring) -> None:
+    """A plain model takes one event at a time. A calibrated one takes slices, as a trainer does."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        scoring: Scoring,
+        on_prediction: Callable[[Predicted], object] | None = None,
+    ) -> None:
         self.model = Model(schema)
-        self._scoring = scoring
-        self._quality, self._ranking = Quality(), Ranking()
+        self._scoring, self._on_prediction = scoring, on_prediction
+        self._slice: list[Example] = []
+        self._slice_size = 1
+        self._quality, self._ranking, self._answered = Quality(), Ranking(), Tally()
         self._ungraded: list[tuple[Answer, Answer]] = []
         self._labels: Counter[str] = Counter()
         self._last_label: str | None = None
         self._repeats = 0
 
-    def update(self, values: Values, label: str, time: float = 0.0) -> None:
-        probabilities = self.model.probabilities(values, self._scoring.alpha)
-        self.model.learner.learn_one(values, label, time)  # first, as it may refuse the event
-        if probabilities:
-            classes = list(probabilities)
-            winner = classes[self._scoring.decide(classes, list(probabilities.values()))]
-            self._ungraded.append((Answer.of(label, winner, probabilities), self._majority(label)))
-            self._ranking.update(label, probabilities)
-            self._repeats += label == self._last_label
-        self._labels[label] += 1
-        self._last_label = label
-        if len(self._ungraded) >= 1000:
-            self._grade()
+    def update(self, example: Example) -> None:
+        """Raises `BadEvent` if the model has no room for the example's class."""
+        model, learner = self.model, self.model.learner
+        if example.label not in model.counts.classes:
+            self._test_and_learn_slice()
+            learner.admit_class(example.label)
+        if not self._scoring.calibrate:
+            self._note(example, model.probabilities(example.values, self._scoring))
+            learner.learn_one(example.values, example.label, example.time)
+            return
+        self._slice.append(example)
+        if len(self._slice) >= self._slice_size:
+            self._test_and_learn_slice()
 
     def report(self) -> EvaluationReport:
+        self._test_and_learn_slice()
+        self.model.calibration.flush()
         self._grade()
         figures, confusion = self._quality.report(), self._quality.confusion
         classes: dict[str, ClassReport] = {}
@@ -76,6 +118,10 @@ class Evaluation:
                 "precision": ratio(hits, sum(row.get(label, 0) for row in confusion.values())),
                 "recall": ratio(hits, sum(confusion.get(label, {}).values())),
             }
+        answered = Answered(
+            share=ratio(self._answered.graded, figures["graded"]),
+            accuracy=self._answered.means()["accuracy"],
+        )
         two_classes: TwoClassReport = self._two_classes() if len(classes) == 2 else {}
         return {
             "events": self._labels.total(),
@@ -93,6 +139,9 @@ class Evaluation:
             "classes": classes,
             "confusion": confusion,
             "calibration": figures["calibration"],
+            "calibration_error": self._quality.calibration_error(),
+            "most_confused": self._quality.most_confused(_MOST_CONFUSED),
+            "answered": None if self._scoring.abstain_below is None else answered,
             **two_classes,
         }
 
@@ -104,6 +153,42 @@ class Evaluation:
             "roc_auc": self._ranking.roc_auc(),
             "thresholds": self._ranking.thresholds(positive),
         }
+
+    def _test_and_learn_slice(self) -> None:
+        if not self._slice:
+            return
+        model, examples, self._slice = self.model, self._slice, []
+        _, values, labels, times = zip(*examples)
+        batch = replace(Batch.of(values, model.attributes), labels=labels, times=times)
+        scores = model.test(batch, self._scoring)
+        for example, row in zip(examples, scores.probabilities.tolist()):
+            self._note(example, dict(zip(scores.classes, row)))
+        model.learner.learn(batch)
+        self._slice_size = slice_size(model.remembered_events())
+
+    def _note(self, example: Example, probabilities: dict[Any, float]) -> None:
+        label, prediction = example.label, None
+        if probabilities:
+            classes, shares = list(probabilities), list(probabilities.values())
+            winner = classes[self._scoring.decide(classes, shares)]
+            self._ungraded.append((Answer.of(label, winner, probabilities), self._majority(label)))
+            if len(self._labels) <= 2:
+                self._ranking.update(label, probabilities)
+            self._repeats += label == self._last_label
+            if not self._scoring.abstains(max(shares)):
+                prediction = winner
+                self._answered.graded += 1
+                self._answered.correct += winner == label
+        if self._on_prediction:
+            self._on_prediction(
+                Predicted(
+                    row=example.row, label=label, prediction=prediction, probabilities=probabilities
+                )
+            )
+        self._labels[label] += 1
+        self._last_label = label
+        if len(self._ungraded) >= 1000:
+            self._grade()
 
     def _majority(self, label: str) -> Answer:
         seen, total = self._labels, self._labels.total()
@@ -118,8 +203,5 @@ class Evaluation:
 
 
 def looks_sorted(report: EvaluationReport) -> bool:
-    """Whether the label changes far less often than it would in random order."""
-    events, sizes = report["events"], [found["events"] for found in report["classes"].values()]
-    expected = events - sum(size * size for size in sizes) / events
     changes = report["graded"] * (1 - (report["baselines"]["last_label"]["accuracy"] or 0))
-    return bool(expected >= 5 and changes <= expected / 5)
+    return changes_rarely([found["events"] for found in report["classes"].values()], changes)

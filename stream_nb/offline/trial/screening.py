@@ -7,12 +7,16 @@ from statistics import correlation
 
 import numpy as np
 
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.times import read_time
+from stream_nb.model.attributes import Attribute, Set, Time
 from stream_nb.model.attributes.text import tokenize
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
 _ROW_NAME = re.compile(r"(?i)row[\W_]?(names?|num(ber)?|no)?|index|unnamed: ?\d+|\.\.\.1")
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,5}")
+_LIST = re.compile(r"\[.*\]|[^|]{1,60}(\|[^|]{1,60})+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d"
@@ -35,6 +39,37 @@ def why_useless(column: Column, sample: Sample) -> str | None:
     if is_identifier(column, sample):
         return "it looks like an id"
     return None
+
+
+def holds_sets(column: Column) -> bool:
+    """Lists, or cells that spell them, as "a|b" does."""
+    present = [raw for raw in column.raws if raw is not None]
+    listed = [raw for raw in present if isinstance(raw, list) or _LIST.fullmatch(str(raw))]
+    return len(listed) > 0.1 * len(present) and _reads(Set(), present)
+
+
+def holds_times(column: Column) -> bool:
+    if column.has_lists or len(column.counts) < 2 or not _is_timestamp(column):
+        return False
+    # A date such as 20261225 would pass for seconds, and fall in 1970.
+    is_epoch = min(filter(None, column.numbers), default=0) >= 1e9 if column.numbers else True
+    return is_epoch and _reads(Time(), column.raws)
+
+
+def is_clock(column: Column) -> bool:
+    """Whether every row has a time, and none is before the one above it."""
+    try:
+        return all(a <= b for a, b in pairwise(map(read_time, column.raws)))
+    except BadEvent:
+        return False
+
+
+def _reads(attribute: Attribute, raws: Sequence[object]) -> bool:
+    try:
+        attribute.read_column(raws)
+    except BadEvent:
+        return False
+    return True
 
 
 def is_named_like_id(column: Column) -> bool:

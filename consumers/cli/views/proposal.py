@@ -1,0 +1,93 @@
+"""The configuration that `init` prints."""
+
+from collections.abc import Iterator
+from textwrap import wrap
+
+from stream_nb.common.times import ROW_NUMBER
+from stream_nb.model.attributes import Attribute, to_setting
+from stream_nb.offline.trial.proposal import Proposal
+from stream_nb.offline.trial.sample import Sample
+from stream_nb.offline.trial.search import Found
+from stream_nb.offline.trial.trials import Result
+
+from ..terminal import percent
+from .toml import assignment
+
+NOTHING_BEATS_THE_MAJORITY = (
+    "Nothing that was tried beats always guessing the majority class. "
+    "These columns say too little about the label, or there are too few rows."
+)
+_MOST_CLASSES_LISTED = 30
+_SETTING_NOTES = {
+    "alpha": "smoothing; the default is 1",
+    "calibrate": "learn how far to trust each attribute",
+    "model": "count pairs of attributes too",
+    "half_life": "forget old events",
+}
+_KIND_NOTES = {"histogram": "numbers", "set": "lists", "time": "its hour and weekday"}
+
+
+def configuration_lines(
+    name: str, label: str, sample: Sample, proposal: Proposal, found: Found | None
+) -> Iterator[str]:
+    yield f"# From {len(sample.labels):,} of {sample.rows:,} rows. Save this as stream-nb.toml."
+    if found:
+        yield from _results(found)
+    yield assignment("name", name)
+    yield assignment("label", label)
+    if len(sample.classes) <= _MOST_CLASSES_LISTED:
+        classes = sorted(sample.classes)
+        shares = ", ".join(f"{sample.classes[label] / sample.rows:.1%}" for label in classes)
+        yield f"# {assignment('classes', classes)}  # {shares}; declare them to refuse others"
+    else:
+        yield f"# It has {len(sample.classes):,} classes."
+    if proposal.id:
+        yield assignment("id", proposal.id)
+    else:
+        yield '# id = "id"  # no column is an id, so `replay` makes one up for each row'
+    if found:
+        yield from setting_lines(found.chosen.settings())
+
+    attributes = found.chosen.schema.attributes if found else proposal.attributes
+    yield from ("", "[attributes]")
+    if any(getattr(attribute, "range", None) for attribute in attributes.values()):
+        yield "# A number outside its range counts as missing."
+    for column, attribute in attributes.items():
+        yield f"{assignment(column, to_setting(attribute))}  # {_note(column, attribute, proposal)}"
+    if left_out := {name: why for name, why in proposal.left_out.items() if name not in attributes}:
+        yield from ("", "# Left out:")
+        for column, why in left_out.items():
+            tried = found and column in proposal.extras
+            yield f"#   {column}: {why}" + (", and using it did not help" if tried else "")
+
+
+def setting_lines(settings: dict[str, object]) -> Iterator[str]:
+    for key, value in settings.items():
+        note = _SETTING_NOTES.get(key)
+        yield assignment(key, value) + (f"  # {note}" if note else "")
+    if settings.get("time") == ROW_NUMBER:
+        yield '# "@row" is for files only. For live events, remove `time` or name a field'
+        yield '# that has their time, and make half_life a duration such as "7d".'
+
+
+def _results(found: Found) -> Iterator[str]:
+    def line(name: str, result: Result) -> str:
+        return f"#   {name:<20}{result.loss:>8.3f}{percent(result.accuracy):>10}"
+
+    graded = len(found.chosen.result.losses)
+    yield "#"
+    yield f"# Of {len(found.trials)} settings tried, on {graded:,} rows not yet learned:"
+    yield f"#   {'':<20}log loss  accuracy"
+    yield line("these settings", found.chosen.result)
+    yield line("plain Naive Bayes", found.plain.result)
+    yield line("the majority class", found.plain.majority)
+    if found.shuffled:
+        yield "# The file is sorted by its label, so the rows were shuffled for this."
+    if not found.beats_majority:
+        yield from (f"# {part}" for part in wrap(NOTHING_BEATS_THE_MAJORITY, 78))
+    yield ""
+
+
+def _note(column: str, attribute: Attribute, proposal: Proposal) -> str:
+    note = _KIND_NOTES.get(attribute.kind) or proposal.notes[column]
+    return f"{note}; WARNING: it gives the label away" if column in proposal.leaks else note

@@ -1,0 +1,171 @@
+"""The search for good settings, which `init` and `evaluate --compare` share.
+
+It starts from plain Naive Bayes and tries one more idea at a time, from the cheapest to the
+dearest. An idea stays only if it clearly beats the best so far, so of near ties the simpler wins.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.times import ROW_NUMBER
+from stream_nb.model.attributes import Attribute, Number, Text
+from stream_nb.model.attributes.number import Numeric
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import require_few_terms
+from stream_nb.offline.trial.examples import Examples
+from stream_nb.offline.trial.numbers import histogram_for
+from stream_nb.offline.trial.trials import Trial, run_trials
+
+FEWEST_EXAMPLES = 2
+_ALPHAS = (1.0, 0.3, 0.1, 0.03)
+_MOST_PAIRED = 32  # attributes; the work for each event grows with their square
+_HALF_LIVES = (3000, 300, 30)  # in events
+_FORGETTING_MARGIN = 0.02  # it needs times and more memory, so it has to gain more
+
+Step = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Found:
+    chosen: Trial
+    plain: Trial
+    """Naive Bayes on the attributes as they were given."""
+    trials: list[Trial]
+    shuffled: bool
+
+    @property
+    def beats_majority(self) -> bool:
+        return self.chosen.result.beats(self.plain.majority)
+
+
+class Search:
+    """`extras` are further attributes, or other kinds for some, to be tried.
+
+    A half-life goes by the schema's `time`, and else by the row.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        scoring: Scoring,
+        examples: Examples,
+        extras: Mapping[str, Attribute] | None = None,
+    ) -> None:
+        self._given, self._examples, self._extras = schema, examples, extras or {}
+        self._given_scoring = scoring
+        self._trials: list[Trial] = []
+        self._best: Trial | None = None
+        self.steps: dict[str, Step] = {
+            "alpha and calibration": self._try_plain,
+            "histograms": self._try_histograms,
+            "sets and times": self._try_extras,
+            "pairs of words": self._try_word_pairs,
+            "pairs of attributes": self._try_pairs,
+            "forgetting": self._try_forgetting,
+        }
+
+    def run(self, announce: Callable[[str], object] = lambda _: None) -> Found:
+        """`announce` is told of each step before it begins."""
+        for name, step in self.steps.items():
+            announce(name)
+            step()
+        return Found(self._chosen, self._trials[0], self._trials, self._examples.shuffled)
+
+    @property
+    def _chosen(self) -> Trial:
+        assert self._best
+        return self._best
+
+    def _try_plain(self) -> None:
+        plain = _changed(self._given, model="naive-bayes", half_life=None, time=None)
+        self._try(plain, alphas=list(dict.fromkeys([self._given_scoring.alpha, *_ALPHAS])))
+
+    def _try_histograms(self) -> None:
+        self._try_kinds(self._histograms(for_pairs=False))
+
+    def _try_extras(self) -> None:
+        self._try_kinds(self._extras)
+
+    def _try_word_pairs(self) -> None:
+        kinds = self._chosen.schema.attributes
+        texts = {name: Text(ngrams=2) for name, kind in kinds.items() if isinstance(kind, Text)}
+        self._try_kinds(texts, _ALPHAS[1:])
+
+    def _try_pairs(self) -> None:
+        kinds = self._chosen.schema.attributes | self._histograms(for_pairs=True)
+        if 2 <= sum(kind.joins_pairs for kind in kinds.values()) <= _MOST_PAIRED:
+            self._try(_changed(self._chosen.schema, model="aode", attributes=kinds))
+
+    def _try_forgetting(self) -> None:
+        """Ever shorter half-lives, for as long as that helps."""
+        if self._examples.shuffled:
+            return
+        time, lasting = self._given.time or ROW_NUMBER, self._chosen
+        for half_life in self._half_lives(time):
+            before = self._chosen
+            schema = _changed(lasting.schema, half_life=half_life, time=time)
+            trials = self._run(schema, [before.scoring])
+            self._consider(trials, _FORGETTING_MARGIN)
+            if trials[0].result.loss >= before.result.loss:
+                return
+
+    def _half_lives(self, time: str) -> Iterator[float]:
+        """In the unit of the times."""
+        times = sorted(self._examples.times(time))
+        usual = times[len(times) // 10 : len(times) - len(times) // 10]  # without stray times
+        gap = (usual[-1] - usual[0]) / len(usual)
+        for events in _HALF_LIVES:
+            if 3 * events <= len(times) and events * gap >= 0.001:
+                yield float(f"{events * gap:.2g}")
+
+    def _histograms(self, for_pairs: bool) -> dict[str, Attribute]:
+        histograms: dict[str, Attribute] = {}
+        for name, kind in self._chosen.schema.attributes.items():
+            if isinstance(kind, Numeric):
+                numbers = self._examples.values(name, Number(range=kind.range))
+                histograms[name] = histogram_for(
+                    kind, [x for x in numbers if x is not None], for_pairs
+                )
+        return histograms
+
+    def _try_kinds(self, kinds: Mapping[str, Attribute], alphas: Sequence[float] = ()) -> None:
+        schema = self._chosen.schema
+        if (attributes := schema.attributes | dict(kinds)) != schema.attributes:
+            self._try(_changed(schema, attributes=attributes), alphas)
+
+    def _try(self, schema: Schema, alphas: Sequence[float] = ()) -> None:
+        """With each alpha, or else the best so far, and then calibrated."""
+        alphas = alphas or [self._chosen.scoring.alpha]
+        has_text = any(isinstance(kind, Text) for kind in schema.attributes.values())
+        # Calibration has no use for alpha, but in text.
+        calibrated = (alphas if has_text else [1.0]) if _can_calibrate(schema) else []
+        choices = [*((alpha, False) for alpha in alphas), *((alpha, True) for alpha in calibrated)]
+        scorings = [
+            self._given_scoring.model_copy(update={"alpha": alpha, "calibrate": calibrate})
+            for alpha, calibrate in choices
+        ]
+        self._consider(self._run(schema, scorings))
+
+    def _run(self, schema: Schema, scorings: Sequence[Scoring]) -> list[Trial]:
+        self._trials += (trials := run_trials(schema, scorings, self._examples))
+        return trials
+
+    def _consider(self, trials: Sequence[Trial], *margin: float) -> None:
+        for trial in trials:
+            if not self._best or trial.result.beats(self._best.result, *margin):
+                self._best = trial
+
+
+def _changed(schema: Schema, **changes: Any) -> Schema:
+    return Schema.model_validate(schema.stored() | changes)
+
+
+def _can_calibrate(schema: Schema) -> bool:
+    try:
+        require_few_terms(schema.attributes, schema)
+    except BadEvent:
+        return False
+    return True

@@ -1,0 +1,77 @@
+"""A trial: how one choice of settings does on the examples, test-then-train."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.examples import Examples
+from stream_nb.quality.grader import Answers, answers_of
+
+_UNGRADED = 1 / 4  # of the examples; what matters is how a model does once it has learned
+_SLICE_SHARE, _SHORTEST_SLICE = 1 / 6, 4  # coarser than `evaluate`, for speed, and alike for all
+_NEAR_TIE = 0.003  # of the log loss
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    losses: Floats
+    """Of each graded example."""
+    accuracy: float
+
+    @classmethod
+    def of(cls, answers: Sequence[Answers]) -> "Result":
+        losses = np.concatenate([part.losses for part in answers])
+        return cls(losses, float(np.concatenate([part.right for part in answers]).mean()))
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    def beats(self, other: "Result", margin: float = _NEAR_TIE) -> bool:
+        """By more than a near tie, and by more than the standard error of the difference."""
+        gains = other.losses - self.losses
+        return bool(gains.mean() > max(margin * other.loss, gains.std() / np.sqrt(len(gains))))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    schema: Schema
+    scoring: Scoring
+    result: Result
+    majority: Result
+
+    def settings(self) -> dict[str, object]:
+        """What the search chose, beside the attributes, where it is not the default."""
+        stored = self.schema.stored() | self.scoring.model_dump(exclude_defaults=True)
+        searched = ("alpha", "calibrate", "model", "half_life", "time")
+        return {key: stored[key] for key in searched if key in stored}
+
+
+def run_trials(schema: Schema, scorings: Sequence[Scoring], examples: Examples) -> list[Trial]:
+    """The scorings share one set of counts, so each further one costs little.
+
+    There must be at least two examples.
+    """
+    batch, counts = examples.batch(schema), schema.new_counts()
+    models = [Model(schema, counts) for _ in scorings]
+    answers: list[list[tuple[Answers, Answers]]] = [[] for _ in scorings]
+    done, graded_from = 0, max(1, int(_UNGRADED * batch.size))
+    while done < batch.size:
+        stop = done + max(_SHORTEST_SLICE, int(models[0].remembered_events() * _SLICE_SHARE))
+        part = batch[done : min(stop, graded_from) if done < graded_from else stop]
+        for model, scoring, found in zip(models, scorings, answers):
+            if done >= graded_from:
+                found.append(answers_of(model.test(part, scoring), part.labels, scoring))
+            elif scoring.calibrate:
+                model.test(part, scoring)
+        models[0].learner.learn(part)
+        done += part.size
+    return [
+        Trial(schema, scoring, *map(Result.of, zip(*found)))
+        for scoring, found in zip(scorings, answers)
+    ]
