@@ -67,19 +67,18 @@ class FadingCounts(Counts):
         _note_times(self.times, [time])
 
     def add_batch(self, batch: Batch) -> Self:
-        delta, fading = super().add_batch(batch), self.empty()
+        delta = super().add_batch(batch)
         by_era: defaultdict[int, Counts] = defaultdict(Counts)
         for row, (label, time) in enumerate(zip(batch.labels, batch.times, strict=True)):
             era, weight = self._weight(time)
             self._add_weight(by_era[era], batch.values(row), label, weight)
         for era, weights in by_era.items():
-            fading._add_to_eras(era, weights)
-        fading.times = dict(self.times)
-        _note_times(fading.times, batch.times)
+            self._add_to_eras(era, weights)
+            delta._add_to_eras(era, weights)
+        delta.times = {time: -events for time, events in self.times.items()}
+        _note_times(self.times, batch.times)
         for time, events in self.times.items():
-            add_to(fading.times, time, -events)
-        self.merge(fading)
-        delta.merge(fading)
+            add_to(delta.times, time, events)
         return delta
 
     def merge(self, other: Self, factor: int = 1) -> None:

@@ -28,18 +28,22 @@ class Term(NamedTuple):
     """The attribute or pair that it is listed under in an explanation. The prior has none."""
     start: float
     """Its weight before any is fitted."""
+    shown: float
+    """How much of its weight counts toward the one weight that its owner is shown with."""
 
 
 def list_terms(attributes: Mapping[str, Attribute], pairs: Sequence[Pair]) -> list[Term]:
     share = min(1.0, _INDEPENDENT_ATTRIBUTES / max(1, len(attributes)))
     return [
-        Term("prior", None, 1.0),
+        Term("prior", None, 1.0, 0.0),
         *(
-            Term(f"{name}: {part}", name, share * start)
+            Term(
+                f"{name}: {part}", name, share * start, (start > 0) / sum(attribute.terms.values())
+            )
             for name, attribute in attributes.items()
             for part, start in attribute.terms.items()
         ),
-        *(Term(pair.name, pair.title, 0.0) for pair in pairs),
+        *(Term(pair.name, pair.title, 0.0, 1.0) for pair in pairs),
     ]
 
 

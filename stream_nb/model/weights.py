@@ -42,11 +42,11 @@ class Weights:
         return max(changes, default=0.0)
 
     def of_owners(self, terms: Sequence[Term]) -> dict[str, float]:
-        """The weight of each attribute and pair, which is the sum of those of its terms."""
+        """One weight for each attribute and pair, where 1 is to take its evidence as it is."""
         sums: dict[str, float] = {}
         for term, weight in zip(terms, self.of_terms(terms).tolist()):
             if term.owner is not None:
-                sums[term.owner] = sums.get(term.owner, 0.0) + weight
+                sums[term.owner] = sums.get(term.owner, 0.0) + term.shown * weight
         return sums
 
 

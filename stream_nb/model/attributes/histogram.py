@@ -7,25 +7,28 @@ the cells are put into groups of equal mass, and each group borrows counts from 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.attributes.base import Learned
 from stream_nb.model.attributes.binned import Binned
 from stream_nb.model.attributes.frequencies import describe_frequencies, log_shares_matrix
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.lift import Prior
+from stream_nb.model.attributes.ranks import GROUPS, Ranks
+from stream_nb.model.lift import SHRINKAGE, Prior
 from stream_nb.model.tables import HistogramCounts, Label, ValueCounts
 
 DIGITS = 3
-_GROUPS = 64
 _WIDTHS = {"wide": 8.0, "medium": 2.5, "narrow": 0.7}  # of the Gaussian kernels, in groups
-_DISTANCES = np.subtract.outer(np.arange(_GROUPS), np.arange(_GROUPS))
+_DISTANCES = np.subtract.outer(np.arange(GROUPS), np.arange(GROUPS))
 _KERNELS = np.array([np.exp(-0.5 * (_DISTANCES / width) ** 2) for width in _WIDTHS.values()])
 _MEDIUM = _KERNELS[1]
+_NORMAL_SCORES = np.array([NormalDist().inv_cdf((g + 0.5) / GROUPS) for g in range(GROUPS)])
+_LEAST_SPREAD = 0.01  # so that rounding errors are not blown up into a direction
 _DESCRIBED_BINS = 8
 
 
@@ -38,7 +41,7 @@ class Histogram(Numeric):
     """Edges through which it takes part in pairs."""
 
     table = HistogramCounts
-    terms = {**dict.fromkeys(_WIDTHS, 1 / len(_WIDTHS)), "cell": 0.0}
+    terms = {**dict.fromkeys(_WIDTHS, 1 / len(_WIDTHS)), "cell": 0.0, "trend": 0.0}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,18 +62,18 @@ class Histogram(Numeric):
         self, table: HistogramCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         """The frequency of a category whose row is the group's counts under the medium kernel."""
-        ranks = _Ranks(table, classes, values)
-        totals = ranks.by_group.sum(axis=0) * _MEDIUM[_GROUPS // 2].sum()
-        logs = log_shares_matrix(_MEDIUM @ ranks.by_group, totals, _GROUPS, alpha)
+        ranks = Ranks(table, classes, values)
+        totals = ranks.by_group.sum(axis=0) * _MEDIUM[GROUPS // 2].sum()
+        logs = log_shares_matrix(_MEDIUM @ ranks.by_group, totals, GROUPS, alpha)
         return np.where(ranks.used[:, None], logs[ranks.groups], 0.0), ranks.used
 
     def log_lifts(
         self, table: HistogramCounts, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
-        ranks = _Ranks(table, prior.classes, values)
+        ranks = Ranks(table, prior.classes, values)
         smoothed = prior.log_lift(_KERNELS @ ranks.by_group).take(ranks.groups, axis=1)
         smoothed *= ranks.used[:, None]
-        return [*smoothed, prior.log_lift(ranks.own_cells())], ranks.used
+        return [*smoothed, prior.log_lift(ranks.own_cells()), _trend(ranks, prior)], ranks.used
 
     @property
     def joins_pairs(self) -> bool:
@@ -111,35 +114,20 @@ class Histogram(Numeric):
         return Binned(bins=self.bins or ())
 
 
-class _Ranks:
-    """Where some numbers stand among those that were counted. A cell's rank is its middle."""
+def _trend(ranks: Ranks, prior: Prior) -> Floats:
+    """Evidence in proportion to the normal score of the rank, as in logistic regression.
 
-    def __init__(self, table: HistogramCounts, classes: Sequence[Label], values: Sequence[Any]):
-        cells, self._counts = table.in_order(classes)
-        below = np.concatenate([[0.0], np.cumsum(self._counts.sum(axis=1))])
-        scale = _GROUPS / (2 * below[-1]) if below[-1] else 0.0
-
-        def group(twice_the_rank: Floats) -> Indices:
-            return np.minimum((twice_the_rank * scale).astype(np.intp), _GROUPS - 1)
-
-        firsts = np.searchsorted(group(below[:-1] + below[1:]), np.arange(_GROUPS + 1))
-        filled = firsts[:-1] < firsts[1:]
-        self.by_group = np.zeros((_GROUPS, len(classes)))
-        self.by_group[filled] = np.add.reduceat(self._counts, firsts[:-1][filled])
-
-        numbers = np.array(values, float)
-        self._from, self._to = (
-            np.searchsorted(cells, numbers),
-            np.searchsorted(cells, numbers, "right"),
-        )
-        self.groups = group(below[self._from] + below[self._to])
-        self.used: Flags = ~np.isnan(numbers) & (scale > 0)
-
-    def own_cells(self) -> Floats:
-        """The counts of each number's own cell."""
-        counts, seen = np.zeros((len(self._from), self._counts.shape[1])), self._from < self._to
-        counts[seen] = self._counts[self._from[seen]]
-        return counts
+    It finds effects that other attributes hide: a price may say nothing alone, and much beside the
+    loan that pays it.
+    """
+    events = ranks.by_group.sum(axis=0) + SHRINKAGE * prior.unit
+    means = _NORMAL_SCORES @ ranks.by_group / events
+    overall = means @ events / events.sum()
+    if len(means) == 2:
+        direction = np.array([-1.0, 1.0])  # the weight finds the sign
+    else:
+        direction = 2 * (means - overall) / max(np.ptp(means), _LEAST_SPREAD)
+    return np.outer((_NORMAL_SCORES[ranks.groups] - overall) * ranks.used, direction)
 
 
 def _in_bins(table: HistogramCounts, binned: Binned, classes: Sequence[Label]) -> ValueCounts:

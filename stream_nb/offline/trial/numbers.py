@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from math import ceil, floor, log10
+from math import ceil, floor, isqrt, log10
 
 import numpy as np
 
@@ -15,14 +15,16 @@ BINS = 8
 _RANGE_MARGIN = 10  # times the spread of the middle 98%, on either side
 _FEWEST_CELLS = 30  # of a histogram, across the middle 80% of its numbers
 _MOST_DIGITS = 15
+_EVENTS_IN_A_PAIR, _MOST_PAIR_BINS = 16, 16  # two attributes of b bins make b * b pairs
 
 
 def histogram_for(kind: Numeric, numbers: Sequence[float], for_pairs: bool) -> Histogram:
     """A histogram in place of another kind. It goes by rank, so outliers need no `range`."""
     histogram = kind if isinstance(kind, Histogram) else Histogram(digits=_digits(numbers))
     if for_pairs and numbers and not histogram.bins:
+        bins = min(_MOST_PAIR_BINS, max(2, isqrt(len(numbers) // _EVENTS_IN_A_PAIR)))
         cells = histogram.read_column(numbers)
-        edges = quantile_edges([cell for cell in cells if cell is not None] or numbers)
+        edges = quantile_edges([cell for cell in cells if cell is not None] or numbers, bins)
         return replace(histogram, bins=edges or None)
     return histogram
 

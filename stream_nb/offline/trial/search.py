@@ -4,8 +4,9 @@ It starts from plain Naive Bayes and tries one more idea at a time, from the che
 dearest. An idea stays only if it clearly beats the best so far, so of near ties the simpler wins.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import comb
 from typing import Any
 
 from stream_nb.common.errors import BadEvent
@@ -23,6 +24,7 @@ FEWEST_EXAMPLES = 2
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)
 _MOST_PAIRED = 32  # attributes; the work for each event grows with their square
 _HALF_LIVES = (3000, 300, 30)  # in events
+_MOST_FADING_PAIRS = 300_000  # pairs times events; past it, forgetting is tried without pairs
 _FORGETTING_MARGIN = 0.02  # it needs times and more memory, so it has to gain more
 
 Step = Callable[[], None]
@@ -100,26 +102,28 @@ class Search:
             self._try(_changed(self._chosen.schema, model="aode", attributes=kinds))
 
     def _try_forgetting(self) -> None:
-        """Ever shorter half-lives, for as long as that helps."""
-        if self._examples.shuffled:
-            return
-        time, lasting = self._given.time or ROW_NUMBER, self._chosen
-        for half_life in self._half_lives(time):
-            before = self._chosen
-            schema = _changed(lasting.schema, half_life=half_life, time=time)
-            trials = self._run(schema, [before.scoring])
-            self._consider(trials, _FORGETTING_MARGIN)
-            if trials[0].result.loss >= before.result.loss:
-                return
+        """Ever shorter half-lives for as long as that helps, and the shortest if labels clump."""
+        examples, lasting, helps = self._examples, self._chosen, True
+        loss = lasting.result.loss
+        for events in _HALF_LIVES if not examples.shuffled else ():
+            due = helps or (events == _HALF_LIVES[-1] and examples.labels_clump)
+            if due and (schema := self._forgetting(lasting.schema, events)):
+                trials = self._run(schema, [lasting.scoring])
+                self._consider(trials, _FORGETTING_MARGIN)
+                helps, loss = trials[0].result.loss < loss, trials[0].result.loss
 
-    def _half_lives(self, time: str) -> Iterator[float]:
-        """In the unit of the times."""
+    def _forgetting(self, schema: Schema, events: int) -> Schema | None:
+        """The schema with a half-life of so many events, in the unit of the times."""
+        time = self._given.time or ROW_NUMBER
         times = sorted(self._examples.times(time))
         usual = times[len(times) // 10 : len(times) - len(times) // 10]  # without stray times
-        gap = (usual[-1] - usual[0]) / len(usual)
-        for events in _HALF_LIVES:
-            if 3 * events <= len(times) and events * gap >= 0.001:
-                yield float(f"{events * gap:.2g}")
+        half_life = float(f"{events * (usual[-1] - usual[0]) / len(usual):.2g}")
+        if 3 * events > len(times) or half_life < 0.001:
+            return None
+        pairs = comb(sum(map(schema.pairs_up, schema.attributes.values())), 2)
+        if pairs * len(times) > _MOST_FADING_PAIRS * min(1, events / _HALF_LIVES[1]):
+            schema = _changed(schema, model="naive-bayes")
+        return _changed(schema, half_life=half_life, time=time)
 
     def _histograms(self, for_pairs: bool) -> dict[str, Attribute]:
         histograms: dict[str, Attribute] = {}
