@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import mean
 
 from river import dummy, forest, naive_bayes, tree
+from stream_nb.offline.trial.comparison import compare
 
 from benchmarks.streams import streams
 from benchmarks.tables import print_table
@@ -22,7 +23,6 @@ from stream_nb.formats.reader import EventReader
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.comparison import compare
 from stream_nb.offline.trial.proposal import propose
 from stream_nb.offline.trial.sample import take_sample
 from stream_nb.quality.grader import SMALLEST_PROBABILITY

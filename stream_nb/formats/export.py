@@ -42,7 +42,7 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
         weights=StoredWeights.of(calibration.weights) if fitted else None,
         fit=StoredFit.of(calibration.fit) if fitted else None,
     )
-    left_out: Any = {"scoring": unused, "weights": not fitted, "fit": not fitted}
+    left_out: Any = {"scoring": unused} | ({} if fitted else {"weights": True, "fit": True})
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file
     try:
         draft.write_text(

@@ -15,7 +15,7 @@ from stream_nb.model.learner import Learner
 from stream_nb.model.lift import Prior
 from stream_nb.model.pairs import Pair, PairLifts
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Label
+from stream_nb.model.tables import ByClass, Label, as_matrix
 
 MOST_TERMS = 1000  # fitting costs the cube of their number, and storing the fit its square
 _INDEPENDENT_ATTRIBUTES = 5  # until it is fitted, more attributes are taken to repeat each other
@@ -34,17 +34,12 @@ class Term(NamedTuple):
 
 def list_terms(attributes: Mapping[str, Attribute], pairs: Sequence[Pair]) -> list[Term]:
     share = min(1.0, _INDEPENDENT_ATTRIBUTES / max(1, len(attributes)))
-    return [
-        Term("prior", None, 1.0, 0.0),
-        *(
-            Term(
-                f"{name}: {part}", name, share * start, (start > 0) / sum(attribute.terms.values())
-            )
-            for name, attribute in attributes.items()
-            for part, start in attribute.terms.items()
-        ),
-        *(Term(pair.name, pair.title, 0.0, 1.0) for pair in pairs),
-    ]
+    terms = [Term("prior", None, 1.0, 0.0)]
+    for name, attribute in attributes.items():
+        whole = sum(attribute.terms.values())
+        for part, start in {**attribute.terms, "present": 0.0}.items():
+            terms.append(Term(f"{name}: {part}", name, share * start, (start > 0) / whole))
+    return terms + [Term(pair.name, pair.title, 0.0, 1.0) for pair in pairs]
 
 
 def require_few_terms(attributes: Mapping[str, Attribute], schema: Schema) -> None:
@@ -81,6 +76,11 @@ class TermReader:
         self.terms = list_terms(learner.attributes, learner.pairs)
         self._attributes = learner.attributes
         self._tables: Mapping[str, Any] = counts.tables
+        self._presence = {
+            name: self._log_lift_of_presence(present, counts.classes)
+            for name in self._attributes
+            if (present := counts.tables[name].events_by_class()) not in (None, counts.classes)
+        }
         self._pairs = PairLifts(learner.pairs, self._attributes, self._tables, self.prior)
 
     def read(self, batch: Batch) -> tuple[Evidence, dict[str, Flags]]:
@@ -93,8 +93,20 @@ class TermReader:
                 lifts, used[name] = attribute.log_lifts(self._tables[name], column, self.prior)
                 for index, lift in enumerate(lifts, at):
                     logs[index] = lift.T
-            at += len(attribute.terms)
+                if name in self._presence:
+                    logs[at + len(lifts)] = np.outer(self._presence[name], used[name])
+            at += len(attribute.terms) + 1
         if at < len(self.terms):
             logs[at:], in_pairs = self._pairs.log_lifts(batch)
             used |= {term.owner or "": flags for term, flags in zip(self.terms[at:], in_pairs)}
         return Evidence(self.terms, self.prior.classes, logs), used
+
+    def _log_lift_of_presence(self, present: Any, events: ByClass) -> Floats:
+        """What it says that an attribute has a value, beside what it would say to have none.
+
+        A missing value thus needs no evidence of its own, and is skipped as in a plain model.
+        """
+        missing = {label: max(0, n - present.get(label, 0)) for label, n in events.items()}
+        lifts = self.prior.log_lift(as_matrix([present, missing], self.prior.classes))
+        difference: Floats = lifts[0] - lifts[1]
+        return difference

@@ -32,14 +32,19 @@ def check(kafka, name, **variant):
     anomalies["lost count"] += (true - stored).total()
     anomalies["duplicated count"] += (stored - true).total()
 
+    weights = published_weights(kafka, f"{name}.model", anomalies)
     by_version, predicted = defaultdict(list), Counter()
     for record in kafka.read(f"{name}.predictions"):
         prediction = json.loads(record.value())
         place = (prediction["source"]["partition"], prediction["source"]["offset"])
         predicted[place] += 1
         if (event := unlabelled.get(place)) and event["id"] == prediction["id"]:
-            version = tuple(prediction["model"]["offsets"])
-            by_version[version].append((event, prediction["probabilities"]))
+            version, named = (
+                tuple(prediction["model"]["offsets"]),
+                prediction["model"].get("weights"),
+            )
+            by_version[version].append((event, prediction["probabilities"], weights.get(named)))
+            anomalies["unknown weights"] += named is not None and named not in weights
         else:
             anomalies["aborted read"] += 1
     _exactly_once({place for place, e in unlabelled.items() if e}, predicted, anomalies)
@@ -52,7 +57,7 @@ def stored_counts(kafka, topic, anomalies):
     """The last snapshot of each partition, plus the deltas after it."""
     entries, chunks = defaultdict(list), defaultdict(dict)
     for record in kafka.read(topic):
-        if not record.key().startswith(b"origin/"):
+        if not record.key().startswith((b"origin/", b"weights/")):
             head = json.loads(dict(record.headers())["stream-nb"])
             parts = chunks[head["partition"], head["start"], head["end"]]
             parts[head["chunk"]] = record.value()
@@ -75,6 +80,17 @@ def stored_counts(kafka, topic, anomalies):
                 for label, amount in zip(row[::2], row[1::2]):
                     counts[stored["labels"][label], *cell] += amount
     return counts
+
+
+def published_weights(kafka, topic, anomalies):
+    """By id. A key is never to be used twice."""
+    found = {"initial": {"terms": {}, "biases": []}}
+    for record in kafka.read(topic):
+        if record.key().startswith(b"weights/") and record.value():
+            weights = json.loads(record.value())["weights"]
+            anomalies["reused weights"] += weights["id"] in found
+            found[weights["id"]] = weights
+    return found
 
 
 def _events(kafka, topic):
@@ -110,8 +126,9 @@ def _check_probabilities(model, labelled, by_version, anomalies):
             while unread[partition] and unread[partition][-1][0] < end:
                 event = unread[partition].pop()[1]
                 model.learn(_x(event), event["y"], event["id"], event["sign"])
-        for event, said in by_version[version]:
-            true = model.probabilities(_x(event))
+        for event, said, weights in by_version[version]:
+            x = _x(event)
+            true = model.calibrated(x, **weights) if weights else model.probabilities(x)
             anomalies["wrong probability"] += said.keys() != true.keys() or any(
                 abs(said[y] - true[y]) > 1e-9 for y in true
             )

@@ -113,6 +113,7 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--events", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--plain", action="store_true", help="without calibration")
     args, began = parser.parse_args(), time.monotonic()
 
     with ExitStack() as running:
@@ -122,7 +123,7 @@ def main():
             node.wait_until_ready(process)
         project = Project(folder, ",".join(node.address for node in brokers))
         running.callback(project.kill_services)
-        project.configure(SCHEMA)
+        project.configure(SCHEMA if args.plain else "calibrate = true" + SCHEMA)
         project.set_kafka(session_timeout=SESSION_TIMEOUT, transaction_timeout=3)
         project.kafka.create(project.topic("model"), cleanup_policy="compact", segment_ms=5000)
 

@@ -167,8 +167,10 @@ def test_the_broker_is_killed_and_restarted(tmp_path):
             assert [service.stop() for service in services] == [0] * 4
 
 
-def test_pairs_and_forgetting_under_kills(project):
-    project.configure('model = "aode"\nhalf_life = 30\ntime = "id"' + SCHEMA)
+@pytest.mark.parametrize("calibrate", ["false", "true"])
+def test_pairs_and_forgetting_under_kills(project, calibrate):
+    settings = f'model = "aode"\nhalf_life = 30\ntime = "id"\ncalibrate = {calibrate}'
+    project.configure(settings + SCHEMA)
     project.set_kafka(session_timeout=2, transaction_timeout=3)
     workload = Workload(project)
     for fault in ("commit:2", "offsets:2"):
@@ -183,6 +185,34 @@ def test_pairs_and_forgetting_under_kills(project):
     drained(project)
     assert not anomalies(project, pairs=True, half_life=30)
     assert "OK" in project.run("verify").stdout
+
+
+def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(rigged):
+    rigged.configure('calibrate = true\nmodel = "aode"' + SCHEMA)
+    workload = Workload(rigged, shapes=300)
+    rigged.start("scorer")
+    steady = rigged.start("trainer").wait_for("Reading")
+    for fault in ("commit:3:SIGKILL", "offsets:2:SIGKILL", "begin:3:SIGSTOP"):
+        victim = sabotaged(rigged, fault, "trainer")
+        while "STRUCK" not in victim.log:
+            workload.send(200)
+            time.sleep(0.2)
+        workload.send(1000)
+        assert backlog(rigged, "trainer") > 0
+    drained(rigged)
+    victim.process.send_signal(signal.SIGCONT)
+    victim.wait_for("Restoring from Kafka")
+    assert steady.stop() == 0
+    workload.send(1000)
+    drained(rigged)
+    assert not anomalies(rigged, pairs=True)
+    assert len({p["model"]["weights"] for p in rigged.predictions()}) > 2
+    assert "OK" in rigged.run("verify").stdout
+
+    log = sorted(rigged.kafka.read(rigged.topic("labeled")), key=lambda record: record.timestamp())
+    rigged.write("log.jsonl", b"\n".join(r.value() for r in log if r.value().startswith(b"{")))
+    offline = rigged.json("evaluate", "log.jsonl")["log_loss"]
+    assert rigged.json("status")["quality"]["log_loss"] == pytest.approx(offline, abs=0.01)
 
 
 def test_two_joiners_through_kills_and_a_zombie(rigged):

@@ -24,8 +24,15 @@ class Driver:
         value = origin.model_dump_json(by_alias=True).encode()
         self.log = [Record("model", 0, 0, 0, b"origin/1", value)]
         self._ends = Counter()
-        self._trainer = Trainer(settings)
-        self._trainer.own(range(3), max_bytes)
+        self._max_bytes = max_bytes
+        self.restart()
+
+    def restart(self):
+        """A new trainer, which knows only what is in the log."""
+        self._trainer = Trainer(self.settings)
+        for record in self.log:
+            self._trainer.store.apply(record)
+        self._trainer.own(range(3), self._max_bytes)
 
     def store(self, records=None):
         store = ModelStore(self.settings.model_schema)
@@ -33,7 +40,7 @@ class Driver:
             store.apply(record)
         return store
 
-    def run(self, kind, events, partition=0, headers=None, time=0):
+    def run(self, kind, events, partition=0, headers=None, time=0, now=1):
         step = self._trainer
         if kind is not Trainer:
             step = kind(self.settings)
@@ -45,7 +52,7 @@ class Driver:
             for offset, value in enumerate(values, self._ends[place])
         ]
         self._ends[place] += len(records)
-        outcome = step.process(records, {place: self._ends[place]}, now=1)
+        outcome = step.process(records, {place: self._ends[place]}, now)
         for output in outcome.outputs if kind is Trainer else ():
             self.log.append(
                 Record("model", 0, len(self.log), 0, output.key, output.value, output.headers)

@@ -1,8 +1,9 @@
 """Naive Bayes and AODE over categories, as in the papers. It imports nothing of the product."""
 
+import json
 from collections import Counter, defaultdict
-from itertools import permutations
-from math import prod
+from itertools import combinations, permutations
+from math import exp, prod
 
 
 class Textbook:
@@ -30,7 +31,31 @@ class Textbook:
         joint = {y: (self._aode if self.pairs and x else self._naive)(x, y) for y in +self.events}
         if not any(joint.values()):
             joint = {y: self.n[y,] for y in joint}
-        return {y: share / sum(joint.values()) for y, share in joint.items()}
+        return _normalized(joint)
+
+    def calibrated(self, x, terms, biases, **_):
+        """By the formulas of docs/model.md, for up to five attributes that are never missing."""
+        classes, unit = +self.events, self._weight(self.now)
+        prior = {y: self.n[y,] / sum(self.n[c,] for c in classes) for y in classes}
+
+        def shrunk(cell, expected, events):
+            total = sum(self.n[c, *cell] for c in classes) + events * unit
+            return {y: (self.n[y, *cell] + events * unit * expected[y]) / total for y in classes}
+
+        alone = {name: shrunk((name, value), prior, 4) for name, value in x.items()}
+        lifts = [(terms.get(f"{name}: value", 1), given, prior) for name, given in alone.items()]
+        for p, q in combinations(sorted(x), 2) if self.pairs else ():
+            expected = _normalized({y: alone[p][y] * alone[q][y] / prior[y] for y in classes})
+            together = shrunk((p, x[p], q, x[q]), expected, 20)
+            lifts.append((terms.get(json.dumps([p, q]), 0), together, expected))
+        return _normalized(
+            {
+                y: exp(dict(biases).get(y, 0))
+                * prior[y] ** terms.get("prior", 1)
+                * prod((given[y] / expected[y]) ** weight for weight, given, expected in lifts)
+                for y in classes
+            }
+        )
 
     def _naive(self, x, y):
         return self.n[y,] * prod(self._given((y,), name, value) for name, value in x.items())
@@ -61,3 +86,7 @@ class Textbook:
 
     def _weight(self, time):
         return 2 ** (time / self.half_life) if self.half_life else 1
+
+
+def _normalized(shares):
+    return {y: share / sum(shares.values()) for y, share in shares.items()}

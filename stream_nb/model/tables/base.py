@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 K = TypeVar("K")
@@ -38,6 +38,10 @@ class Table(ABC):
     @property
     def is_empty(self) -> bool:
         return not (len(self) or self.over_limit)
+
+    def events_by_class(self) -> Mapping[Label, int] | None:
+        """How many events had a value, if this kind of table can tell."""
+        return None
 
     @abstractmethod
     def add(self, value: Any, label: Label) -> None:

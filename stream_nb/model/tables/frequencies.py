@@ -158,6 +158,9 @@ class Frequencies(Table):
 class ValueCounts(Frequencies):
     """An event has one value, such as a category or a bin."""
 
+    def events_by_class(self) -> Mapping[Label, int]:
+        return self.totals
+
     def _keys(self, value: str) -> Iterable[Key]:
         return (value,)
 

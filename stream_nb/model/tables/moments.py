@@ -1,6 +1,6 @@
 """The sums from which the mean and variance of each class follow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from stream_nb.model.tables.base import Label, Table
@@ -50,6 +50,9 @@ class Moments(Table):
 
     def of(self, label: Label) -> Sums:
         return self._sums.get(label, _NONE)
+
+    def events_by_class(self) -> Mapping[Label, int]:
+        return {label: sums.n for label, sums in self._sums.items()}
 
     def items(self) -> Iterable[tuple[Label, Sums]]:
         return self._sums.items()

@@ -10,7 +10,7 @@ from stream_nb.model.calibration import slice_size
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.examples import SORTED_RATE, change_rate
+from stream_nb.offline.trial.examples import changes_rarely
 from stream_nb.quality.grader import Answer, Answers, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
 from stream_nb.quality.ranking import AtThreshold, HitRates, Ranking
@@ -205,4 +205,4 @@ class Evaluation:
 def looks_sorted(report: EvaluationReport) -> bool:
     changes = report["graded"] * (1 - (report["baselines"]["last_label"]["accuracy"] or 0))
     sizes = [found["events"] for found in report["classes"].values()]
-    return change_rate(sizes, changes) <= SORTED_RATE
+    return changes_rarely(sizes, changes)

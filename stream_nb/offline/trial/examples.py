@@ -15,7 +15,6 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.schema import Schema
 
 T = TypeVar("T")
-SORTED_RATE, _CLUMPED_RATE = 0.2, 0.8  # see `change_rate`
 _RUN, _RUNS = 500, 20
 # Bounds on the work of one trial, past which it gets fewer events.
 _MOST_VALUES, _MOST_CHARACTERS, _MOST_SCORES = 300_000, 3_000_000, 1_500_000
@@ -52,8 +51,7 @@ class Examples:
         fields = list(fields)
         labels = [label for _, label in labelled]
         changes = sum(before != after for before, after in pairwise(labels))
-        rate = change_rate(list(Counter(labels).values()), changes)
-        self.shuffled, self.labels_clump = rate <= SORTED_RATE, rate <= _CLUMPED_RATE
+        self.shuffled = changes_rarely(list(Counter(labels).values()), changes)
         size = _affordable(labelled, fields)
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
@@ -88,11 +86,11 @@ class Examples:
         )
 
 
-def change_rate(class_sizes: Sequence[int], changes: float) -> float:
-    """How often the label changes from row to row, as a share of how often chance would have it."""
+def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
+    """Whether the label changes from row to row far less often than it would in random order."""
     events = sum(class_sizes)
     expected = events - sum(size * size for size in class_sizes) / events
-    return changes / expected if expected >= 5 else 1.0
+    return expected >= 5 and changes <= expected / 5
 
 
 def _affordable(labelled: Sequence[tuple[Event, str]], fields: Sequence[str]) -> int:

@@ -25,6 +25,7 @@ _ALPHAS = (1.0, 0.3, 0.1, 0.03)
 _MOST_PAIRED = 32  # attributes; the work for each event grows with their square
 _HALF_LIVES = (3000, 300, 30)  # in events
 _MOST_FADING_PAIRS = 300_000  # pairs times events; past it, forgetting is tried without pairs
+_CLUMPING = 5  # standard errors
 _FORGETTING_MARGIN = 0.02  # it needs times and more memory, so it has to gain more
 
 Step = Callable[[], None]
@@ -102,15 +103,24 @@ class Search:
             self._try(_changed(self._chosen.schema, model="aode", attributes=kinds))
 
     def _try_forgetting(self) -> None:
-        """Ever shorter half-lives for as long as that helps, and the shortest if labels clump."""
-        examples, lasting, helps = self._examples, self._chosen, True
-        loss = lasting.result.loss
-        for events in _HALF_LIVES if not examples.shuffled else ():
-            due = helps or (events == _HALF_LIVES[-1] and examples.labels_clump)
-            if due and (schema := self._forgetting(lasting.schema, events)):
-                trials = self._run(schema, [lasting.scoring])
+        """All half-lives if errors come in runs, and else ever shorter ones while that helps."""
+        if self._examples.shuffled:
+            return
+        lasting, loss = self._chosen, self._chosen.result.loss
+        # A rule that turns shows in the errors of any model that can learn it at all.
+        alone = max(t.result.clumping for t in self._trials if t.schema.model != "aode")
+        clumped = max(self._trials, key=lambda trial: trial.result.clumping)
+        drifts = clumped.result.clumping > _CLUMPING
+        schema = (
+            clumped.schema if drifts and clumped.result.clumping > 2 * alone else lasting.schema
+        )
+        for events in _HALF_LIVES:
+            if fading := self._forgetting(schema, events):
+                trials = self._run(fading, self._scorings(fading))
                 self._consider(trials, _FORGETTING_MARGIN)
-                helps, loss = trials[0].result.loss < loss, trials[0].result.loss
+                loss, before = min(trial.result.loss for trial in trials), loss
+                if loss >= before and not drifts:
+                    return
 
     def _forgetting(self, schema: Schema, events: int) -> Schema | None:
         """The schema with a half-life of so many events, in the unit of the times."""
@@ -141,17 +151,19 @@ class Search:
             self._try(_changed(schema, attributes=attributes), alphas)
 
     def _try(self, schema: Schema, alphas: Sequence[float] = ()) -> None:
-        """With each alpha, or else the best so far, and then calibrated."""
+        self._consider(self._run(schema, self._scorings(schema, alphas)))
+
+    def _scorings(self, schema: Schema, alphas: Sequence[float] = ()) -> list[Scoring]:
+        """Each alpha, or else the best so far, and then calibrated."""
         alphas = alphas or [self._chosen.scoring.alpha]
         has_text = any(isinstance(kind, Text) for kind in schema.attributes.values())
         # Calibration has no use for alpha, but in text.
         calibrated = (alphas if has_text else [1.0]) if _can_calibrate(schema) else []
         choices = [*((alpha, False) for alpha in alphas), *((alpha, True) for alpha in calibrated)]
-        scorings = [
+        return [
             self._given_scoring.model_copy(update={"alpha": alpha, "calibrate": calibrate})
             for alpha, calibrate in choices
         ]
-        self._consider(self._run(schema, scorings))
 
     def _run(self, schema: Schema, scorings: Sequence[Scoring]) -> list[Trial]:
         self._trials += (trials := run_trials(schema, scorings, self._examples))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
@@ -32,10 +33,17 @@ class Result:
     def loss(self) -> float:
         return float(self.losses.mean())
 
+    @property
+    def clumping(self) -> float:
+        """How much a loss is like the one before it, in standard errors. Chance gives about 0."""
+        centred = self.losses - self.losses.mean()
+        spread = float(centred @ centred)
+        return float(centred[1:] @ centred[:-1]) * sqrt(len(centred)) / spread if spread else 0.0
+
     def beats(self, other: "Result", margin: float = _NEAR_TIE) -> bool:
         """By more than a near tie, and by more than the standard error of the difference."""
         gains = other.losses - self.losses
-        return bool(gains.mean() > max(margin * other.loss, gains.std() / np.sqrt(len(gains))))
+        return bool(gains.mean() > max(margin * other.loss, gains.std() / sqrt(len(gains))))
 
 
 @dataclass(frozen=True, eq=False)

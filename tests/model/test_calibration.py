@@ -1,0 +1,193 @@
+"""Calibrated models: better probabilities from the same exact counts."""
+
+import pickle
+import random
+from math import log
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from river import checks
+from river.datasets import ImageSegments, Phishing
+from sklearn.linear_model import LogisticRegression
+
+from stream_nb import BadEvent, NaiveBayes
+from stream_nb.model import weights as weighing
+from stream_nb.model.fitting import MEMORY, Fit, combine, fit_slice
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import Evidence, Term
+from stream_nb.model.weights import Weights
+from tests.support.models import as_batch, counts, trained
+from tests.support.strategies import ATTRIBUTES, alphas, events, examples, models
+
+
+def echoes(size, copies=8, seed=0):
+    """One signal that is right 75% of the time, many times over. The best log loss is 0.562."""
+    chance = random.Random(seed)
+    for _ in range(size):
+        label = chance.choice("ab")
+        signal = label if chance.random() < 0.75 else "ba"[label == "b"]
+        yield {f"copy{n}": signal for n in range(copies)} | {"noise": chance.choice("xyz")}, label
+
+
+def loss(model, stream):
+    return np.mean([-log(model.predict_proba_one(x)[y]) for x, y in stream])
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "aode"}, {"half_life": 300}])
+def test_repeated_evidence_counts_once(options):
+    model = trained(echoes(1200), calibrate=True, **options)
+    assert loss(model, echoes(1000, seed=1)) == pytest.approx(0.562, abs=0.03)
+    assert loss(trained(echoes(1200)), echoes(1000, seed=1)) > 1.5
+    assert counts(model) == counts(trained(echoes(1200), **options))
+
+
+def test_an_explanation_shows_the_weights():
+    why = trained(echoes(1500, copies=4), calibrate=True).explain(next(echoes(1))[0])
+    assert why.weights.keys() == why.evidence.keys()
+    assert [why.weights[f"copy{n}"] for n in range(4)] == pytest.approx([1 / 4] * 4, abs=0.04)
+
+
+def test_pairs_learn_exclusive_or():
+    chance = random.Random(0)
+    rows = [{"p": chance.choice("uv"), "q": chance.choice("uv")} for _ in range(400)]
+    model = trained([(x, x["p"] != x["q"]) for x in rows], model="aode", calibrate=True)
+    why = model.explain({"p": "u", "q": "v"})
+    assert why.probabilities[True] > 0.9
+    assert max(why.evidence, key=lambda name: why.evidence[name][True]) == "p × q"
+
+
+def test_a_gap_that_says_something_is_used_and_still_skipped():
+    chance = random.Random(0)
+    labels = chance.choices("ab", k=3000)
+    rows = [({"x": "v"} if chance.random() < (0.9 if y == "a" else 0.2) else {}, y) for y in labels]
+    model = trained(rows, calibrate=True)
+    assert model.explain({}).skipped == ["x"]
+    assert model.predict_proba_one({})["b"] == pytest.approx(0.8 / 0.9, abs=0.06)
+
+
+def test_an_effect_that_another_attribute_hides_is_found():
+    chance = random.Random(0)
+    sizes = [(chance.gauss(0, 1), chance.gauss(0, 0.3)) for _ in range(1600)]
+    rows = [({"price": size, "loan": size + excess}, excess > 0) for size, excess in sizes]
+    kinds = dict.fromkeys(("price", "loan"), "histogram")
+    assert loss(trained(rows[:1200], attributes=kinds, calibrate=True), rows[1200:]) < 0.45
+    assert loss(trained(rows[:1200], attributes=kinds), rows[1200:]) > 0.65
+
+
+@given(examples, events, alphas, models, st.sampled_from([None, 2]), st.booleans())
+def test_any_explanation_is_finite_and_adds_up(examples, x, alpha, model, half_life, declared):
+    options = {"alpha": alpha, "model": model, "half_life": half_life, "attributes": ATTRIBUTES}
+    model = trained(examples, calibrate=True, classes=list("abcd") if declared else None, **options)
+    why = model.explain(x)
+    assert why.probabilities == pytest.approx(model.predict_proba_one(x))
+    assert sum(why.probabilities.values()) == pytest.approx(1)
+    for label in model.class_counts:
+        evidence = sum(logs[label] for logs in why.evidence.values())
+        assert np.isfinite(why.scores[label])
+        assert why.prior[label] + evidence == pytest.approx(why.scores[label], abs=1e-9)
+    assert why.probabilities.get("d", 0) == 0
+
+
+def test_a_batch_that_is_too_large_is_scored_in_parts_alike(monkeypatch):
+    rows = list(echoes(200, copies=2))
+    schema = Schema(label="y", attributes=dict.fromkeys(rows[0][0], "category"), model="aode")
+    model, batch, scoring = Model(schema), as_batch(schema, rows), Scoring(calibrate=True)
+    model.learner.learn(batch[:100])
+    model.test(batch, scoring)
+    whole = model.score(batch, scoring, explain=True)
+    monkeypatch.setattr(weighing, "_MOST_NUMBERS", 500)
+    parts = model.score(batch, scoring, explain=True)
+    assert parts.probabilities == pytest.approx(whole.probabilities)
+    for name, logs in whole.evidence.items():
+        assert parts.evidence[name] == pytest.approx(logs)
+        assert list(parts.used[name]) == list(whole.used[name])
+
+
+def logistic(size, scale=1.0):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3, size))
+    truths = (rng.logistic(size=size) < [1.5, -0.7, 0] @ x + 0.4).astype(np.intp)
+    terms = [Term(name, name, 1.0, 1.0) for name in "pqr"]
+    return terms, np.stack([0 * x, scale * x], axis=1), truths
+
+
+@pytest.mark.parametrize(("trainers", "scale"), [(1, 1), (4, 1), (1, 300)])
+def test_the_fit_comes_close_to_logistic_regression(trainers, scale):
+    """With a scale of 300 the evidence starts far too sure, where plain Newton steps diverge."""
+    terms, logs, truths = logistic(20_000, scale)
+    fits, weights = [Fit()] * trainers, Weights()
+    for turn, rows in enumerate(np.split(np.arange(20_000), 100)):
+        own, evidence = turn % trainers, Evidence(terms, "ab", logs[:, :, rows])
+        others = fits[:own] + fits[own + 1 :]
+        fits[own], weights = fit_slice(fits[own], others, evidence, truths[rows], weights)
+    theirs = LogisticRegression().fit(logs[:, 1].T / scale, truths)
+    assert weights.of_terms(terms) * scale == pytest.approx(theirs.coef_[0], abs=0.04)
+    assert weights.biases["b"] - weights.biases["a"] == pytest.approx(
+        theirs.intercept_[0], abs=0.04
+    )
+    assert combine(fits).weights(terms).terms == pytest.approx(weights.terms)
+    assert weights.events == 20_000
+
+
+def test_the_weights_follow_a_change_however_old_the_model():
+    terms, logs, truths = logistic(5000)
+    evidence = Evidence(terms, "ab", logs)
+    fit, weights = Fit(events=10**9, clock=10**9), Weights()
+    for labels in (truths, 1 - truths):
+        for _ in range(5 * MEMORY // 5000):
+            fit, weights = fit_slice(fit, [], evidence, labels, weights)
+    assert weights.terms["p"] < -1.2
+
+
+def test_an_export_carries_the_weights_and_goes_on_learning(tmp_path):
+    rows = list(echoes(600))
+    model = trained(rows[:300], calibrate=True, abstain_below=0.6)
+    model.save(tmp_path / "m.json")
+    for copy in (NaiveBayes.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(model))):
+        assert (copy.calibrate, copy.abstain_below) == (True, 0.6)
+        assert copy.explain(rows[0][0]) == model.explain(rows[0][0])
+        for x, y in rows[300:]:
+            copy.learn_one(x, y)
+        whole = trained(rows, calibrate=True)
+        assert loss(copy, rows) == pytest.approx(loss(whole, rows), abs=0.003)
+
+
+def test_merging_pools_the_weights():
+    halves = [trained(echoes(400, seed=seed), calibrate=True) for seed in (1, 2)]
+    merged = NaiveBayes(calibrate=True).merge(halves[0]).merge(halves[1])
+    assert loss(merged, echoes(1000)) == pytest.approx(0.562, abs=0.03)
+
+
+def test_unlearning_restores_the_counts_and_leaves_the_weights():
+    model, extra = trained(echoes(300), calibrate=True), list(echoes(50, seed=1))
+    for x, y in extra:
+        model.learn_one(x, y)
+    weights = model.explain(extra[0][0]).weights
+    for x, y in extra:
+        model.unlearn_one(x, y)
+    assert counts(model) == counts(trained(echoes(300)))
+    assert model.explain(extra[0][0]).weights == weights
+
+
+def test_it_abstains_below_the_probability():
+    model = trained([({"x": "u"}, "a")] * 3 + [({"x": "v"}, "b")], abstain_below=0.8)
+    assert [model.predict_one({"x": x}) for x in "uv"] == ["a", None]
+    assert model.explain({"x": "v"}).prediction is None
+
+
+def test_too_many_weights_are_refused_and_change_nothing():
+    model = NaiveBayes(calibrate=True, model="aode")
+    with pytest.raises(BadEvent, match="up to 1,000 weights"):
+        model.learn_one(dict.fromkeys(range(50), "v"), "a")
+    assert (model.class_counts, model.explain({}).skipped) == ({}, [])
+
+
+def test_rivers_checks_pass(monkeypatch):
+    # In full, River's data sets would take half a minute.
+    datasets = [list(dataset.take(150)) for dataset in (Phishing(), ImageSegments())]
+    monkeypatch.setattr(checks, "_yield_datasets", lambda _: datasets)
+    checks.check_estimator(NaiveBayes(calibrate=True))
