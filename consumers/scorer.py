@@ -30,7 +30,7 @@ class Scorer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._parser = BatchParser(settings.model_schema, settings.id)
+        self._parser = BatchParser(settings.model_schema, settings.id, keep=settings.scorer.keep)
         self._follower: ModelFollower | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
@@ -66,10 +66,10 @@ class Scorer(Step):
             records = [record for record in records if not is_for_trainer_only(record)]
         parsed = self._parser.parse(records)
         if records := outcome.reject(records, parsed.bad):
-            settings = self.settings
-            scores = self.store.model.score(parsed.batch, settings.scoring, settings.scorer.explain)
-            version = ModelVersion.of(self.store.model, self.store.version(), settings.scoring)
-            predictions = encode_predictions(records, parsed, scores, version, settings.scoring)
+            settings, model, scoring = self.settings, self.store.model, self.settings.scoring
+            scores = model.score(parsed.batch, scoring, settings.scorer.explain)
+            version = ModelVersion.of(model, self.store.version(), scoring, settings.scorer.top)
+            predictions = encode_predictions(records, parsed, scores, version, scoring)
             outcome.count_gaps(parsed.batch, scores.used)
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions

@@ -44,7 +44,10 @@ class Client:
     def predictions(
         self, *, from_beginning: bool = False, until_idle: bool = False
     ) -> Iterator[dict[str, Any]]:
-        """The predictions made from this call on, without end unless `until_idle`."""
+        """The predictions made from this call on, without end unless `until_idle`.
+
+        Each is as it was published, so its "prediction" is None if the model abstained.
+        """
         topic = self._settings.topic("predictions")
         tail = Tail(self._cluster, topic, back=None if from_beginning else 0)
         self._tails.add(tail)

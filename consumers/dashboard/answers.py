@@ -83,11 +83,12 @@ def _cut(attribute: AttributeReport) -> AttributeExcerpt:
         {"value": value, "probabilities": attribute["probabilities"][value]}
         for value in highlights(attribute, _MOST_VALUES)
     ]
+    has_choices = attribute["kind"] in ("category", "set")
     return {
         "kind": attribute["kind"],
         "gaussians": attribute.get("gaussians"),
         "observed": attribute.get("observed"),
         "rows": rows,
         "values": len(attribute.get("counts", ())),
-        "choices": highlights(attribute, _MOST_CHOICES) if attribute["kind"] == "category" else [],
+        "choices": highlights(attribute, _MOST_CHOICES) if has_choices else [],
     }

@@ -29,6 +29,8 @@ class Parsed:
     """Each attribute as it came, and the time field, which a joiner passes on."""
     bad: dict[int, BadEvent]
     """Why each other record is unusable, by its index among the records."""
+    kept: Columns
+    """The fields that are to be copied as they are, whatever they hold."""
 
 
 class BatchParser:
@@ -40,12 +42,13 @@ class BatchParser:
         id_field: str | None = None,
         labeled: bool = False,
         codec: Codec = JSON,
+        keep: Sequence[str] = (),
     ) -> None:
         self.reader = EventReader(schema, id_field, labeled)
-        self._schema, self._codec = schema, codec
+        self._schema, self._codec, self._keep = schema, codec, keep
         self._echoed = [*schema.attributes, *filter(None, [schema.time_field])]
         others = filter(None, [id_field, schema.label if labeled else None])
-        self._paths = tuple(dict.fromkeys([*self._echoed, *others]))
+        self._paths = tuple(dict.fromkeys([*self._echoed, *others, *keep]))
 
     def parse(self, records: Sequence[Record]) -> Parsed:
         """Only a batch that holds a bad event is gone through one by one."""
@@ -88,7 +91,8 @@ class BatchParser:
                 times=self._times(filled, records),
                 retractions=_retractions(records),
             )
-        return Parsed(batch, ids, {name: fields[name] for name in self._echoed}, bad)
+        echoed = {name: fields[name] for name in self._echoed}
+        return Parsed(batch, ids, echoed, bad, {path: fields[path] for path in self._keep})
 
     def _labels(self, raws: Sequence[Any]) -> list[Label]:
         found = canonical_column(raws)

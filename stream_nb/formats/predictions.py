@@ -1,18 +1,19 @@
 """Predictions as they appear on the topic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
-from stream_nb.common.arrays import Floats
+from stream_nb.common.arrays import Floats, Indices
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
+from stream_nb.formats.choices import listed_columns, predicted_classes, predicted_columns
 from stream_nb.formats.parser import Parsed
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
@@ -20,6 +21,8 @@ from stream_nb.model.scoring import Explanation, Scores, Scoring
 
 LogScores = dict[str, float | None]
 """By class. JSON has no -Infinity, so a class that is ruled out has null."""
+_ByClass = Callable[[Floats], Iterator[Any]]
+"""Makes a JSON object of each row of a matrix that has a column for each class."""
 
 
 class ModelVersion(Struct, omit_defaults=True):
@@ -33,12 +36,22 @@ class ModelVersion(Struct, omit_defaults=True):
     threshold: float | None = None
     weights: str | None = None
     """The id of a calibrated model's weights."""
+    abstain_below: float | None = None
+    top: int | None = None
+    """The most classes that the prediction lists."""
+    classes: Annotated[int, Meta(ge=0, le=2**31)] | None = None
+    """With `top`: how many classes the model had."""
 
     @classmethod
-    def of(cls, model: Model, offsets: list[int], scoring: Scoring) -> "ModelVersion":
+    def of(
+        cls, model: Model, offsets: list[int], scoring: Scoring, top: int | None = None
+    ) -> "ModelVersion":
         decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
         version = cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
         version.weights = model.calibration.weights.id if scoring.calibrate else None
+        version.abstain_below = scoring.abstain_below
+        if top is not None:
+            version.top, version.classes = top, len(model.classes())
         return version
 
 
@@ -56,10 +69,23 @@ class Prediction(Struct, gc=False):
     time: int
     model: ModelVersion
     source: Source
+    kept: dict[str, Any] | UnsetType = UNSET
     scores: LogScores | UnsetType = UNSET
     prior: LogScores | UnsetType = UNSET
     evidence: dict[str, LogScores] | UnsetType = UNSET
     weights: dict[str, float] | UnsetType = UNSET
+
+    @property
+    def abstained(self) -> bool:
+        """The prediction is also null while there is no model, but then it has no probabilities."""
+        return self.prediction is None and bool(self.probabilities)
+
+    @property
+    def unlisted_probability(self) -> float | None:
+        """An estimate for each class that `top` cut off: an even share of what is left."""
+        unlisted = (self.model.classes or 0) - len(self.probabilities)
+        left = min(1.0, max(0.0, 1 - sum(self.probabilities.values())))
+        return left / unlisted if unlisted > 0 else None
 
 
 _decoder = msgspec.json.Decoder(Prediction)
@@ -101,10 +127,13 @@ def encode_predictions(
 ) -> list[bytes]:
     """Built by column with `map`, so that no Python code runs for each event."""
     answers: list[Any] = [repeat(None), repeat({})]
+    by_class: _ByClass = partial(_all_classes, scores.classes)
     if scores.classes:
-        winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
-        probabilities = _by_class(scores.classes, scores.probabilities)
-        answers = [map(scores.classes.__getitem__, winners), probabilities]
+        winners = predicted_columns(scores, scoring)
+        if version.top:
+            listed = listed_columns(scores.probabilities, winners, version.top)
+            by_class = _listed_classes(scores.classes, listed)
+        answers = [predicted_classes(scores, winners), by_class(scores.probabilities)]
     columns = [
         parsed.ids,
         *answers,
@@ -113,17 +142,28 @@ def encode_predictions(
         [record.time for record in records],
         repeat(Raw(to_json(version))),
         [Source(record.partition, record.offset) for record in records],
+        map(_object_with(*parsed.kept), *parsed.kept.values()) if parsed.kept else repeat(UNSET),
     ]
     if scores.evidence:
-        prior = Raw(to_json(dict(zip(scores.classes, scores.prior))))
-        columns += [_by_class(scores.classes, scores.scores), repeat(prior), _evidence(scores)]
+        priors = (
+            by_class(np.broadcast_to(scores.prior, scores.scores.shape))
+            if version.top
+            else repeat(Raw(to_json(dict(zip(scores.classes, scores.prior)))))
+        )
+        columns += [by_class(scores.scores), priors, _evidence(scores, by_class)]
     if scores.weights:
         columns.append(repeat(Raw(to_json(scores.weights))))
     return _encoder.encode_lines(map(Prediction, *columns)).split(b"\n")[:-1]
 
 
-def _by_class(classes: Sequence[Any], matrix: Floats) -> Any:
+def _all_classes(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
     return map(_object_with(*classes), *matrix.T.tolist())
+
+
+def _listed_classes(classes: Sequence[Any], listed: Indices) -> _ByClass:
+    """The keys differ from row to row, so the objects are dicts and not structs."""
+    keys = np.array(classes, object)[listed].tolist()
+    return lambda matrix: map(dict, map(zip, keys, np.take_along_axis(matrix, listed, 1).tolist()))
 
 
 def _skipped(scores: Scores, batch: Batch) -> list[tuple[str, ...]]:
@@ -134,11 +174,11 @@ def _skipped(scores: Scores, batch: Batch) -> list[tuple[str, ...]]:
     return skipped
 
 
-def _evidence(scores: Scores) -> Any:
+def _evidence(scores: Scores, by_class: _ByClass) -> Any:
     columns = [
         [
             logs if used else UNSET
-            for logs, used in zip(_by_class(scores.classes, matrix), scores.used[name].tolist())
+            for logs, used in zip(by_class(matrix), scores.used[name].tolist())
         ]
         for name, matrix in scores.evidence.items()
     ]

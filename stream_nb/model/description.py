@@ -65,12 +65,11 @@ def highlights(attribute: AttributeReport, most: int) -> list[str]:
 
     def telling(word: str) -> float:
         high, low = max(probabilities[word].values()), min(probabilities[word].values())
-        return (high - low) ** 2 / (
-            high + low
-        )  # large if frequent in one class and rare in another
+        # Large if the word is frequent in one class and rare in another.
+        return (high - low) ** 2 / (high + low)
 
     if attribute["kind"] == "text":
         return heapq.nlargest(most, counts, key=telling)
-    if len(counts) <= most:
+    if len(counts) <= most or attribute["kind"] == "time":  # hours and weekdays are read in order
         return list(counts)
     return heapq.nlargest(most, counts, key=lambda value: sum(counts[value].values()))

@@ -40,6 +40,10 @@ class ScorerSettings(Strict):
     """Add the prior and each attribute's evidence to every prediction."""
     min_events: Annotated[int, Field(ge=0)] = 1
     """Wait for a model of this size. With 0, predict null until there is one."""
+    top: Annotated[int, Field(ge=1)] | None = None
+    """List only this many classes, the likeliest first."""
+    keep: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """Fields of the event to copy to its prediction, by name or dotted path."""
 
 
 class JoinerSettings(Strict):

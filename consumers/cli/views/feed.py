@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from rich.live import Live
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats import dead_letters
-from stream_nb.formats.predictions import decode_prediction
+from stream_nb.formats.predictions import decode_prediction, to_json
 
 from ..terminal import console, percent, safe, table
 
@@ -30,11 +30,15 @@ class PredictionRows:
             seen = decode_prediction(record.value)
         except BadEvent:
             return "-", "(not a prediction)", "-", repr(record.value)
-        attributes = ", ".join(f"{name}={value}" for name, value in seen.attributes.items())
         skipped = f" (skipped: {', '.join(seen.skipped)})" if seen.skipped else ""
-        probability = percent(seen.probabilities.get(seen.prediction or ""))
+        kept = f" (kept: {_fields(seen.kept)})" if seen.kept else ""
+        if seen.abstained:
+            answer = "(abstained)", percent(max(seen.probabilities.values()))
+        else:
+            probability = seen.probabilities.get(seen.prediction or "")
+            answer = seen.prediction or "(none)", percent(probability)
         name = "-" if seen.id is None else str(seen.id)
-        return name, seen.prediction or "(none)", probability, attributes + skipped
+        return name, *answer, _fields(seen.attributes) + skipped + kept
 
 
 class DeadLetterRows:
@@ -68,6 +72,13 @@ def feed(rows: type[PredictionRows | DeadLetterRows]) -> Iterator[Show]:
 
     with Live("Waiting for the first record ...", console=screen, refresh_per_second=8) as live:
         yield show
+
+
+def _fields(fields: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{name}={to_json(value).decode() if isinstance(value, list | dict) else value}"
+        for name, value in fields.items()
+    )
 
 
 def _print_lines(rows: Sequence[Sequence[str]]) -> None:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from stream_nb.quality.quality import QualityReport
+from stream_nb.quality.trend import ratio
 from stream_nb.service.joining.served import ServedReport
 
 from ..terminal import console, decimal, percent, table
@@ -45,3 +46,6 @@ def show_served(served: ServedReport) -> None:
         "Corrected: {corrected:,}. Given the default label: {defaulted:,}. Unmatched labels: "
         "{unmatched:,}. Repeated ids: {repeated_ids:,}.".format_map(served)
     )
+    if (abstained := served.get("abstained")) is not None:
+        share = percent(ratio(abstained, served["predictions"]))
+        out.print(f"Abstained: {abstained:,} ({share}). These are learned, but not graded.")

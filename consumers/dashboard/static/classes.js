@@ -18,4 +18,4 @@ export const colour = (label) =>
 export const swatch = (text, paint, dashed = false) =>
   html("span", { class: dashed ? "class dashed" : "class", style: { "--colour": paint } }, text);
 
-export const className = (label) => swatch(label ?? "no model", colour(label));
+export const className = (label) => swatch(label, colour(label));

@@ -1,29 +1,44 @@
 // One prediction's evidence, as bars between the predicted class and its closest rival.
 
 import { bars } from "./charts.js";
-import { className, colour } from "./classes.js";
+import { className, colour, swatch } from "./classes.js";
 import { html, note } from "./dom.js";
-import { clip, own, percent } from "./format.js";
+import { clip, count, own, percent, shown } from "./format.js";
 
-export const verdict = ({ prediction, probabilities }, ...more) =>
-  html("p", { class: "verdict" }, className(prediction), ` ${percent(own(probabilities, prediction))} `, more);
+const MOST_PAIRS = 5;
+
+const ranked = ({ probabilities }) => Object.keys(probabilities).sort((a, b) => probabilities[b] - probabilities[a]);
+// The predicted class, or the likeliest if the model abstained. Without a model there is none.
+const leader = (answer) => answer.prediction ?? ranked(answer)[0];
+
+export const confidence = (answer) => percent(own(answer.probabilities, leader(answer)));
+
+export function outcome(answer) {
+  if (answer.prediction !== null) return className(answer.prediction);
+  return swatch(leader(answer) === undefined ? "no model" : "abstained", "var(--faint)");
+}
+
+export function verdict(answer, ...more) {
+  const line = (text) => html("p", { class: "verdict" }, outcome(answer), text, more);
+  if (answer.prediction !== null || leader(answer) === undefined) return line(` ${confidence(answer)} `);
+  const needed = percent(answer.model.abstain_below);
+  return [line(" "), note("The likeliest class, ", className(leader(answer)), `, has ${confidence(answer)}. An answer needs ${needed}.`)];
+}
+
+// A prediction that was cut to one class has no rival to set its evidence against.
+export const explainsItself = ({ evidence, model }) => evidence && model.top !== 1;
 
 export function evidence(answer, event) {
-  const { prediction: winner, probabilities, skipped } = answer;
-  const [rival] = Object.keys(probabilities)
-    .filter((label) => label !== winner)
-    .sort((a, b) => probabilities[b] - probabilities[a]);
+  const { skipped, model } = answer;
+  const winner = leader(answer);
+  const rival = ranked(answer).find((label) => label !== winner);
   if (rival === undefined) return note("The model knows only one class.");
 
-  const terms = [
-    ["prior", answer.prior],
-    ...Object.entries(answer.evidence).map(([name, logs]) => [clip(`${name} = ${event[name]}`, 70), logs]),
-  ];
   // A class that is ruled out has null for its logarithm.
-  const moves = terms.map(([, logs]) => (logs[winner] ?? -Infinity) - (logs[rival] ?? -Infinity) || 0);
-  const largest = Math.max(1, ...moves.filter(Number.isFinite).map(Math.abs));
-  const rows = moves.map((move, at) => ({
-    name: terms[at][0],
+  const moves = terms(answer, event, (logs) => (logs[winner] ?? -Infinity) - (logs[rival] ?? -Infinity) || 0);
+  const largest = Math.max(1, ...moves.map(({ move }) => Math.abs(move)).filter(Number.isFinite));
+  const rows = moves.map(({ title, move, weight }) => ({
+    name: [clip(title, 70), weight !== undefined && html("span", { class: "note weight" }, `weight ${weight.toFixed(2)}`)],
     size: Math.max(-1, Math.min(1, move / largest)),
     text: `${move < 0 ? "−" : "+"}${Number.isFinite(move) ? Math.abs(move).toFixed(2) : "∞"}`,
     colour: colour(move < 0 ? rival : winner),
@@ -31,6 +46,23 @@ export function evidence(answer, event) {
   return [
     note("Log odds: left is for ", className(rival), ", right is for ", className(winner), "."),
     bars(rows, true),
+    model.weights && note(`Calibrated with the weights ${model.weights}. Each bar includes its weight.`),
     skipped.length > 0 && note(`Skipped, as missing or unseen: ${skipped.join(", ")}.`),
   ];
+}
+
+// The prior, the attributes and the strongest pairs. The other pairs are summed, so the bars still add up.
+function terms({ prior, evidence, weights }, event, moveOf) {
+  const [attributes, pairs] = [[], []];
+  for (const [name, logs] of Object.entries(evidence)) {
+    const term = { move: moveOf(logs), weight: own(weights, name) };
+    if (Object.hasOwn(event, name)) attributes.push({ ...term, title: `${name} = ${shown(event[name])}` });
+    else pairs.push({ ...term, title: name });
+  }
+  pairs.sort((a, b) => Math.abs(b.move) - Math.abs(a.move));
+  if (pairs.length > MOST_PAIRS + 1) {
+    const rest = pairs.splice(MOST_PAIRS);
+    pairs.push({ title: `${count(rest.length)} more pairs`, move: rest.reduce((sum, { move }) => sum + move, 0) });
+  }
+  return [{ title: "prior", move: moveOf(prior) }, ...attributes, ...pairs];
 }

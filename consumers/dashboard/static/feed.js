@@ -1,10 +1,9 @@
 // The list of predictions, and the evidence of the chosen one.
 
 import { call, inWords } from "./api.js";
-import { className } from "./classes.js";
 import { byId, html, note, show } from "./dom.js";
-import { evidence, verdict } from "./explanation.js";
-import { clip, count, own, percent } from "./format.js";
+import { confidence, evidence, explainsItself, outcome, verdict } from "./explanation.js";
+import { clip, count, shown } from "./format.js";
 
 const [list, classFilter, idFilter] = ["feed", "class-filter", "id-filter"].map(byId);
 let paused = false;
@@ -41,15 +40,16 @@ function describe(found, searched) {
   return found ? "Newest first." : `None of the latest ${count(searched)} matches.`;
 }
 
+const fields = (values) => Object.entries(values).map(([name, value]) => `${name} = ${shown(value)}`).join(" · ");
+
 function row(prediction) {
-  const attributes = Object.entries(prediction.attributes).map(([name, value]) => `${name} = ${value}`);
   const button = html(
     "button",
     { type: "button", tabindex: -1 },
     html("span", {}, clip(String(prediction.id ?? "–"), 100)),
-    className(prediction.prediction),
-    html("span", {}, percent(own(prediction.probabilities, prediction.prediction))),
-    html("span", { class: "note" }, clip(attributes.join(" · "), 200)),
+    outcome(prediction),
+    html("span", {}, confidence(prediction)),
+    html("span", { class: "note" }, clip(fields(prediction.attributes), 200)),
   );
   button.addEventListener("click", (click) => explain(prediction, button, click));
   return html("li", { "data-key": key(prediction) }, button);
@@ -60,24 +60,31 @@ async function explain(prediction, button, click) {
   (chosen = button).setAttribute("aria-current", "true");
   let reasons;
   try {
-    const answer = prediction.evidence ? prediction : await call("predict", prediction.attributes);
+    const answer = explainsItself(prediction) ? prediction : await call("predict", prediction.attributes);
     reasons = [otherModel(prediction, answer), evidence(answer, prediction.attributes)];
   } catch (error) {
     reasons = html("p", { class: "notice" }, inWords(error));
   }
   if (chosen !== button) return;
-  show("why", verdict(prediction, html("span", { class: "note" }, String(prediction.id ?? ""))), reasons);
+  const kept = fields(prediction.kept ?? {});
+  const id = html("span", { class: "note" }, String(prediction.id ?? ""));
+  show("why", verdict(prediction, id), reasons, kept && note(clip(`Kept: ${kept}`, 400)));
   if (click.detail > 0) byId("why-card").scrollIntoView({ block: "nearest" });
 }
 
-function otherModel({ model: then }, { model: now, prediction, probabilities }) {
-  if (JSON.stringify(then) === JSON.stringify(now)) return null;
+// How many classes a prediction lists says nothing about its model.
+const version = ({ top, classes, ...model }) => JSON.stringify(model);
+const summary = ({ events, alpha, weights }) =>
+  `${count(events)} events, alpha ${alpha}${weights ? `, weights ${weights}` : ""}`;
+
+function otherModel({ model: then }, answer) {
+  const now = answer.model;
+  if (version(then) === version(now)) return null;
   const sum = ({ offsets }) => offsets.reduce((a, b) => a + b, 0);
   const which = then.id === now.id && sum(now) > sum(then) ? "a newer" : "another";
   return note(
-    `This evidence comes from ${which} model (${count(now.events)} events, alpha ${now.alpha}) than the `,
-    `prediction did (${count(then.events)}, alpha ${then.alpha}). It says ${prediction}, `,
-    `${percent(probabilities[prediction])}.`,
+    `This evidence comes from ${which} model (${summary(now)}) than the prediction did (${summary(then)}). `,
+    answer.prediction === null ? "It abstains." : `It says ${answer.prediction}, ${confidence(answer)}.`,
   );
 }
 

@@ -7,6 +7,10 @@ export const short = (number) =>
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
+// A field's value as text. That of a set is a list.
+export const shown = (value) =>
+  Array.isArray(value) ? `[${value.map(shown).join(", ")}]` : value instanceof Object ? JSON.stringify(value) : String(value);
+
 export function duration(seconds) {
   if (seconds == null) return "–";
   const units = [[86400, "d"], [3600, "h"], [60, "min"]];

@@ -5,6 +5,8 @@ import { className, colour } from "./classes.js";
 import { figure, html, note, show } from "./dom.js";
 import { clip, count, percent, short } from "./format.js";
 
+const HOURS = 24;
+
 export function showModel(model, classes) {
   if (!model.events) {
     return show("model", note("No model yet. Run a trainer, and send labelled events with: stream-nb replay FILE"));
@@ -27,7 +29,7 @@ export function showModel(model, classes) {
       { class: "grid" },
       figure("Priors", "", bars(priors)),
       Object.entries(model.attributes).map(([name, attribute]) =>
-        (attribute.gaussians ? bells : table)(name, attribute, classes),
+        (attribute.gaussians ? bells : attribute.kind === "time" ? timetables : table)(name, attribute, classes),
       ),
     ),
   );
@@ -35,6 +37,18 @@ export function showModel(model, classes) {
 
 function table(name, { kind, rows, values }, classes) {
   if (!rows.length) return figure(name, "", note("No value yet."));
+  const some = kind === "text" ? "most telling words" : "commonest values";
+  const remark = kind === "text" || values > rows.length ? `${some} of ${count(values)}` : "";
+  return figure(name, remark, heat(kind, rows, classes));
+}
+
+// The hours and the weekdays each sum to one, so each has its own scale of heat.
+const timetables = (name, { kind, rows }, classes) => [
+  figure(name, "hour, in UTC", heat(kind, rows.slice(0, HOURS), classes)),
+  figure(name, "weekday, in UTC", heat(kind, rows.slice(HOURS), classes)),
+];
+
+function heat(kind, rows, classes) {
   const shares = rows.map(({ probabilities }) => classes.map((label) => probabilities[label]));
   const hottest = Math.max(...shares.flat());
   const text = (share) => (share < 0.001 && share > 0 ? `${(100 * share).toPrecision(1)}%` : percent(share));
@@ -43,9 +57,7 @@ function table(name, { kind, rows, values }, classes) {
     // Words are all rare, so each is set against its own likeliest class.
     cells: row.map((share) => ({ heat: share / (kind === "text" ? Math.max(...row) : hottest), text: text(share) })),
   }));
-  const some = kind === "text" ? "most telling words" : "commonest values";
-  const remark = kind === "text" || values > rows.length ? `${some} of ${count(values)}` : "";
-  return figure(name, remark, heatMap("", classes, body));
+  return heatMap("", classes, body);
 }
 
 function bells(name, { gaussians, observed }, classes) {

@@ -25,9 +25,10 @@ export function showStatus({ consumers, model, quality, served, dead_letters: le
   show("letters", letters.length ? letters.map(letter) : note("None."));
 }
 
-const servedTiles = ({ recent, accuracy, labelled_share: share, mean_delay_seconds: delay }) => [
+const servedTiles = ({ recent, accuracy, labelled_share: share, mean_delay_seconds: delay, abstained, predictions }) => [
   tile("Served accuracy", percent(recent.accuracy), `lifetime ${percent(accuracy)}`),
   tile("Got a label", percent(share), `after ${duration(delay)} on average`),
+  abstained !== undefined && tile("Abstained", percent(abstained / predictions), `${count(abstained)} of ${count(predictions)}`),
 ];
 
 const drift = ({ alerts, last }) =>

@@ -4,6 +4,7 @@ import { call, inWords } from "./api.js";
 import { byId, html, show } from "./dom.js";
 import { evidence, verdict } from "./explanation.js";
 
+const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z" };
 let schema = null;
 let inputs = new Map();
 
@@ -26,8 +27,8 @@ export function offerFields(model) {
 
 function input(kind, at) {
   if (kind === "text") return html("textarea", { rows: 2 });
-  if (kind === "number") return html("input", { type: "number", step: "any" });
-  return html("input", { list: `choices-${at}`, autocomplete: "off" });
+  if (kind === "number" || kind === "histogram") return html("input", { type: "number", step: "any" });
+  return html("input", { list: `choices-${at}`, autocomplete: "off", placeholder: EXAMPLES[kind] ?? "" });
 }
 
 byId("what-if").addEventListener("submit", async (submission) => {

@@ -2,14 +2,16 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 
 from pydantic import ValidationError
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.formats.choices import predicted_classes, predicted_columns
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.tables import Label
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
 from stream_nb.service.state.weights import KEPT
@@ -39,6 +41,10 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
         return
     if not version.events:
         return
+    if version.top is not None and version.classes != (classes := len(model.classes())):
+        detail = f"names a model of {version.classes} classes, which had {classes}"
+        findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+        return
     if version.weights is not None:
         if not (weights := history.weights.get(version.weights)):
             if history.weights.is_full:
@@ -54,6 +60,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
             positive=version.positive,
             threshold=version.threshold,
             calibrate=version.weights is not None,
+            abstain_below=version.abstain_below,
         )
         events = [prediction.attributes for prediction in predictions]
         batch = BatchParser(history.schema).batch(events)
@@ -62,15 +69,30 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
         return
 
     scores = model.score(batch, scoring)
-    winners = scoring.decide_rows(scores.classes, scores.probabilities).tolist()
+    winners = predicted_classes(scores, predicted_columns(scores, scoring))
     for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
         true, said = dict(zip(scores.classes, row)), prediction.probabilities
-        if said.keys() != true.keys() or any(abs(p - true[c]) > TOLERANCE for c, p in said.items()):
+        if not _has_probabilities(prediction, true):
             findings.fault("wrong probability", f"{_name(prediction)} has {said}, not {true}")
-        elif prediction.prediction != scores.classes[winner]:
-            detail = f"is {prediction.prediction!r}, not {scores.classes[winner]!r}"
+        elif prediction.prediction != winner:
+            detail = f"is {prediction.prediction!r}, not {winner!r}"
             findings.fault("wrong prediction", f"{_name(prediction)} {detail}")
     findings.checked["predictions recomputed"] += len(predictions)
+
+
+def _has_probabilities(prediction: Prediction, true: dict[Label, float]) -> bool:
+    said, top = prediction.probabilities, prediction.model.top
+    if any(c not in true or abs(p - true[c]) > TOLERANCE for c, p in said.items()):
+        return False
+    if top is None:
+        return len(said) == len(true)
+    if len(said) != min(top, len(true)) or prediction.prediction not in (None, *said):
+        return False
+    # Classes that tie but for rounding may be listed either way, so the list is not recomputed.
+    likeliest_cut = max((p for c, p in true.items() if c not in said), default=0.0)
+    in_order = all(first >= second for first, second in pairwise(said.values()))
+    others = (p for c, p in said.items() if c != prediction.prediction)
+    return in_order and all(p >= likeliest_cut - TOLERANCE for p in others)
 
 
 def _name(prediction: Prediction) -> str:

@@ -39,6 +39,12 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     rank: tuple[int, int, int] | None = None
     learned_in: int | None = None
     """The partition of the labelled topic that it went to. A retraction must go there too."""
+    unlisted: float | None = None
+    """The probability that is assumed for each class that `scorer.top` cut off."""
+
+    @property
+    def abstained(self) -> bool:
+        return self.prediction is None and bool(self.probabilities)
 
 
 Entry = LateLabel | ServedEvent

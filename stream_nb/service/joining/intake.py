@@ -59,6 +59,5 @@ class Intake:
                 require_scalar(value)
         name = required_id(served.id, self._id_field)
         fields = {self._id_field: served.id} | served.attributes
-        return ServedEvent(
-            FIRST_FORMAT, name, served.time, fields, served.prediction, served.probabilities
-        )
+        answer, unlisted = (served.prediction, served.probabilities), served.unlisted_probability
+        return ServedEvent(FIRST_FORMAT, name, served.time, fields, *answer, unlisted=unlisted)

@@ -37,6 +37,7 @@ class Matcher:
         self._default = (
             None if default is None else EventReader(settings.model_schema).read_label(default)
         )
+        self._may_abstain = settings.scoring.abstain_below is not None
         self._effects = Effects()
 
     def add(self, number: int, entry: Entry) -> None:
@@ -53,6 +54,8 @@ class Matcher:
             self._effects.counters["repeated_ids"] += 1
         else:
             self._effects.counters["predictions"] += 1
+            if entry.abstained or self._may_abstain:  # with the setting, a zero is reported too
+                self._effects.counters["abstained"] += entry.abstained
             early = self.store.near(entry, LateLabel, self._window)
             for waiting, late in sorted(early, key=lambda e: e[1].rank, reverse=True):
                 self._apply_label(entry, late)

@@ -1,7 +1,9 @@
 """How the predictions that were really served turned out."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, NotRequired, Self
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from stream_nb.quality.grader import Answer, Answers, tally
 from stream_nb.quality.trend import Means, Tally, Trend, ratio
@@ -23,6 +25,7 @@ class ServedReport(Means):
     labelled_share: float | None
     mean_delay_seconds: float | None
     recent: Means
+    abstained: NotRequired[int]
 
 
 class Served(Trend):
@@ -36,6 +39,8 @@ class Served(Trend):
     unmatched: int = 0
     delay: int = 0
     """From each event to its first label, summed, in milliseconds."""
+    abstained: int | None = None
+    """None, and so neither stored nor reported, unless the model may abstain."""
 
     @classmethod
     def of(cls, counters: Mapping[str, int], grades: Sequence[Grade], now: int) -> "Served":
@@ -52,9 +57,12 @@ class Served(Trend):
         super().merge(later)
         for name in (*_COUNTERS, "delay"):
             setattr(self, name, getattr(self, name) + getattr(later, name))
+        if later.abstained is not None:
+            self.abstained = (self.abstained or 0) + later.abstained
 
     def report(self) -> ServedReport:
-        return {
+        total = self.total.means()
+        report: ServedReport = {
             "predictions": self.predictions,
             "repeated_ids": self.repeated_ids,
             "labelled": self.labelled,
@@ -63,13 +71,27 @@ class Served(Trend):
             "unmatched": self.unmatched,
             "labelled_share": ratio(self.labelled, self.predictions),
             "mean_delay_seconds": ratio(self.delay / 1000, self.labelled),
-            **self.total.means(),
+            "graded": total["graded"],
+            "accuracy": total["accuracy"],
+            "log_loss": total["log_loss"],
             "recent": self.recent().means(),
         }
+        if self.abstained is not None:
+            report["abstained"] = self.abstained
+        return report
+
+    @model_serializer(mode="wrap")
+    def _without_nulls(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        return {name: value for name, value in serialize(self).items() if value is not None}
 
 
 def _tally(labelled: Sequence[tuple[ServedEvent, str | None]], now: int = 0) -> Tally:
     if not labelled:
         return Tally(time=now)
-    answers = [Answer.of(label, event.prediction, event.probabilities) for event, label in labelled]
-    return tally(Answers.of(answers), now=now)
+    return tally(Answers.of([_answer(event, label) for event, label in labelled]), now=now)
+
+
+def _answer(event: ServedEvent, label: str | None) -> Answer:
+    answer = Answer.of(label, event.prediction, event.probabilities)
+    listed = label in event.probabilities
+    return answer if listed else answer._replace(label_probability=event.unlisted or 0.0)

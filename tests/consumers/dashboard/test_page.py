@@ -16,6 +16,7 @@ colour = "category"
 size = "number"
 notes = "text"
 """
+CATEGORIES = "\n".join(f'{name} = "category"' for name in "pqrst")
 LABELLED = [
     {"colour": colour, "size": size, "notes": notes, "y": y}
     for colour, size, notes, y in [
@@ -109,4 +110,56 @@ def test_served_quality_and_drift_are_shown(colours, page):
     colours.run("joiner", "--until-idle")
     expect(page.locator("#tiles")).to_contain_text("Served accuracy100.0%")
     expect(page.locator("#tiles")).to_contain_text("Got a label25.0%")
+    expect(page.locator("#tiles")).not_to_contain_text("Abstained")
     assert "Drift alerts" in colours.run("status").stdout
+
+
+@pytest.mark.parametrize("top", [1, 2])
+def test_calibrated_cut_and_abstaining_predictions_are_shown(project, page, top):
+    project.configure(f"""
+        label = "y"
+        model = "aode"
+        calibrate = true
+        abstain_below = 0.7
+        scorer = {{ top = {top}, keep = ["trace"], explain = true, min_events = 0 }}
+        [attributes]
+        amount = "histogram"
+        tags = "set"
+        at = "time"
+        {CATEGORIES}
+    """)
+
+    def event(n):
+        telling = {"amount": 10 ** (n % 3) + n / 99, "tags": [f"tag{n % 3}", MARKUP], "p": n % 3}
+        return telling | {"at": 5000 * n} | {name: n % k for name, k in zip("qrst", (2, 4, 5, 7))}
+
+    project.score([{"id": "early", "p": 1}])
+    project.train([event(n) | {"y": "ABC"[n % 3]} for n in range(300)])
+    project.score([event(1) | {"id": "sure", "trace": {"id": 7}}, {"id": "unsure", "q": 1}])
+    project.run("joiner", "--until-idle")
+    page.goto(Server(project, "dashboard", "--port").ready().url)
+    expect(page.locator("#tiles")).to_contain_text("Abstained33.3%")
+    rows, why = page.locator("#feed button"), page.locator("#why")
+    expect(rows.filter(has_text="early")).to_contain_text("no model")
+    rows.filter(has_text="abstained").click()
+    for text in ("abstained unsure", "An answer needs 70.0%", "q = 1"):
+        expect(why).to_contain_text(text)
+
+    rows.filter(has_text=f"tags = [tag1, {MARKUP}]").click()
+    for text in ("p = 1weight ", " × ", "5 more pairs", "with the weights", 'trace = {"id":7}'):
+        expect(why).to_contain_text(text)
+    expect(why.locator(".track")).to_have_count(1 + 8 + 5 + 1)
+    expect(why).not_to_contain_text("This evidence comes from")
+
+    hours, days = (page.locator("#model figure", has_text=f"{t}, in UTC") for t in ("hour", "day"))
+    expect(hours.locator("tbody th")).to_have_text([f"{hour:02}:00" for hour in range(24)])
+    expect(days.locator("tbody th")).to_have_text(["mon", "tue", "wed", "thu", "fri", "sat", "sun"])
+
+    for name, value in {"amount": "101.5", "tags": "tag2|new", "at": "2026-12-25T16:45Z"}.items():
+        page.locator("#what-if").get_by_label(name, exact=True).fill(value)
+    page.get_by_role("button", name="Score").click()
+    for text in ("amount = 101.5", "tags = tag2|new", "at = 2026-12-25T16:45Z"):
+        expect(page.locator("#what-if-answer .bars")).to_contain_text(text)
+    for word in ("undefined", "NaN", "[object"):
+        expect(page.locator("main")).not_to_contain_text(word)
+    expect(page.locator("img")).to_have_count(0)
