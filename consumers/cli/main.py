@@ -18,7 +18,7 @@ _SERVICES = ("trainer", "scorer", "joiner")
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its threads spin at import
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on small matrices, more threads only spin
     for stop in (signal.SIGTERM, signal.SIGINT):  # a shell's `&` leaves the second ignored
         signal.signal(stop, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

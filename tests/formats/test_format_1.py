@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter
+from functools import partial
 
 import jsonschema
 import pytest
 
 from stream_nb import NaiveBayes
-from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.versions import NewerFormat
 from stream_nb.service.configuration import load_settings
@@ -17,17 +17,12 @@ from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.state.store import ModelStore
 from tests.support import ROOT
 from tests.support.models import counts
+from tests.support.stored import stored_records
 
 FIXTURES = ROOT / "tests/fixtures/format-1"
 SETTINGS = load_settings(FIXTURES / "configuration.toml")
 PREDICTION = decode_prediction((FIXTURES / "prediction.json").read_bytes())
-
-
-def records(topic):
-    for offset, line in enumerate((FIXTURES / f"{topic}.jsonl").read_bytes().splitlines()):
-        key, headers, value = json.loads(line).values()
-        headers = [(name, text.encode()) for name, text in headers.items()]
-        yield Record(topic, 0, offset, 0, key.encode(), value and value.encode(), headers)
+records = partial(stored_records, FIXTURES)
 
 
 def test_the_configuration_keeps_its_model_id():

@@ -189,5 +189,5 @@ def test_too_many_weights_are_refused_and_change_nothing():
 def test_rivers_checks_pass(monkeypatch):
     # In full, River's data sets would take half a minute.
     datasets = [list(dataset.take(150)) for dataset in (Phishing(), ImageSegments())]
-    monkeypatch.setattr(checks, "_yield_datasets", lambda _: datasets)
+    monkeypatch.setattr(checks, "_yield_datasets", lambda _, scale=1: datasets)
     checks.check_estimator(NaiveBayes(calibrate=True))

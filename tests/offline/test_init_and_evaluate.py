@@ -177,7 +177,7 @@ def test_compare_finds_pairs_bins_and_a_half_life_and_prints_settings_that_work(
     report = offline.json("evaluate", file, "--compare")
     losses = [variant["log_loss"] for variant in report["variants"]]
     assert losses == sorted(losses)
-    assert report["settings"].keys() >= {"model", "half_life", "time", "attributes"}
+    assert report["settings"].keys() == {"model", "half_life", "time", "attributes"}
     assert report["accuracy"] > 0.75 > 0.6 > report["variants"][-1]["accuracy"]
 
     printed = offline.run("evaluate", file, "--compare").stdout

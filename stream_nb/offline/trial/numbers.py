@@ -23,6 +23,7 @@ def histogram_for(kind: Numeric, numbers: Sequence[float], for_pairs: bool) -> H
     histogram = kind if isinstance(kind, Histogram) else Histogram(digits=_digits(numbers))
     if for_pairs and numbers and not histogram.bins:
         bins = min(_MOST_PAIR_BINS, max(2, isqrt(len(numbers) // _EVENTS_IN_A_PAIR)))
+        bins -= bins % 2  # so that the median is an edge
         cells = histogram.read_column(numbers)
         edges = quantile_edges([cell for cell in cells if cell is not None] or numbers, bins)
         return replace(histogram, bins=edges or None)
