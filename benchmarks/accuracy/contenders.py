@@ -1,0 +1,29 @@
+"""Who takes part, by the names that `--who` takes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from benchmarks.accuracy import boosting, online, ours, vowpal
+
+
+class Contender(NamedTuple):
+    title: str
+    run: Callable
+    """From a `Stream` to a `Run`, or to None if it cannot take that stream."""
+
+
+CONTENDERS = {
+    "init": Contender("**init**", ours.whole_file),
+    "quarter": Contender("**init on a quarter**", ours.first_quarter),
+    "plain": Contender("init --plain", ours.plain),
+    "vw": Contender("Vowpal Wabbit", vowpal.vowpal_wabbit),
+    "boosting": Contender("Boosting", boosting.boosting),
+    "forest": Contender("Forest", online.forest),
+    "majority": Contender("Majority", online.majority),
+    "last": Contender("Last label", online.last_label),
+}
+GROUPS = {
+    "ours": ("init", "quarter", "plain"),
+    "peers": ("vw", "boosting", "forest"),
+    "baselines": ("majority", "last"),
+}

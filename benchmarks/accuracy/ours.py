@@ -1,0 +1,79 @@
+"""stream-nb as a user gets it: `init`, then `evaluate`, through the installed program."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.accuracy.grading import Run
+
+PROGRAM = Path(sys.executable).with_name("stream-nb")
+
+
+def whole_file(stream):
+    """`init` sees rows that are graded later, as no peer does."""
+    return _run(stream, stream.rows)
+
+
+def first_quarter(stream):
+    return _run(stream, stream.rows[: stream.quarter])
+
+
+def plain(stream):
+    return _run(stream, stream.rows, "--plain")._replace(choice="")
+
+
+def _run(stream, shown, *options):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _write(folder / "shown.csv", shown)
+        _write(folder / "all.csv", stream.rows)
+        began = time.monotonic()
+        config = _command(folder, "init", "shown.csv", "--label", stream.label, *options)
+        seconds = time.monotonic() - began
+        (folder / "chosen.toml").write_text(config, encoding="utf-8")
+        _command(folder, "evaluate", "all.csv", "--config", "chosen.toml", "--predictions", "out")
+        lines = list(map(json.loads, (folder / "out").read_bytes().splitlines()))
+    assert [line["label"] for line in lines] == stream.labels
+    return Run([line["probabilities"] for line in lines], _describe(config), seconds)
+
+
+def _write(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _command(folder, *arguments):
+    # Settings in the environment would override what `init` chose.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("STREAM_NB_")}
+    done = subprocess.run(
+        [PROGRAM, *arguments], cwd=folder, env=env, capture_output=True, encoding="utf-8"
+    )
+    if done.returncode:
+        sys.exit(f"stream-nb {arguments[0]} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def _describe(config):
+    settings = tomllib.loads(config)
+    chosen = [settings.get("model", "naive-bayes")]
+    chosen += ["calibrated"] if settings.get("calibrate") else []
+    chosen += [f"{name} {settings[name]}" for name in ("alpha", "half_life") if name in settings]
+    kinds = Counter(map(_kind, settings["attributes"].values()))
+    return f"{', '.join(chosen)}; {', '.join(f'{n} {kind}' for kind, n in sorted(kinds.items()))}"
+
+
+def _kind(setting):
+    if isinstance(setting, str):
+        return setting
+    if setting["kind"] == "number" and "bins" in setting:
+        return "binned"
+    return setting["kind"] + (" with word pairs" if setting.get("ngrams", 1) > 1 else "")
