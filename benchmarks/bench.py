@@ -32,6 +32,7 @@ class Bench:
         project = Project(self.folder, self.address)
         project.set_kafka(client=client)
         lines = ['label = "y"', assignment("attributes", workload.attributes)]
+        lines.append(assignment("calibrate", workload.calibrate))
         project.env["STREAM_NB_CONFIG"] = project.write(
             f"{project.name}.toml", "\n".join([*lines, assignment("topics", topics)])
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import throughput
 from benchmarks.bench import Bench
+from benchmarks.calibration import calibrated
 from benchmarks.growth import memory, restart, width
 from benchmarks.joining import joiner
 from benchmarks.latency import latency
@@ -21,7 +22,7 @@ from tests.support.project import QUICK_BROKER
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
-    **{part.__name__: part for part in (takeover, evaluate, demo)},
+    **{part.__name__: part for part in (calibrated, takeover, evaluate, demo)},
 }
 
 

@@ -41,8 +41,8 @@ RACES = {
 }
 
 
-def race(bench, repeats, contenders):
-    """The first contender is ours. All take turns, so that a slow spell hits them alike."""
+def take_turns(bench, repeats, contenders):
+    """Each one's rates. They take turns, so that a slow spell hits them alike."""
     for contender in contenders:
         contender.check(bench)
     rates = {contender: [] for contender in contenders}
@@ -50,6 +50,12 @@ def race(bench, repeats, contenders):
         print(f"{contenders[0].workload.name}: turn {turn + 1} of {repeats}", file=sys.stderr)
         for contender in contenders:
             rates[contender].append(contender.rate(bench))
+    return rates
+
+
+def race(bench, repeats, contenders):
+    """The first contender is ours."""
+    rates = take_turns(bench, repeats, contenders)
     ours = median(rates[contenders[0]])
     print_table(
         ["Workload", "Task", "Who", "Client", "Events a second", "Ours ÷ this"],

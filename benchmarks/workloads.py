@@ -20,6 +20,7 @@ class Workload:
     training: int
     backlog: int
     """Events enough to keep the fastest contender busy while it is timed."""
+    calibrate: bool = False
 
     def events(self, size: int | None, seed: int) -> Iterator[Event]:
         chance = random.Random(seed)
@@ -75,5 +76,6 @@ BINNED = _mixed_with(
     "30 mixed, binned", {"kind": "number", "bins": [-1.2, -0.7, -0.3, 0, 0.3, 0.7, 1.2]}
 )
 GAUSSIAN = _mixed_with("30 mixed, Gaussian", "number")
+HISTOGRAM = _mixed_with("30 mixed, histograms", "histogram")
 NARROW, WIDE = _with_values(10), _with_values(100_000)
 TEXT = Workload("text", {"notes": "text"}, _text, 20_000, 300_000)

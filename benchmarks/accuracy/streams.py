@@ -5,7 +5,6 @@ import random
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from river import datasets
 
