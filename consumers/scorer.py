@@ -7,6 +7,7 @@ from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.headers import is_for_trainer_only
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
+from stream_nb.service.inputs import event_source
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
@@ -30,7 +31,12 @@ class Scorer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._parser = BatchParser(settings.model_schema, settings.id, keep=settings.scorer.keep)
+        self._parser = BatchParser(
+            settings.model_schema,
+            settings.id,
+            source=event_source(settings),
+            keep=settings.scorer.keep,
+        )
         self._follower: ModelFollower | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
@@ -64,8 +70,8 @@ class Scorer(Step):
         outcome = Outcome()
         if self.settings.shares_input:
             records = [record for record in records if not is_for_trainer_only(record)]
-        parsed = self._parser.parse(records)
-        if records := outcome.reject(records, parsed.bad):
+        outcome.take(parsed := self._parser.parse(records))
+        if records := parsed.records:
             settings, model, scoring = self.settings, self.store.model, self.settings.scoring
             scores = model.score(parsed.batch, scoring, settings.scorer.explain)
             version = ModelVersion.of(model, self.store.version(), scoring, settings.scorer.top)

@@ -11,6 +11,7 @@ from stream_nb.model.calibration import SLICE_SHARE
 from stream_nb.model.learner import Learner
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
+from stream_nb.service.inputs import event_source
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.calibrator import Calibrator
 from stream_nb.service.state.changelog import ChangelogWriter
@@ -44,7 +45,9 @@ class Trainer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._parser = BatchParser(settings.model_schema, labeled=True)
+        self._parser = BatchParser(
+            settings.model_schema, labeled=True, source=event_source(settings)
+        )
         self._changelogs: dict[int, ChangelogWriter] = {}
         self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
         self._follower: ModelFollower | None = None
@@ -99,8 +102,8 @@ class Trainer(Step):
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
-        parsed = self._parser.parse(records)
-        records = outcome.reject(records, parsed.bad)
+        outcome.take(parsed := self._parser.parse(records))
+        records = parsed.records
         outcome.count_gaps(parsed.batch, used={})
         learner, done = Learner(self.store.schema, shard.counts), 0
         share = SLICE_SHARE if self.settings.scoring.calibrate else 1 / 8
@@ -110,7 +113,7 @@ class Trainer(Step):
             batch = parsed.batch[rows]
             self._grade(delta, batch, self._drift[records[0].partition], now)
             change, refused = learner.learn(batch)
-            outcome.reject(records[rows], refused)
+            outcome.rejected += [(records[done + row], error) for row, error in refused.items()]
             self.store.model.counts.merge(change)
             delta.counts.merge(change)
             delta.time = now

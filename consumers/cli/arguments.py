@@ -9,6 +9,7 @@ from pathlib import Path
 
 Options = Callable[[ArgumentParser], None]
 _LOOPBACK = "127.0.0.1"
+_FILE_HELP = "CSV, TSV or JSON Lines; .gz too; - is stdin"
 
 
 def build_parser() -> ArgumentParser:
@@ -55,9 +56,9 @@ def build_parser() -> ArgumentParser:
     add("--model", type=Path, metavar="FILE", help="use an exported model, and no broker")
     add("--input", metavar="FILE", help="classify each row of a file; writes CSV")
 
-    add = command("init", "try settings on a file, and print the best", _file)
+    add = command("init", "try settings on a file or a topic, and print the best", _history)
     add("--label", required=True, metavar="COLUMN", help="the column to predict")
-    add("--name", help="the prefix of topics and groups; default: the file's name")
+    add("--name", help="the prefix of topics and groups; default: after the file or topic")
     add("--plain", action="store_true", help="plain Naive Bayes, without trying other settings")
 
     summary = "test-then-train on a file, with no broker"
@@ -126,7 +127,17 @@ def _reading(parser: ArgumentParser) -> None:
 
 
 def _file(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="CSV, TSV or JSON Lines; .gz too; - is stdin")
+    parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    _reading(parser)
+
+
+def _history(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group(required=True).add_argument
+    either("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    either("--topic", help="read this topic's latest records instead")
+    add = parser.add_argument
+    add("--bootstrap-servers", metavar="HOST:PORT", help="with --topic; default: 127.0.0.1:9092")
+    add("--config", metavar="FILE", help="with --topic: its [kafka], [registry] and [input] apply")
     _reading(parser)
 
 

@@ -98,17 +98,21 @@ def _data_routes(live: Live) -> APIRouter:
             503: {"description": "There is no model yet"},
         },
     )
-    async def predict(request: Request) -> StrictJSON:
+    async def predict(
+        request: Request,
+        prepared: Annotated[bool, Query(description="Skip the envelope and the transform")] = False,
+    ) -> StrictJSON:
         """Score an event with the live model, as `predict --json` does. Publishes nothing."""
-        return await run_in_threadpool(_predict, live, await request.body())
+        return await run_in_threadpool(_predict, live, await request.body(), prepared)
 
     return routes
 
 
-def _predict(live: Live, body: bytes) -> StrictJSON:
+def _predict(live: Live, body: bytes, prepared: bool) -> StrictJSON:
     with live.store() as store:
         try:
-            values = EventReader(store.schema).values(decode(body))
+            reader, event = EventReader(store.schema), decode(body)
+            values = reader.values(event if prepared else live.source.to_score(event, reader))
         except BadEvent as error:
             return StrictJSON(Refusal(reason=error.reason, detail=str(error)), 422)
         if not store.model.counts.events:

@@ -11,6 +11,7 @@ from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.quality.trend import ratio
 from stream_nb.service import status
+from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.settings import Settings
@@ -33,7 +34,7 @@ class Live:
     """Requests may read its attributes at any time: each is replaced whole."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.source = settings, event_source(settings)
         self.loading = True
         self.problem: str | None = None
         self.predictions: list[Record] = []

@@ -183,7 +183,9 @@ class Joiner(Step):
         times = []
         for record in records:
             try:
-                entry = self._intake.read(record, now)
+                if not (entry := self._intake.read(record, now)):
+                    outcome.skipped += 1
+                    continue
                 outcome.outputs.append(self._intake.enqueue(entry))
                 times.append(entry.time)
             except BadEvent as error:

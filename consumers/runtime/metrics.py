@@ -32,6 +32,7 @@ class Metrics:
         self._ours: dict[str, Any] = {"namespace": "stream_nb", "registry": self.registry}
         ours = self._ours
         self._events = Counter("events", "Records processed, dead letters included", **ours)
+        self._skipped = Counter("skipped_events", "Left out by envelope or transform", **ours)
         self._dead_letters = Counter("dead_letters", "Dead letters written", ["reason"], **ours)
         self._gaps = {
             "missing": Counter("missing_values", "Events without a value", ["attribute"], **ours),
@@ -46,6 +47,7 @@ class Metrics:
 
     def committed(self, work: Work, seconds: float) -> None:
         self._events.inc(work.events)
+        self._skipped.inc(work.skipped)
         self._commits.observe(seconds)
         for reason, count in work.dead_letters.items():
             self._dead_letters.labels(reason).inc(count)

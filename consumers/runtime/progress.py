@@ -18,6 +18,7 @@ class Work:
 
     events: int = 0
     tombstones: int = 0
+    skipped: int = 0
     dead_letters: Counter[str] = field(default_factory=Counter)
     """By reason."""
     examples: dict[str, str] = field(default_factory=dict)
@@ -27,6 +28,7 @@ class Work:
     def add(self, events: int, tombstones: int, outcome: Outcome) -> None:
         self.events += events - outcome.internal
         self.tombstones += tombstones
+        self.skipped += outcome.skipped
         self.gaps.update(outcome.gaps)
         for record, error in outcome.rejected:
             self.dead_letters[error.reason] += 1
@@ -38,7 +40,7 @@ class Work:
 class Progress:
     def __init__(self) -> None:
         self.events = 0
-        self.tombstones = 0
+        self.tombstones = self.skipped = 0
         self.dead_letters: Counter[str] = Counter()
         self.positions: Offsets = {}
         self.ready = False
@@ -72,6 +74,7 @@ class Progress:
                 log.warning("First dead letter of its kind, %s.", example)
         self.events += work.events
         self.tombstones += work.tombstones
+        self.skipped += work.skipped
         self.dead_letters.update(work.dead_letters)
         self.positions = positions
         if self._reported[1] == 0 and 2 * work.dead_letters.total() > work.events >= 10:
@@ -79,7 +82,8 @@ class Progress:
 
     def report(self) -> None:
         totals = self._totals()
-        log.info("So far: %d events, %d dead letters, %d tombstones skipped.", *totals)
+        more = f" The envelope or the transform left out {self.skipped}." if self.skipped else ""
+        log.info("So far: %d events, %d dead letters, %d tombstones skipped.%s", *totals, more)
         events, failed, _ = (now - before for now, before in zip(totals, self._reported))
         if 2 * failed > events:
             log.error(

@@ -9,6 +9,7 @@ from typing import ClassVar
 from stream_nb.common.arrays import Flags
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Partition, Record
+from stream_nb.formats.parser import Parsed
 from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
 
@@ -24,6 +25,8 @@ class Outcome:
     rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many values were "missing" or "unseen", for each attribute."""
+    skipped: int = 0
+    """How many records the envelope or the transform left out."""
     internal: int = 0
     """How many records came from the step's own queue, and so do not count as events."""
 
@@ -35,12 +38,10 @@ class Outcome:
             if skipped is not None:
                 self.gaps["unseen", name] += skipped - missing
 
-    def reject(self, records: Sequence[Record], bad: Mapping[int, BadEvent]) -> Sequence[Record]:
-        """Reject the records whose indexes are in `bad`, and return the others."""
-        if not bad:
-            return records
-        self.rejected += [(records[place], error) for place, error in bad.items()]
-        return [record for place, record in enumerate(records) if place not in bad]
+    def take(self, parsed: Parsed) -> None:
+        """Note the records that gave no event."""
+        self.rejected += parsed.bad
+        self.skipped += parsed.skipped
 
 
 class Step(ABC):

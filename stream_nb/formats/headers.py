@@ -6,6 +6,8 @@ RETRACT_HEADER = "stream-nb-retract"
 """With any value, it makes a labelled event one to unlearn."""
 TIME_HEADER = "stream-nb-time"
 """When a labelled event happened, in epoch milliseconds, if not at the record's timestamp."""
+PREPARED_HEADER = "stream-nb-prepared"
+"""The event is out of its envelope and transformed already."""
 
 
 def is_for_trainer_only(record: Record) -> bool:

@@ -120,6 +120,11 @@ class EventReader:
         if self.id_field:
             require_scalar(field(event, self.id_field))
 
+    def learns_alike(self, one: Event, other: Event) -> bool:
+        """Whether they agree in every field that the model learns from."""
+        paths = filter(None, [*self._attributes, self.schema.label, self.schema.time_field])
+        return all(repr(field(one, path)) == repr(field(other, path)) for path in paths)
+
     def validated(self, event: Event) -> Event:
         """The event as it would be read back from a topic, if it passes `check`."""
         self.check(event := decode(encode(event)))

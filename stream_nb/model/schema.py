@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from stream_nb.common.strict import Strict
-from stream_nb.common.times import Duration
+from stream_nb.common.times import ROW_NUMBER, Duration
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.attributes import Attribute, AttributeSetting
 from stream_nb.model.counts import Counts
@@ -57,6 +57,11 @@ class Schema(Strict):
     def time_field(self) -> str | None:
         """The field that labelled events must have their time in, if any."""
         return self.time if self.is_timed else None
+
+    @property
+    def has_own_time(self) -> bool:
+        """Whether an event's time is part of it, and not of when or in what order it was sent."""
+        return self.time_field not in (None, ROW_NUMBER)
 
     @cached_property
     def spellings(self) -> dict[str, str]:

@@ -15,6 +15,7 @@ from pydantic_settings import (
 )
 
 from stream_nb.common.errors import StreamNBError, summarize
+from stream_nb.common.functions import look_in
 from stream_nb.common.strict import Strict
 from stream_nb.offline import passengers
 from stream_nb.service.settings import PARTS, Settings
@@ -40,14 +41,26 @@ def find_file(config: str | os.PathLike[str] | None) -> Path | None:
 
 def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
     """Flags that are None were not given. Without a file, the passenger schema applies."""
-    path = find_file(config)
+    written, origin = _read(find_file(config))
+    return layer_settings(written, flags, origin)
+
+
+def load_connection(config: str | os.PathLike[str] | None, **flags: Any) -> Settings:
+    """Only how to reach and read a topic. The file need not have a schema yet."""
+    written, origin = _read(find_file(config))
+    tables = {key: written[key] for key in ("kafka", "registry", "input") if key in written}
+    return layer_settings(tomllib.loads(passengers.CONFIGURATION) | tables, flags, origin)
+
+
+def _read(path: Path | None) -> tuple[dict[str, Any], str]:
     try:
         written = tomllib.loads(path.read_text("utf-8-sig") if path else passengers.CONFIGURATION)
     except OSError as error:
         raise StreamNBError(f"Cannot read the configuration {path}: {error.strerror}.") from None
     except ValueError as error:
         raise StreamNBError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    return layer_settings(written, flags, str(path or "the settings"))
+    look_in(path.parent if path else Path())
+    return written, str(path or "the settings")
 
 
 def layer_settings(written: dict[str, Any], flags: dict[str, Any], origin: str) -> Settings:

@@ -15,6 +15,7 @@ from stream_nb.formats.events import Event, field
 from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
 from stream_nb.formats.parser import BatchParser
 from stream_nb.model.batch import Values
+from stream_nb.service.inputs import event_source
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -32,12 +33,13 @@ class Retractions:
         self._cluster, self._settings = cluster, settings
         self._topics = ensure_topics(cluster, settings, ["labeled", "dead_letters"])
         self._schema = settings.model_schema
-        self._parser = BatchParser(self._schema, settings.id, labeled=True)
+        self._source = event_source(settings)
+        self._parser = BatchParser(self._schema, settings.id, labeled=True, source=self._source)
         self.check = self._parser.reader.validated
 
     def find(self, events: Sequence[Event]) -> Iterator[Output | None]:
         """For each checked event its retraction, or None if no original is left."""
-        reader, id_field = self._parser.reader, self._settings.id
+        reader, id_field = self._parser.reader, self._settings.id_column
         wanted = [
             (
                 id_text(field(event, id_field)),
@@ -56,7 +58,8 @@ class Retractions:
 
     def dead_letter(self, event: Event) -> Output:
         value, topic = encode(event), self._topics["dead_letters"].name
-        record = Record(self._topics["labeled"].name, -1, -1, 0, None, value, [_RETRACT])
+        headers = [_RETRACT, *self._source.prepared_headers]
+        record = Record(self._topics["labeled"].name, -1, -1, 0, None, value, headers)
         why = BadEvent("not-learned", "the labelled topic has no such event to take back")
         return dead_letter(topic, record, why, "replay", self._max_letter_bytes)
 
@@ -68,11 +71,11 @@ class Retractions:
         """The matching events that are not retracted yet, counted by time and partition."""
         found: dict[Match, Counter[tuple[float, int]]] = defaultdict(Counter)
         starts = self._cluster.offsets(self._topics["labeled"].partitions, "first")
-        log = scan(self._cluster, starts)
+        log = (record for record in scan(self._cluster, starts) if record.value is not None)
         while records := list(islice(log, 5000)):
             parsed = self._parser.parse(records)
             batch = parsed.batch
-            for row, record in enumerate(r for at, r in enumerate(records) if at not in parsed.bad):
+            for row, record in enumerate(parsed.records):
                 time = batch.time(row)
                 content = self._content(batch.values(row), batch.labels[row], time)
                 matches = ((id_text(parsed.ids[row]), content), (None, content))
@@ -82,15 +85,14 @@ class Retractions:
         return found
 
     def _content(self, values: Values, label: Hashable, time: float) -> Hashable:
-        own_time = self._schema.time_field not in (None, ROW_NUMBER)
         return (
             repr([values.get(name) for name in self._schema.attributes]),
             label,
-            own_time and time,
+            self._schema.has_own_time and time,
         )
 
     def _retraction(self, event: Event, key: str | None, time: float, partition: int) -> Output:
-        headers = [_RETRACT]
+        headers = [_RETRACT, *self._source.prepared_headers]
         if self._schema.time_field == ROW_NUMBER:
             event = event | {ROW_NUMBER: time}
         elif self._schema.is_timed and not self._schema.time:

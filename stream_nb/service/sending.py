@@ -9,6 +9,7 @@ from stream_nb.common.values import id_text, required_id
 from stream_nb.formats.codecs.json import decode, encode
 from stream_nb.formats.events import Event, field
 from stream_nb.formats.reader import EventReader
+from stream_nb.service.inputs import event_source
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -26,7 +27,8 @@ class Sender(Closable):
         self.sent = self.confirmed = 0
         self.reached: set[str] = set()
         self._settings, self._role = settings, role
-        self._events = EventReader(settings.model_schema, settings.id, labeled=role == "labeled")
+        self._events = EventReader(settings.model_schema, settings.id_column, role == "labeled")
+        self._source = event_source(settings)
         self._max_bytes = cluster.max_bytes([self.topic.name])
         self._writer = cluster.writer(self._max_bytes)
         self._run, self._prepared = uuid.uuid4().hex[:12], 0
@@ -36,16 +38,20 @@ class Sender(Closable):
         """The record for an event, keyed by its id. Raises what would make it a dead letter."""
         if self._role == "labels":
             return self._label_of(event)
-        settings = self._settings
+        settings, id_field = self._settings, self._settings.id_column
         self._prepared += 1
         if self._role == "unlabeled":
             event = _without(event, settings.label)
-        key = id_text(field(event, settings.id))
-        if key is None and settings.id not in (settings.label, *settings.model_schema.attributes):
+        value, key = encode(event), None
+        for part in self._source.parts(decode(value), self._events):
+            self._events.check(part.event)
+            key = id_text(field(part.event, id_field))
+        if key is None and id_field not in (settings.label, *settings.model_schema.attributes):
+            if self._source.envelope and self._source.envelope.wraps(event):
+                return self._record(settings.name, value)  # a row's changes need one partition
             key = f"{self._prepared}-{self._run}"
-            event = {settings.id: key} | _without(event, settings.id)
-        value = encode(event)
-        self._events.check(decode(value))
+            value = encode({id_field: key} | _without(event, id_field))
+            decode(value)  # the id may have taken it past the limit
         return self._record(key, value)
 
     def send(self, output: Output) -> None:
@@ -65,12 +71,11 @@ class Sender(Closable):
         self._writer.close()
 
     def _label_of(self, event: Event) -> Output:
-        settings = self._settings
+        id_field, label = self._settings.id_column, self._settings.label
+        event = self._source.label(event, self._events) or {}
         self._events.label(event)
-        key = required_id(field(event, settings.id), settings.id)
-        return self._record(
-            key, encode({n: field(event, n) for n in (settings.id, settings.label)})
-        )
+        key = required_id(field(event, id_field), id_field)
+        return self._record(key, encode({name: field(event, name) for name in (id_field, label)}))
 
     def _record(self, key: str | None, value: bytes) -> Output:
         output = Output(self.topic.name, key.encode() if key else None, value)

@@ -4,9 +4,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, FilePath, SecretStr, model_validator
 
+from stream_nb.common.functions import FunctionName
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
 from stream_nb.common.values import ClassName, canonical
+from stream_nb.formats.envelopes import EnvelopeName
+from stream_nb.formats.keys import KEY
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.terms import require_few_terms
@@ -33,6 +36,12 @@ class TopicNames(Strict):
     joiner_queue: TopicName | None = None
     joiner_state: TopicName | None = None
     joiner_progress: TopicName | None = None
+
+
+class InputSettings(Strict):
+    envelope: EnvelopeName | None = None
+    transform: FunctionName | None = None
+    """A pure function, as "module:function". It takes an event, and returns one or None."""
 
 
 class ScorerSettings(Strict):
@@ -81,6 +90,7 @@ class Settings(Strict):
     id: str = "id"
     topics: TopicNames = TopicNames()
     kafka: KafkaSettings = KafkaSettings()
+    input: InputSettings = InputSettings()
     scorer: ScorerSettings = ScorerSettings()
     joiner: JoinerSettings = JoinerSettings()
     dashboard: DashboardSettings = DashboardSettings()
@@ -101,6 +111,14 @@ class Settings(Strict):
             raise ValueError("[attributes] must name at least one attribute")
         if self.scoring.calibrate:
             require_few_terms(self.model_schema.attributes, self.model_schema)
+        schema = self.model_schema
+        if self.input.envelope == "debezium" and schema.half_life and not schema.has_own_time:
+            raise ValueError(
+                "half_life with the debezium envelope needs `time` to name a column, "
+                "or an old row could not be taken back with the weight that it was given"
+            )
+        if KEY in (*schema.attributes, schema.label, schema.time):
+            raise ValueError(f'"{KEY}" can only be the id')
         self._require_class("positive", self.scoring.positive)
         self._require_class("joiner.default_label", self.joiner.default_label)
         distinct = [self.topic(role) for role in TopicNames.model_fields]
@@ -126,6 +144,11 @@ class Settings(Strict):
     def label(self) -> str:
         """The field to predict, which every configuration names."""
         return self.model_schema.label or ""
+
+    @property
+    def id_column(self) -> str:
+        """The id's field in a file or in Python, where there are no keys."""
+        return "id" if self.id == KEY else self.id
 
     def topic(self, role: str) -> str:
         return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"

@@ -28,6 +28,7 @@ from stream_nb.offline.trial.evaluation import (
 )
 from stream_nb.offline.trial.examples import Examples, Runs
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
+from stream_nb.service.inputs import event_source
 
 from ..terminal import print_json
 from ..views.comparison import describe_search, show_comparison
@@ -55,7 +56,8 @@ def run(args: Namespace) -> int:
         raise UsageError("--predictions would overwrite the file that is being read.")
     # A search may choose a half-life, so it needs the times to be read and checked.
     timed = _timed(schema, schema.half_life or (1e9 if args.compare else None))
-    rows: Iterable[Row] = events_in(file, timed, settings.id, labeled=True)
+    reader = EventReader(timed, settings.id_column, labeled=True)
+    rows: Iterable[Row] = events_in(file, event_source(settings), reader)
     found = None
     if args.compare:
         rows, found = _search(timed, scoring, rows, bad)
@@ -97,7 +99,9 @@ def _evaluate(evaluation: Evaluation, rows: Iterable[Row], bad: BadRows) -> None
 
     for row, example in bad.skip(rows, read):
         try:
-            evaluation.update(Example(row.number, *example))
+            (evaluation.retract if row.retracts else evaluation.update)(
+                Example(row.number, *example)
+            )
         except BadEvent as error:
             bad.report(row, error)
 
@@ -109,8 +113,9 @@ def _search(
     valid = bad.skip(rows, reader.validated)
     for row, event in islice(valid, _MOST_COMPARED):
         kept.append(row)
-        runs.add((event, reader.label(event)))
-    if len(kept) < FEWEST_EXAMPLES:
+        if not row.retracts:
+            runs.add((event, reader.label(event)))
+    if len(runs.rows()) < FEWEST_EXAMPLES:
         raise StreamNBError(f"{bad.file} has too few usable rows to compare settings on.")
     more = " The rest is left out." if next(valid, None) else ""
     log.info("Comparing on %d rows.%s", len(kept), more)

@@ -2,14 +2,17 @@
 
 import logging
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.times import ROW_NUMBER, read_time
 from stream_nb.formats.events import Event, field
+from stream_nb.formats.reader import EventReader
+from stream_nb.formats.source import EventSource
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.schema import Schema
 from stream_nb.offline.files.header import Columns
@@ -27,20 +30,54 @@ def data_file(args: Namespace, path: str) -> DataFile:
     return DataFile(path, args.encoding, args.decimal, first, last, getattr(args, "shuffle", None))
 
 
-def _columns(schema: Schema, id_field: str, labeled: bool) -> Columns:
+def columns_for(
+    source: EventSource, required: list[str], optional: list[str], numbers: Sequence[str] = ()
+) -> Columns:
+    if source.transform:  # which may read any column, and make the required ones
+        return Columns([], [*required, *optional], numbers, exploring=True)
+    return Columns(required, optional, numbers)
+
+
+def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
+    """The rows as they are, numbered in the order in which they come if that is the time."""
+    schema, labeled = reader.schema, reader.labeled
     label = [schema.label] if schema.label else []
     numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
-    time = [schema.time_field] if schema.time_field and schema.time_field != ROW_NUMBER else []
+    time = [schema.time] if schema.time and schema.has_own_time else []
     required = [*schema.attributes, *([*label, *time] if labeled else [])]
-    return Columns(required, [id_field, *label, *time], numbers)
-
-
-def events_in(file: DataFile, schema: Schema, id_field: str, labeled: bool) -> Iterator[Row]:
-    """The rows, numbered in the order in which they come if that is the schema's time."""
-    rows = file.rows(_columns(schema, id_field, labeled))
+    optional = [reader.id_field or "id", *label, *time]
+    rows = file.rows(columns_for(source, required, optional, numbers))
     if schema.time_field == ROW_NUMBER:
         return _numbered(rows, file.first)
     return _noting_the_unit(rows, schema) if schema.time_field and labeled else rows
+
+
+def events_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
+    """`rows_in`, through the envelope and the transform."""
+    rows = rows_in(file, source, reader)
+    return rows if source.is_plain else _unpacked(rows, source, reader)
+
+
+def _unpacked(rows: Iterator[Row], source: EventSource, reader: EventReader) -> Iterator[Row]:
+    skipped = 0
+    for row in rows:
+        unpacked = list(_parts(row, source, reader))
+        skipped += not unpacked
+        yield from unpacked
+    if skipped:
+        log.info("The envelope or the transform left out %d rows.", skipped)
+
+
+def _parts(row: Row, source: EventSource, reader: EventReader) -> Iterator[Row]:
+    try:
+        if isinstance(row.content, BadEvent):
+            raise row.content
+        for event, retracts in source.parts(row.content, reader):
+            if ROW_NUMBER in row.content:
+                event[ROW_NUMBER] = row.content[ROW_NUMBER]
+            yield replace(row, content=event, retracts=retracts)
+    except BadEvent as error:
+        yield replace(row, content=error)
 
 
 def _numbered(rows: Iterator[Row], first: int) -> Iterator[Row]:

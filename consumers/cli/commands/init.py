@@ -1,24 +1,30 @@
-"""`init`: tries settings on a file, and prints the best as a commented configuration."""
+"""`init`: tries settings on a file or a topic, and prints the best as a commented configuration."""
 
 import logging
 import re
 from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.formats.events import Event
+from stream_nb.formats.keys import KEY
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
-from stream_nb.offline.files.rows import DataFile
 from stream_nb.offline.trial.examples import Examples, Runs
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
+from stream_nb.service.configuration import load_connection
+from stream_nb.service.sampling import read_latest
+from stream_nb.transport.cluster import Cluster
 
 from ..terminal import safe
+from ..views.connection import connection_lines
 from ..views.proposal import NOTHING_BEATS_THE_MAJORITY, configuration_lines
 from .file_input import BadRows, data_file
 from .searching import run_search
@@ -29,21 +35,75 @@ Labelled = tuple[Event, str]
 
 
 def run(args: Namespace) -> int:
+    return _from_topic(args) if args.topic else _from_file(args)
+
+
+def _from_file(args: Namespace) -> int:
     file = data_file(args, args.file)
-    bad, runs = BadRows(file), Runs[Labelled]()
-    sample = _sample(file, args.label, bad, runs)
-    proposal = propose(sample)
+    bad, examples = BadRows(file), _Examples(args.label, str(file))
+    rows = bad.skip(file.rows(Columns([args.label], exploring=True)), examples.add)
+    sample = examples.sample((row.number, *example) for row, example in rows)
+    _propose(args, _name(Path(args.file).name.partition(".")[0]), examples, sample, propose(sample))
+    if bad.count:
+        log.warning("%d bad rows were left out of the sample.", bad.count)
+    return 0
+
+
+def _from_topic(args: Namespace) -> int:
+    settings = load_connection(args.config, bootstrap_servers=args.bootstrap_servers)
+    with Cluster(settings.kafka) as cluster:
+        latest = read_latest(cluster, settings, args.topic)
+    if not latest.events:
+        cause = f": {latest.first_fault}" if latest.faults else ""
+        raise StreamNBError(f"{args.topic} has no event that can be read{cause}.")
+    examples, labelled = _Examples(args.label, args.topic), []
+    for number, event in enumerate(latest.events, 1):
+        with suppress(BadEvent):  # a topic may hold events that are yet to be labelled
+            labelled.append((number, *examples.add(event)))
+    proposal = propose(sample := examples.sample(labelled))
+    proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
+    _propose(args, _name(args.topic.removesuffix(".labeled")), examples, sample, proposal)
+    _print(connection_lines(settings, args.topic, latest.envelope))
+    if left_out := latest.faults.total():
+        log.warning("%d records could not be read. In the first, %s.", left_out, latest.first_fault)
+    return 0
+
+
+class _Examples:
+    """Events pass through here once, for the sample and for the `runs` that are searched on."""
+
+    def __init__(self, label_field: str, origin: str) -> None:
+        self.runs, self.origin, self._field = Runs[Labelled](), origin, label_field
+        self._reader, self._classes = EventReader(Schema(label=label_field)), set[str]()
+
+    def add(self, event: Event) -> Labelled:
+        self._classes.add(label := self._reader.label(event))
+        if len(self._classes) > (limit := self._reader.schema.limits.classes):
+            raise StreamNBError(
+                f"{self._field!r} has over {limit:,} values, so it is no class. "
+                "Choose another --label, or group its values."
+            )
+        self.runs.add((event, label))
+        return event, label
+
+    def sample(self, numbered: Iterable[tuple[int, Event, str]]) -> Sample:
+        if (sample := take_sample(numbered, self._field)).rows:
+            return sample
+        raise StreamNBError(
+            f"No row of {self.origin} has the label {self._field!r}. Check --label."
+        )
+
+
+def _propose(
+    args: Namespace, name: str, examples: _Examples, sample: Sample, proposal: Proposal
+) -> None:
     if not (proposal.attributes or args.plain):
         proposal.attributes = dict(proposal.extras)
     if not proposal.attributes:
-        reasons = "; ".join(f"{name}: {why}" for name, why in proposal.left_out.items())
-        raise StreamNBError(f"No column of {file} can be an attribute ({reasons}).")
-    found = None if args.plain else _search(args.label, proposal, runs.rows())
-
-    stem = Path(args.file).name.partition(".")[0]
-    name = args.name or re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:100] or "stream-nb"
-    for line in configuration_lines(name, args.label, sample, proposal, found):
-        print(safe(line))
+        reasons = "; ".join(f"{column}: {why}" for column, why in proposal.left_out.items())
+        raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
+    found = None if args.plain else _search(args, proposal, examples.runs.rows())
+    _print(configuration_lines(args.name or name, args.label, sample, proposal, found))
     for warning in proposal.warnings:
         log.warning("%s", warning)
     if len(sample.classes) == 1:
@@ -54,36 +114,23 @@ def run(args: Namespace) -> int:
         log.warning(
             "The half-life counts rows. Before you send live events, see the comment on it."
         )
-    if bad.count:
-        log.warning("%d bad rows were left out of the sample.", bad.count)
-    return 0
 
 
-def _sample(file: DataFile, label_field: str, bad: BadRows, runs: Runs[Labelled]) -> Sample:
-    """Reads the file once, for the sample and for the `runs`."""
-    schema = Schema(label=label_field)
-    reader, classes = EventReader(schema), set[str]()
-
-    def labelled(event: Event) -> Labelled:
-        classes.add(label := reader.label(event))
-        if len(classes) > schema.limits.classes:
-            raise StreamNBError(
-                f"{label_field!r} has over {schema.limits.classes:,} values, so it is no class. "
-                "Choose another --label, or group its values."
-            )
-        runs.add((event, label))
-        return event, label
-
-    rows = bad.skip(file.rows(Columns([label_field], exploring=True)), labelled)
-    sample = take_sample(((row.number, *example) for row, example in rows), label_field)
-    if not sample.rows:
-        raise StreamNBError(f"No row of {file} has the label {label_field!r}. Check --label.")
-    return sample
-
-
-def _search(label_field: str, proposal: Proposal, rows: list[Labelled]) -> Found | None:
+def _search(args: Namespace, proposal: Proposal, rows: list[Labelled]) -> Found | None:
     if len(rows) < FEWEST_EXAMPLES:
         return None
-    schema = Schema(label=label_field, attributes=proposal.attributes, time=proposal.clock)
+    schema = Schema(label=args.label, attributes=proposal.attributes, time=proposal.clock)
     examples = Examples(rows, proposal.attributes | proposal.extras)
-    return run_search(Search(schema, Scoring(), examples, proposal.extras))
+    search = Search(schema, Scoring(), examples, proposal.extras)
+    if args.topic and not proposal.clock:
+        del search.steps["forgetting"]  # it would count rows, which a topic does not number
+    return run_search(search)
+
+
+def _name(stem: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:100] or "stream-nb"
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(safe(line))

@@ -11,14 +11,16 @@ from typing import Any
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
 from stream_nb.formats import export
-from stream_nb.formats.events import field
+from stream_nb.formats.events import Event, field
 from stream_nb.formats.predictions import Explained, ModelVersion
 from stream_nb.formats.reader import EventReader
+from stream_nb.formats.source import EventSource
 from stream_nb.model.attributes import Category
 from stream_nb.model.batch import Values
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.tables import ValueCounts
+from stream_nb.service.inputs import event_source
 from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
@@ -50,12 +52,13 @@ def run(args: Namespace) -> int:
         model, offsets = store.model, store.version()
         if not model.counts.events:
             raise no_model(settings)
+    source, reader = event_source(settings), EventReader(model.schema, settings.id_column)
     if args.input:
-        return _predict_file(args, model, scoring, settings.id)
+        return _predict_file(args, model, scoring, source, reader)
 
-    event = _event(args.fields, model)
     try:
-        values = EventReader(model.schema).values(event)
+        given = dict(args.fields) if source.transform else _event(args.fields, model)
+        values = reader.values(event := source.to_score(given, reader))
     except BadEvent as error:
         raise UsageError(f"{error}.") from None
     explanation = model.explain(values, scoring)
@@ -69,7 +72,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _event(pairs: list[list[str]], model: Model) -> dict[str, str]:
+def _event(pairs: list[list[str]], model: Model) -> Event:
     names = {fold(name): name for name in model.attributes}
     event = {}
     for given, value in pairs:
@@ -98,9 +101,11 @@ def _warn_of_skipped(name: str, raw: str, values: Values, model: Model) -> None:
         log.warning("%s: the model has learned nothing about %s yet.", name, quoted(raw))
 
 
-def _predict_file(args: Namespace, model: Model, scoring: Scoring, id_field: str) -> int:
-    file, reader = data_file(args, args.input), EventReader(model.schema)
-    rows, bad = events_in(file, model.schema, id_field, labeled=False), BadRows(file)
+def _predict_file(
+    args: Namespace, model: Model, scoring: Scoring, source: EventSource, reader: EventReader
+) -> int:
+    file, id_field = data_file(args, args.input), reader.id_field or "id"
+    rows, bad = events_in(file, source, reader), BadRows(file)
     writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.classes()
     if not args.json:
         writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in classes)])

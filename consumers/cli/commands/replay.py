@@ -9,15 +9,16 @@ from typing import TypeVar
 
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Output
-from stream_nb.offline.files.header import Columns
+from stream_nb.formats.reader import EventReader
 from stream_nb.offline.files.rows import DataFile, Row
+from stream_nb.service.inputs import event_source
 from stream_nb.service.retracting import Retractions
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import progress_bar
 from . import settings_from
-from .file_input import BadRows, data_file, events_in
+from .file_input import BadRows, columns_for, data_file, events_in, rows_in
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +28,12 @@ T = TypeVar("T")
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
     role = "unlabeled" if args.unlabeled else "labels" if args.labels else "labeled"
-    rows = (
-        file.rows(Columns([settings.id, settings.label]))
-        if args.labels
-        else events_in(file, settings.model_schema, settings.id, labeled=role == "labeled")
-    )
+    source = event_source(settings)
+    reader = EventReader(settings.model_schema, settings.id_column, labeled=role == "labeled")
+    if args.labels:
+        rows = file.rows(columns_for(source, [settings.id_column, settings.label], []))
+    else:  # the services apply the transform, but a retraction is sent as it was learned
+        rows = (events_in if args.retract else rows_in)(file, source, reader)
     bad, last_line = BadRows(file), 0
     with Cluster(settings.kafka) as cluster, Sender(cluster, settings, role) as sender:
         rows = _with_bar(rows, file)

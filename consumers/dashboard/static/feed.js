@@ -60,7 +60,7 @@ async function explain(prediction, button, click) {
   (chosen = button).setAttribute("aria-current", "true");
   let reasons;
   try {
-    const answer = explainsItself(prediction) ? prediction : await call("predict", prediction.attributes);
+    const answer = explainsItself(prediction) ? prediction : await call("predict?prepared=true", prediction.attributes);
     reasons = [otherModel(prediction, answer), evidence(answer, prediction.attributes)];
   } catch (error) {
     reasons = html("p", { class: "notice" }, inWords(error));

@@ -35,7 +35,7 @@ byId("what-if").addEventListener("submit", async (submission) => {
   submission.preventDefault();
   const event = Object.fromEntries([...inputs].map(([name, { value }]) => [name, value || null]));
   try {
-    const answer = await call("predict", event);
+    const answer = await call("predict?prepared=true", event);
     show("what-if-answer", verdict(answer), evidence(answer, event));
   } catch (error) {
     show("what-if-answer", html("p", { class: "notice" }, inWords(error)));

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
+from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
 from stream_nb.formats.events import Columns, Event, columns_of
 
@@ -11,6 +13,13 @@ class Codec(ABC):
     @abstractmethod
     def decode(self, record: Record) -> Event:
         """Raises `BadEvent` if the record's value is no event."""
+
+    def decode_key(self, record: Record) -> Any:
+        """Text, unless the codec knows better. Raises `BadEvent` if it cannot be read."""
+        try:
+            return (record.key or b"").decode()
+        except UnicodeError:
+            raise BadEvent("bad-key", f"the key {quoted(record.key)} is not UTF-8 text") from None
 
     def columns(self, records: Sequence[Record], paths: Sequence[str]) -> Columns:
         """Some fields of many records. A codec may have a quicker way than one by one."""

@@ -26,6 +26,8 @@ class Row:
     """Counted from 1, without the header and empty rows."""
     line: int
     content: Content
+    retracts: bool = False
+    """Whether it is the old row of a change, which is to be unlearned."""
 
 
 @dataclass(frozen=True)

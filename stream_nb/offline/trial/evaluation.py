@@ -105,6 +105,11 @@ class Evaluation:
         if len(self._slice) >= self._slice_size:
             self._test_and_learn_slice()
 
+    def retract(self, example: Example) -> None:
+        """As in a trainer, the grades stay. Raises `BadEvent` if it was not learned."""
+        self._test_and_learn_slice()
+        self.model.learner.unlearn_one(example.values, example.label, example.time)
+
     def report(self) -> EvaluationReport:
         self._test_and_learn_slice()
         self.model.calibration.flush()

@@ -6,6 +6,7 @@ from itertools import islice
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.counts import stored_rows
 from stream_nb.formats.parser import BatchParser
+from stream_nb.formats.source import EventSource
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
@@ -33,11 +34,16 @@ class _Replay:
 class History:
     """Versions only grow along the model topic, so asking for them in order costs one pass."""
 
-    def __init__(self, cluster: Cluster, store: ModelStore, findings: Findings) -> None:
+    def __init__(
+        self, cluster: Cluster, store: ModelStore, source: EventSource, findings: Findings
+    ) -> None:
         assert store.origin
         self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
-        self._origin, self._events = store.origin, BatchParser(store.schema, labeled=True)
+        self._origin, self._events = (
+            store.origin,
+            BatchParser(store.schema, labeled=True, source=source),
+        )
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
         self.available = self._log_is_whole()

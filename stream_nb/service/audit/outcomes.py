@@ -20,6 +20,7 @@ from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction, decode_prediction, to_json
 from stream_nb.model.schema import Schema
 from stream_nb.service.audit.findings import Findings
+from stream_nb.service.inputs import event_source
 from stream_nb.service.offset_metadata import OffsetMetadata
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
@@ -55,19 +56,18 @@ class Outcomes:
         self._first_predicted: defaultdict[int, float] = defaultdict(lambda: np.inf)
 
     def read_events(self, schema: Schema) -> None:
-        reader, self._model_id = BatchParser(schema, self._settings.id), schema.model_id
+        reader = BatchParser(schema, self._settings.id, source=event_source(self._settings))
+        self._model_id = schema.model_id
         for number, span in self._ranges.items():
             partition = Partition(self._input, number)
             records = scan(self._cluster, {partition: span.start}, {partition: span.end})
             events = (record for record in records if self._is_scored(record))
             while batch := list(islice(events, 10_000)):
                 parsed = reader.parse(batch)
-                good = zip(parsed.ids, zip(*parsed.raw.values()))
-                for place, record in enumerate(batch):
-                    fingerprint = _BAD_EVENT
-                    if place not in parsed.bad:
-                        name, raws = next(good)
-                        fingerprint = _fingerprint(name, dict(zip(parsed.raw, raws)))
+                for record, _ in parsed.bad:
+                    span.fingerprints[record.offset - span.start] = _BAD_EVENT
+                for record, name, *raws in zip(parsed.records, parsed.ids, *parsed.raw.values()):
+                    fingerprint = _fingerprint(name, dict(zip(parsed.raw, raws)))
                     span.fingerprints[record.offset - span.start] = fingerprint
 
     def read_dead_letters(self) -> None:

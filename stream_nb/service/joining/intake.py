@@ -5,11 +5,11 @@ import zlib
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
-from stream_nb.formats.codecs.json import decode
 from stream_nb.formats.events import field
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.versions import FIRST_FORMAT
+from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.settings import Settings
 
@@ -24,19 +24,21 @@ class Intake:
     def __init__(self, settings: Settings, partitions: int, max_bytes: int) -> None:
         self._id_field, self._labels = settings.id, settings.topic("labels")
         self._queue, self._partitions = settings.topic("joiner_queue"), partitions
-        self._events = EventReader(settings.model_schema)
+        self._events = EventReader(settings.model_schema, settings.id)
+        self._source = event_source(settings)
         # Leave room: matching adds a label and a key to an entry, and by then it is too late to
         # reject the record.
         self._most_bytes = max_bytes // 2 - 2048
 
-    def read(self, record: Record, now: int) -> Entry:
-        """Raises `BadEvent` for a record that can never be joined."""
+    def read(self, record: Record, now: int) -> Entry | None:
+        """None for a record to skip. Raises `BadEvent` for one that can never be joined."""
         entry = (
             self._read_label(record)
             if record.topic == self._labels
             else self._read_prediction(record)
         )
-        entry.time = max(0, min(entry.time, now + _MOST_AHEAD))
+        if entry:
+            entry.time = max(0, min(entry.time, now + _MOST_AHEAD))
         return entry
 
     def enqueue(self, entry: Entry) -> Output:
@@ -46,8 +48,10 @@ class Intake:
         partition = partition_of(entry.id, self._partitions)
         return Output(self._queue, entry.id.encode(), value, None, partition)
 
-    def _read_label(self, record: Record) -> LateLabel:
-        event = decode(value := record.value or b"")
+    def _read_label(self, record: Record) -> LateLabel | None:
+        if (event := self._source.read_label(record, self._events)) is None:
+            return None
+        value = record.value or b""
         name = required_id(field(event, self._id_field), self._id_field)
         label, place = self._events.label(event), (record.partition, record.offset)
         return LateLabel(FIRST_FORMAT, name, record.time, label, *place, record.key, value)

@@ -8,6 +8,7 @@ from stream_nb.common.records import Output, Record
 from stream_nb.formats.codecs.json import encode
 from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
 from stream_nb.formats.reader import EventReader
+from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served
@@ -38,6 +39,7 @@ class Matcher:
             None if default is None else EventReader(settings.model_schema).read_label(default)
         )
         self._may_abstain = settings.scoring.abstain_below is not None
+        self._prepared = event_source(settings).prepared_headers
         self._effects = Effects()
 
     def add(self, number: int, entry: Entry) -> None:
@@ -108,7 +110,7 @@ class Matcher:
     def _publish(self, event: ServedEvent, *more: tuple[str, bytes]) -> None:
         assert event.learned_in is not None
         value = encode(event.fields | {self._label_field: event.label})
-        headers = [(TIME_HEADER, b"%d" % event.time), *more]
+        headers = [(TIME_HEADER, b"%d" % event.time), *self._prepared, *more]
         self._effects.outputs.append(
             Output(self._topics["labeled"], event.id.encode(), value, headers, event.learned_in)
         )

@@ -1,0 +1,69 @@
+"""`debezium`: changes to the rows of a table, with or without Connect's schema around them."""
+
+from typing import Any
+
+from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.formats.envelopes.base import Change, Envelope
+from stream_nb.formats.envelopes.connect import has_schema, without_schema
+from stream_nb.formats.events import Event
+
+_UNAVAILABLE = "__debezium_unavailable_value"  # a large value that the update left as it was
+_INCOMPLETE = (
+    "`before` does not hold the whole row, so the old row cannot be taken back. On PostgreSQL, "
+    "run ALTER TABLE ... REPLICA IDENTITY FULL; on MySQL, set binlog_row_image=FULL"
+)
+_TRUNCATED = "the table was truncated, but the model still has its rows. Train a new model"
+
+
+class Debezium(Envelope):
+    def wraps(self, value: Event) -> bool:
+        payload = value["payload"] if has_schema(value) else value
+        return payload is None or _is_change(payload)
+
+    def open(self, value: Event) -> Change:
+        change = without_schema(value) if has_schema(value) else value
+        if change is None:
+            return Change(None)
+        before, after = _row(change, "before"), _row(change, "after")
+        match change["op"]:
+            case "c" | "r" if after is not None:
+                return Change(after, is_row=True)
+            case "u" if after is not None:
+                if before is None or before.keys() < after.keys():
+                    return _unlearnable("incomplete-before", _INCOMPLETE, after)
+                after = {k: before.get(k) if v == _UNAVAILABLE else v for k, v in after.items()}
+                return Change(after, before, is_new=False, is_row=True)
+            case "d":
+                if before is None or _holds_only_a_key(before):
+                    return _unlearnable("incomplete-before", _INCOMPLETE)
+                return Change(None, before, is_new=False, is_row=True)
+            case "t":
+                return _unlearnable("truncated-table", _TRUNCATED)
+            case "m":  # a message in the database's log, which is about no row
+                return Change(None)
+            case other:
+                detail = f"the change with op {quoted(other)} has no row in `after`"
+                raise BadEvent("bad-envelope", detail)
+
+
+def _is_change(value: Any) -> bool:
+    if not (isinstance(value, dict) and "op" in value):
+        return False
+    return "after" in value or "before" in value or isinstance(value.get("source"), dict)
+
+
+def _row(change: Event, name: str) -> Event | None:
+    row = change.get(name)
+    if not isinstance(row, dict | None):
+        raise BadEvent("bad-envelope", f"`{name}` is {quoted(row)}, and not a row")
+    return row
+
+
+def _holds_only_a_key(row: Event) -> bool:
+    """Debezium gives each other column null, or if it cannot be null, "", 0 or false."""
+    blanks = [value for value in row.values() if not value]
+    return len(row) - len(blanks) <= 1 and ("" in blanks or all(b is None for b in blanks))
+
+
+def _unlearnable(reason: str, detail: str, after: Event | None = None) -> Change:
+    return Change(after, is_new=False, is_row=True, unlearnable=BadEvent(reason, detail))

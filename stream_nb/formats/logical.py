@@ -1,0 +1,63 @@
+"""The logical types of Kafka Connect and Debezium, as the values that an event holds.
+
+A decimal becomes a number, and a date or a time becomes ISO 8601 text in UTC.
+"""
+
+import base64
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+_CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY, _MILLISECOND, _MICROSECOND, _NANOSECOND = 86_400 * 10**9, 10**6, 10**3, 1
+
+Parameters = Mapping[str, Any]
+Reader = Callable[[Any, Parameters], Any]
+"""Raises ArithmeticError, LookupError, TypeError or ValueError for a value of another type."""
+
+
+def plain_number(number: Decimal) -> int | float:
+    """Without decimal places it may be an id, which must keep all its digits."""
+    return int(number) if int(number.as_tuple().exponent) >= 0 else float(number)
+
+
+def _decimal(raw: Any, parameters: Parameters) -> int | float:
+    """
+    >>> _decimal("MDk=", {"scale": "2"})
+    123.45
+    """
+    if isinstance(raw, int | float):  # the converter's decimal.format=NUMERIC
+        return raw
+    data = raw if isinstance(raw, bytes) else base64.b64decode(raw, validate=True)
+    scale = int(parameters["scale"])
+    if abs(scale) > 1000 or len(data) > 1000:
+        raise ValueError("the decimal has too many digits")
+    return plain_number(Decimal(f"{int.from_bytes(data, signed=True)}e{-scale}"))
+
+
+def _time(unit: int, part: Callable[[datetime], Any] = lambda moment: moment) -> Reader:
+    """For a count of units since the epoch or since midnight. A unit is given in nanoseconds."""
+
+    def read(raw: Any, _: Parameters) -> Any:
+        return part(_EPOCH + timedelta(microseconds=int(raw) * unit // 1000)).isoformat()
+
+    return read
+
+
+LOGICAL_TYPES: dict[str, Reader] = {
+    f"{_CONNECT}Decimal": _decimal,
+    "io.debezium.data.VariableScaleDecimal": lambda raw, _: _decimal(raw["value"], raw),
+    f"{_CONNECT}Date": _time(_DAY, datetime.date),
+    f"{_DEBEZIUM}Date": _time(_DAY, datetime.date),
+    f"{_CONNECT}Timestamp": _time(_MILLISECOND),
+    f"{_DEBEZIUM}Timestamp": _time(_MILLISECOND),
+    f"{_DEBEZIUM}MicroTimestamp": _time(_MICROSECOND),
+    f"{_DEBEZIUM}NanoTimestamp": _time(_NANOSECOND),
+    f"{_CONNECT}Time": _time(_MILLISECOND, datetime.time),
+    f"{_DEBEZIUM}Time": _time(_MILLISECOND, datetime.time),
+    f"{_DEBEZIUM}MicroTime": _time(_MICROSECOND, datetime.time),
+    f"{_DEBEZIUM}NanoTime": _time(_NANOSECOND, datetime.time),
+}
+"""By the name of the schema."""

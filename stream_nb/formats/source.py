@@ -1,0 +1,141 @@
+"""From a record to the events in it: the codec, then the envelope, then the transform."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Headers, Record
+from stream_nb.common.values import canonical
+from stream_nb.formats.codecs.base import Codec
+from stream_nb.formats.codecs.json import JSON
+from stream_nb.formats.envelopes import Change, Envelope
+from stream_nb.formats.events import Columns, Event, field
+from stream_nb.formats.headers import PREPARED_HEADER, RETRACT_HEADER
+from stream_nb.formats.keys import KEY, key_as_id
+from stream_nb.formats.reader import EventReader
+from stream_nb.formats.transform import Transform
+
+
+class Part(NamedTuple):
+    """One event of a record. An update to a row has two: the old row, and the new one."""
+
+    event: Event
+    retracts: bool = False
+
+
+@dataclass(frozen=True)
+class EventSource:
+    codec: Codec = JSON
+    envelope: Envelope | None = None
+    transform: Transform | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each record is one event, just as its codec gives it."""
+        return not (self.envelope or self.transform)
+
+    @property
+    def prepared_headers(self) -> Headers:
+        """For a record whose event has been through here, and must not go through again."""
+        return () if self.is_plain else ((PREPARED_HEADER, b"true"),)
+
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> Columns:
+        """The quick way, for a source that `is_plain`."""
+        columns = self.codec.columns(records, paths)
+        if KEY in paths:
+            columns[KEY] = list(map(self.key, records))
+        return columns
+
+    def key(self, record: Record) -> Any:
+        if record.key is None:
+            return None
+        return key_as_id(self.codec.decode_key(record), from_connect=bool(self.envelope))
+
+    def read(self, record: Record, reader: EventReader) -> Iterator[Part]:
+        """`parts` for a record. The header that retracts turns each part into its opposite."""
+        value, undoes = self.codec.decode(record), record.header(RETRACT_HEADER) is not None
+        prepared = record.header(PREPARED_HEADER) is not None
+        for event, retracts in [Part(value)] if prepared else self.parts(value, reader, record):
+            if reader.id_field == KEY:
+                event[KEY] = self.key(record)
+            yield Part(event, retracts != undoes)
+
+    def parts(
+        self, value: Event, reader: EventReader, record: Record | None = None
+    ) -> Iterator[Part]:
+        """The events to learn and unlearn if the reader is for labelled ones, and else to score.
+
+        If a row was updated into a bad one, the old row is yielded before `BadEvent` is raised.
+        """
+        change = self.open(value)
+        if not reader.labeled:
+            if change.is_new and (event := self.transformed(change.after)) is not None:
+                yield Part(event)
+            return
+        if change.unlearnable:
+            raise change.unlearnable
+        old = self._as_learned(change.before, reader, record)
+        try:
+            new = self.transformed(change.after)
+            if new is not None and change.is_row and self._awaits_label(new, reader):
+                new = None
+        except BadEvent:
+            yield from [Part(old, retracts=True)] if old else []
+            raise
+        if old and new and reader.learns_alike(old, new):
+            return
+        if old:
+            yield Part(old, retracts=True)
+        if new is not None:
+            yield Part(new)
+
+    def read_label(self, record: Record, reader: EventReader) -> Event | None:
+        """`label` for a record."""
+        event = self.label(self.codec.decode(record), reader)
+        return event | {KEY: self.key(record)} if event and reader.id_field == KEY else event
+
+    def label(self, value: Event, reader: EventReader) -> Event | None:
+        """The event that holds a late label, or None if it is to be skipped.
+
+        One that has its id and its label is not transformed, as it lacks an event's other fields.
+        """
+        change = self.open(value)
+        event, names = change.after, {reader.id_field or "", reader.schema.label or ""} - {KEY}
+        if event is not None and any(field(event, name, UNSET) is UNSET for name in names):
+            event = self.transformed(event)
+        return None if event and change.is_row and self._awaits_label(event, reader) else event
+
+    def to_score(self, value: Event, reader: EventReader) -> Event:
+        """For one who waits for an answer, so an event that would be skipped is refused."""
+        for part in self.parts(value, reader):
+            return part.event
+        raise BadEvent("skipped", "the envelope or the transform leaves this event out")
+
+    def open(self, value: Event) -> Change:
+        envelope = self.envelope
+        return envelope.open(value) if envelope and envelope.wraps(value) else Change(value)
+
+    def transformed(self, event: Event | None) -> Event | None:
+        return self.transform(event) if self.transform and event is not None else event
+
+    def _as_learned(
+        self, row: Event | None, reader: EventReader, record: Record | None
+    ) -> Event | None:
+        """None if the row was skipped or refused when it came, so that nothing is taken back."""
+        with suppress(BadEvent):
+            if event := self.transformed(row):
+                reader.check(event, record)
+                return event
+        return None
+
+    def _awaits_label(self, row: Event, reader: EventReader) -> bool:
+        """A table without such a column at all is a mistake, unless a transform makes the label."""
+        raw = field(row, reader.schema.label or "", UNSET)
+        return bool(self.transform) if raw is UNSET else canonical(raw) is None
+
+
+PLAIN_JSON = EventSource()
