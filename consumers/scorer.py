@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from stream_nb.common.records import Output, Partition, Record
-from stream_nb.formats.headers import is_for_trainer_only
+from stream_nb.formats.headers import inherited, is_for_trainer_only
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
 from stream_nb.service.inputs import event_source
@@ -80,7 +80,14 @@ class Scorer(Step):
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions
             outcome.outputs = [
-                Output(topic, event.key, value, event.headers, event.partition % partitions, event)
+                Output(
+                    topic,
+                    event.key,
+                    value,
+                    event.headers and inherited(event.headers),
+                    event.partition % partitions,
+                    event,
+                )
                 for event, value in zip(records, predictions)
             ]
         return outcome

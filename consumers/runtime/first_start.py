@@ -47,4 +47,4 @@ def _event_is_there(session: Session, record: Record, prediction: Prediction) ->
     if offset < cluster.offsets([partition], "first")[partition]:
         return True  # retention removed it, so assume that it was there
     found = list(scan(cluster, {partition: offset}, {partition: offset + 1}))
-    return all((event.key, event.time) == (record.key, prediction.time) for event in found)
+    return all(e.key in (None, record.key) and e.time == prediction.time for e in found)

@@ -3,14 +3,13 @@
 import logging
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
-from stream_nb.common.errors import BadEvent, KafkaTrouble
-from stream_nb.common.records import Committed, Output, oversized
+from stream_nb.common.errors import KafkaTrouble
+from stream_nb.common.records import Committed
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.dead_letters import dead_letter
 from stream_nb.service.settings import Settings
 from stream_nb.service.status import lag
 from stream_nb.service.topics import ensure_topics
@@ -19,10 +18,11 @@ from stream_nb.transport.scan import EndWatch
 
 from .batches import Batches, Polled
 from .metrics import Metrics
+from .outbox import Outbox
 from .progress import Progress, Work
 from .resume import resumable
 from .session import Options, Rebalanced, Session, Stopped, require_same_topics
-from .step import Offsets, Outcome, Step
+from .step import Offsets, Step
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ class CommitLoop:
         # Kept across sessions, so that a new producer ends the last one's open transaction.
         self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
         self._topics: dict[str, Topic] = {}
+        self._outbox: Outbox
         self._backoff = self._sampled_at = 0.0
 
     def run(self) -> None:
@@ -73,6 +74,7 @@ class CommitLoop:
                 require_same_topics(self._topics, cluster.topics(names))
             self._topics = ensure_topics(cluster, settings, (*kind.reads, *kind.follows, *written))
             max_bytes = cluster.max_bytes(map(settings.topic, written))
+            self._outbox = Outbox.of(cluster, settings, kind, max_bytes)
             writer = cleanup.enter_context(cluster.writer(max_bytes, self._transactional_id))
             inputs = list(map(settings.topic, kind.reads))
             member = cleanup.enter_context(cluster.member(self._group, inputs))
@@ -136,7 +138,7 @@ class CommitLoop:
         for records, positions in batches:
             events = [record for record in records if record.value is not None]
             outcome = step.process(events, positions, now_in_ms())
-            session.writer.send(self._sendable(outcome, session.max_bytes))
+            session.writer.send(self._outbox.sendable(outcome))
             work.add(len(events), len(records) - len(events), outcome)
         began = time.monotonic()
         session.check_topics()
@@ -156,16 +158,3 @@ class CommitLoop:
         ends, end = session.cluster.offsets(partitions, "end"), EndWatch(session.cluster)
         while not end.reached(session.cluster.offsets(partitions, "stable"), ends):
             session.wait(0.1)
-
-    def _sendable(self, outcome: Outcome, max_bytes: int) -> Sequence[Output]:
-        """The outputs and dead letters, none of them too large for Kafka."""
-        outputs, unsent = outcome.outputs, set()
-        for output in oversized(outputs, max_bytes):
-            if output.source:
-                detail = f"its result has {output.size():,} bytes; Kafka takes {max_bytes:,}"
-                outcome.rejected.append((output.source, BadEvent("too-large", detail)))
-                unsent.add(id(output))
-        if unsent:
-            outputs = [output for output in outputs if id(output) not in unsent]
-        topic, role = self._settings.topic("dead_letters"), self._kind.role
-        return outputs + [dead_letter(topic, *why, role, max_bytes) for why in outcome.rejected]

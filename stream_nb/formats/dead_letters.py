@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
+from stream_nb.formats.headers import SENT_HEADER
 
 _FIELDS = ("reason", "detail", "role", "topic", "partition", "offset")
 
@@ -25,8 +26,10 @@ class DeadLetter(TypedDict):
 def dead_letter(topic: str, record: Record, error: BadEvent, role: str, max_bytes: int) -> Output:
     facts = (error.reason, str(error)[:300], role, record.topic, record.partition, record.offset)
     ours = [(name, str(fact).encode(errors="replace")) for name, fact in zip(_FIELDS, facts)]
-    theirs = [header for header in record.headers or () if header[0] not in _FIELDS]
-    letter = Output(topic, record.key, record.value, [*theirs, *ours])
+    # Not as the letter's own timestamp, or retention would delete an old event's letter at once.
+    ours.append((SENT_HEADER, b"%d" % record.time))
+    # Kafka allows a name twice, and the last one counts, so the event's own `reason` can stay.
+    letter = Output(topic, record.key, record.value, [*(record.headers or ()), *ours])
     if letter.size() <= max_bytes:
         return letter
     bare = Output(topic, None, b"", [*ours, ("truncated", b"true")])

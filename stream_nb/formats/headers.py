@@ -1,6 +1,6 @@
 """The record headers that mean something to stream-nb."""
 
-from stream_nb.common.records import Record
+from stream_nb.common.records import Headers, Record
 
 RETRACT_HEADER = "stream-nb-retract"
 """With any value, it makes a labelled event one to unlearn."""
@@ -8,6 +8,14 @@ TIME_HEADER = "stream-nb-time"
 """When a labelled event happened, in epoch milliseconds, if not at the record's timestamp."""
 PREPARED_HEADER = "stream-nb-prepared"
 """The event is out of its envelope and transformed already."""
+SENT_HEADER = "stream-nb-timestamp"
+"""On a dead letter: the original record's timestamp, in epoch milliseconds."""
+_VALUE_SCHEMA_HEADER = "__value_schema_id"
+
+
+def inherited(headers: Headers) -> Headers:
+    """An event's headers for its prediction, whose value has another schema."""
+    return [header for header in headers if header[0] != _VALUE_SCHEMA_HEADER]
 
 
 def is_for_trainer_only(record: Record) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 from stream_nb.formats.keys import key_as_id
 from tests.formats.test_envelopes import change
+from tests.support.project import MODEL_F
 
 FEATURES = """
 def prepare(event):
@@ -114,3 +115,18 @@ def test_init_proposes_a_configuration_for_a_topic_of_changes(project):
     assert project.json("evaluate", dump)["events"] == 60
     absent = project.run("init", "--topic", "absent", "--label", "y", status=1)
     assert "There is no topic 'absent'" in absent.stderr
+
+
+def test_compacted_outputs_take_keyless_events_and_headers_are_kept_apart(colours):
+    for role in ("predictions", "dead-letters"):
+        colours.kafka.create(colours.topic(role), 1, cleanup_policy="compact")
+    colours.train(MODEL_F)
+    headers = [("reason", b"mine"), ("__value_schema_id", b"x"), ("trace", b"1")]
+    assert len(colours.score([{"colour": "red"}, b"junk"], headers=headers, timestamp=1234)) == 1
+    (prediction,) = colours.kafka.read(colours.topic("predictions"))
+    assert prediction.headers() == [("reason", b"mine"), ("trace", b"1")]
+    (letter,) = colours.dead_letters()
+    assert letter.headers()[:3] == headers
+    assert dict(letter.headers())["reason"] == b"not-json"
+    assert dict(letter.headers())["stream-nb-timestamp"] == b"1234"
+    assert "is compacted" in colours.run("verify").stdout

@@ -11,7 +11,7 @@ from consumers.cli.arguments import build_parser
 from consumers.dashboard.api import create_app
 from consumers.dashboard.live import Live
 from consumers.runtime.metrics import GAUGES, Metrics
-from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
+from stream_nb.formats.headers import PREPARED_HEADER, RETRACT_HEADER, SENT_HEADER, TIME_HEADER
 from stream_nb.formats.predictions import Prediction
 from stream_nb.service.configuration import Configuration, layer_settings
 from tests.support import ROOT
@@ -48,7 +48,9 @@ def surface():
         if (name := metric.name.removeprefix("stream_nb_")) != metric.name:
             yield f"metric {name}{'_total' * (metric.type == 'counter')}"
     yield from (f"metric {name}" for name in GAUGES)
-    yield from (f"header {name}" for name in (RETRACT_HEADER, TIME_HEADER))
+    yield from (
+        f"header {name}" for name in (RETRACT_HEADER, TIME_HEADER, PREPARED_HEADER, SENT_HEADER)
+    )
     yield from (f"prediction {name}" for name in Prediction.__struct_fields__)
 
 

@@ -82,7 +82,12 @@ class Outcomes:
         return list(map(self._predictions, self._scan_each("predictions")))
 
     def conclude(self) -> None:
+        compacted: set[str] = set()
         trimmed = {partition.topic for partition, first in self._firsts.items() if first > 0}
+        for topic in {partition.topic for partition in self._firsts}:
+            if "compact" in self._cluster.config(topic)["cleanup.policy"]:
+                self._findings.skip(f"{topic} is compacted, so gaps in it cannot be seen.")
+                compacted.add(topic)
         for topic in trimmed:
             self._findings.skip(f"Retention removed records of {topic}; older gaps cannot be seen.")
         if self._first_predicted and not self._ranges:
@@ -91,7 +96,9 @@ class Outcomes:
             outcomes, fingerprints = np.frombuffer(span.outcomes, np.uint8), span.fingerprints
             expected = fingerprints != _NO_EVENT
             self._findings.checked["scored events traced"] += int(expected.sum())
-            if self._settings.topic("dead_letters") in trimmed:
+            if self._settings.topic("predictions") in compacted:
+                expected &= fingerprints == _BAD_EVENT
+            if self._settings.topic("dead_letters") in trimmed | compacted:
                 expected &= fingerprints != _BAD_EVENT
             if self._settings.topic("predictions") in trimmed:
                 expected &= np.arange(span.start, span.end) >= self._first_predicted[number]
