@@ -22,6 +22,7 @@ x-server: &server
 services:
   kafka:
     image: apache/kafka:4.2.2
+    restart: unless-stopped
     ports:
       - 127.0.0.1:9092:9092
     volumes:
