@@ -10,12 +10,13 @@ PREPARED_HEADER = "stream-nb-prepared"
 """The event is out of its envelope and transformed already."""
 SENT_HEADER = "stream-nb-timestamp"
 """On a dead letter: the original record's timestamp, in epoch milliseconds."""
-_VALUE_SCHEMA_HEADER = "__value_schema_id"
+VALUE_SCHEMA_HEADER, KEY_SCHEMA_HEADER = "__value_schema_id", "__key_schema_id"
+"""Where Confluent's serializers name the schema, if not in front of the payload."""
 
 
 def inherited(headers: Headers) -> Headers:
     """An event's headers for its prediction, whose value has another schema."""
-    return [header for header in headers if header[0] != _VALUE_SCHEMA_HEADER]
+    return [header for header in headers if header[0] != VALUE_SCHEMA_HEADER]
 
 
 def is_for_trainer_only(record: Record) -> bool:

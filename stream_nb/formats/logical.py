@@ -1,4 +1,4 @@
-"""The logical types of Kafka Connect and Debezium, as the values that an event holds.
+"""The logical types of Kafka Connect, Debezium and Avro, as the values that an event holds.
 
 A decimal becomes a number, and a date or a time becomes ISO 8601 text in UTC.
 """
@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
+
+import numpy as np
 
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -21,6 +23,19 @@ Reader = Callable[[Any, Parameters], Any]
 def plain_number(number: Decimal) -> int | float:
     """Without decimal places it may be an id, which must keep all its digits."""
     return int(number) if int(number.as_tuple().exponent) >= 0 else float(number)
+
+
+def base64_text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def short_float(single: float) -> float:
+    """A 32-bit float with the digits that JSON would give it.
+
+    >>> short_float(0.10000000149011612)
+    0.1
+    """
+    return float(str(np.float32(single)))
 
 
 def _decimal(raw: Any, parameters: Parameters) -> int | float:
@@ -61,3 +76,20 @@ LOGICAL_TYPES: dict[str, Reader] = {
     f"{_DEBEZIUM}NanoTime": _time(_NANOSECOND, datetime.time),
 }
 """By the name of the schema."""
+
+AVRO_TYPES: dict[str, Reader] = {
+    "decimal": _decimal,
+    "date": _time(_DAY, datetime.date),
+    "time-millis": _time(_MILLISECOND, datetime.time),
+    "time-micros": _time(_MICROSECOND, datetime.time),
+    **{
+        f"{zone}timestamp-{name}": _time(unit)
+        for zone in ("", "local-")
+        for name, unit in [
+            ("millis", _MILLISECOND),
+            ("micros", _MICROSECOND),
+            ("nanos", _NANOSECOND),
+        ]
+    },
+}
+"""By `logicalType`."""

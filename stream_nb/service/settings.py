@@ -13,6 +13,7 @@ from stream_nb.formats.keys import KEY
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.terms import require_few_terms
+from stream_nb.transport.registry_settings import RegistrySettings
 from stream_nb.transport.settings import KafkaSettings, reveal
 
 CONSUMER_INPUTS = {
@@ -90,6 +91,7 @@ class Settings(Strict):
     id: str = "id"
     topics: TopicNames = TopicNames()
     kafka: KafkaSettings = KafkaSettings()
+    registry: RegistrySettings = RegistrySettings()
     input: InputSettings = InputSettings()
     scorer: ScorerSettings = ScorerSettings()
     joiner: JoinerSettings = JoinerSettings()

@@ -34,9 +34,7 @@ JSON = Json()
 
 
 def decode(data: bytes) -> Event:
-    if len(data) > MAX_EVENT_BYTES:
-        detail = f"the event has {len(data):,} bytes; the limit is {MAX_EVENT_BYTES:,}"
-        raise BadEvent("too-large", detail)
+    require_small(data)
     try:
         event = from_json(data)
     except ValueError as error:
@@ -44,9 +42,19 @@ def decode(data: bytes) -> Event:
             raise BadEvent(
                 "schema-registry",
                 "the value starts like Schema Registry framing (a zero byte and a schema id); "
-                "stream-nb reads plain JSON, so change the producer's serializer",
+                "set url in [registry] to read it",
             ) from None
         raise BadEvent("not-json", f"the value is not valid JSON: {error}") from None
+    return require_object(event)
+
+
+def require_small(data: bytes) -> None:
+    if len(data) > MAX_EVENT_BYTES:
+        detail = f"the event has {len(data):,} bytes; the limit is {MAX_EVENT_BYTES:,}"
+        raise BadEvent("too-large", detail)
+
+
+def require_object(event: object) -> Event:
     if not isinstance(event, dict):
         raise BadEvent("not-an-object", f"{quoted(event)} is not a JSON object")
     return event

@@ -1,0 +1,126 @@
+"""A client of Confluent's Schema Registry API, which Apicurio, Karapace and Redpanda serve too."""
+
+import threading
+import time
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
+
+from stream_nb.common.errors import BadEvent, StreamNBError, quoted
+from stream_nb.common.times import now_in_ms
+from stream_nb.formats.codecs.schemas import RegisteredSchema, SchemaId, SchemaText
+from stream_nb.transport.registry_http import Answer, Connection
+from stream_nb.transport.registry_settings import RegistrySettings
+
+_NOT_FOUND = (40401, 40402, 40403)  # the subject, the version, the schema
+_MAX_REFERENCES = 500
+_MAX_MISSES = 100_000
+_MISSES_A_SECOND, _MISSES_AT_ONCE = 50, 100
+_TRUSTED_SECONDS, _TRUSTED_SECONDS_FOR_EARLIER = 5.0, 600.0
+
+
+class _Miss(NamedTuple):
+    """The registry's answer that it lacks a schema."""
+
+    detail: str
+    at: float
+    covers: int
+    """A schema is registered before it is used, so records up to this timestamp had none."""
+
+    def holds_for(self, written: int) -> bool:
+        trusted = _TRUSTED_SECONDS_FOR_EARLIER if written <= self.covers else _TRUSTED_SECONDS
+        return time.monotonic() - self.at < trusted
+
+
+class Registry:
+    """Threads may share one. Only a schema that the registry says it lacks is a `BadEvent`."""
+
+    def __init__(self, settings: RegistrySettings) -> None:
+        self._connection = Connection(settings)
+        self._lock = threading.Lock()
+        self._registered: dict[tuple[str, str, str], int] = {}
+        self._misses: dict[SchemaId, _Miss] = {}
+        self._paced_until = 0.0
+
+    def register(self, subject: str, schema_text: str, kind: Literal["AVRO", "JSON"]) -> int:
+        """The schema's id. The registry adds a version only if the subject lacks this one."""
+        if (key := (subject, schema_text, kind)) not in self._registered:
+            path = f"/subjects/{quote(subject, safe='')}/versions"
+            answer = self._connection.ask(path, {"schema": schema_text, "schemaType": kind})
+            if answer.status in (409, 422):
+                raise StreamNBError(
+                    f"{self._connection.name} refused the schema for the subject {subject} "
+                    f"(HTTP {answer.status}: {str(answer.get('message'))[:500]!r}). "
+                    "Check the subject's compatibility setting and its mode."
+                )
+            self._registered[key] = self._field(answer, "id", int, path)
+        return self._registered[key]
+
+    def schema(self, schema_id: SchemaId, written: int) -> RegisteredSchema:
+        """For a record with the timestamp `written`. The caller keeps what it is given."""
+        if (miss := self._misses.get(schema_id)) and miss.holds_for(written):
+            raise BadEvent("unknown-schema", miss.detail)
+        time.sleep(max(0.0, self._paced_until - time.monotonic()))
+        asked = now_in_ms()
+        try:
+            return self._fetch(schema_id)
+        except BadEvent as error:
+            self._remember(schema_id, _Miss(str(error), time.monotonic(), max(asked, written)))
+            raise
+
+    def _remember(self, schema_id: SchemaId, miss: _Miss) -> None:
+        """Each miss also delays later requests, so that ever new ids cannot flood the registry."""
+        with self._lock:
+            if len(self._misses) >= _MAX_MISSES:
+                self._misses = dict(list(self._misses.items())[_MAX_MISSES // 2 :])
+            self._misses[schema_id] = miss
+            rested = miss.at - _MISSES_AT_ONCE / _MISSES_A_SECOND
+            self._paced_until = max(self._paced_until, rested) + 1 / _MISSES_A_SECOND
+
+    def _fetch(self, schema_id: SchemaId) -> RegisteredSchema:
+        path = f"/schemas/{'ids' if isinstance(schema_id, int) else 'guids'}/{schema_id}"
+        what = f"schema {schema_id}"
+        answer = self._find(path, what)
+        kind, query = answer.get("schemaType") or "AVRO", ""
+        if kind == "PROTOBUF":  # as a descriptor, if the registry can, which needs no compiling
+            answer, query = self._find(f"{path}?format=serialized", what), "&format=serialized"
+        references: dict[str, SchemaText] = {}
+        if kind != "JSON":  # which is read without its schema
+            self._gather(answer, query, set(), references)
+        return RegisteredSchema(str(kind), answer.get("schema"), tuple(references.values()))
+
+    def _gather(
+        self, answer: Answer, query: str, seen: set[str], found: dict[str, SchemaText]
+    ) -> None:
+        for reference in answer.get("references") or ():
+            name, subject, version = (str(reference.get(k)) for k in ("name", "subject", "version"))
+            if name in seen:
+                continue
+            seen.add(name)
+            if len(seen) > _MAX_REFERENCES:
+                raise BadEvent("unknown-schema", f"over {_MAX_REFERENCES} schemas are referred to")
+            path = f"/subjects/{quote(subject, safe='')}/versions/{quote(version, safe='')}"
+            what = f"version {version} of {quoted(subject)}, which the record's schema refers to"
+            referred = self._find(f"{path}?deleted=true{query}", what)
+            self._gather(referred, query, seen, found)
+            found[name] = SchemaText(name, referred.get("schema"))
+
+    def _find(self, path: str, what: str) -> Answer:
+        answer = self._connection.ask(path)
+        if answer.status == 404 and answer.get("error_code") in _NOT_FOUND:
+            raise BadEvent("unknown-schema", f"the registry has no {what}")
+        if answer.status == 404 and path.startswith("/schemas/guids/") and self._is_registry():
+            raise BadEvent("unknown-schema", f"the registry knows no GUIDs, so it has no {what}")
+        self._field(answer, "schema", str, path)
+        return answer
+
+    def _is_registry(self) -> bool:
+        answer = self._connection.ask("/schemas/types")
+        return answer.status == 200 and isinstance(answer.body, list)
+
+    def _field(self, answer: Answer, name: str, kind: type, path: str) -> Any:
+        if answer.status != 200 or not isinstance(answer.get(name), kind):
+            raise StreamNBError(
+                f"{self._connection.name} did not answer {path} as a registry does (HTTP "
+                f"{answer.status}). Check registry.url; Apicurio's ends in /apis/ccompat/v6 or v7."
+            )
+        return answer.get(name)

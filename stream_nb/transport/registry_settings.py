@@ -1,0 +1,63 @@
+"""How to reach a Schema Registry: the [registry] table."""
+
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import FilePath, SecretStr, field_validator, model_validator
+
+from stream_nb.common.strict import Strict
+from stream_nb.transport.settings import reveal
+
+
+class RegistrySettings(Strict):
+    url: str | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: FilePath | None = None
+    token: SecretStr | None = None
+    token_file: FilePath | None = None
+    """Read for each request, so that it can be renewed."""
+    ssl_cafile: FilePath | None = None
+    ssl_certfile: FilePath | None = None
+    ssl_keyfile: FilePath | None = None
+    ssl_password: SecretStr | None = None
+    ssl_password_file: FilePath | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if "@" in url:  # the URL appears in messages
+            raise ValueError("must hold no credentials; use username and password_file")
+        try:
+            parts = urlsplit(url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not all("!" <= letter <= "~" and letter not in "?#," for letter in url):
+            raise ValueError("must be one URL, such as https://HOST:PORT or http://HOST:PORT/PATH")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        if not self.url and any(value for _, value in self):
+            raise ValueError("url is missing")
+        if bool(self.username) != bool(self.password or self.password_file):
+            raise ValueError(
+                "username goes with password_file or STREAM_NB_REGISTRY__PASSWORD; give both"
+            )
+        if self.username and (self.token or self.token_file):
+            raise ValueError("give a username or a token, not both")
+        if (self.ssl_cafile or self.ssl_certfile) and not self.uses_tls:
+            raise ValueError("certificates need a url that starts with https://")
+        if self.ssl_keyfile and not self.ssl_certfile:
+            raise ValueError("ssl_keyfile needs ssl_certfile")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return (self.url or "").lower().startswith("https:")
+
+    def secret(self, name: Literal["password", "token", "ssl_password"]) -> str | None:
+        return reveal(getattr(self, name), getattr(self, f"{name}_file"))
