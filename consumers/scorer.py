@@ -8,6 +8,7 @@ from stream_nb.formats.headers import inherited, is_for_trainer_only
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
 from stream_nb.service.inputs import event_source
+from stream_nb.service.outputs import PredictionWriter, prediction_reader
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
@@ -37,6 +38,7 @@ class Scorer(Step):
             source=event_source(settings),
             keep=settings.scorer.keep,
         )
+        self._writer = PredictionWriter(settings)
         self._follower: ModelFollower | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
@@ -45,10 +47,11 @@ class Scorer(Step):
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
+        self._writer.register()  # now, so that a refusal shows before the first event
         self._output_partitions = session.topics["predictions"].size
         topic = session.topics["unlabeled"]
         if not session.member.committed(topic.partitions):
-            check_first_start(session)
+            check_first_start(session, prediction_reader(self.settings))
         resumed = from_group_offsets(session, topic, partitions, session.options.start)
         self._offset_metadata = {p: stored.model_dump_json() for p, (_, stored) in resumed.items()}
         return {partition: offset for partition, (offset, _) in resumed.items()}
@@ -88,7 +91,7 @@ class Scorer(Step):
                     event.partition % partitions,
                     event,
                 )
-                for event, value in zip(records, predictions)
+                for event, value in zip(records, self._writer.values(predictions))
             ]
         return outcome
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from stream_nb.classifier import NaiveBayes
 from stream_nb.common.errors import BadEvent
 from stream_nb.service.configuration import load_settings
+from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.sending import Sender
 from stream_nb.service.state.follower import read_store
 from stream_nb.transport.cluster import Cluster
@@ -51,11 +52,12 @@ class Client:
         topic = self._settings.topic("predictions")
         tail = Tail(self._cluster, topic, back=None if from_beginning else 0)
         self._tails.add(tail)
+        as_json = prediction_reader(self._settings).as_json
 
         def follow() -> Iterator[dict[str, Any]]:
             with tail:
                 while (records := tail.poll(0.2)) or not (until_idle and tail.at_end()):
-                    yield from (json.loads(record.value) for record in records if record.value)
+                    yield from (json.loads(r.value) for r in map(as_json, records) if r.value)
             self._tails.discard(tail)
 
         return follow()

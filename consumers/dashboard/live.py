@@ -14,6 +14,7 @@ from stream_nb.service import status
 from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
+from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
@@ -67,13 +68,13 @@ class Live:
         """Returns when a topic of state appears, goes or is replaced."""
         topic, store = self.settings.topic, self._empty_store()
         model, progress, checkpoints = topic("model"), topic("joiner_progress"), Checkpoints()
-        found = cluster.topics([model, progress])
+        found, as_json = cluster.topics([model, progress]), prediction_reader(self.settings).as_json
         with (
             ModelFollower(cluster, model, store) if model in found else nullcontext() as follower,
             Follower(cluster, progress, checkpoints.apply)
             if progress in found
             else nullcontext() as joins,
-            Recent(cluster, topic("predictions"), 2000) as predictions,
+            Recent(cluster, topic("predictions"), 2000, as_json) as predictions,
             Recent(cluster, topic("dead_letters"), 200) as dead_letters,
         ):
             if follower:

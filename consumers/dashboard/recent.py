@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 
 from stream_nb.common.records import Record
 from stream_nb.service.status import lag
@@ -16,7 +17,14 @@ _SAMPLED_SECONDS = 5
 class Recent(Closable):
     """When the topic grows faster than `size` records a refresh, it skips ahead."""
 
-    def __init__(self, cluster: Cluster, topic: str, size: int) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        size: int,
+        readable: Callable[[Record], Record] = lambda r: r,
+    ) -> None:
+        self._readable = readable
         self._cluster, self._size = cluster, size
         self._tail = Tail(cluster, topic, back=size // 4)
         self._records: deque[Record] = deque()
@@ -32,7 +40,7 @@ class Recent(Closable):
         records = self._tail.poll(0.1, self._size)
         while len(records) < self._size and (more := self._tail.poll(0.01, self._size)):
             records += more
-        for record in sorted(records, key=lambda record: record.time):
+        for record in sorted(map(self._readable, records), key=lambda record: record.time):
             self._records.appendleft(record)
             self._bytes += len(record.value or b"")
             while len(self._records) > self._size or self._bytes > _MOST_BYTES:

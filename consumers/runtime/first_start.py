@@ -9,7 +9,8 @@ from contextlib import suppress
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats.predictions import Prediction, decode_prediction
+from stream_nb.formats.outputs import PredictionReader
+from stream_nb.formats.predictions import Prediction
 from stream_nb.transport.scan import scan, scan_latest
 
 from .session import Session
@@ -17,7 +18,7 @@ from .session import Session
 log = logging.getLogger(__name__)
 
 
-def check_first_start(session: Session) -> None:
+def check_first_start(session: Session, predictions: PredictionReader) -> None:
     earlier = max(
         scan_latest(session.cluster, session.topics["predictions"], 100),
         key=lambda record: record.time,
@@ -26,7 +27,7 @@ def check_first_start(session: Session) -> None:
     if earlier is None:
         return
     with suppress(BadEvent):
-        if _event_is_there(session, earlier, decode_prediction(earlier.value)):
+        if _event_is_there(session, earlier, predictions.read(earlier)):
             log.warning(
                 "There are predictions, but the group's offsets have expired or were deleted. "
                 "Events from the --start position on are scored again."

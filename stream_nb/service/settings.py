@@ -10,6 +10,7 @@ from stream_nb.common.times import Duration
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.formats.envelopes import EnvelopeName
 from stream_nb.formats.keys import KEY
+from stream_nb.formats.outputs import FormatName
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.terms import require_few_terms
@@ -43,6 +44,11 @@ class InputSettings(Strict):
     envelope: EnvelopeName | None = None
     transform: FunctionName | None = None
     """A pure function, as "module:function". It takes an event, and returns one or None."""
+
+
+class OutputSettings(Strict):
+    format: FormatName = "json"
+    """Of predictions. The others need a registry."""
 
 
 class ScorerSettings(Strict):
@@ -93,6 +99,7 @@ class Settings(Strict):
     kafka: KafkaSettings = KafkaSettings()
     registry: RegistrySettings = RegistrySettings()
     input: InputSettings = InputSettings()
+    output: OutputSettings = OutputSettings()
     scorer: ScorerSettings = ScorerSettings()
     joiner: JoinerSettings = JoinerSettings()
     dashboard: DashboardSettings = DashboardSettings()
@@ -119,6 +126,8 @@ class Settings(Strict):
                 "half_life with the debezium envelope needs `time` to name a column, "
                 "or an old row could not be taken back with the weight that it was given"
             )
+        if self.output.format != "json" and not self.registry.url:
+            raise ValueError(f"output.format {self.output.format!r} needs [registry] url")
         if KEY in (*schema.attributes, schema.label, schema.time):
             raise ValueError(f'"{KEY}" can only be the id')
         self._require_class("positive", self.scoring.positive)

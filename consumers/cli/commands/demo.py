@@ -21,6 +21,7 @@ from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
 from stream_nb.offline import passengers
 from stream_nb.service.configuration import find_file, load_settings
+from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.sending import Sender
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
@@ -134,7 +135,7 @@ class Demo:
         ):
             for person in paced(people, _SCORED_A_SECOND):
                 sender.send(sender.prepare(person))
-                records += _relay(tail, show, 0)
+                records += self._relay(tail, show, 0)
             sender.flush()
             for _ in self._while_healthy():
                 predicted = {
@@ -142,7 +143,7 @@ class Demo:
                 }
                 if all(person["id"] in predicted for person in people):
                     break
-                records += _relay(tail, show, 0.2)
+                records += self._relay(tail, show, 0.2)
         right = sum(predicted[person["id"]] == person["survived"] for person in people)
         log.info(
             "%d of %d are right. The file is sorted, so these are all of 3rd class, and unlike "
@@ -168,7 +169,7 @@ class Demo:
                     for sender in (unlabeled, labeled):
                         sender.send(sender.prepare(person | {"id": f"{person['id']}-{turn}"}))
                     self._require_services()
-                    _relay(tail, show, 0)
+                    self._relay(tail, show, 0)
 
     def print_page(self) -> None:
         log.info("Watch it learn at http://%s:%d/", HOST, self.port)
@@ -201,7 +202,6 @@ class Demo:
                 last_words = (self._folder / f"{role}.log").read_text().strip().splitlines()[-1:]
                 raise StreamNBError(f"The {role} stopped. {' '.join(last_words)}")
 
-
-def _relay(tail: Tail, show: Show, timeout: float) -> Sequence[Record]:
-    show(records := tail.poll(timeout))
-    return records
+    def _relay(self, tail: Tail, show: Show, timeout: float) -> Sequence[Record]:
+        show(records := list(map(prediction_reader(self._settings).as_json, tail.poll(timeout))))
+        return records

@@ -10,6 +10,7 @@ from contextlib import nullcontext, suppress
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Record
 from stream_nb.formats import dead_letters
+from stream_nb.service.outputs import prediction_reader
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 def run(args: Namespace) -> int:
     settings = settings_from(args)
     topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
+    as_json, records = prediction_reader(settings).as_json, list[Record]()
     view = (
         nullcontext(_print_letters if args.dead_letters else _print_values)
         if args.json
@@ -37,9 +39,11 @@ def run(args: Namespace) -> int:
         with view as show:
             while True:
                 try:
-                    show(records := tail.poll(0.2))
+                    records = records or tail.poll(0.2)  # kept while the registry is down
+                    show(records if args.dead_letters else list(map(as_json, records)))
                     if args.until_idle and not records and tail.at_end():
                         break
+                    records = []
                 except KafkaTrouble as trouble:
                     log.warning("%s Trying again.", trouble)
                     time.sleep(2)

@@ -16,6 +16,7 @@ def connection_lines(
     yield from ("", "[topics]", assignment("labeled", topic))
     yield f"# {assignment('unlabeled', topic)}  # to score the new events of this topic too"
     yield from _table("input", settings.input.model_copy(update={"envelope": envelope}))
+    yield from _table("registry", settings.registry)
     yield from _table("kafka", settings.kafka)
 
 

@@ -16,12 +16,14 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats import dead_letters
 from stream_nb.formats.headers import is_for_trainer_only
+from stream_nb.formats.outputs.avro import avro_value
 from stream_nb.formats.parser import BatchParser
-from stream_nb.formats.predictions import Prediction, decode_prediction, to_json
+from stream_nb.formats.predictions import Prediction, to_json
 from stream_nb.model.schema import Schema
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.inputs import event_source
 from stream_nb.service.offset_metadata import OffsetMetadata
+from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import scan
@@ -120,10 +122,11 @@ class Outcomes:
         return record.value is not None and not passed_over
 
     def _predictions(self, records: Iterator[Record]) -> Iterator[Prediction]:
+        reader = prediction_reader(self._settings)
         for record in records:
             place = f"{record.topic} partition {record.partition} offset {record.offset}"
             try:
-                prediction = decode_prediction(record.value)
+                prediction = reader.read(record)
             except BadEvent as error:
                 self._findings.fault("unreadable", f"at {place}, {error}")
                 continue
@@ -154,5 +157,8 @@ class Outcomes:
 
 
 def _fingerprint(name: Any, attributes: dict[str, Any]) -> int:
-    present = sorted((key, raw) for key, raw in attributes.items() if raw is not msgspec.UNSET)
-    return zlib.crc32(to_json([name, present])) | 2  # never _NO_EVENT or _BAD_EVENT
+    """Of the values as Avro has them, so that it is the same in every format."""
+    present = sorted(
+        (k, avro_value(raw)) for k, raw in attributes.items() if raw is not msgspec.UNSET
+    )
+    return zlib.crc32(to_json([avro_value(name), present])) | 2  # never _NO_EVENT or _BAD_EVENT

@@ -6,11 +6,11 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
 from stream_nb.formats.events import field
-from stream_nb.formats.predictions import decode_prediction
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.versions import FIRST_FORMAT
 from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
+from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.settings import Settings
 
 _MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
@@ -25,7 +25,7 @@ class Intake:
         self._id_field, self._labels = settings.id, settings.topic("labels")
         self._queue, self._partitions = settings.topic("joiner_queue"), partitions
         self._events = EventReader(settings.model_schema, settings.id)
-        self._source = event_source(settings)
+        self._source, self._predictions = event_source(settings), prediction_reader(settings)
         # Leave room: matching adds a label and a key to an entry, and by then it is too late to
         # reject the record.
         self._most_bytes = max_bytes // 2 - 2048
@@ -57,7 +57,7 @@ class Intake:
         return LateLabel(FIRST_FORMAT, name, record.time, label, *place, record.key, value)
 
     def _read_prediction(self, record: Record) -> ServedEvent:
-        served = decode_prediction(record.value)
+        served = self._predictions.read(record)
         for raw in served.attributes.values():
             for value in raw if isinstance(raw, list) else [raw]:  # a set's value is a list
                 require_scalar(value)

@@ -1,0 +1,23 @@
+"""What an output format supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+MAGIC = b"\0"
+
+
+class OutputFormat(ABC):
+    kind: ClassVar[Literal["AVRO", "JSON"]]
+    """The registry's name for the type of its schema."""
+
+    @abstractmethod
+    def schema(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def payload(self, prediction: bytes) -> bytes:
+        """From the prediction's JSON."""
+
+    def framed(self, predictions: Sequence[bytes], schema_id: int) -> list[bytes]:
+        prefix = MAGIC + schema_id.to_bytes(4)
+        return [prefix + self.payload(prediction) for prediction in predictions]
