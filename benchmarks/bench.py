@@ -33,6 +33,8 @@ class Bench:
         project.set_kafka(client=client)
         lines = ['label = "y"', assignment("attributes", workload.attributes)]
         lines.append(assignment("calibrate", workload.calibrate))
+        if workload.registry:
+            lines.append(assignment("registry", {"url": workload.registry}))
         project.env["STREAM_NB_CONFIG"] = project.write(
             f"{project.name}.toml", "\n".join([*lines, assignment("topics", topics)])
         )
@@ -49,9 +51,9 @@ class Bench:
         self.kafka.create(topic := f"input-{self._topics}", PARTITIONS, retention_ms=-1, **config)
         return topic
 
-    def send(self, topic, events):
+    def send(self, topic, events, encode=msgspec.json.encode):
         for number, event in enumerate(events, 1):
-            self._producer.produce(topic, msgspec.json.encode(event), event["id"].encode())
+            self._producer.produce(topic, encode(event), event["id"].encode())
             if number % 100_000 == 0:
                 self._producer.flush()
         assert self._producer.flush(60) == 0
@@ -100,7 +102,7 @@ class Bench:
         return (last - first) / (ended - began)
 
     def _filled(self, workload, size):
-        self.send(topic := self.new_topic(), workload.events(size, seed=2))
+        self.send(topic := self.new_topic(), workload.events(size, seed=2), workload.encode)
         return topic
 
     def _training(self, workload):

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import throughput
+from benchmarks.avro import avro
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibrated
 from benchmarks.growth import memory, restart, width
@@ -22,7 +23,7 @@ from tests.support.project import QUICK_BROKER
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
-    **{part.__name__: part for part in (calibrated, takeover, evaluate, demo)},
+    **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, demo)},
 }
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate, count, islice
 from typing import Any
 
+import msgspec
+
 from stream_nb.offline.passengers import passengers
 
 Event = dict[str, Any]
@@ -21,6 +23,9 @@ class Workload:
     backlog: int
     """Events enough to keep the fastest contender busy while it is timed."""
     calibrate: bool = False
+    encode: Callable[[Event], bytes] = msgspec.json.encode
+    """For the backlog."""
+    registry: str | None = None
 
     def events(self, size: int | None, seed: int) -> Iterator[Event]:
         chance = random.Random(seed)

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from stream_nb.broker.node import Node, free_port
 from stream_nb.broker.runtime import find_jars
 from tests.support.project import COLOUR_SCHEMA, QUICK_BROKER, Project
+from tests.support.registry import apicurio, registry  # noqa: F401  # fixtures
 
 settings.register_profile(
     "seeded",

@@ -1,11 +1,85 @@
-"""Schema Registries for tests: a small mock that can fail on demand."""
+"""Schema Registries for tests: a real Apicurio, and a small mock that can fail on demand."""
 
+import hashlib
 import json
+import os
 import re
+import subprocess
+import tarfile
+import tempfile
 import threading
 import uuid
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from urllib.request import urlretrieve
+
+import httpx
+import pytest
+from jgo.constants import MAVEN_CENTRAL_URL
+from platformdirs import user_cache_path
+
+from stream_nb.broker.node import free_port
+from stream_nb.broker.runtime import find_java
+from tests.support import eventually
+
+_VERSION = "2.3.1.Final"
+_APP = f"apicurio-registry-app-{_VERSION}"
+_SHA_256 = "be3a1b4358cf0e4a1b11a8a4dca04ea9c25f575fb70a9fc93d3f2df0f8fbbfd8"
+
+
+def find_apicurio():
+    """Its jar, downloaded on first use. A bad download is never kept."""
+    home = user_cache_path("stream-nb", ensure_exists=True) / _APP
+    if not home.is_dir():
+        remote = os.environ.get("STREAM_NB_MAVEN_REPOSITORY", MAVEN_CENTRAL_URL).rstrip("/")
+        url = f"{remote}/io/apicurio/apicurio-registry-app/{_VERSION}/{_APP}-all.tar.gz"
+        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+            archive, draft = Path(scratch, "archive"), Path(scratch, "draft")
+            urlretrieve(url, archive)
+            assert hashlib.sha256(archive.read_bytes()).hexdigest() == _SHA_256
+            with tarfile.open(archive) as files:
+                files.extraction_filter = getattr(tarfile, "data_filter", None)  # 3.11.4 and up
+                files.extractall(draft)
+            if not home.is_dir():  # another process may have been quicker
+                draft.rename(home)
+    return home / f"{_APP}-runner.jar"
+
+
+@contextmanager
+def running_apicurio(folder):
+    """Yields the URL of its Confluent API. It keeps its schemas in memory."""
+    port, log = free_port(), folder / "apicurio.log"
+    url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
+    options = ["-Xmx400m", "-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]
+    with log.open("w") as output:
+        command = [find_java(), *options, "-jar", find_apicurio()]
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+
+    def ready():
+        assert process.poll() is None, log.read_text()
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/subjects", trust_env=False).is_success
+
+    try:
+        eventually(ready, 120)
+        yield url
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def apicurio(tmp_path):
+    with running_apicurio(tmp_path) as url:
+        yield url
+
+
+@pytest.fixture
+def registry():
+    with MockRegistry() as mock:
+        yield mock
 
 
 class MockRegistry:

@@ -7,6 +7,7 @@ that one hook of ours does every conversion, and also enforces the limits that f
 import json
 import threading
 from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 from typing import Any
 from uuid import UUID
@@ -15,7 +16,14 @@ from fastavro import parse_schema, schemaless_reader
 from fastavro.read import LOGICAL_READERS
 
 from stream_nb.formats.codecs.schemas import MAX_DEPTH, Decoder, RegisteredSchema
-from stream_nb.formats.logical import AVRO_TYPES, LOGICAL_TYPES, base64_text, short_float
+from stream_nb.formats.logical import (
+    AVRO_TYPES,
+    LOGICAL_TYPES,
+    Parameters,
+    Reader,
+    base64_text,
+    short_float,
+)
 
 _HOOK = "stream-nb"
 _ENTRY = "stream-nb entry"
@@ -39,9 +47,9 @@ _spent = _Spent()
 def avro_decoder(schema: RegisteredSchema) -> Decoder:
     named: dict[str, Type] = {}
     for reference in schema.references:
-        parse_schema(json.loads(reference.text), named, _write_hint=False)
+        parse_schema(_load(reference.text), named, _write_hint=False)
     rewriter = _Rewriter(named)
-    written = parse_schema(json.loads(schema.text), named, _write_hint=False)
+    written = parse_schema(_load(schema.text), named, _write_hint=False)
     parsed = parse_schema(rewriter.rewrite(written))
     limited = rewriter.needs_limits
 
@@ -55,6 +63,11 @@ def avro_decoder(schema: RegisteredSchema) -> Decoder:
         return value
 
     return decode
+
+
+def _load(text: str) -> Type:
+    """Without the defaults: only a writer needs them, and fastavro refuses some that Java takes."""
+    return json.loads(text, object_hook=lambda t: {k: v for k, v in t.items() if k != "default"})
 
 
 class _Rewriter:
@@ -126,11 +139,11 @@ def _converted(bare: Type, given: Type) -> Type:
     kind, logical = given["type"], given.get("logicalType")
     if read := LOGICAL_TYPES.get(given.get("connect.name")):
         parameters = given.get("connect.parameters") or {"scale": given.get("scale", 0)}
-        return _hooked(bare, lambda raw: read(raw, parameters))
+        return _hooked(bare, partial(_logical, read, parameters))
     if logical == "decimal" and kind in ("bytes", "fixed"):
-        return _hooked(bare, lambda raw: AVRO_TYPES["decimal"](raw, {"scale": 0} | given))
+        return _hooked(bare, partial(_logical, AVRO_TYPES["decimal"], {"scale": 0} | given))
     if logical in AVRO_TYPES and logical != "decimal" and kind in ("int", "long"):
-        return _hooked(bare, lambda raw: AVRO_TYPES[logical](raw, given))
+        return _hooked(bare, partial(_logical, AVRO_TYPES[logical], given))
     if logical == "uuid" and given.get("size") == 16:
         return _hooked(bare, lambda raw: str(UUID(bytes=raw)))
     if kind in ("bytes", "fixed"):
@@ -138,6 +151,13 @@ def _converted(bare: Type, given: Type) -> Type:
     if kind == "float":
         return _hooked(bare, short_float)
     return kind if kind in _PRIMITIVES else bare
+
+
+def _logical(read: Reader, parameters: Parameters, raw: Any) -> Any:
+    try:
+        return read(raw, parameters)
+    except OverflowError:  # a time past the year 9999, as the largest long stands for "never"
+        return raw if isinstance(raw, int) else None
 
 
 def _hooked(bare: Type, convert: Convert) -> Type:

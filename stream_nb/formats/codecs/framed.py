@@ -104,6 +104,10 @@ def _decoder(schema: RegisteredSchema) -> Decoder:
         from stream_nb.formats.codecs.avro import avro_decoder
 
         return avro_decoder(schema)
+    if schema.kind == "PROTOBUF":
+        from stream_nb.formats.codecs.protobuf import protobuf_decoder
+
+        return protobuf_decoder(schema)
     if schema.kind == "JSON":
         return from_json
     raise ValueError(f"its type, {quoted(schema.kind)}, is not Avro, Protobuf or JSON Schema")
