@@ -30,6 +30,7 @@ _CONFIGS = {
     "joiner_progress": _COMPACTED,
 }
 _ONE_PARTITION = ("model", "joiner_progress")
+_SAME_SIZE = ("joiner_queue", "joiner_state")
 
 
 def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) -> dict[str, Topic]:
@@ -39,10 +40,14 @@ def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) ->
     for role, name in names.items():
         if name in existing:
             _check(cluster, role, existing[name])
+    sizes = dict.fromkeys(_ONE_PARTITION, 1)
+    for role in _SAME_SIZE:
+        if made := existing.get(names.get(role, "")):
+            sizes |= dict.fromkeys(_SAME_SIZE, made.size)
     for role, name in names.items():
         if name not in existing:
             config = _CONFIGS.get("labeled" if name == settings.topic("labeled") else role, {})
-            cluster.create(name, 1 if role in _ONE_PARTITION else settings.kafka.partitions, config)
+            cluster.create(name, sizes.get(role, settings.kafka.partitions), config)
             log.debug("Created the topic %s.", name)
     found = cluster.topics(names.values())
     if missing := set(names.values()) - set(found):
@@ -54,8 +59,12 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
     if role not in _CONFIGS:
         return
     config = cluster.config(topic.name)
-    policy = config["cleanup.policy"]
     wanted = _CONFIGS[role]["cleanup.policy"]
+    if (policy := config.get("cleanup.policy")) is None:
+        log.warning(
+            "Kafka does not show the cleanup.policy of %s. It needs %s.", topic.name, wanted
+        )
+        policy = wanted
     if policy != wanted and role != "labeled":
         raise StreamNBError(
             f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would delete stored "
@@ -66,7 +75,13 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
             f"The topic {topic.name} has {topic.size} partitions and must have one. "
             f"Name another topic as [topics] {role}."
         )
-    keeps_all = all(config[key] == value for key, value in _KEPT.items())
+    keeps_all = all(config.get(key, value) == value for key, value in _KEPT.items())
+    if role == "joiner_queue" and not keeps_all:
+        log.warning(
+            "%s has limited retention, so Kafka may delete predictions and labels that no joiner "
+            "has read yet. Set retention.ms=-1 and retention.bytes=-1 on it.",
+            topic.name,
+        )
     if role == "labeled" and not keeps_all:
         log.warning(
             "%s does not keep every event for ever. Learning works, but `verify` and retraining "

@@ -1,5 +1,6 @@
 """A Kafka cluster: its topics, offsets and groups, and the clients that read and write it."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from types import ModuleType
 from typing import Any, Literal, TypeVar
 
 from kafka import KafkaAdminClient, errors
-from kafka.admin import ConfigResource, OffsetSpec
+from kafka.admin import OffsetSpec
 from kafka.structs import TopicPartition
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
@@ -17,8 +18,11 @@ from stream_nb.common.records import Committed, Partition
 from stream_nb.transport import kafka_python
 from stream_nb.transport.deadline import close_quietly
 from stream_nb.transport.interface import Closable, Member, Reader, Writer
-from stream_nb.transport.kafka_python_guards import connect, within
+from stream_nb.transport.kafka_python_guards import connect, describe_config, within
+from stream_nb.transport.properties import require_known_to_kafka_python
 from stream_nb.transport.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Place = Literal["first", "stable", "end"] | int
@@ -26,12 +30,15 @@ Place = Literal["first", "stable", "end"] | int
 
 _RETRY_SECONDS = 8.0
 _CLIENT_MAX_BYTES = 1_000_000
+_ESSENTIAL = ("cleanup.policy", "retention.ms", "retention.bytes")
+_REFUSED_SETTINGS = (errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
 @dataclass(frozen=True)
 class Topic:
     name: str
     id: str
+    """It is "None" on a cluster that gives its topics no ids."""
     size: int
     """The number of partitions."""
 
@@ -57,6 +64,8 @@ class Cluster(Closable):
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         self._adapter = _choose_adapter(settings.client)
+        if self._adapter is kafka_python:
+            require_known_to_kafka_python(settings.properties)
         self._admin = connect(KafkaAdminClient, settings)
 
     def reader(self, offsets: Mapping[Partition, int]) -> Reader:
@@ -80,7 +89,7 @@ class Cluster(Closable):
             for topic in self._admin.describe_topics(wanted):
                 name, error = topic["name"], errors.for_code(topic["error_code"])
                 if error is errors.NoError:
-                    found[name] = Topic(name, str(topic["topic_id"]), len(topic["partitions"]))
+                    found[name] = Topic(name, str(topic.get("topic_id")), len(topic["partitions"]))
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error(name)
             return found
@@ -93,40 +102,45 @@ class Cluster(Closable):
         ]
 
     def config(self, topic: str) -> dict[str, str]:
-        def describe() -> dict[str, str]:
-            resources = [ConfigResource("TOPIC", topic)]
-            found = self._admin.describe_configs(resources, config_filter="all")
-            return {key: entry["value"] for key, entry in found["topic"][topic].items()}
-
-        if not (config := self._request(describe)):
-            raise StreamNBError(
-                f"Kafka does not show the settings of {topic}. Grant DescribeConfigs on it."
-            )
-        return config
+        """The topic's settings. A managed cluster may show only some of them."""
+        return self._request(lambda: describe_config(self._admin, topic))
 
     def max_bytes(self, topics: Iterable[str]) -> int:
         """The largest record that all these topics take."""
-        limits = [int(self.config(topic)["max.message.bytes"]) for topic in topics]
+        limits = [int(self.config(t).get("max.message.bytes", _CLIENT_MAX_BYTES)) for t in topics]
         return min(_CLIENT_MAX_BYTES, *limits)
 
     def create(self, name: str, partitions: int, config: dict[str, str]) -> None:
-        """Create a topic with the default replication, unless another process just did."""
-        wanted = {"num_partitions": partitions, "replication_factor": -1, "configs": config}
-
-        def create() -> None:
-            try:
-                self._admin.create_topics({name: wanted})
-            except errors.TopicAlreadyExistsError:
-                pass
-            except (errors.AuthorizationError, errors.PolicyViolationError) as error:
-                settings = ", ".join(f"{key}={value}" for key, value in config.items())
-                raise StreamNBError(
-                    f"The topic {name} is missing, and Kafka refuses to create it ({error}). Have "
-                    f"it created with {partitions} partition(s) and {settings or 'any settings'}."
-                ) from None
-
-        self._request(create)
+        """Create a topic, unless another process just did. Tuning that is refused is left out."""
+        essentials = {key: value for key, value in config.items() if key in _ESSENTIAL}
+        refusal = self._request(lambda: self._try_to_create(name, partitions, config))
+        if isinstance(refusal, _REFUSED_SETTINGS) and essentials != config:
+            log.info("Kafka refuses the tuning of %s (%s). Trying without it.", name, refusal)
+            refusal = self._request(lambda: self._try_to_create(name, partitions, essentials))
+        if refusal:
+            settings = ", ".join(f"{key}={value}" for key, value in essentials.items())
+            by_rights = isinstance(refusal, errors.AuthorizationError)
+            hint = "" if by_rights else " Or change kafka.replication_factor or kafka.partitions."
+            raise StreamNBError(
+                f"The topic {name} is missing, and Kafka refuses to create it ({refusal}). Have it "
+                f"created with {partitions} partition(s) and {settings or 'any settings'}.{hint}"
+            )
         self.offsets(Topic(name, "", 1).partitions, "end")  # answered once it has a leader
+
+    def _try_to_create(self, name: str, size: int, config: dict[str, str]) -> Exception | None:
+        """Returns a refusal, and raises an error that may pass."""
+        replicas = self.settings.replication_factor
+        wanted = {"num_partitions": size, "replication_factor": replicas or -1, "configs": config}
+        (result,) = self._admin.create_topics({name: wanted}, raise_errors=False)["topics"]
+        kind = errors.for_code(result["error_code"])
+        if kind in (errors.NoError, errors.TopicAlreadyExistsError):
+            return None
+        error: Exception = kind(result.get("error_message") or name)
+        final = (*_REFUSED_SETTINGS, errors.AuthorizationError, errors.InvalidPartitionsError)
+        # The cluster's own default is too high only while its brokers are starting.
+        if isinstance(error, final) or (replicas and kind is errors.InvalidReplicationFactorError):
+            return error
+        raise error
 
     def delete(self, topics: Sequence[str]) -> None:
         self._request(lambda: self._admin.delete_topics(list(topics)))

@@ -1,6 +1,5 @@
 """The adapter for confluent-kafka (librdkafka), which the `fast` extra installs."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -10,7 +9,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Committed, Output, Partition, Record
 from stream_nb.transport import interface
-from stream_nb.transport.deadline import close_quietly
+from stream_nb.transport.confluent_options import create
+from stream_nb.transport.deadline import by_deadline, close_quietly
 from stream_nb.transport.interface import Assignment
 from stream_nb.transport.settings import KafkaSettings
 
@@ -29,28 +29,6 @@ _CONSUMER = {
     "auto.offset.reset": "error",  # any other policy skips lost records silently
     "check.crcs": True,
 }
-
-
-def _options(settings: KafkaSettings) -> dict[str, Any]:
-    options = {
-        "bootstrap.servers": settings.bootstrap_servers,
-        "client.id": "stream-nb",
-        "logger": logging.getLogger("kafka.librdkafka"),
-        "log_level": 2,
-        "enable.metrics.push": False,
-        "socket.nagle.disable": True,
-        "retry.backoff.ms": 10,
-        "reconnect.backoff.max.ms": 1000,
-        "security.protocol": settings.security_protocol,
-        "ssl.ca.location": settings.ssl_cafile and str(settings.ssl_cafile),
-        "ssl.certificate.location": settings.ssl_certfile and str(settings.ssl_certfile),
-        "ssl.key.location": (key := settings.ssl_keyfile or settings.ssl_certfile) and str(key),
-        "ssl.key.password": settings.secret("ssl_password"),
-        "sasl.mechanism": settings.sasl_mechanism if settings.uses_sasl else None,
-        "sasl.username": settings.sasl_username,
-        "sasl.password": settings.secret("sasl_password"),
-    }
-    return {name: value for name, value in options.items() if value is not None}
 
 
 @contextmanager
@@ -105,7 +83,7 @@ class Reader(interface.Reader):
             "queued.max.messages.kbytes": 16 * 1024,
         }
         with _translated():
-            self._consumer = Consumer(_options(settings) | _CONSUMER | tuning)
+            self._consumer = create(Consumer, settings, _CONSUMER | tuning)
             self._consumer.assign([TopicPartition(*p, offset) for p, offset in offsets.items()])
 
     def poll(self, timeout: float, limit: int) -> list[Record]:
@@ -138,10 +116,10 @@ class Member(interface.Member):
             "group.id": group,
             "session.timeout.ms": int(settings.session_timeout * 1000),
             "heartbeat.interval.ms": int(settings.session_timeout * 100),
-            "max.poll.interval.ms": interface.MAX_POLL_INTERVAL_MS,
+            "max.poll.interval.ms": settings.max_poll_interval_ms,
         }
         with _translated():
-            self._consumer = Consumer(_options(settings) | _CONSUMER | membership)
+            self._consumer = create(Consumer, settings, _CONSUMER | membership)
             self._consumer.subscribe(
                 list(topics),
                 on_assign=self._assigned,
@@ -198,8 +176,10 @@ class Writer(interface.Writer):
         if transactional_id:
             options["transactional.id"] = transactional_id
             options["transaction.timeout.ms"] = int(settings.transaction_timeout * 1000)
+            # Bootstrapping again after an outage leaves it waiting for a coordinator it dropped.
+            options["metadata.recovery.strategy"] = "none"
         with _translated():
-            self._producer = Producer(_options(settings) | options)
+            self._producer = create(Producer, settings, options)
             if transactional_id:
                 self._producer.init_transactions(self._timeout)
 
@@ -228,9 +208,10 @@ class Writer(interface.Writer):
 
     def _send_offsets(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
         consumed = [TopicPartition(*partition, *at) for partition, at in offsets.items()]
-        with _translated():
-            self._producer.send_offsets_to_transaction(
-                consumed, assignment.generation, self._timeout
+        send = self._producer.send_offsets_to_transaction
+        with _translated():  # while it waits for a coordinator, it ignores its own timeout
+            by_deadline(
+                self._timeout + 1, lambda: send(consumed, assignment.generation, self._timeout)
             )
 
     def _end(self) -> None:

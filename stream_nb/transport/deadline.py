@@ -11,7 +11,7 @@ from stream_nb.common.errors import KafkaTrouble
 T = TypeVar("T")
 
 
-def by_deadline(seconds: float, action: Callable[[], T]) -> T:
+def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> T:
     """After a timeout the call may still be running, so its client must be dropped."""
     result: Future[T] = Future()
 
@@ -25,7 +25,7 @@ def by_deadline(seconds: float, action: Callable[[], T]) -> T:
     try:
         return result.result(seconds)
     except TimeoutError:
-        raise KafkaTrouble(f"Kafka did not answer within {seconds:g} s.") from None
+        raise KafkaTrouble(f"{who} did not answer within {seconds:g} s.") from None
 
 
 def close_quietly(close: Callable[[], object]) -> None:

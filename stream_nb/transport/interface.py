@@ -8,8 +8,6 @@ from typing import Any, Self
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Committed, Output, Partition, Record
 
-MAX_POLL_INTERVAL_MS = 120_000
-
 
 @dataclass(frozen=True, eq=False)
 class Assignment:

@@ -71,7 +71,7 @@ class Member(interface.Member, ConsumerRebalanceListener):  # type: ignore[misc]
             group_id=group,
             session_timeout_ms=int(settings.session_timeout * 1000),
             heartbeat_interval_ms=int(settings.session_timeout * 100),
-            max_poll_interval_ms=interface.MAX_POLL_INTERVAL_MS,
+            max_poll_interval_ms=settings.max_poll_interval_ms,
             **_CONSUMER,
         )
         self._consumer.subscribe(list(topics), listener=self)

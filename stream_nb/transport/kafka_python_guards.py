@@ -10,14 +10,18 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from kafka import KafkaConsumer, errors
+from kafka.admin import ConfigResource
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecords
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport.deadline import by_deadline
 from stream_nb.transport.interface import OutOfRange, refused
+from stream_nb.transport.oauth import token_source
+from stream_nb.transport.properties import kafka_python_options
 from stream_nb.transport.settings import KafkaSettings
 
 T = TypeVar("T")
@@ -63,10 +67,31 @@ class _ConnectionWatch:
             self.cause = error
 
 
-def connect(client: Callable[..., T], settings: KafkaSettings, **options: Any) -> T:
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._source, self._extensions = token_source(settings), settings.oauth_extensions
+        self._source.token()  # here a failure can be raised with its cause
+
+    def token(self) -> str:
+        try:
+            return self._source.token().value
+        except StreamNBError as error:  # the client retries only after errors of its own
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
+def connect(client: Any, settings: KafkaSettings, **options: Any) -> Any:
+    theirs = kafka_python_options(settings.properties)
+    options |= {name: value for name, value in theirs.items() if name in client.DEFAULT_CONFIG}
     watch = _ConnectionWatch()
     try:
         return client(kafka_client=watch.net_client, **(_common_options(settings) | options))
+    except (errors.KafkaConfigurationError, AssertionError, ValueError) as error:
+        raise StreamNBError(
+            f"kafka-python refuses its settings: {error}. Check [kafka] and [kafka.properties]."
+        ) from None
     except errors.KafkaError as error:
         cause = watch.cause or error
         if isinstance(cause, _FINAL):
@@ -102,6 +127,7 @@ def _common_options(settings: KafkaSettings) -> dict[str, Any]:
         "sasl_mechanism": settings.sasl_mechanism if settings.uses_sasl else None,
         "sasl_plain_username": settings.sasl_username,
         "sasl_plain_password": settings.secret("sasl_password"),
+        "sasl_oauth_token_provider": _TokenProvider(settings) if settings.uses_oauth else None,
     }
 
 
@@ -135,6 +161,24 @@ def translated() -> Iterator[None]:
 def within(seconds: float, action: Callable[[], T]) -> T:
     with translated():
         return by_deadline(seconds, action)
+
+
+def describe_config(admin: Any, topic: str) -> dict[str, str]:
+    """The public describe_configs() drops the broker's error, and returns no settings."""
+    request = admin._describe_configs_request([ConfigResource("TOPIC", topic)], False)
+
+    async def send() -> Any:
+        return await admin._manager.send(request)
+
+    (result,) = admin._manager.run(send).results
+    error = errors.for_code(result.error_code)
+    if error is errors.TopicAuthorizationFailedError:
+        raise StreamNBError(
+            f"Kafka does not show the settings of {topic}. Grant DescribeConfigs on it."
+        )
+    if error is not errors.NoError:
+        raise error(f"reading the settings of {topic}: {result.error_message or 'no reason given'}")
+    return {entry.name: entry.value for entry in result.configs if entry.value is not None}
 
 
 class GuardedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]

@@ -1,13 +1,19 @@
 """How to reach Kafka: the [kafka] table."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
+from stream_nb.common.functions import FunctionName
 from stream_nb.common.strict import Strict
+from stream_nb.transport.properties import OIDC_SETTINGS, Properties, flattened, require_allowed
 
 Seconds = Annotated[float, Field(ge=1, le=600)]
+# What RFC 7628 allows in an extension.
+ExtensionName = Annotated[str, Field(pattern=r"^[A-Za-z]+$")]
+ExtensionValue = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 
 class KafkaSettings(Strict):
@@ -16,6 +22,8 @@ class KafkaSettings(Strict):
     """`auto` is confluent-kafka (librdkafka) if it is installed."""
     partitions: Annotated[int, Field(ge=1)] = 3
     """Of the topics that stream-nb creates."""
+    replication_factor: Annotated[int, Field(ge=1, le=32767)] | None = None
+    """Of the topics that stream-nb creates. Without it, the cluster's default applies."""
     session_timeout: Seconds = 10
     transaction_timeout: Seconds = 10
 
@@ -25,10 +33,48 @@ class KafkaSettings(Strict):
     ssl_keyfile: FilePath | None = None
     ssl_password: SecretStr | None = None
     ssl_password_file: FilePath | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
     sasl_username: str | None = None
     sasl_password: SecretStr | None = None
     sasl_password_file: FilePath | None = None
+    oauth_token_url: Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/[!-~]*)?$")] | None = None
+    oauth_client_id: str | None = None
+    oauth_client_secret: SecretStr | None = None
+    oauth_client_secret_file: FilePath | None = None
+    oauth_scope: str | None = None
+    oauth_cafile: FilePath | None = None
+    """The authority of the token endpoint's certificate, if the system does not know it."""
+    oauth_token_function: FunctionName | None = None
+    """Returns a token and its expiry, in place of a token endpoint."""
+    oauth_extensions: dict[ExtensionName, ExtensionValue] = {}
+
+    properties: Annotated[Properties, Field(repr=False)] = {}
+    """Handed to the client, under librdkafka's names."""
+
+    def __hash__(self) -> int:
+        return hash(self.bootstrap_servers)  # Pydantic's own would fail on the tables
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_properties(cls, given: Any) -> Any:
+        """librdkafka's OIDC properties become our settings, so that both clients obey them."""
+        if not (isinstance(given, dict) and isinstance(given.get("properties"), Mapping)):
+            return given
+        properties = dict(flattened(given["properties"]))
+        if str(properties.get("sasl.oauthbearer.method")).lower() == "oidc":
+            del properties["sasl.oauthbearer.method"]
+        oidc = {ours: properties.pop(n) for n, ours in OIDC_SETTINGS.items() if n in properties}
+        if isinstance(listed := oidc.get("oauth_extensions"), str):
+            pairs = (pair.strip().partition("=") for pair in listed.split(","))
+            oidc["oauth_extensions"] = {name: value for name, _, value in pairs}
+        return oidc | given | {"properties": properties}
+
+    @field_validator("properties")
+    @classmethod
+    def _check_properties(cls, properties: Properties) -> Properties:
+        for name in properties:
+            require_allowed(name)
+        return properties
 
     @field_validator("bootstrap_servers")
     @classmethod
@@ -42,7 +88,11 @@ class KafkaSettings(Strict):
 
     @model_validator(mode="after")
     def _check_security(self) -> Self:
-        if self.uses_sasl and not (self.sasl_username and self.secret("sasl_password")):
+        if self.uses_oauth:
+            self._check_oauth()
+        elif any(value for name, value in self if name.startswith("oauth_")):
+            raise ValueError('the oauth_ settings need sasl_mechanism = "OAUTHBEARER"')
+        elif self.uses_sasl and not (self.sasl_username and self.secret("sasl_password")):
             raise ValueError(
                 "SASL needs sasl_username, and sasl_password_file or STREAM_NB_KAFKA__SASL_PASSWORD"
             )
@@ -53,11 +103,35 @@ class KafkaSettings(Strict):
             raise ValueError("certificates need security_protocol SSL or SASL_SSL")
         return self
 
+    def _check_oauth(self) -> None:
+        if not self.uses_sasl:
+            raise ValueError("OAUTHBEARER needs security_protocol SASL_SSL or SASL_PLAINTEXT")
+        if bool(self.oauth_token_url) == bool(self.oauth_token_function):
+            raise ValueError("OAUTHBEARER needs either oauth_token_url or oauth_token_function")
+        if self.oauth_token_url and not (
+            self.oauth_client_id and self.secret("oauth_client_secret")
+        ):
+            raise ValueError(
+                "oauth_token_url needs oauth_client_id, and oauth_client_secret_file or "
+                "STREAM_NB_KAFKA__OAUTH_CLIENT_SECRET"
+            )
+
+    @property
+    def max_poll_interval_ms(self) -> int:
+        """librdkafka refuses one that is shorter than the session timeout."""
+        return int(max(120, self.session_timeout) * 1000)
+
+    @property
+    def uses_oauth(self) -> bool:
+        return self.sasl_mechanism == "OAUTHBEARER"
+
     @property
     def uses_sasl(self) -> bool:
         return self.security_protocol.startswith("SASL")
 
-    def secret(self, name: Literal["ssl_password", "sasl_password"]) -> str | None:
+    def secret(
+        self, name: Literal["ssl_password", "sasl_password", "oauth_client_secret"]
+    ) -> str | None:
         return reveal(getattr(self, name), getattr(self, f"{name}_file"))
 
 

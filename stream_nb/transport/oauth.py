@@ -1,0 +1,162 @@
+"""Tokens for OAUTHBEARER, from an OIDC endpoint or from a function of the user's."""
+
+import base64
+import json
+import logging
+import math
+import re
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from http.client import HTTPException
+from typing import Any, NamedTuple
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+
+from stream_nb.common.errors import KafkaTrouble, StreamNBError, quoted
+from stream_nb.common.functions import load_function
+from stream_nb.transport.deadline import by_deadline
+from stream_nb.transport.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+_FETCH_SECONDS = 10
+_RETRY_SECONDS = 1
+_MAX_ANSWER_BYTES = 2**20
+_YEAR_5138 = 1e11  # in seconds, so a larger time is in milliseconds
+_BEARER_TOKEN = re.compile(r"[\w.~+/-]+=*", re.ASCII)  # RFC 6750
+
+
+class Token(NamedTuple):
+    value: str
+    expires: float
+    """In seconds since the epoch."""
+
+
+class TokenSource:
+    """Keeps a token for half its life, and for the rest of it if no new one can be had."""
+
+    def __init__(self, fetch: Callable[[], Token], clock: Callable[[], float] = time.time) -> None:
+        self._fetch, self._clock = fetch, clock
+        self._lock = threading.Lock()
+        self._renew_at = 0.0
+        self._failure: StreamNBError | None = None
+        self.latest = Token("", 0.0)
+
+    def token(self) -> Token:
+        with self._lock:
+            if self._clock() >= self._renew_at:
+                self._renew()
+            if self._failure:
+                raise self._failure.with_traceback(None)
+            return self.latest
+
+    def _renew(self) -> None:
+        self._failure = None
+        try:
+            token = self._fetch()
+            if token.expires <= self._clock():
+                raise StreamNBError(
+                    "The new OAuth token has expired already. Its expiry must be a time since "
+                    "the epoch, and this machine's clock must be right."
+                )
+        except StreamNBError as error:
+            left = self.latest.expires - self._clock()
+            if left > _RETRY_SECONDS:
+                log.warning("%s The current token lasts another %.0f s.", error, left)
+                self._renew_at = self._clock() + left / 4
+                return
+            if self.latest.value:  # the clients' threads ask, and would keep it to themselves
+                log.warning("%s There is no valid token.", error)
+            # Remembered, or every connection would ask in a tight loop.
+            self._failure, self._renew_at = error, self._clock() + _RETRY_SECONDS
+        else:
+            self.latest, self._renew_at = token, (self._clock() + token.expires) / 2
+
+
+_sources: list[tuple[KafkaSettings, TokenSource]] = []
+
+
+def token_source(settings: KafkaSettings) -> TokenSource:
+    """All the clients of a process share one, so that a connection costs no new token."""
+    for known, source in _sources:
+        if known == settings:
+            return source
+    if name := settings.oauth_token_function:
+        fetch = partial(_call, load_function(name, "kafka.oauth_token_function"), name)
+    else:
+        fetch = partial(_request, settings)
+    source = TokenSource(partial(by_deadline, _FETCH_SECONDS, fetch, "The source of OAuth tokens"))
+    _sources.append((settings, source))
+    return source
+
+
+def _call(function: Callable[[], Any], name: str) -> Token:
+    try:
+        result = function()
+    except Exception as error:  # it may pass, as when a service of the cloud is slow
+        raise KafkaTrouble(
+            f"The token function {name} failed ({type(error).__name__}: {error})."
+        ) from None
+    try:
+        value, expires = result
+        return _checked(value, expires / 1000 if expires > _YEAR_5138 else expires)
+    except (TypeError, ValueError):
+        raise StreamNBError(
+            f"The token function {name} must return a pair: the token as text, without "
+            '"Bearer", and its expiry in seconds or milliseconds since the epoch.'
+        ) from None
+
+
+def _request(settings: KafkaSettings) -> Token:
+    """The client credentials grant of RFC 6749."""
+    url, began = str(settings.oauth_token_url), time.time()
+    form = {"grant_type": "client_credentials", "scope": settings.oauth_scope}
+    body = urlencode({name: value for name, value in form.items() if value}).encode()
+    request = Request(url, body, {"Accept": "application/json"})
+    login = f"{settings.oauth_client_id}:{settings.secret('oauth_client_secret')}".encode()
+    request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
+    try:
+        context = ssl.create_default_context(cafile=settings.oauth_cafile)
+        with urlopen(request, timeout=_FETCH_SECONDS, context=context) as response:
+            answer = response.read(_MAX_ANSWER_BYTES)
+    except HTTPError as error:
+        with error:
+            said = f"The token endpoint {url} answered {error.code}"
+            if error.code >= 500 or error.code in (408, 429):
+                raise KafkaTrouble(f"{said}.") from None
+            raise StreamNBError(
+                f"{said}{_error_code(error)}. Check kafka.oauth_token_url, oauth_client_id, "
+                "oauth_client_secret and oauth_scope."
+            ) from None
+    except (OSError, HTTPException) as error:
+        raise KafkaTrouble(f"Cannot reach the token endpoint {url} ({error}).") from None
+    try:
+        fields = json.loads(answer)
+        value, life = fields["access_token"], fields.get("expires_in")
+        return _checked(value, began + float(life) if life else _expiry_claim(value))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise KafkaTrouble(
+            f"The token endpoint {url} did not answer with an access_token and its expiry."
+        ) from None
+
+
+def _error_code(response: HTTPError) -> str:
+    """Only the code, since the rest of an answer may repeat the credentials."""
+    try:
+        return f" ({quoted(json.loads(response.read(_MAX_ANSWER_BYTES))['error'])})"
+    except (ValueError, LookupError, TypeError, OSError, HTTPException):
+        return ""
+
+
+def _expiry_claim(jwt: str) -> float:
+    return float(json.loads(base64.urlsafe_b64decode(jwt.split(".")[1] + "=="))["exp"])
+
+
+def _checked(value: str, expires: float) -> Token:
+    if not (_BEARER_TOKEN.fullmatch(value) and math.isfinite(expires)):
+        raise ValueError
+    return Token(value, float(expires))

@@ -1,0 +1,92 @@
+"""Creating and checking topics on clusters that are less willing than the local one."""
+
+from contextlib import closing
+
+import pytest
+from kafka import KafkaAdminClient, errors
+
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.service.configuration import layer_settings
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport import cluster as cluster_module
+from stream_nb.transport.cluster import Cluster
+
+
+def settings_of(project, **kafka):
+    written = {"label": "y", "attributes": {"x": "text"}, "name": project.name, "kafka": kafka}
+    return layer_settings(written, {"bootstrap_servers": project.address}, "")
+
+
+@pytest.fixture
+def cluster(project):
+    with Cluster(settings_of(project).kafka) as cluster:
+        yield cluster
+
+
+def impose_policy(cluster, refused):
+    """Answers as a broker with a CreateTopicPolicy does, which would take a Java class."""
+    create = cluster._admin.create_topics
+
+    def create_topics(topics, **options):
+        if not any(refused in topic["configs"] for topic in topics.values()):
+            return create(topics, **options)
+        code = errors.PolicyViolationError.errno
+        return {"topics": [{"error_code": code, "error_message": f"{refused} is not allowed"}]}
+
+    cluster._admin.create_topics = create_topics
+
+
+def test_refused_tuning_is_left_out_but_the_essentials_never_are(project, cluster):
+    cluster.create(project.name, 1, {"cleanup.policy": "compact", "segment.bytes": "1"})
+    assert project.kafka.config(project.name)["cleanup.policy"] == "compact"
+
+    impose_policy(cluster, "segment.bytes")
+    ensure_topics(cluster, settings_of(project), ["model"])
+    config = project.kafka.config(project.topic("model"))
+    assert (config["cleanup.policy"], config["segment.bytes"]) == ("compact", str(2**30))
+
+    impose_policy(cluster, "retention.ms")
+    with pytest.raises(StreamNBError, match=r"retention\.ms is not allowed.*Have it created"):
+        ensure_topics(cluster, settings_of(project), ["labeled"])
+
+
+def test_the_replication_factor_is_asked_for(project):
+    settings = settings_of(project, replication_factor=3)
+    with (
+        Cluster(settings.kafka) as cluster,
+        pytest.raises(StreamNBError, match=r"factor of 3 .*kafka\.replication_factor"),
+    ):
+        ensure_topics(cluster, settings, ["model"])
+    settings = settings_of(project, replication_factor=1)
+    with Cluster(settings.kafka) as cluster:
+        assert ensure_topics(cluster, settings, ["model"])["model"].size == 1
+
+
+def test_metadata_without_topic_ids(project, cluster, monkeypatch):
+    project.kafka.create(project.name, 2)
+    with closing(KafkaAdminClient(bootstrap_servers=project.address, api_version=(2, 7))) as old:
+        assert "topic_id" not in old.describe_topics([project.name])[0]
+        monkeypatch.setattr(cluster._admin, "describe_topics", old.describe_topics)
+        topic = cluster.topics([project.name])[project.name]
+    assert (topic.id, topic.size) == ("None", 2)
+
+
+def test_the_settings_of_a_missing_topic_are_no_matter_of_rights(project, cluster, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_RETRY_SECONDS", 1)
+    with pytest.raises(KafkaTrouble, match=f"UnknownTopicOrPartition.*settings of {project.name}"):
+        cluster.config(project.name)
+
+
+def test_settings_that_a_cluster_hides(project, cluster, monkeypatch, caplog):
+    ensure_topics(cluster, settings_of(project), ["model"])
+    monkeypatch.setattr(cluster, "config", lambda _: {})
+    ensure_topics(cluster, settings_of(project), ["model"])
+    assert "does not show the cleanup.policy" in caplog.text
+    assert cluster.max_bytes([project.topic("model")]) == 1_000_000
+
+
+def test_a_queue_made_in_advance_sizes_the_state_and_must_keep_everything(project, cluster, caplog):
+    project.kafka.create(project.topic("joiner-queue"), 5, retention_ms=60_000)
+    topics = ensure_topics(cluster, settings_of(project), ["joiner_queue", "joiner_state"])
+    assert topics["joiner_state"].size == 5
+    assert "joiner-queue has limited retention" in caplog.text
