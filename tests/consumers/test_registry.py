@@ -1,5 +1,8 @@
 """The services on topics whose schemas are in a registry."""
 
+import tomllib
+from decimal import Decimal
+
 import pytest
 
 from stream_nb.formats.codecs.framed import frame
@@ -43,6 +46,26 @@ def test_every_format_through_a_real_registry(colours, apicurio, tmp_path):
     colours.send("labeled", labeled)
     assert "Check registry.url" in colours.run("trainer", "--until-idle", status=1).stderr
     assert len(colours.dead_letters()) == 2
+
+
+def test_init_and_the_trainer_follow_a_table_in_avro(project, registry):
+    project.env["STREAM_NB_REGISTRY__URL"] = registry.url
+    price = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
+    row, source = avro_record("Value", price=price, y="string"), avro_record("Source", db="string")
+    fields = {"before": ["null", row], "after": ["null", "Value"], "source": source, "op": "string"}
+    write = Serializers(registry.url).avro("t", avro_record("shop.Envelope", **fields))
+
+    def change(op, before, after):
+        return write({"before": before, "after": after, "source": {"db": "shop"}, "op": op})
+
+    rows = [{"price": Decimal(n) / 4, "y": "ab"[n >= 40]} for n in range(80)]
+    project.send("labeled", [change("c", None, row) for row in rows], partition=0)
+    proposed = project.run("init", "--topic", project.topic("labeled"), "--label", "y").stdout
+    assert list(tomllib.loads(proposed)["attributes"]) == ["price"]
+    project.configure(proposed)
+    changes = [change("u", rows[0], rows[0] | {"y": "b"}), change("d", rows[1], None), None]
+    project.train(changes, partition=0)
+    assert project.json("model")["classes"] == {"a": 38, "b": 41}
 
 
 def test_an_outage_is_waited_out_or_named_and_makes_no_dead_letter(colours, registry):
