@@ -56,7 +56,12 @@ def _time(unit: int, part: Callable[[datetime], Any] = lambda moment: moment) ->
     """For a count of units since the epoch or since midnight. A unit is given in nanoseconds."""
 
     def read(raw: Any, _: Parameters) -> Any:
-        return part(_EPOCH + timedelta(microseconds=int(raw) * unit // 1000)).isoformat()
+        try:
+            return part(_EPOCH + timedelta(microseconds=int(raw) * unit // 1000)).isoformat()
+        except OverflowError:
+            if abs(raw) > (2**31 if unit == _DAY else 2**63):
+                raise
+            return None  # beyond the years 1 to 9999, as PostgreSQL's `infinity` is
 
     return read
 

@@ -126,6 +126,43 @@ def struct(name, fields):
     return {"type": "struct", "field": name, "fields": fields}
 
 
+@pytest.mark.parametrize(
+    ("column", "filler", "real"),
+    [
+        ({"type": "string"}, "", "a note"),
+        ({"name": "io.debezium.time.Date"}, 0, 20_813),
+        ({"name": "io.debezium.time.MicroTimestamp"}, 0, 1798284487068027),
+        ({"name": "io.debezium.time.MicroTime"}, 0, 41287068027),
+        ({"type": "string"}, "1970-01-01T00:00:00.000000Z", "2026-12-26T11:28:07.068027Z"),
+    ],
+)
+def test_a_delete_of_a_key_among_defaults_takes_nothing_back(column, filler, real):
+    """Debezium 3.7 fills NOT NULL columns so, on a table without REPLICA IDENTITY FULL."""
+    defaults = {"plan": "free", "y": "a"}
+    fields = [{"field": name, "default": default} for name, default in defaults.items()]
+    fields.append({"field": "other", **column})
+    schema = struct("", [struct("before", fields), struct("after", fields)])
+    whole, driver = row(1, "free", "a", 0) | {"other": real}, service()
+
+    def run(*args, **more):
+        return reasons(driver.run(Trainer, [{"schema": schema, "payload": change(*args, **more)}]))
+
+    run("c", after=whole)
+    assert run("d", whole | {"id": 2, "other": filler}) == ["incomplete-before"]
+    assert driver.store().model.counts.events == 1
+    assert not run("d", whole)
+    assert driver.store().model.counts.events == 0
+
+
+def test_a_whole_row_of_defaults_is_taken_back():
+    defaults, driver = {"plan": "free", "y": "a", "note": ""}, service()
+    fields = [{"field": name, "default": default} for name, default in defaults.items()]
+    schema, whole = struct("", [struct("before", fields)]), {"id": 1} | defaults
+    changes = [change("c", after=whole), {"schema": schema, "payload": change("d", whole)}]
+    assert not reasons(driver.run(Trainer, changes))
+    assert driver.store().model.counts.events == 0
+
+
 @pytest.mark.parametrize("envelope", ["connect", "debezium"])
 @pytest.mark.parametrize(
     ("name", "raw", "value"),
@@ -140,6 +177,8 @@ def struct(name, fields):
         ("io.debezium.time.MicroTimestamp", 1798214400 * 10**6, "2026-12-25T16:00:00+00:00"),
         ("io.debezium.time.NanoTimestamp", -(10**9), "1969-12-31T23:59:59+00:00"),
         ("io.debezium.time.MicroTime", 3_723_000_000, "01:02:03"),
+        ("io.debezium.time.MicroTimestamp", 2**63 - 1, None),  # PostgreSQL's infinity
+        ("io.debezium.time.Date", 2_146_033_979, None),
     ],
 )
 def test_logical_types(envelope, name, raw, value):

@@ -1,5 +1,7 @@
 """`debezium`: changes to the rows of a table, with or without Connect's schema around them."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 from stream_nb.common.errors import BadEvent, quoted
@@ -8,6 +10,7 @@ from stream_nb.formats.envelopes.connect import has_schema, without_schema
 from stream_nb.formats.events import Event
 
 _UNAVAILABLE = "__debezium_unavailable_value"  # a large value that the update left as it was
+_FILLER = re.compile(r"|1970-01-01|(1970-01-01T)?00:00:00(\.0+)?(Z|\+00:00)?")
 _INCOMPLETE = (
     "`before` does not hold the whole row, so the old row cannot be taken back. On PostgreSQL, "
     "run ALTER TABLE ... REPLICA IDENTITY FULL; on MySQL, set binlog_row_image=FULL"
@@ -34,7 +37,7 @@ class Debezium(Envelope):
                 after = {k: before.get(k) if v == _UNAVAILABLE else v for k, v in after.items()}
                 return Change(after, before, is_new=False, is_row=True)
             case "d":
-                if before is None or _holds_only_a_key(before):
+                if before is None or _holds_only_a_key(before, _at_default(value)):
                     return _unlearnable("incomplete-before", _INCOMPLETE)
                 return Change(None, before, is_new=False, is_row=True)
             case "t":
@@ -59,10 +62,27 @@ def _row(change: Event, name: str) -> Event | None:
     return row
 
 
-def _holds_only_a_key(row: Event) -> bool:
-    """Debezium gives each other column null, or if it cannot be null, "", 0 or false."""
-    blanks = [value for value in row.values() if not value]
-    return len(row) - len(blanks) <= 1 and ("" in blanks or all(b is None for b in blanks))
+def _at_default(value: Event) -> set[str]:
+    """The columns of `before` that hold their default, which only a schema tells."""
+    with suppress(AttributeError, LookupError, TypeError):
+        row = value["payload"]["before"]
+        columns = {part["field"]: part for part in value["schema"]["fields"]}["before"]["fields"]
+        return {c["field"] for c in columns if "default" in c and row[c["field"]] == c["default"]}
+    return set()
+
+
+def _holds_only_a_key(row: Event, at_default: set[str]) -> bool:
+    """Debezium gives each other column null, or else its default, "", the epoch, 0 or false.
+
+    A whole row may well hold just defaults, zeros and nulls, so those alone prove nothing.
+    """
+    fillers = {name for name, v in row.items() if isinstance(v, str) and _FILLER.fullmatch(v)}
+    if not fillers:
+        return sum(value is not None for value in row.values()) <= 1
+    others = {name for name, value in row.items() if value} - fillers
+    if any(row[name] or name not in at_default for name in fillers):  # not just a DEFAULT ''
+        others -= at_default
+    return len(others) <= 1
 
 
 def _unlearnable(reason: str, detail: str, after: Event | None = None) -> Change:
