@@ -50,9 +50,10 @@ class Scorer(Step):
         self._writer.register()  # now, so that a refusal shows before the first event
         self._output_partitions = session.topics["predictions"].size
         topic = session.topics["unlabeled"]
+        earlier = prediction_reader(self.settings)
         if not session.member.committed(topic.partitions):
-            check_first_start(session, prediction_reader(self.settings))
-        resumed = from_group_offsets(session, topic, partitions, session.options.start)
+            check_first_start(session, earlier)
+        resumed = from_group_offsets(session, topic, partitions, earlier)
         self._offset_metadata = {p: stored.model_dump_json() for p, (_, stored) in resumed.items()}
         return {partition: offset for partition, (offset, _) in resumed.items()}
 

@@ -57,7 +57,7 @@ class Trainer(Step):
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
-        ensure_origin(session, self._follower, self.store)
+        ensure_origin(session, self._follower, self.store, event_source(self.settings))
         self.own([partition.number for partition in partitions], session.max_bytes)
         # We resume from the stored model's offsets. The group's can expire; they only fence.
         return {partition: self.store.offset(partition.number) for partition in partitions}

@@ -104,6 +104,11 @@ def _service(parser: ArgumentParser) -> None:
         help="where a first start begins; TIME is ISO 8601 or epoch milliseconds",
     )
     add("--accept-lost-input", action="store_true", help="go on if unread input was removed")
+    add(
+        "--accept-copied-topics",
+        action="store_true",
+        help="check a mirrored or restored cluster's topics, and go on with them",
+    )
     add("--metrics-port", type=_port, metavar="N", help="serve /metrics, /healthz and /readyz")
     add("--metrics-host", type=_address, default=_LOOPBACK, metavar="IP", help="default: loopback")
     _logs(parser)

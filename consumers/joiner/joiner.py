@@ -28,6 +28,7 @@ from ..runtime.step import Offsets, Outcome, Readings, Step
 from .restoring import (
     QUEUE,
     entry_of,
+    is_written,
     owned_checkpoints,
     read_changelog,
     restore_store,
@@ -75,6 +76,7 @@ class Joiner(Step):
             session.max_bytes,
             start=partial(start_offset, session),
             changelog=partial(read_changelog, session),
+            accept_copies=session.options.accept_copied_topics,
         )
         self._tracker = WatermarkTracker(session, self.settings, self._follower, self.committed)
         return offsets
@@ -87,13 +89,14 @@ class Joiner(Step):
         max_bytes: int,
         start: Callable[[Partition], int],
         changelog: Callable[[Partition], Iterable[Record]],
+        accept_copies: bool = False,
     ) -> Offsets:
         """Take over these partitions from the committed checkpoints, and say where each resumes.
 
         `start` gives the offset for an input that was never read. `changelog` gives the records
         of a partition of the state topic.
         """
-        checkpoints = owned_checkpoints(partitions, topics, self.committed, start)
+        checkpoints = owned_checkpoints(partitions, topics, self.committed, start, accept_copies)
         # A store can be kept, unless another joiner has worked on its partition meanwhile.
         for partition in list(self._matchers):
             stored = checkpoints.get(partition)
@@ -101,7 +104,7 @@ class Joiner(Step):
                 self._matchers.pop(partition).store.close()
         self._checkpoints, self._unwritten = checkpoints, set()
         for partition, checkpoint in checkpoints.items():
-            if (checkpoint.role, partition.number) not in self.committed:
+            if not is_written(checkpoint, self.committed):
                 self._unwritten.add(partition)
             if checkpoint.role == QUEUE and partition not in self._matchers:
                 matcher = Matcher(self.settings, partition.number, topics["labeled"].size)

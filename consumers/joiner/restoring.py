@@ -10,6 +10,7 @@ from stream_nb.service.joining.checkpoints import START_AGAIN, Checkpoint, Check
 from stream_nb.service.joining.entries import Entry, decode_entry
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
+from stream_nb.service.topic_ids import IF_COPIED, ids_differ
 from stream_nb.transport.cluster import Topic
 from stream_nb.transport.scan import scan_whole
 
@@ -32,19 +33,21 @@ def owned_checkpoints(
     topics: Mapping[str, Topic],
     committed: Checkpoints,
     start: Callable[[Partition], int],
+    accept_copies: bool = False,
 ) -> dict[Partition, Checkpoint]:
     """A copy of each partition's committed checkpoint, or a new one.
 
     A joiner resumes from these because group offsets can expire, and labels would then be
     learned twice.
     """
-    layout = _check_topics(topics, committed)
+    layout = _check_topics(topics, committed, accept_copies)
     owned = {}
     for role, topic in topics.items():
         original_size = min((other.partitions for other in committed.of(role)), default=topic.size)
         for partition in sorted(set(partitions) & set(topic.partitions)):
             if stored := committed.get((role, partition.number)):
-                owned[partition] = stored.model_copy(deep=True)
+                ids = {"topic_id": topic.id or "", "layout": layout}
+                owned[partition] = stored.model_copy(update=ids, deep=True)
                 continue
             # --start applies neither to the queue nor to partitions that were added later.
             from_zero = role == QUEUE or partition.number >= original_size
@@ -52,7 +55,7 @@ def owned_checkpoints(
                 format=FIRST_FORMAT,
                 role=role,
                 partition=partition.number,
-                topic_id=topic.id,
+                topic_id=topic.id or "",
                 partitions=original_size,
                 layout=layout,
                 offset=0 if from_zero else start(partition),
@@ -60,6 +63,13 @@ def owned_checkpoints(
                 served=Served() if role == QUEUE else None,
             )
     return owned
+
+
+def is_written(checkpoint: Checkpoint, committed: Checkpoints) -> bool:
+    """Whether the progress topic has this checkpoint, under the ids that its topics have now."""
+    stored = committed.get((checkpoint.role, checkpoint.partition))
+    ids = (checkpoint.topic_id, checkpoint.layout)
+    return stored is not None and (stored.topic_id, stored.layout) == ids
 
 
 def restore_store(
@@ -70,6 +80,8 @@ def restore_store(
             raise corrupt(record, Damaged("a record that stream-nb did not write"))
         if not checkpoint.offset:  # state is always committed together with a checkpoint
             raise StreamNBError(f"{progress_topic} was emptied or re-created. {START_AGAIN}")
+        if int(record.key or 0) >= checkpoint.offset:  # a key is an offset of the queue
+            raise StreamNBError(f"{record.topic} is ahead of {progress_topic}. {START_AGAIN}")
         if record.value is None:
             store.remove(int(record.key or 0))
         else:
@@ -83,17 +95,25 @@ def entry_of(record: Record) -> Entry:
         raise corrupt(record, damage) from None
 
 
-def _check_topics(topics: Mapping[str, Topic], checkpoints: Checkpoints) -> str:
+def _check_topics(
+    topics: Mapping[str, Topic], checkpoints: Checkpoints, accept_copies: bool
+) -> str:
     """Raise if a topic is not the one that the checkpoints describe. Returns the layout."""
     queue, state = topics[QUEUE], topics["joiner_state"]
     if state.size < queue.size:
         raise StreamNBError(f"{state.name} needs {queue.size} partitions, as {queue.name} has.")
-    layout = f"{queue.id}/{queue.size}/{state.id}"
     for checkpoint in checkpoints.values():
-        if checkpoint.layout != layout:
-            cause = f"{queue.name} or {state.name} was re-created, or the queue was resized"
-            raise StreamNBError(f"{cause}. {START_AGAIN}")
-        if checkpoint.topic_id != (topic := topics[checkpoint.role]).id:
-            cause = f"{topic.name} was re-created, or is not the topic that the joiner has read"
-            raise StreamNBError(f"{cause}. {START_AGAIN}")
-    return layout
+        queue_id, _, rest = checkpoint.layout.partition("/")
+        size, _, state_id = rest.partition("/")
+        if size != str(queue.size):
+            raise StreamNBError(f"{queue.name} was resized or re-created. {START_AGAIN}")
+        source = topics[checkpoint.role]
+        if source.size <= checkpoint.partition:
+            raise StreamNBError(
+                f"{source.name} was re-created with fewer partitions. {START_AGAIN}"
+            )
+        for topic, stored in ((queue, queue_id), (state, state_id), (source, checkpoint.topic_id)):
+            if ids_differ(stored, topic.id) and not accept_copies:
+                cause = f"{topic.name} was re-created, or is not the topic that the joiner has read"
+                raise StreamNBError(f"{cause}. {START_AGAIN} {IF_COPIED}")
+    return f"{queue.id or ''}/{queue.size}/{state.id or ''}"

@@ -27,7 +27,7 @@ def check_first_start(session: Session, predictions: PredictionReader) -> None:
     if earlier is None:
         return
     with suppress(BadEvent):
-        if _event_is_there(session, earlier, predictions.read(earlier)):
+        if event_is_there(session, earlier, predictions.read(earlier)):
             log.warning(
                 "There are predictions, but the group's offsets have expired or were deleted. "
                 "Events from the --start position on are scored again."
@@ -40,7 +40,7 @@ def check_first_start(session: Session, predictions: PredictionReader) -> None:
             )
 
 
-def _event_is_there(session: Session, record: Record, prediction: Prediction) -> bool:
+def event_is_there(session: Session, record: Record, prediction: Prediction) -> bool:
     cluster, topic, offset = session.cluster, session.topics["unlabeled"], prediction.source.offset
     partition = Partition(topic.name, prediction.source.partition)
     if partition.number >= topic.size or offset >= cluster.offsets([partition], "end")[partition]:

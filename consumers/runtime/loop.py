@@ -1,6 +1,7 @@
 """The commit loop that every consumer runs: poll, step, one transaction."""
 
 import logging
+import math
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Committed
 from stream_nb.common.times import now_in_ms
 from stream_nb.service.settings import Settings
-from stream_nb.service.status import lag
+from stream_nb.service.status import group_positions
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.scan import EndWatch
@@ -59,6 +60,7 @@ class CommitLoop:
                     self._backoff = min(_LONGEST_BACKOFF, max(0.25, 2 * self._backoff))
                     log.warning("%s Restoring from Kafka in %g s.", trouble, self._backoff)
                     self.progress.pause()
+                    self.metrics.set_lag(math.nan)
                     self.metrics.restores.inc()
                     self._options.stop.wait(self._backoff)
         self.progress.report()
@@ -92,9 +94,22 @@ class CommitLoop:
     def _beat(self, step: Step, session: Session) -> None:
         self.progress.beat()
         due = self.progress.last_beat - self._sampled_at > _SAMPLE_SECONDS
-        if due and self._options.with_gauges and self.progress.ready:
+        if due and self._options.with_gauges:
             self._sampled_at = self.progress.last_beat
-            self.metrics.sample(step, lag(session.cluster, self.progress.positions))
+            self.metrics.set_lag(self._lag(session))
+            if self.progress.ready:
+                self.metrics.sample(step)
+
+    def _lag(self, session: Session) -> float:
+        if not session.assignment:
+            return math.nan
+        positions = self.progress.positions
+        if not self.progress.ready:  # its own positions are not restored yet
+            of_group = group_positions(session.cluster, self._settings, self._kind.role)
+            positions = {p: at for p, at in of_group.items() if p in session.assignment.partitions}
+        # Up to the very end, so that what waits behind an open transaction counts too.
+        ends = session.cluster.offsets(positions, "end")
+        return sum(max(0, ends[partition] - at) for partition, at in positions.items())
 
     def _serve(self, session: Session, step: Step) -> None:
         """Restore one assignment and process it until it ends."""

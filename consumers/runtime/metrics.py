@@ -1,6 +1,7 @@
 """A consumer's figures for Prometheus. Counters count only what was committed."""
 
 import math
+import time
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -23,6 +24,7 @@ GAUGES = {
     "served_recent_accuracy": "Accuracy of the served predictions that were labelled last",
     "served_recent_log_loss": "Log loss of those predictions",
 }
+_LAG_KEEPS_SECONDS = 10
 
 
 class Metrics:
@@ -41,7 +43,9 @@ class Metrics:
             ),
         }
         self._commits = Histogram("commit_seconds", "Time to commit a transaction", **ours)
-        self._lag = Gauge("lag", "Unread offsets in this process's partitions", **ours)
+        self._lag, self._lag_expires = math.nan, 0.0
+        lag = Gauge("lag", "Unread offsets in this process's partitions", **ours)
+        lag.set_function(lambda: self._lag if time.monotonic() < self._lag_expires else math.nan)
         self.restores = Counter("restores", "Restores from Kafka after a failure", **ours)
         self._gauges: dict[str, Gauge] = {}
 
@@ -54,8 +58,11 @@ class Metrics:
         for (gap, attribute), count in work.gaps.items():
             self._gaps[gap].labels(attribute).inc(count)
 
-    def sample(self, step: Step, lag: int) -> None:
-        self._lag.set(lag)
+    def set_lag(self, lag: float) -> None:
+        """It turns into NaN unless it is set again, or a blocked process would look caught up."""
+        self._lag, self._lag_expires = lag, time.monotonic() + _LAG_KEEPS_SECONDS
+
+    def sample(self, step: Step) -> None:
         for name, reading in step.readings().items():
             if name not in self._gauges:
                 self._gauges[name] = Gauge(name, GAUGES[name], **self._ours)

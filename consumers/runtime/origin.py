@@ -1,18 +1,27 @@
 """How a trainer claims an empty model topic, and checks a claimed one against its input."""
 
+import logging
 import uuid
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
+from stream_nb.formats.source import EventSource
 from stream_nb.formats.versions import format_for
+from stream_nb.service.audit.findings import Findings
+from stream_nb.service.audit.history import History
 from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.records import ORIGIN_PREFIX, Origin
+from stream_nb.service.state.records import COPY_KEY, ORIGIN_PREFIX, Origin
 from stream_nb.service.state.store import RETRAIN, ModelStore
+from stream_nb.service.topic_ids import IF_COPIED, ids_differ
 
 from .session import Session
 
+log = logging.getLogger(__name__)
 
-def ensure_origin(session: Session, follower: ModelFollower, store: ModelStore) -> None:
+
+def ensure_origin(
+    session: Session, follower: ModelFollower, store: ModelStore, source: EventSource
+) -> None:
     """Write the origin, which records the model's schema and input, unless there is one.
 
     Several trainers may write one at once. They all read the topic back, and the first wins.
@@ -25,21 +34,53 @@ def ensure_origin(session: Session, follower: ModelFollower, store: ModelStore) 
             model=store.schema.model_id,
             schema=store.schema.stored(),
             topic=labeled.name,
-            topic_id=labeled.id,
+            topic_id=labeled.id or "",
             start=[start[partition] for partition in labeled.partitions],
         )
         # A key of its own: under a shared one, compaction would let the loser replace the winner.
-        key = ORIGIN_PREFIX + uuid.uuid4().hex.encode()
-        with session.cluster.writer(session.max_bytes) as writer:
-            writer.send([Output(model.name, key, origin.model_dump_json(by_alias=True).encode())])
-            writer.flush()
-        follower.catch_up("end", session.keep_alive)
+        _write(session, follower, ORIGIN_PREFIX + uuid.uuid4().hex.encode(), origin)
 
     assert store.origin
-    if store.origin.topic_id != labeled.id:
-        cause = (
-            f"The topic {labeled.name} was re-created after the model in {model.name} was begun"
-            if store.origin.topic == labeled.name
-            else f"The model in {model.name} learns from {store.origin.topic}, not {labeled.name}"
+    if store.origin.topic != labeled.name:
+        raise StreamNBError(
+            f"The model in {model.name} learns from {store.origin.topic}, not {labeled.name}, "
+            f"so its offsets do not apply. {RETRAIN}"
         )
-        raise StreamNBError(f"{cause}, so its offsets do not apply. {RETRAIN}")
+    if ids_differ(store.origin.topic_id, labeled.id):
+        if not session.options.accept_copied_topics:
+            raise StreamNBError(
+                f"The topic {labeled.name} was re-created after the model in {model.name} was "
+                f"begun, so its offsets do not apply. {RETRAIN} {IF_COPIED}"
+            )
+        _check_copy(session, store, source)
+        _write(
+            session, follower, COPY_KEY, store.origin.model_copy(update={"topic_id": labeled.id})
+        )
+
+
+def _check_copy(session: Session, store: ModelStore, source: EventSource) -> None:
+    """If the log up to the model's offsets gives the model's counts, those offsets still apply."""
+    name, findings = session.topics["labeled"].name, Findings()
+    log.info("%s has a new id. Recomputing the model from it.", name)
+    history = History(
+        session.cluster, store, source, findings, is_copy=True, keep_alive=session.keep_alive
+    )
+    history.conclude()
+    if findings.faults["wrong count"]:
+        raise StreamNBError(
+            f"{name} is not a copy, offset for offset, of the topic that the model learned from "
+            f"({findings.examples[0]}). {RETRAIN}"
+        )
+    if history.available:
+        log.info("Accepting %s as a copy: it gives the model's counts.", name)
+    else:
+        why = findings.examples[0]
+        log.warning("Accepting %s as a copy only because its offsets fit (%s).", name, why)
+
+
+def _write(session: Session, follower: ModelFollower, key: bytes, origin: Origin) -> None:
+    value = origin.model_dump_json(by_alias=True).encode()
+    with session.cluster.writer(session.max_bytes) as writer:
+        writer.send([Output(session.topics["model"].name, key, value)])
+        writer.flush()
+    follower.catch_up("end", session.keep_alive)

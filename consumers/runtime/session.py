@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
+from stream_nb.service.topic_ids import ids_differ
 from stream_nb.transport.cluster import Cluster, Place, Topic
 from stream_nb.transport.interface import Assignment, Member, Writer
 
@@ -32,6 +33,7 @@ class Options:
     accept_lost_input: bool = False
     with_gauges: bool = False
     """Whether to update the gauges, which costs requests to Kafka."""
+    accept_copied_topics: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -51,6 +53,7 @@ class Session:
     _checked_at: float = 0.0
 
     def join(self) -> Assignment:
+        self.assignment = None
         while (assignment := self._poll_group()) is None:
             pass
         self.assignment = assignment
@@ -89,7 +92,7 @@ class Session:
 
 def require_same_topics(before: dict[str, Topic], now: dict[str, Topic]) -> None:
     for topic in before.values():
-        if topic.name not in now or now[topic.name].id != topic.id:
+        if topic.name not in now or ids_differ(topic.id, now[topic.name].id):
             raise StreamNBError(
                 f"The topic {topic.name} was deleted or re-created while in use, so its offsets "
                 "mean nothing now. Start this process again if that was intended."

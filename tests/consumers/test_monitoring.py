@@ -1,6 +1,7 @@
 """Metrics, health checks and JSON logs."""
 
 import json
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import httpx
 from consumers.runtime.health import serve_health
 from consumers.runtime.listening import listen
 from consumers.runtime.loop import CommitLoop
+from consumers.runtime.metrics import Metrics
 from consumers.runtime.session import Options
 from consumers.trainer import Trainer
 from stream_nb.service.configuration import load_settings
@@ -39,6 +41,16 @@ def test_metrics_and_json_logs(colours):
     assert {"info", "warning"} <= {entry["level"] for entry in entries}
 
 
+def test_a_lag_that_is_not_measured_is_not_a_number(monkeypatch):
+    figures = Metrics()
+    assert math.isnan(figures.registry.get_sample_value("stream_nb_lag"))
+    figures.set_lag(3)
+    assert figures.registry.get_sample_value("stream_nb_lag") == 3
+    monkeypatch.setattr("consumers.runtime.metrics._LAG_KEEPS_SECONDS", 0)
+    figures.set_lag(3)
+    assert math.isnan(figures.registry.get_sample_value("stream_nb_lag"))
+
+
 def test_a_restoring_loop_is_not_ready_and_a_stuck_one_is_not_alive(project):
     restored, unstuck = threading.Event(), threading.Event()
 
@@ -53,7 +65,7 @@ def test_a_restoring_loop_is_not_ready_and_a_stuck_one_is_not_alive(project):
                 unstuck.wait()
             return super().process(records, positions, now)
 
-    options = Options()
+    options = Options(with_gauges=True)
     loop = CommitLoop(
         Halting, load_settings(name=project.name, bootstrap_servers=project.address), options
     )
@@ -73,6 +85,12 @@ def test_a_restoring_loop_is_not_ready_and_a_stuck_one_is_not_alive(project):
         running = pool.submit(loop.run)
         try:
             becomes(200, 503)
+            eventually(lambda: project.kafka.ends(project.topic("labeled")))
+            for lag in (1, 2):
+                project.send("labeled", [None])
+                eventually(
+                    lambda n=lag: loop.metrics.registry.get_sample_value("stream_nb_lag") == n
+                )
             restored.set()
             becomes(200, 200)
             project.send("labeled", [{"sex": "man", "survived": "no"}])

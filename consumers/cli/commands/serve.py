@@ -18,7 +18,13 @@ _STEPS: dict[str, type[Step]] = {"trainer": Trainer, "scorer": Scorer, "joiner":
 
 
 def run(args: Namespace) -> int:
-    options = Options(args.until_idle, args.start, args.accept_lost_input, bool(args.metrics_port))
+    options = Options(
+        until_idle=args.until_idle,
+        start=args.start,
+        accept_lost_input=args.accept_lost_input,
+        accept_copied_topics=args.accept_copied_topics,
+        with_gauges=bool(args.metrics_port),
+    )
     settings = settings_from(args)
     loop = CommitLoop(_STEPS[args.command], settings, options)
     if args.metrics_port:

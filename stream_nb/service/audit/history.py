@@ -12,8 +12,9 @@ from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.state.store import ModelStore
+from stream_nb.service.topic_ids import COPY_FLAG, ids_differ
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.scan import scan
+from stream_nb.transport.scan import KeepAlive, scan
 
 
 class _Replay:
@@ -35,8 +36,15 @@ class History:
     """Versions only grow along the model topic, so asking for them in order costs one pass."""
 
     def __init__(
-        self, cluster: Cluster, store: ModelStore, source: EventSource, findings: Findings
+        self,
+        cluster: Cluster,
+        store: ModelStore,
+        source: EventSource,
+        findings: Findings,
+        is_copy: bool = False,
+        keep_alive: KeepAlive = lambda: None,
     ) -> None:
+        """With `is_copy`, the log may have another id than the one that the model learned from."""
         assert store.origin
         self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
@@ -46,7 +54,8 @@ class History:
         )
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
-        self.available = self._log_is_whole()
+        self._keep_alive = keep_alive
+        self.available = self._log_exists(is_copy) and self._log_is_whole()
         self._replays: list[_Replay] = []
         self._sum = Model(self.schema)
 
@@ -64,6 +73,7 @@ class History:
             while batch := list(islice(records, 10_000)):
                 change, _ = replay.learner.learn(self._events.parse(batch).batch)
                 self._sum.counts.merge(change)
+                self._keep_alive()
         return self._sum
 
     def conclude(self) -> None:
@@ -82,14 +92,25 @@ class History:
             for p, start, end in zip(self._partitions, self._starts, self.latest)
         ]
 
-    def _log_is_whole(self) -> bool:
+    def _log_exists(self, is_copy: bool) -> bool:
         name = self._origin.topic
         topic = self._cluster.topics([name]).get(name)
-        if not topic or topic.id != self._origin.topic_id:
-            self._findings.fault("cannot verify", f"{name} was deleted or re-created")
+        if not topic or (ids_differ(self._origin.topic_id, topic.id) and not is_copy):
+            hint = f". If it is a copy, start a trainer once with {COPY_FLAG}" if topic else ""
+            self._findings.fault("cannot verify", f"{name} was deleted or re-created{hint}")
             return False
+        if topic.size < len(self._partitions):
+            self._findings.fault("wrong count", f"{name} has fewer partitions than the model")
+            return False
+        return True
+
+    def _log_is_whole(self) -> bool:
         firsts = self._cluster.offsets(self._partitions, "first")
         ends = self._cluster.offsets(self._partitions, "end")
+        for partition, end in zip(self._partitions, self.latest):
+            if end > ends[partition]:
+                self._findings.fault("wrong count", f"the model is ahead of {partition}")
+                return False
         for partition, start, end in zip(self._partitions, self._starts, self.latest):
             if start < min(firsts[partition], end):
                 self._findings.fault(
@@ -97,9 +118,6 @@ class History:
                     f"retention removed offsets {start} to {firsts[partition] - 1} of {partition}, "
                     "so neither the model nor the probabilities can be recomputed",
                 )
-                return False
-            if end > ends[partition]:
-                self._findings.fault("wrong count", f"the model is ahead of {partition}")
                 return False
         return True
 

@@ -16,6 +16,8 @@ from stream_nb.quality.quality import Quality
 
 HEADER = "stream-nb"
 ORIGIN_PREFIX = b"origin/"
+COPY_KEY = ORIGIN_PREFIX + b"copy"
+"""The origin again, with the id that its input has in a mirrored or restored cluster."""
 
 
 class Origin(Strict):

@@ -9,7 +9,14 @@ from stream_nb.model.fitting import combine
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
-from stream_nb.service.state.records import HEADER, ORIGIN_PREFIX, ChunkHeader, Origin, Shard
+from stream_nb.service.state.records import (
+    COPY_KEY,
+    HEADER,
+    ORIGIN_PREFIX,
+    ChunkHeader,
+    Origin,
+    Shard,
+)
 from stream_nb.service.state.weights import WEIGHTS_PREFIX, PublishedWeights
 
 RETRAIN = (
@@ -72,7 +79,9 @@ class ModelStore:
     def apply(self, record: Record) -> None:
         where = f"The model in {record.topic}"
         try:
-            if (record.key or b"").startswith(ORIGIN_PREFIX):
+            if record.key == COPY_KEY:
+                self._apply_copy(parse_versioned(Origin, record.value or b"", where))
+            elif (record.key or b"").startswith(ORIGIN_PREFIX):
                 self._apply_origin(parse_versioned(Origin, record.value or b"", where), where)
             elif (record.key or b"").startswith(WEIGHTS_PREFIX):
                 self.weights.apply(record)
@@ -105,6 +114,11 @@ class ModelStore:
                 f"{RETRAIN}"
             )
         self.origin = origin
+
+    def _apply_copy(self, copy: Origin) -> None:
+        if not self.origin or copy.model != self.origin.model:
+            raise Damaged("the copy of an origin that is not there")
+        self.origin = self.origin.model_copy(update={"topic_id": copy.topic_id})
 
     def _apply_chunk(self, header: ChunkHeader, chunk: bytes) -> None:
         if not self.origin or header.model != self.origin.model:
