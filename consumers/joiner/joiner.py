@@ -109,7 +109,8 @@ class Joiner(Step):
             if checkpoint.role == QUEUE and partition not in self._matchers:
                 matcher = Matcher(self.settings, partition.number, topics["labeled"].size)
                 records = changelog(Partition(topics["joiner_state"].name, partition.number))
-                restore_store(matcher.store, records, checkpoint, topics["joiner_progress"].name)
+                progress, is_new = topics["joiner_progress"].name, partition in self._unwritten
+                restore_store(matcher.store, records, checkpoint, progress, is_new)
                 self._matchers[partition] = matcher
         self._intake = Intake(self.settings, topics[QUEUE].size, max_bytes)
         self.watermark = 0  # the old one says nothing about partitions that are new to us

@@ -73,14 +73,20 @@ def is_written(checkpoint: Checkpoint, committed: Checkpoints) -> bool:
 
 
 def restore_store(
-    store: Store, changelog: Iterable[Record], checkpoint: Checkpoint, progress_topic: str
+    store: Store,
+    changelog: Iterable[Record],
+    checkpoint: Checkpoint,
+    progress_topic: str,
+    is_new: bool,
 ) -> None:
+    """`is_new` says that the checkpoint is not written yet, as when its topics are copies."""
     for record in changelog:
         if not (record.key or b"").isdigit():
             raise corrupt(record, Damaged("a record that stream-nb did not write"))
         if not checkpoint.offset:  # state is always committed together with a checkpoint
             raise StreamNBError(f"{progress_topic} was emptied or re-created. {START_AGAIN}")
-        if int(record.key or 0) >= checkpoint.offset:  # a key is an offset of the queue
+        # A key is an offset of the queue. A zombie may see later ones, from the next owner.
+        if is_new and int(record.key or 0) >= checkpoint.offset:
             raise StreamNBError(f"{record.topic} is ahead of {progress_topic}. {START_AGAIN}")
         if record.value is None:
             store.remove(int(record.key or 0))

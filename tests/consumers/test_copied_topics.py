@@ -8,14 +8,14 @@ from tests.support.project import MODEL_F
 FLAG = "--accept-copied-topics"
 
 
-def copy(project, role, change=lambda value: value, drop=0):
+def copy(project, role, change=lambda value: value, keep=lambda record: True):
     """Make the topic anew, with the same records. Without transactions, they keep their offsets."""
     kafka, topic = project.kafka, project.topic(role)
     records, size, config = kafka.read(topic), len(kafka.partitions(topic)), kafka.config(topic)
     kafka.delete(topic)
     kafka.create(topic, size, cleanup_policy=config["cleanup.policy"], retention_ms=-1)
     producer = kafka.producer()
-    for record in records[: len(records) - drop]:
+    for record in filter(keep, records):
         facts = {"key": record.key(), "headers": record.headers(), "partition": record.partition()}
         producer.produce(topic, change(record.value()), timestamp=record.timestamp()[1], **facts)
     assert producer.flush(60) == 0
@@ -25,7 +25,7 @@ def test_a_trainer_goes_on_only_if_the_log_gives_its_counts(colours):
     colours.train(MODEL_F, partition=0)
     copy(colours, "labeled", lambda value: value.replace(b"red", b"RUBY"))
     assert "in the model and 0 in the log" in colours.run("trainer", FLAG, status=1).stderr
-    copy(colours, "labeled", lambda value: value.replace(b"RUBY", b"red"), drop=1)
+    copy(colours, "labeled", lambda value: value.replace(b"RUBY", b"red"), lambda r: r.offset() < 3)
     assert "the model is ahead" in colours.run("trainer", FLAG, status=1).stderr
 
     colours.send("labeled", MODEL_F[3:] + MODEL_F, partition=0)
@@ -67,6 +67,9 @@ def test_a_scorer_and_a_joiner_go_on_where_they_were(colours):
     for role in ("labels", "joiner-state"):
         copy(colours, role)
     refuses(colours, "joiner", FLAG)
+    colours.send("joiner-state", [None], key=b"999999", partition=0)
+    assert "is ahead of" in colours.run("joiner", FLAG, status=1).stderr
+    copy(colours, "joiner-state", keep=lambda record: record.key() != b"999999")
     colours.run("joiner", "--until-idle", FLAG)
     colours.send("labels", [{"id": 1, "y": "B"}], partition=0)
     colours.run("joiner", "--until-idle")
