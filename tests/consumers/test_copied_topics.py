@@ -67,7 +67,8 @@ def test_a_scorer_and_a_joiner_go_on_where_they_were(colours):
     for role in ("labels", "joiner-state"):
         copy(colours, role)
     refuses(colours, "joiner", FLAG)
-    colours.send("joiner-state", [None], key=b"999999", partition=0)
+    used = colours.kafka.read(colours.topic("joiner-state"))[0].partition()
+    colours.send("joiner-state", [None], key=b"999999", partition=used)
     assert "is ahead of" in colours.run("joiner", FLAG, status=1).stderr
     copy(colours, "joiner-state", keep=lambda record: record.key() != b"999999")
     colours.run("joiner", "--until-idle", FLAG)
