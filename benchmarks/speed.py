@@ -16,14 +16,14 @@ from benchmarks.joining import joiner
 from benchmarks.latency import latency
 from benchmarks.library import library
 from benchmarks.rest import rest
-from benchmarks.waits import demo, evaluate, takeover
+from benchmarks.waits import demo, evaluate, seed, takeover
 from stream_nb.broker.node import Node, free_port
 from tests.support.project import QUICK_BROKER
 
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
-    **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, demo)},
+    **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, seed, demo)},
 }
 
 

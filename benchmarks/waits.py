@@ -1,4 +1,4 @@
-"""How long a user waits: after a crash, for `evaluate`, and for the demo."""
+"""How long a user waits: after a crash, for `evaluate` and `seed`, and for the demo."""
 
 import json
 import time
@@ -36,14 +36,35 @@ def evaluate(bench, _):
     for size in (100_000, 1_000_000):
         with bench.project(PASSENGERS) as project:
             lines = map(json.dumps, PASSENGERS.events(size, seed=1))
-            file, began, peak = project.write("events.jsonl", "\n".join(lines)), time.monotonic(), 0
-            process = project.start("evaluate", file).process
-            while process.poll() is None:
-                peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-                time.sleep(0.05)
-            assert process.returncode == 0
+            file, began = project.write("events.jsonl", "\n".join(lines)), time.monotonic()
+            peak = _peak_memory(project.start("evaluate", file).process)
         rows.append([f"{size:,}", f"{time.monotonic() - began:.1f}", f"{peak / 1e6:.0f}"])
     print_table(["`evaluate`, rows", "Seconds", "Peak resident memory, MB"], rows)
+
+
+def seed(bench, _):
+    rows = []
+    for size in (100_000, 1_000_000):
+        with bench.project(PASSENGERS) as project:
+            lines = (",".join(event.values()) for event in PASSENGERS.events(size, seed=1))
+            file = project.write("history.csv", "\n".join(["id,class,age,sex,y", *lines]))
+            project.start("trainer").wait_for("Reading")
+            began = time.monotonic()
+            peak = _peak_memory(project.start("seed", file).process)
+            drained(project, "trainer")
+            seconds = time.monotonic() - began
+            assert project.json("model")["events"] == size
+        rows.append([f"{size:,}", f"{seconds:.1f}", f"{peak / 1e6:.0f}"])
+    print_table(["`seed`, rows", "Seconds until learned", "Peak resident memory, MB"], rows)
+
+
+def _peak_memory(process):
+    peak = 0
+    while process.poll() is None:
+        peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return peak
 
 
 def demo(bench, repeats):

@@ -18,7 +18,7 @@ from stream_nb.service.state.changelog import ChangelogWriter
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import Shard
 from stream_nb.service.state.store import ModelStore
-from stream_nb.service.status import model_readings
+from stream_nb.service.status import MISSED_HISTORY, missed_offsets, model_readings
 
 from .runtime.origin import ensure_origin
 from .runtime.session import Session
@@ -55,9 +55,12 @@ class Trainer(Step):
         self._warned_full: set[str] = set()
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        is_first = not self._follower
         self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
         ensure_origin(session, self._follower, self.store, event_source(self.settings))
+        if is_first and (missed := missed_offsets(session.cluster, self.store)):
+            log.warning("%s", MISSED_HISTORY.format(missed))
         self.own([partition.number for partition in partitions], session.max_bytes)
         # We resume from the stored model's offsets. The group's can expire; they only fence.
         return {partition: self.store.offset(partition.number) for partition in partitions}

@@ -43,6 +43,11 @@ def build_parser() -> ArgumentParser:
     add = command("replay", summary, _settings, _file, _selection, _destination)
     add("--rate", type=_positive, metavar="N", help="events a second; default: no limit")
 
+    add = command("seed", "learn a history file once, however often it is run", _settings, _file)
+    add(
+        "--as-new", action="store_true", help="it is another file than a seeded one that is like it"
+    )
+
     add = command("watch", "show predictions as they arrive", _settings, _json)
     add("--from-beginning", action="store_true", help="start with the oldest record")
     add("--until-idle", action="store_true", help="exit at the end of the topic")

@@ -38,6 +38,7 @@ class TopicNames(Strict):
     joiner_queue: TopicName | None = None
     joiner_state: TopicName | None = None
     joiner_progress: TopicName | None = None
+    ledger: TopicName | None = None
 
 
 class InputSettings(Strict):

@@ -16,6 +16,10 @@ from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import scan
 
+MISSED_HISTORY = (
+    "Retention has removed the first {:,} offsets of the labelled topic, and this model never "
+    "learned the events there. If you have them in a file, `stream-nb seed FILE` adds them."
+)
 _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
@@ -40,6 +44,7 @@ class ModelSummary(TypedDict):
 
 class SizedModelSummary(ModelSummary):
     bytes: int
+    missed_offsets: int
 
 
 class DeadLetterCounts(TypedDict):
@@ -67,7 +72,11 @@ def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
     stored_bytes = sum(len(shard.encode()) for shard in store.shards.values())
     return {
         "consumers": consumers(cluster, settings, store),
-        "model": {**model_summary(store), "bytes": stored_bytes},
+        "model": {
+            **model_summary(store),
+            "bytes": stored_bytes,
+            "missed_offsets": missed_offsets(cluster, store),
+        },
         "quality": store.quality.report(),
         "served": checkpoints.served().report() if checkpoints else None,
         "dead_letters": dead_letters(cluster, settings),
@@ -101,6 +110,14 @@ def group_positions(cluster: Cluster, settings: Settings, consumer: str) -> dict
 def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
     ends = cluster.offsets(positions, "stable")
     return sum(max(0, ends[partition] - offset) for partition, offset in positions.items())
+
+
+def missed_offsets(cluster: Cluster, store: ModelStore) -> int:
+    """How much of the labelled topic came before the model began, and is gone from Kafka."""
+    if not (store.origin and any(store.origin.start)):
+        return 0
+    firsts = cluster.offsets(cluster.partitions([store.origin.topic]), "first")
+    return sum(map(min, store.origin.start, (firsts[partition] for partition in sorted(firsts))))
 
 
 def describe_store(store: ModelStore, alpha: float) -> LiveModelReport:

@@ -28,8 +28,9 @@ _CONFIGS = {
         "max.compaction.lag.ms": str(3_600_000),
     },
     "joiner_progress": _COMPACTED,
+    "ledger": _COMPACTED,
 }
-_ONE_PARTITION = ("model", "joiner_progress")
+_ONE_PARTITION = ("model", "joiner_progress", "ledger")
 _SAME_SIZE = ("joiner_queue", "joiner_state")
 
 

@@ -92,6 +92,14 @@ class Writer(Closable):
         self._end()
         self.in_transaction = False
 
+    def write_atomically(self, outputs: Sequence[Output]) -> None:
+        """One transaction without offsets. Only a later writer of the same id fences it."""
+        self.begin()
+        self.send(outputs)
+        self.flush()
+        self._end()
+        self.in_transaction = False
+
     @abstractmethod
     def _begin(self) -> None: ...
 

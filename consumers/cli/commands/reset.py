@@ -16,11 +16,13 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     named = settings.topics.model_dump()
     users_own = set(filter(None, named.values()))
+    # A labelled topic that stays still holds what was seeded into it.
+    spared = users_own | ({settings.topic("ledger")} if settings.topics.labeled else set())
     with Cluster(settings.kafka) as cluster:
         groups = list(map(settings.group, CONSUMER_INPUTS))
         running = [group for group in groups if cluster.members(group)]
         groups = [group for group in groups if cluster.group_offsets(group)]
-        topics = sorted(set(cluster.topics(map(settings.topic, named))) - users_own)
+        topics = sorted(set(cluster.topics(map(settings.topic, named))) - spared)
         for kind, names in (("topic", topics), ("group", groups)):
             for name in names:
                 print(f"delete {kind} {name}")

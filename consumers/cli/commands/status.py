@@ -3,7 +3,7 @@
 from argparse import Namespace
 from datetime import timedelta
 
-from stream_nb.service.status import StatusReport, read_status
+from stream_nb.service.status import MISSED_HISTORY, StatusReport, read_status
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, print_json, safe, table
@@ -33,6 +33,8 @@ def _show(report: StatusReport) -> None:
         size = "{events:,} events, {classes:,} classes, {values:,} values, {bytes:,} bytes"
         age = timedelta(seconds=round(model["age_seconds"]))
         out.print(f"\nModel {model['id']}: {size.format_map(model)}. It last learned {age} ago.")
+    if model["missed_offsets"]:
+        out.print(MISSED_HISTORY.format(model["missed_offsets"]))
     for name, count in model["over_limit"].items():
         out.print(safe(f"{name}: {count:,} values over the limit counted as missing."))
     if model["class_limit_reached"]:

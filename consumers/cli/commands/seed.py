@@ -1,0 +1,61 @@
+"""`seed`: a history file, learned once however often this is run."""
+
+import logging
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from stream_nb.formats.reader import EventReader
+from stream_nb.offline.files.rows import DataFile, Row
+from stream_nb.service.inputs import event_source
+from stream_nb.service.seeding.seeder import Seeder
+from stream_nb.transport.cluster import Cluster
+
+from ..terminal import progress_bar
+from . import UsageError, settings_from
+from .file_input import BadRows, data_file, rows_in
+
+log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 5
+
+
+def run(args: Namespace) -> int:
+    if args.file == "-":
+        raise UsageError("Standard input cannot be resumed. Save it as a file, and seed that.")
+    settings, file = settings_from(args), data_file(args, args.file)
+    reader = EventReader(settings.model_schema, settings.id_column, labeled=True)
+    rows, bad = partial(rows_in, file, event_source(settings), reader), BadRows(file)
+    first_pass = rows()  # which checks the header before anything is created
+    with Cluster(settings.kafka) as cluster, Seeder(cluster, settings, Path(args.file)) as seeder:
+        seed, topic = seeder.find(rows, args.as_new), settings.topic("labeled")
+        if seed.sent:
+            log.info("%s rows were seeded before, from %s.", f"{seed.sent:,}", seed.file)
+        try:
+            seeder.send(seed, _with_progress(first_pass, file), bad.report)
+        except BaseException:
+            log.warning("Stopped after %s rows. Run it again for the rest.", f"{seeder.sent:,}")
+            raise
+        log.info("Seeded %s rows into %s.", f"{seeder.sent:,}", topic)
+        if bad.count:
+            log.warning("Left out %d bad row(s). Mend them in place, and seed it again.", bad.count)
+        if seeder.sent and not cluster.members(settings.group("trainer")):
+            log.info("No trainer is running. To learn them: stream-nb trainer --until-idle")
+    return 1 if bad.count else 0
+
+
+def _with_progress(rows: Iterable[Row], file: DataFile) -> Iterator[Row]:
+    """A bar on a terminal, and else a line now and then."""
+    if sys.stderr.isatty():
+        with progress_bar() as bar:
+            yield from bar.track(rows, file.estimate_rows(), description="Seeding")
+        return
+    due = time.monotonic() + _REPORT_SECONDS
+    for row in rows:
+        if row.number % 1000 == 0 and time.monotonic() > due:
+            due = time.monotonic() + _REPORT_SECONDS
+            log.info("At row %s.", f"{row.number:,}")
+        yield row

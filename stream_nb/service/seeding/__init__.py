@@ -1,0 +1,1 @@
+"""Sending a history file to the trainers once, however often that is tried."""

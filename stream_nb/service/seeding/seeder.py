@@ -1,0 +1,150 @@
+"""Finding where a file was left off, and sending the rest."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, zip_longest
+from pathlib import Path
+
+from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.times import now_in_ms
+from stream_nb.formats.headers import TIME_HEADER
+from stream_nb.formats.versions import LATEST_FORMAT
+from stream_nb.offline.files.rows import Row
+from stream_nb.service.ledger import ledger_entry, read_ledger
+from stream_nb.service.preparing import Preparer
+from stream_nb.service.seeding.seeds import HEAD, MOST_LISTED, Seed, add_row, digest_of, sha256_of
+from stream_nb.service.settings import Settings
+from stream_nb.service.sole_writer import SoleWriter
+from stream_nb.service.state.follower import read_store
+from stream_nb.service.topic_ids import ids_differ
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Closable
+
+Rows = Callable[[], Iterator[Row]]
+"""Reads the file from its start."""
+
+_KEY = "seed/"
+_AS_NEW = "To send all of it again, add --as-new"
+
+
+class Seeder(Closable):
+    def __init__(self, cluster: Cluster, settings: Settings, path: Path) -> None:
+        self._cluster, self._settings, self._path = cluster, settings, path
+        self._sha256 = sha256_of(path)
+        topics = ensure_topics(cluster, settings, ["labeled", "ledger"])
+        self._labeled = topics["labeled"]
+        names = [topic.name for topic in topics.values()]
+        self._writer = SoleWriter(cluster, settings, f"seed.{self._sha256[:16]}", names)
+        self._prepare = Preparer(settings, "labeled", self._writer.max_bytes).prepare
+        self.sent = 0
+        """How many rows this run has committed."""
+
+    def find(self, rows: Rows, as_new: bool) -> Seed:
+        """The entry of this file or of an earlier version of it, or else a new one."""
+        ends = self._cluster.offsets(self._labeled.partitions, "end")
+        began = [ends[partition] for partition in self._labeled.partitions]
+        seeds = [
+            s
+            for s in read_ledger(self._cluster, self._settings, _KEY, Seed)
+            if self._applies(s, began)
+        ]
+        same = [seed for seed in seeds if seed.sha256 == self._sha256]
+        if not (same or as_new) and seeds:
+            same = self._earlier_versions(seeds, rows)
+        if same and self._reaches_the_model(same[0]):
+            return same[0].model_copy(update={"sha256": self._sha256})
+        if same and not as_new:
+            raise StreamNBError(
+                f"{self._path} was seeded before, but the model began after some or all of those "
+                f"events in {self._labeled.name}. {_AS_NEW}. A model that has any of them already "
+                "will then count those twice."
+            )
+        return Seed(
+            format=LATEST_FORMAT,
+            id=uuid.uuid4().hex,
+            file=self._path.name,
+            sha256=self._sha256,
+            topic=self._labeled.name,
+            topic_id=self._labeled.id,
+            began=began,
+        )
+
+    def send(
+        self, seed: Seed, rows: Iterable[Row], report: Callable[[Row, BadEvent], None]
+    ) -> None:
+        """Send the rows that `seed` lacks, and `report` those that are bad."""
+        done, sent, digest, head = seed.rows, seed.sent, seed.digest, list(seed.head)
+        left_out = set(seed.left_out)
+        # Where one topic holds both inputs, this header keeps the scorers from the history.
+        headers = [(TIME_HEADER, b"%d" % now_in_ms())] if self._settings.shares_input else None
+
+        def commit() -> None:
+            progress = {"rows": done, "sent": sent, "digest": digest, "head": head}
+            entry = seed.model_copy(update=progress | {"left_out": sorted(left_out)})
+            self._writer.commit([ledger_entry(self._settings, _KEY + seed.id, entry)])
+            self.sent = sent - seed.sent
+
+        for row in rows:
+            if row.number <= seed.rows and row.number not in left_out:
+                continue
+            done = max(done, row.number)
+            try:
+                if isinstance(row.content, BadEvent):
+                    raise row.content
+                output, row_digest = self._prepare(row.content), digest_of(row.content)
+            except BadEvent as error:
+                report(row, error)
+                if len(left_out) < MOST_LISTED:
+                    left_out.add(row.number)
+                continue
+            output.headers = headers
+            self._writer.add(output)
+            left_out.discard(row.number)
+            sent, digest = sent + 1, add_row(digest, row.number, row_digest)
+            if len(head) < HEAD:
+                head.append(row_digest)
+            if self._writer.is_full:
+                commit()
+        if sent > seed.sent + self.sent:
+            commit()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _applies(self, seed: Seed, ends: list[int]) -> bool:
+        """A topic with a new id may be a mirror's copy, unless it is too short to hold the rows."""
+        emptied = ids_differ(seed.topic_id, self._labeled.id) and sum(ends) < seed.sent
+        return seed.topic == self._labeled.name and not emptied
+
+    def _earlier_versions(self, seeds: list[Seed], rows: Rows) -> list[Seed]:
+        head = list(islice(self._good_digests(islice(rows(), MOST_LISTED)), HEAD))
+        # Rows that were bad, and are mended now, must not hide the likeness.
+        alike = [s for s in seeds if s.resembles(head) or (s.left_out and s.is_part_of(rows()))]
+        for seed in alike:
+            if seed.is_part_of(rows()):
+                return [seed]
+        if alike:
+            raise StreamNBError(
+                f"{self._path} begins like {alike[0].file}, of which {alike[0].sent:,} rows were "
+                "seeded, but some of those rows have changed or moved. Put the rows that are new "
+                f"into a file of their own. {_AS_NEW}."
+            )
+        return []
+
+    def _good_digests(self, rows: Iterable[Row]) -> Iterator[int]:
+        for row in rows:
+            if not isinstance(row.content, BadEvent):
+                try:
+                    self._prepare(row.content)
+                except BadEvent:
+                    continue
+                yield digest_of(row.content)
+
+    def _reaches_the_model(self, seed: Seed) -> bool:
+        if origin := read_store(self._cluster, self._settings).origin:
+            starts = origin.start
+        else:
+            firsts = self._cluster.offsets(self._labeled.partitions, "first")
+            starts = [firsts[partition] for partition in self._labeled.partitions]
+        return all(start <= began for start, began in zip_longest(starts, seed.began, fillvalue=0))

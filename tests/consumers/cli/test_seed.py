@@ -1,0 +1,67 @@
+"""`seed` counts each row once, whatever happens to the command or to the file."""
+
+import gzip
+import signal
+
+import pytest
+
+from tests.support import eventually
+
+
+def table(rows, start=0):
+    lines = (f"e{n},{'red' if n % 3 else 'blue'},{'AB'[n % 2]}\n" for n in range(start, rows))
+    return "id,colour,y\n" + "".join(lines)
+
+
+def learned(project):
+    project.run("trainer", "--until-idle")
+    return project.json("model")["events"]
+
+
+@pytest.mark.parametrize("client", ["confluent", "kafka-python"])
+def test_killed_and_run_twice_at_once(colours, client):
+    colours.set_kafka(client=client)
+    file = colours.write("history.csv", table(25_000))
+    first = colours.start("seed", file)
+    topic = colours.topic("labeled")
+    eventually(lambda: sum(colours.kafka.ends(topic).values()) > 10_003, pause=0.01)
+    first.process.send_signal(signal.SIGSTOP if client == "confluent" else signal.SIGKILL)
+    assert "seeded before" in colours.run("seed", file).stderr
+    first.process.send_signal(signal.SIGCONT)
+    first.wait()
+    assert "Seeded 0 rows" in colours.run("seed", file).stderr
+    assert learned(colours) == 25_000
+
+
+def test_a_file_that_is_mended_grown_renamed_or_changed(colours):
+    def seed(name, text, *flags, status=0):
+        return colours.run("seed", colours.write(name, text), *flags, status=status).stderr
+
+    said = seed("history.csv", table(200).replace("e0,blue,A", "e0,blue,C"), status=1)
+    assert "line 2: the label 'C' is not one of" in said
+    assert "Seeded 199 rows" in said
+    assert "Seeded 1 rows" in seed("history.csv", table(200))
+    assert "Seeded 50 rows" in seed("more.csv.gz", gzip.compress(table(250).encode()))
+    changed = table(250).replace("e150,blue", "e150,red")
+    assert "--as-new" in seed("history.csv", changed, status=1)
+    assert "Seeded 50 rows" in seed("history.csv", table(300, start=250))
+    assert learned(colours) == 300
+
+    colours.run("replay", colours.write("ten.csv", table(10)), "--retract")
+    assert "Seeded 250 rows" in seed("changed.csv", changed, "--as-new")
+    assert "Seeded 0 rows" in seed("changed.csv", changed, "--as-new")
+    assert learned(colours) == 540
+    colours.run("verify")
+
+
+def test_a_new_model_says_what_retention_took_and_a_seed_makes_it_up(colours):
+    colours.kafka.create(topic := colours.topic("labeled"), 1)
+    file = colours.write("history.csv", table(30))
+    colours.run("seed", file)
+    colours.kafka.trim(topic, 0, 31)
+    assert "removed the first 31 offsets" in colours.train([{"colour": "red", "y": "A"}]).stderr
+    assert "stream-nb seed FILE" in " ".join(colours.run("status").stdout.split())
+    assert colours.json("status")["model"]["missed_offsets"] == 31
+    assert "the model began after" in colours.run("seed", file, status=1).stderr
+    colours.run("seed", file, "--as-new")
+    assert learned(colours) == 31
