@@ -3,7 +3,7 @@ WORKDIR /app
 COPY pyproject.toml constraints.txt README.md ./
 COPY stream_nb stream_nb
 COPY consumers consumers
-RUN pip install --no-cache-dir --constraint constraints.txt ".[fast,registry]"
+RUN pip install --no-cache-dir --constraint constraints.txt ".[fast,files,registry]"
 COPY examples examples
 RUN useradd --create-home stream-nb
 USER stream-nb

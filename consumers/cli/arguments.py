@@ -1,15 +1,17 @@
 """The command line's grammar. It imports nothing heavy, so that --help is instant."""
 
 import math
+import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from ipaddress import ip_address
 from pathlib import Path
 
 Options = Callable[[ArgumentParser], None]
 _LOOPBACK = "127.0.0.1"
-_FILE_HELP = "CSV, TSV or JSON Lines; .gz too; - is stdin"
+_FILE_HELP = "CSV, JSON, Parquet, xlsx or ARFF; compressed too; - is stdin"
 
 
 def build_parser() -> ArgumentParser:
@@ -134,6 +136,14 @@ def _reading(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--encoding", type=_encoding, default="utf-8", help="of the file; default: utf-8")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where a file is ambiguous")
+    add("--columns", type=_names, metavar="A,B,C", help="the names, if the file has no header")
+    add(
+        "--time-format",
+        type=_time_format,
+        metavar="FORMAT",
+        help="day-first, month-first, or a pattern such as %%d.%%m.%%Y",
+    )
+    add("--sheet", metavar="NAME", help="of a workbook, if several fit")
 
 
 def _file(parser: ArgumentParser) -> None:
@@ -185,6 +195,16 @@ def _to_start(text: str) -> str | int:
     return max(0, int(datetime.fromisoformat(text).timestamp() * 1000))
 
 
+def _to_time_format(text: str) -> str | None:
+    if text in ("day-first", "month-first"):
+        return text
+    with suppress(re.error):
+        return (
+            text if "%" in text and datetime.strptime(f"{datetime.now(UTC):{text}}", text) else None
+        )
+    return None
+
+
 _rows = _checked("a range such as 1:1000", _to_rows)
 _start = _checked("earliest, latest or a time such as 2026-01-31T12:00Z", _to_start)
 _port = _checked("a port", lambda text: int(text) if 0 < int(text) < 65536 else None)
@@ -194,4 +214,6 @@ _address = _checked(
 _positive = _checked("above 0", lambda text: float(text) if float(text) > 0 else None)
 _not_negative = _checked("0 or more", lambda t: float(t) if 0 <= float(t) < math.inf else None)
 _encoding = _checked("a text encoding", lambda text: text if "a".encode(text) else None)
+_names = _checked("a list of names", lambda text: text.split(",") if text.strip(", ") else None)
+_time_format = _checked("day-first, month-first or a pattern such as %d.%m.%Y", _to_time_format)
 _assignment = _checked("FIELD=VALUE", lambda text: text.split("=", 1) if "=" in text else None)

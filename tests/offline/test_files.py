@@ -67,7 +67,8 @@ def test_gzip_and_named_encodings(read):
         ("town;size;y\nUlm;1.234;a\n", "line 2.*--decimal"),
         ("town,sice,y\nUlm,1,a\n", "lacks 'size'; it has 'town', 'sice', 'y'"),
         ("town,size,y,size\nUlm,1,a,2\n", "'size' twice"),
-        ('[{"town": "Ulm"}]', "lacks"),
+        ('[{"town": "Ulm"}', "cut short at line 1"),
+        ("Ulm,1,a\nBonn,2,b\n", "no header.*--columns"),
         ("\n", "empty"),
     ],
 )
@@ -94,9 +95,9 @@ def test_bad_rows_carry_their_line_and_the_rest_is_read(read):
     rows = read(
         'Title\ntown,size,y\n"two\nlines",1,a\nUlm,big,a\nUlm,1,5,a\nUlm,2,b\n"open,1,a\nx\n'
     )
-    assert [row.line for row in rows] == [3, 5, 6, 7, 8]
-    assert [isinstance(row.content, BadEvent) for row in rows] == [False, True, True, False, True]
-    assert "runs on to line 9" in str(rows[-1].content)
+    assert [row.line for row in rows] == [3, 5, 6, 7, 8, 9]
+    assert [row.line for row in rows if isinstance(row.content, BadEvent)] == [5, 6, 8, 9]
+    assert "never closed" in str(rows[-2].content)
 
 
 def test_rows_count_from_one_with_both_ends(read):

@@ -27,6 +27,7 @@ from stream_nb.offline.trial.evaluation import (
     looks_sorted,
 )
 from stream_nb.offline.trial.examples import Examples, Runs
+from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
 from stream_nb.service.inputs import event_source
 
@@ -141,6 +142,8 @@ def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
         )
+    for warning in label_warnings(map(str, model.classes())):
+        log.warning("%s", warning)
     if scoring.positive is not None and scoring.positive_place(model.classes()) is None:
         log.warning("No row has the positive class %r.", scoring.positive)
     for name, table in model.counts.tables.items():

@@ -14,6 +14,7 @@ from stream_nb.formats.events import Event, field
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.source import EventSource
 from stream_nb.model.attributes.number import Numeric
+from stream_nb.model.attributes.time import Time
 from stream_nb.model.schema import Schema
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import DataFile, Row
@@ -27,7 +28,9 @@ _EARLIEST_DATE = 1e8  # 1973, in epoch seconds
 
 def data_file(args: Namespace, path: str) -> DataFile:
     first, last = getattr(args, "rows", None) or (1, None)
-    return DataFile(path, args.encoding, args.decimal, first, last, getattr(args, "shuffle", None))
+    selection = first, last, getattr(args, "shuffle", None)
+    layout = args.columns, args.time_format, args.sheet
+    return DataFile(path, args.encoding, args.decimal, *selection, *layout)
 
 
 def columns_for(
@@ -46,7 +49,12 @@ def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterato
     time = [schema.time] if schema.time and schema.has_own_time else []
     required = [*schema.attributes, *([*label, *time] if labeled else [])]
     optional = [reader.id_field or "id", *label, *time]
-    rows = file.rows(columns_for(source, required, optional, numbers))
+    columns = columns_for(source, required, optional, numbers)
+    if file.time_format or not source.transform:  # which may expect times as they are written
+        kinds = schema.attributes
+        times = [name for name, kind in kinds.items() if isinstance(kind, Time)]
+        columns = replace(columns, times=times + [name for name in time if name not in kinds])
+    rows = file.rows(columns)
     if schema.time_field == ROW_NUMBER:
         return _numbered(rows, file.first)
     return _noting_the_unit(rows, schema) if schema.time_field and labeled else rows
@@ -125,6 +133,6 @@ class BadRows:
     def report(self, row: Row, error: BadEvent) -> None:
         self.count += 1
         if self.count <= _MOST_REPORTED:
-            log.warning("%s, line %d: %s.", self.file, row.line, error)
+            log.warning("%s, %s %d: %s.", self.file, self.file.line_word, row.line, error)
         elif self.count == _MOST_REPORTED + 1:
             log.warning("Further bad rows are counted, but not listed.")

@@ -16,6 +16,7 @@ from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.trial.examples import Examples, Runs
+from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
@@ -41,7 +42,8 @@ def run(args: Namespace) -> int:
 def _from_file(args: Namespace) -> int:
     file = data_file(args, args.file)
     bad, examples = BadRows(file), _Examples(args.label, str(file))
-    rows = bad.skip(file.rows(Columns([args.label], exploring=True)), examples.add)
+    columns = Columns([args.label], exploring=True, guessing=not args.plain)
+    rows = bad.skip(file.rows(columns), examples.add)
     sample = examples.sample((row.number, *example) for row, example in rows)
     _propose(args, _name(Path(args.file).name.partition(".")[0]), examples, sample, propose(sample))
     if bad.count:
@@ -104,7 +106,7 @@ def _propose(
         raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
     found = None if args.plain else _search(args, proposal, examples.runs.rows())
     _print(configuration_lines(args.name or name, args.label, sample, proposal, found))
-    for warning in proposal.warnings:
+    for warning in [*proposal.warnings, *label_warnings(sample.classes)]:
         log.warning("%s", warning)
     if len(sample.classes) == 1:
         log.warning("Every row has the same label, so there is nothing to tell apart.")

@@ -1,1 +1,1 @@
-"""Reading events from CSV, other delimited text and JSON Lines."""
+"""Reading events from files: bytes, then a format, then cells, then events."""

@@ -1,16 +1,20 @@
 """Finding a table's header row and its delimiter, by looking for the expected column names."""
 
-import csv
+import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.values import fold
 
-_DELIMITERS = ",;\t|"
-_MOST_TITLE_LINES = 30
+log = logging.getLogger(__name__)
+
+MOST_TITLE_LINES = 30
+NAME_THE_COLUMNS = "If it has no header, name its columns with --columns a,b,c."
+
+Splits = dict[str, list[str]]
+"""A line's cells, under each delimiter that it could be using."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,12 @@ class Columns:
     numbers: Sequence[str] = ()
     exploring: bool = False
     """There is no schema yet, so every column is read, and any may hold numbers."""
+    times: Sequence[str] = ()
+    guessing: bool = False
+    """Columns that look like times or amounts are read as such, though nothing names them."""
+
+    def lenient(self) -> "Columns":
+        return replace(self, required=(), optional=[*self.required, *self.optional])
 
 
 @dataclass(frozen=True)
@@ -30,52 +40,71 @@ class Header:
     """As the configuration spells them. A column without a name has an empty one."""
     delimiter: str
     lines: int
+    is_found: bool = False
+    """Whether it is a row that we took for the header."""
 
 
-def find_header(lines: Iterator[str], columns: Columns) -> Header:
+def find_header(lines: Iterable[Splits], columns: Columns) -> Header:
     """Consume lines up to the first row that holds every required name."""
     wanted = set(map(_normalized, columns.required))
-    head: list[str] = []
+    above: list[Splits] = []
     closest: list[str] = []
 
     def likeness(cells: list[str]) -> tuple[int, int]:
         return len(wanted.intersection(map(_normalized, cells))), len(cells)
 
-    for line in islice(lines, _MOST_TITLE_LINES):
-        head.append(line)
-        splits = {delimiter: _last_row(head, delimiter) for delimiter in _DELIMITERS}
+    for line, splits in enumerate(lines, 1):
         delimiter = max(splits, key=lambda delimiter: likeness(splits[delimiter]))
         cells = splits[delimiter]
-        lone_title = columns.exploring and sum(bool(cell.strip()) for cell in cells) < 2
-        if likeness(cells)[0] == len(wanted) and not lone_title:
-            return Header(_configured_names(cells, columns, len(head)), delimiter, len(head))
+        if likeness(cells)[0] == len(wanted) and not (columns.exploring and _filled(cells) < 2):
+            if any(_filled(row[delimiter]) >= max(2, _filled(cells)) for row in above):
+                log.warning("The header is on line %d. What is above it is left out.", line)
+            return Header(_configured_names(cells, columns), delimiter, line, is_found=True)
+        above.append(splits)
         closest = max(closest, cells, key=likeness)
 
-    found = [cell.strip() for cell in closest]
-    missing = [
-        name for name in columns.required if _normalized(name) not in map(_normalized, found)
-    ]
-    if not missing:
-        raise StreamNBError("it has no column beside the label.")
-    remedy = "--label" if columns.exploring else "the configuration (see `stream-nb init`)"
-    raise StreamNBError(
-        f"its header lacks {', '.join(map(repr, missing))}; it has "
-        f"{', '.join(map(quoted, found[:40]))}. Mend the header or {remedy}."
+    _require(closest, columns, "its header", "" if likeness(closest)[0] else f" {NAME_THE_COLUMNS}")
+    raise StreamNBError("it has no column beside the label.")
+
+
+def given_header(names: Sequence[str], lines: Iterable[Splits], columns: Columns) -> Header:
+    """For a table without one. The delimiter is that which gives the first row so many cells."""
+    _require(names, columns, "--columns")
+    filled = (splits for splits in lines if any(map(_filled, splits.values())))
+    first: Splits = next(filled, {",": []})
+    # Commas come last, since text and numbers hold them too.
+    delimiter = min(
+        first, key=lambda d: (len(first[d]) < 2, abs(len(first[d]) - len(names)), d == ",")
     )
+    return Header(_configured_names(names, columns), delimiter, 0)
+
+
+def declared_header(names: Sequence[str], columns: Columns) -> Header:
+    """For a format that states its columns."""
+    _require(names, columns, "its header")
+    return Header(_configured_names(names, columns), "", 0)
+
+
+def _require(cells: Sequence[str], columns: Columns, where: str, hint: str = "") -> None:
+    found = set(map(_normalized, cells))
+    if missing := [name for name in columns.required if _normalized(name) not in found]:
+        remedy = "--label" if columns.exploring else "the configuration (see `stream-nb init`)"
+        raise StreamNBError(
+            f"{where} lacks {', '.join(map(repr, missing))}; it has "
+            f"{', '.join(quoted(cell.strip()) for cell in cells[:40])}. "
+            f"Mend that or {remedy}.{hint}"
+        )
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _normalized(name: str) -> str:
     return " ".join(fold(name).split())
 
 
-def _last_row(lines: list[str], delimiter: str) -> list[str]:
-    try:
-        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))[-1]
-    except csv.Error:
-        return []
-
-
-def _configured_names(cells: list[str], columns: Columns, line: int) -> list[str]:
+def _configured_names(cells: Sequence[str], columns: Columns) -> list[str]:
     """The header's names as the configuration spells them: " AGE" becomes "age"."""
     known = [*columns.required, *columns.optional]
     cells = [cell.strip() for cell in cells]
@@ -83,5 +112,7 @@ def _configured_names(cells: list[str], columns: Columns, line: int) -> list[str
     names = [cell if cell in known else respelled.get(_normalized(cell), cell) for cell in cells]
     for name, count in Counter(filter(None, names)).items():
         if count > 1 and (name in known or columns.exploring):
-            raise StreamNBError(f"line {line} names the column {name!r} twice. Rename one.")
+            raise StreamNBError(
+                f"its header names the column {name!r} twice. Rename one. {NAME_THE_COLUMNS}"
+            )
     return names

@@ -4,7 +4,12 @@ import re
 import unicodedata
 from collections import defaultdict
 
+import regex
+
 _SPACES = " '’"
+_SIGN = r"(?:(?:US|[ACR])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY)"
+_UNIT = regex.compile(rf"(?<=^[-+−(]?){_SIGN}\s*|\s?(?:{_SIGN}|%)(?=\)?$)")
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 
 
 def _grammar(decimal: str, group: str) -> re.Pattern[str]:
@@ -30,6 +35,26 @@ def readings(cell: str) -> dict[str, str]:
     }
 
 
+def bare(cell: str) -> str:
+    """An amount without its currency or per cent sign, and with a minus where accounts omit it.
+
+    >>> [bare(cell) for cell in ("$1,200.50", "(30.00)", "12%", "-€ 5", "7 EUR", "8-")]
+    ['1,200.50', '-30.00', '12', '-5', '7', '-8']
+    """
+    if cell[-1:].isdecimal() and cell[0].isdecimal():
+        return cell
+    cell = _UNIT.sub("", cell, count=1).strip()
+    if negative := _NEGATIVE.fullmatch(cell):
+        return f"-{(negative[1] or negative[2]).strip()}"
+    return cell
+
+
+class Exact(str):
+    """A number from a typed cell, whose point is a decimal point."""
+
+    __slots__ = ()
+
+
 class Ambiguous(Exception):
     pass
 
@@ -46,7 +71,7 @@ class Numerals:
         self._decimal_marks: defaultdict[str, set[str]] = defaultdict(set)
 
     def observe(self, column: str, cell: str) -> dict[str, str]:
-        found = readings(cell)
+        found = {} if type(cell) is Exact else readings(cell)
         if len(found) == 1:
             self._decimal_marks[column].update(found)
         return found

@@ -1,23 +1,20 @@
-"""A table or JSON Lines as a stream of numbered rows."""
+"""A file as a stream of numbered rows."""
 
-import gzip
 import random
-import re
-import sys
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
-from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.codecs.json import decode
+from stream_nb.common.errors import StreamNBError
+from stream_nb.offline.files.formats import choice
+from stream_nb.offline.files.formats.base import Content, Request
 from stream_nb.offline.files.header import Columns
-from stream_nb.offline.files.table import Content, read_table
+from stream_nb.offline.files.opening import Source
+from stream_nb.offline.files.times import Times
 
 _LOOK_AHEAD = 1000
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -33,12 +30,16 @@ class Row:
 @dataclass(frozen=True)
 class DataFile:
     path: str
-    """A file, which may end in .gz, or - for standard input."""
+    """A file, a folder of Parquet parts, or - for standard input."""
     encoding: str = "utf-8"
     decimal: str | None = None
     first: int = 1
     last: int | None = None
     shuffle: int | None = None
+    names: Sequence[str] | None = None
+    """Of the columns, if the file has no header."""
+    time_format: str | None = None
+    sheet: str | None = None
 
     def __str__(self) -> str:
         return "standard input" if self.path == "-" else self.path
@@ -56,65 +57,26 @@ class DataFile:
         return iter(shuffled)
 
     def estimate_rows(self) -> int | None:
-        if not Path(self.path).is_file():
+        if (rows := choice.estimate_rows(self._source)) is None:
             return None
-        lines = sum(1 for _ in self._lines())
-        return min(lines, self.last or lines) - self.first + 1
+        return min(rows, self.last or rows) - self.first + 1
+
+    @property
+    def line_word(self) -> str:
+        """What `Row.line` counts."""
+        return "line" if choice.has_lines(self._source) else "row"
+
+    @property
+    def _source(self) -> Source:
+        return Source(self.path, self.encoding)
 
     def _read(self, columns: Columns, ahead: int) -> Iterator[Row]:
-        lines, head = self._lines(), []
+        request = Request(columns, ahead, self.decimal, self.names, self.sheet)
+        read = partial(choice.read, self._source, request)
+        is_stored = self.path != "-" and (Path(self.path).is_file() or Path(self.path).is_dir())
         try:
-            for line in lines:
-                head.append(line)
-                if line.strip():
-                    break
-            else:
-                raise StreamNBError("it is empty.")
-            suffix = Path(self.path.lower().removesuffix(".gz")).suffix
-            if line.lstrip().startswith("{") or suffix in (".jsonl", ".ndjson", ".json"):
-                contents = _read_json_lines(chain(head, lines), line)
-            else:
-                contents = read_table(chain(head, lines), columns, self.decimal, ahead)
-            for number, (line_number, content) in enumerate(contents, 1):
-                yield Row(number, line_number, content)
+            contents = Times(self.time_format, read if is_stored else None).rewrite(read(), request)
+            for number, (line, content) in enumerate(contents, 1):
+                yield Row(number, line, content)
         except StreamNBError as error:
             raise StreamNBError(f"Cannot read {self}: {error}") from None
-
-    def _lines(self) -> Iterator[str]:
-        opener: Any = gzip.open if self.path.lower().endswith(".gz") else open
-        source = sys.stdin.fileno() if self.path == "-" else self.path
-        number = 0
-        try:
-            # Bytes that do not decode are kept as surrogates, so that we can name their line.
-            with opener(
-                source, "rt", encoding=self.encoding, errors="surrogateescape", newline=""
-            ) as text:
-                for number, line in enumerate(text, 1):
-                    if _UNDECODED.search(line):
-                        raise self._undecodable(number)
-                    yield line.removeprefix("\ufeff")
-        except UnicodeError:
-            raise self._undecodable(number + 1) from None
-        except (OSError, EOFError, zlib.error) as error:
-            raise StreamNBError(f"{getattr(error, 'strerror', None) or error}.") from None
-
-    def _undecodable(self, line: int) -> StreamNBError:
-        return StreamNBError(
-            f"line {line} is not {self.encoding} text, or has a NUL. Name the encoding with "
-            "--encoding, such as cp1252 or utf-16. Save a workbook as CSV; "
-            "a gzip file's name must end in .gz."
-        )
-
-
-def _read_json_lines(lines: Iterable[str], first: str) -> Iterator[tuple[int, Content]]:
-    if first.strip() == "{" or first.lstrip().startswith("["):
-        raise StreamNBError(
-            "it is one JSON document. Write one object on each line (JSON Lines), "
-            "for example with `jq -c '.[]'`."
-        )
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                yield number, decode(line.encode())
-            except BadEvent as error:
-                yield number, error

@@ -1,30 +1,29 @@
-"""Delimited text as events."""
+"""A table's cells as events."""
 
-import csv
+import logging
 import math
-from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
-from stream_nb.formats.events import MAX_EVENT_BYTES, Event
+from stream_nb.formats.events import Event
 from stream_nb.model.attributes.number import MISSING_WORDS
-from stream_nb.offline.files.header import Columns, Header, find_header
-from stream_nb.offline.files.numerals import Ambiguous, Numerals, readings
+from stream_nb.offline.files.formats.base import Cells, Contents, Request
+from stream_nb.offline.files.header import NAME_THE_COLUMNS, Columns, Header
+from stream_nb.offline.files.numerals import Ambiguous, Exact, Numerals, bare, readings
 
-Content = Event | BadEvent
+log = logging.getLogger(__name__)
 
 
-def read_table(
-    lines: Iterator[str], columns: Columns, decimal: str | None, look_ahead: int
-) -> Iterator[tuple[int, Content]]:
-    """Each row's line and content. Empty cells are null, and unnamed columns are left out."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_EVENT_BYTES))
-    header = find_header(lines, columns)
-    rows = _split(lines, header)
-    ahead = list(islice(rows, look_ahead))
-    table = _Table(header, columns, decimal, [row for _, row in ahead if isinstance(row, list)])
+def read_table(header: Header, rows: Cells, request: Request) -> Contents:
+    """Empty cells are null, and unnamed columns are left out."""
+    rows = _data_rows(rows, header) if header.lines or request.names else rows
+    ahead = list(islice(rows, request.look_ahead))
+    sample = [row for _, row in ahead if isinstance(row, list)]
+    if header.is_found and request.columns.exploring:
+        _doubt_the_header(header, sample)
+    table = _Table(header, request.columns, request.decimal, sample)
     for line, row in chain(ahead, rows):
         try:
             yield line, row if isinstance(row, BadEvent) else table.event(row)
@@ -36,23 +35,35 @@ def read_table(
             ) from None
 
 
-def _split(lines: Iterator[str], header: Header) -> Iterator[tuple[int, list[str] | BadEvent]]:
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+def _data_rows(rows: Cells, header: Header) -> Cells:
+    """Without empty rows, and without the header, which files joined end to end repeat."""
     titles = list(map(fold, header.names))
-    while True:
-        line = header.lines + reader.line_num + 1
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            last = header.lines + reader.line_num
-            reach = f", which runs on to line {last}," if last > line else ""
-            yield line, BadEvent("bad-row", f"the row{reach} has broken quoting or size: {error}")
+    for row in rows:
+        if isinstance(cells := row[1], BadEvent) or (
+            any(cells) and not (fold(cells[0]) == titles[0] and list(map(fold, cells)) == titles)
+        ):
+            yield row
+
+
+def _doubt_the_header(header: Header, sample: list[list[str]]) -> None:
+    """A name that is also a value of its column, or a number above numbers, suggests a row."""
+    recurring = numeric = 0
+    for name, cells in zip(header.names, zip(*(r for r in sample if len(r) >= len(header.names)))):
+        present = {fold(cell) for cell in cells} - MISSING_WORDS
+        if fold(name) in MISSING_WORDS or not present:
             continue
-        # Files that were joined end to end repeat their header.
-        if any(cells) and not (fold(cells[0]) == titles[0] and list(map(fold, cells)) == titles):
-            yield line, cells
+        if all(map(readings, present)):
+            if not readings(name):
+                return  # a word above numbers is a name
+            numeric += 1
+        else:
+            recurring += fold(name) in present
+    counted = header.names == [str(place) for place in range(len(header.names))]  # by pandas
+    doubt = f"line {header.lines} looks like a row, not like a header. {NAME_THE_COLUMNS}"
+    if recurring and recurring + numeric > 1 and 2 * (recurring + numeric) >= len(header.names):
+        raise StreamNBError(f"{doubt} If it is one, give the same names there.")
+    if recurring or (numeric == len(header.names) and not counted):
+        log.warning("The file's %s", doubt)
 
 
 class _Table:
@@ -60,38 +71,60 @@ class _Table:
         self, header: Header, columns: Columns, decimal: str | None, sample: list[list[str]]
     ) -> None:
         self._names = header.names
-        if _has_row_names(sample, len(header.names)):
+        if header.is_found and header.delimiter and _has_row_names(sample, len(header.names)):
             self._names = ["", *header.names]
         self._least_cells = max(place for place, name in enumerate(self._names, 1) if name)
-        self._columns = columns
+        self._most_cells = _width_in_use(sample, self._least_cells, len(self._names))
+        if not header.is_found:
+            self._most_cells = len(self._names)
+        elif self._most_cells > self._least_cells:
+            log.warning("Column %d has no name, so it is left out.", self._most_cells)
+        self._columns, self._is_typed = columns, not header.delimiter
         self._numerals = Numerals(decimal, header.delimiter)
         self._numeric: list[str] = []
         """Number attributes, and the other columns that hold only numbers, such as codes."""
+        self._amounts: set[str] = set()
+        """Where $5 is 5. In a category it stays as it is written."""
         for place, name in enumerate(self._names):
             if name and (name in columns.required or columns.exploring):
                 cells = {row[place] for row in sample if len(row) == len(self._names)}
                 present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
+                if name in columns.numbers or (columns.guessing and name not in columns.required):
+                    self._amounts.add(name)
+                    present = [cell if type(cell) is Exact else bare(cell) for cell in present]
                 if name in columns.numbers or (present and all(map(readings, present))):
                     self._numeric.append(name)
                     for cell in present:
                         self._numerals.observe(name, cell)
 
     def event(self, cells: list[str]) -> Event:
-        if len(cells) < self._least_cells or any(cells[len(self._names) :]):
-            detail = f"the row has {len(cells)} cells, and the header {len(self._names)}"
-            raise BadEvent("bad-row", detail)
+        if len(cells) < self._least_cells or any(cells[self._most_cells :]):
+            raise BadEvent("bad-row", self._misfit(cells))
         event: Event = {name: cell or None for name, cell in zip(self._names, cells) if name}
         for name in self._numeric:
             if cell := event[name]:
                 event[name] = self._number(name, cell)
+        if self._is_typed:
+            for name, cell in event.items():
+                if type(cell) is Exact:
+                    event[name] = str(cell)
         return event
+
+    def _misfit(self, cells: list[str]) -> str:
+        if self._least_cells < len(cells) <= len(self._names):
+            spilled = next(filter(None, cells[self._most_cells :]))
+            return f"{quoted(spilled)} is in a column without a name; quote the cell, or name it"
+        return f"the row has {len(cells)} cells, and the header {len(self._names)}"
 
     def _number(self, name: str, cell: str) -> Any:
         if cell.lower() in MISSING_WORDS:
             return None
         is_attribute = name in self._columns.numbers
         try:
-            plain = cell if cell.isdecimal() else self._numerals.plain(name, cell)
+            if cell.isdecimal() or type(cell) is Exact:
+                plain: str | None = str(cell)
+            else:
+                plain = self._numerals.plain(name, bare(cell) if name in self._amounts else cell)
         except Ambiguous:
             if is_attribute or self._columns.exploring:
                 raise
@@ -106,6 +139,15 @@ class _Table:
         if not math.isfinite(number):
             return None
         return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _width_in_use(sample: list[list[str]], named: int, width: int) -> int:
+    """An unnamed column at the end is a column if most rows fill it. Else, text spilled there."""
+    for place in range(width, named, -1):
+        filled = sum(any(row[place - 1 : place]) for row in sample)
+        if filled > max(2, len(sample) / 2):
+            return place
+    return named
 
 
 def _has_row_names(sample: list[list[str]], width: int) -> bool:

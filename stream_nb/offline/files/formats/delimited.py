@@ -1,0 +1,141 @@
+"""CSV and other delimited text, with quoting as exporters really write it."""
+
+import csv
+import logging
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats.events import MAX_EVENT_BYTES
+from stream_nb.offline.files.formats.base import Cells, Contents, Request
+from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header, given_header
+from stream_nb.offline.files.table import read_table
+
+log = logging.getLogger(__name__)
+
+_DELIMITERS = ",;\t|"
+_SELDOM_QUOTED = "\t|"
+_NULL = "\\N"  # in the dumps of PostgreSQL, MySQL and Hive
+_LONGEST_ROW = 2 * MAX_EVENT_BYTES
+_MOST_DOUBTS = 10
+_QUOTED = re.compile(r'^"([^"]*)"$')
+
+
+def read(lines: Iterator[str], request: Request) -> Contents:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
+    head: list[str] = []
+
+    def candidates() -> Iterator[dict[str, list[str]]]:
+        for line in islice(lines, MOST_TITLE_LINES):
+            head.append(line)
+            yield {delimiter: _last_row(head, delimiter) for delimiter in _DELIMITERS}
+
+    if request.names:
+        header = given_header(request.names, candidates(), request.columns)
+        lines = chain(head, lines)
+    else:
+        header = find_header(candidates(), request.columns)
+    return read_table(header, _Splitter(lines, header).rows(), request)
+
+
+def _last_row(lines: list[str], delimiter: str) -> list[str]:
+    try:
+        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))[-1]
+    except csv.Error:
+        return []
+
+
+class _Splitter:
+    """A quote takes in further lines only if that makes a sound row. Else they are read anew."""
+
+    def __init__(self, lines: Iterator[str], header: Header) -> None:
+        self._lines, self._header, self._delimiter = lines, header, header.delimiter
+        self._ahead = deque[str]()
+        self._doubts = 0
+        self._dialect: dict[str, Any] = {
+            "delimiter": header.delimiter,
+            "skipinitialspace": True,
+            "strict": True,
+        }
+
+    def rows(self) -> Cells:
+        number, ahead, delimiter = self._header.lines, self._ahead, self._delimiter
+        slot: list[str] = []
+        one_line = csv.reader(iter(slot.pop, None), **self._dialect)  # IndexError if it runs on
+        while (line := ahead.popleft() if ahead else next(self._lines, None)) is not None:
+            first = number = number + 1
+            if '"' not in line:
+                cells = line.split(delimiter)
+            else:
+                slot.append(line)
+                try:
+                    cells = next(one_line)
+                except (csv.Error, IndexError):
+                    cells = []
+                if not cells or ('\\"' in line and not self._fits(cells)):
+                    cells, further = self._unusual(line, first)
+                    number += further
+                if not cells:
+                    detail = "the row has a quote that is stray or never closed, or is too long"
+                    yield first, BadEvent("bad-row", detail)
+                    continue
+            cells = list(map(str.strip, cells))
+            yield first, ["" if c == _NULL else c for c in cells] if _NULL in cells else cells
+
+    def _unusual(self, line: str, number: int) -> tuple[list[str], int]:
+        """The row's cells, if it has any, and how many further lines it takes."""
+        escapes = [None, "\\"]
+        for escape in escapes:
+            cells, further = self._parse(line, escape)
+            if self._fits(cells):
+                taken = [line, *islice(self._ahead, further)]
+                if further and all(self._fits(each.split(self._delimiter)) for each in taken):
+                    if self._delimiter == "\t":
+                        break  # a cell seldom holds tabs, let alone a row's worth on each line
+                    self._doubt(number, number + further)
+                for _ in range(further):
+                    self._ahead.popleft()
+                return cells, further
+        cells = [_QUOTED.sub(r"\1", cell.strip()) for cell in line.split(self._delimiter)]
+        paired = not any(cell.count('"') % 2 for cell in cells)
+        as_text = self._fits(cells) and (paired or self._delimiter in _SELDOM_QUOTED)
+        return cells if as_text else [], 0
+
+    def _parse(self, line: str, escape: str | None) -> tuple[list[str], int]:
+        reader = csv.reader(self._running_on(line), escapechar=escape, **self._dialect)
+        try:
+            return next(reader), reader.line_num - 1
+        except csv.Error:
+            return [], 0
+
+    def _running_on(self, line: str) -> Iterator[str]:
+        """The line and those after it, which stay in `_ahead`, as far as one row could reach."""
+        yield line
+        place = size = closings = 0
+        while size < _LONGEST_ROW and closings <= len(self._header.names):
+            if place == len(self._ahead):
+                self._ahead.extend(islice(self._lines, 1))
+            if place == len(self._ahead):
+                return
+            yield (line := self._ahead[place])
+            place, size = place + 1, size + len(line)
+            closings += '"' in line.replace('""', "").replace('\\"', "")
+
+    def _fits(self, cells: list[str]) -> bool:
+        width = len(self._header.names)
+        named = max((place for place, name in enumerate(self._header.names, 1) if name), default=1)
+        numbered = len(cells) == width + 1 and cells[0].isdecimal()  # by R's write.table
+        return len(cells) >= named and (numbered or not "".join(cells[width:]).strip())
+
+    def _doubt(self, first: int, last: int) -> None:
+        self._doubts += 1
+        if self._doubts <= _MOST_DOUBTS:
+            log.warning(
+                "Quotes join lines %d to %d into one row, though each could be a row. "
+                "If they are rows, remove the quote on line %d.%s",
+                *(first, last, first),
+                " Further such rows are not listed." if self._doubts == _MOST_DOUBTS else "",
+            )

@@ -1,0 +1,170 @@
+"""Times as people and spreadsheets write them, rewritten as ISO 8601."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+from stream_nb.common.errors import BadEvent, StreamNBError, quoted
+from stream_nb.common.times import read_time
+from stream_nb.formats.events import Event, field
+from stream_nb.model.attributes.number import MISSING_WORDS
+from stream_nb.offline.files.formats.base import Contents, Request
+
+log = logging.getLogger(__name__)
+
+_DAY_FIRST, _MONTH_FIRST = "day-first", "month-first"
+_ORDERED = {_DAY_FIRST: ["%d %m %Y", "%d %m %y"], _MONTH_FIRST: ["%m %d %Y", "%m %d %y"]}
+_DATES = ["%Y %m %d"] + [
+    f"{weekday}{order.replace('M', month)} {year}"
+    for weekday in ("", "%a ", "%A ")
+    for order in ("M %d", "%d M")
+    for month in ("%b", "%B")
+    for year in ("%Y", "%y")
+]
+_CLOCKS = [
+    clock + zone
+    for zone in ("", "%z")
+    for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
+]
+_PARTS = re.compile(r"(.{6,40}?)(?:(?:,?\s+(?:at\s)?|[T:])(\d\d?:\d\d.{0,25}))?")
+_COMPACT = re.compile(r"(?:19|20)\d{12}")
+
+
+def readings(cell: str) -> dict[str, datetime]:
+    """The time under each order of day and month that it could be using.
+
+    >>> list(readings("25/12/2025 14:30")), list(readings("1/2/2025")), list(readings("soon"))
+    (['day-first'], ['day-first', 'month-first'], [])
+    """
+    if _COMPACT.fullmatch(cell):
+        with suppress(ValueError):
+            return dict.fromkeys(_ORDERED, datetime.fromisoformat(f"{cell[:8]}T{cell[8:]}"))
+    if not (parts := _PARTS.fullmatch(cell)) or (clock := _clock(parts[2] or "0:00")) is None:
+        return {}
+    return {order: datetime.combine(day, clock) for order, day in _days(parts[1]).items()}
+
+
+@lru_cache(maxsize=2**14)
+def _days(text: str) -> dict[str, date]:
+    words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|[-/.,]", " ", text).strip()
+    if found := {o: day.date() for o, forms in _ORDERED.items() if (day := _parse(words, forms))}:
+        return found
+    return dict.fromkeys(_ORDERED, day.date()) if (day := _parse(words, _DATES)) else {}
+
+
+@lru_cache(maxsize=2**17)
+def _clock(text: str) -> time | None:
+    moment = _parse(re.sub("(UTC|GMT)$", "Z", "".join(text.upper().split())), _CLOCKS)
+    return moment.timetz() if moment else None
+
+
+def _parse(text: str, forms: list[str]) -> datetime | None:
+    for form in forms:
+        with suppress(ValueError, re.error):
+            return datetime.strptime(text, form)
+    return None
+
+
+def _is_standard(cell: str) -> bool:
+    try:
+        read_time(cell)
+    except BadEvent:
+        return False
+    return True
+
+
+def _text(event: Event | BadEvent, name: str) -> str:
+    """The field, if it could be a time."""
+    raw = field(event, name) if isinstance(event, dict) else None
+    text = str(raw).strip() if isinstance(raw, str | int) else ""
+    return "" if text.lower() in MISSING_WORDS else text
+
+
+class _Ambiguous(StreamNBError):
+    pass
+
+
+class Times:
+    """Rewrites the columns of times. One day past the 12th settles the order for its column."""
+
+    def __init__(self, declared: str | None, reread: Callable[[], Contents] | None) -> None:
+        self._pattern = declared if declared not in _ORDERED else None
+        self._declared = declared if declared in _ORDERED else None
+        self._reread = reread
+        self._orders: dict[str, str | None] = {}
+
+    def rewrite(self, contents: Contents, request: Request) -> Contents:
+        names = list(request.columns.times)
+        if request.columns.guessing:
+            ahead = list(islice(contents, request.look_ahead))
+            contents = chain(ahead, contents)
+            names += self._discover(ahead, request)
+        return self._rewritten(contents, names) if names else contents
+
+    def _discover(self, sample: list[tuple[int, Any]], request: Request) -> Iterator[str]:
+        events = [event for _, event in sample if isinstance(event, dict)]
+        for name in dict.fromkeys(chain.from_iterable(events)):
+            cells = {line: cell for line, event in sample if (cell := _text(event, name))}
+            if cells and name not in request.columns.required:
+                try:
+                    if all(map(self._could_be_time, cells.values())):
+                        for line, cell in cells.items():
+                            self._standard(name, cell, line)
+                        yield name
+                except BadEvent:
+                    continue  # in both orders, so they may be something else, such as versions
+                except _Ambiguous as error:
+                    log.warning("%s is not read as times: %s", name, error)
+
+    def _could_be_time(self, cell: str) -> bool:
+        return bool(_parse(cell, [self._pattern]) if self._pattern else readings(cell))
+
+    def _rewritten(self, contents: Contents, names: list[str]) -> Contents:
+        for line, content in contents:
+            try:
+                for name in names:
+                    if (cell := _text(content, name)) and (iso := self._standard(name, cell, line)):
+                        _replace(content, name, iso)
+            except BadEvent as error:
+                content = error
+            yield line, content
+
+    def _standard(self, name: str, cell: str, line: int) -> str | None:
+        """The time in ISO 8601, or None if the cell is to stay as it is."""
+        if self._pattern and (moment := _parse(cell, [self._pattern])):
+            return moment.isoformat()
+        if _is_standard(cell):
+            return None
+        if self._pattern:
+            raise BadEvent("bad-time", f"{name}: {quoted(cell)} does not fit --time-format")
+        if not (found := readings(cell)):
+            return None
+        if len(found) == 2 and found[_DAY_FIRST] == found[_MONTH_FIRST]:
+            return found[_DAY_FIRST].isoformat()
+        if not (order := self._declared or self._order(name, found)):
+            raise _Ambiguous(
+                f"on line {line}, {quoted(cell)} in {name!r} could have the day or the month "
+                "first. Add --time-format day-first or --time-format month-first."
+            )
+        if order not in found:
+            raise BadEvent("bad-time", f"{name}: {quoted(cell)} is not {order}, as the rest are")
+        return found[order].isoformat()
+
+    def _order(self, name: str, found: dict[str, datetime]) -> str | None:
+        if name not in self._orders:
+            cells = (_text(event, name) for _, event in self._reread()) if self._reread else ()
+            settled = (each for each in chain([found], map(readings, cells)) if len(each) == 1)
+            self._orders[name] = next(chain.from_iterable(settled), None)
+        return self._orders[name]
+
+
+def _replace(event: Any, path: str, value: str) -> None:
+    while path not in event:
+        head, _, path = path.partition(".")
+        event = event[head]
+    event[path] = value
