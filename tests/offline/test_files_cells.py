@@ -53,6 +53,8 @@ def test_a_stray_quote_between_commas_costs_only_its_row(read):
 
 
 def test_sound_quoting_over_lines_that_look_like_rows_is_pointed_out(read, caplog):
+    assert read('y,note\na,"hi\nwell, bye"\n', "note", Columns(["y"])) == ["hi\nwell, bye"]
+    assert not caplog.text
     assert read(with_notes(['"see you', 'the 12"']), "note") == ["see you\na,free,1,the 12"]
     assert "lines 2 to 3" in caplog.text
 
@@ -142,7 +144,8 @@ def test_init_and_evaluate_point_out_labels_and_read_times(offline):
     file = offline.write("f.csv", "".join(rows))
     config = offline.write(
         "c.toml",
-        'label = "y"\ntime = "at"\nhalf_life = "7d"\n[attributes]\nplan = "category"\nat = "time"\n',
+        'label = "y"\ntime = "at"\nhalf_life = "7d"\n'
+        '[attributes]\nplan = "category"\nat = "time"\n',
     )
     for command in (["init", "--label", "y"], ["evaluate", "--config", config]):
         said = offline.run(*command, file, "--columns", "y,plan,at").stderr

@@ -71,6 +71,12 @@ def _parse(text: str, forms: list[str]) -> datetime | None:
 
 
 def _is_standard(cell: str) -> bool:
+    if _COMPACT.fullmatch(cell):  # `fromisoformat` may take a digit for the T
+        return False
+    try:
+        return bool(datetime.fromisoformat(cell))  # the usual case, and the quickest test
+    except ValueError:
+        pass
     try:
         read_time(cell)
     except BadEvent:

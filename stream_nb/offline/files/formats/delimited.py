@@ -87,15 +87,16 @@ class _Splitter:
 
     def _unusual(self, line: str, number: int) -> tuple[list[str], int]:
         """The row's cells, if it has any, and how many further lines it takes."""
-        escapes = [None, "\\"]
-        for escape in escapes:
+        for escape in (None, "\\"):
             cells, further = self._parse(line, escape)
             if self._fits(cells):
                 taken = [line, *islice(self._ahead, further)]
                 if further and all(self._fits(each.split(self._delimiter)) for each in taken):
                     if self._delimiter == "\t":
                         break  # a cell seldom holds tabs, let alone a row's worth on each line
-                    self._doubt(number, number + further)
+                    # Prose has a space after its commas, which rows have always or never.
+                    if len({f"{self._delimiter} " in each for each in taken}) == 1:
+                        self._doubt(number, number + further)
                 for _ in range(further):
                     self._ahead.popleft()
                 return cells, further
