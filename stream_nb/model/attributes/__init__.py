@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
+from stream_nb.model.attributes.bag import Bag
 from stream_nb.model.attributes.base import Attribute
 from stream_nb.model.attributes.binned import Binned
 from stream_nb.model.attributes.category import Category
@@ -30,6 +31,8 @@ def from_setting(setting: Any) -> Attribute:
     """The attribute for `"number"` or `{ kind = "number", bins = [10, 20] }`."""
     if isinstance(setting, Attribute):
         return setting
+    if setting == "bag":  # for models in Python, so a configuration is not offered it
+        return Bag()
     options = setting if isinstance(setting, dict) else {"kind": setting}
     kind = KINDS.get(str(options.get("kind")))
     if kind is None:
@@ -55,6 +58,7 @@ AttributeSetting = Annotated[
 __all__ = [
     "Attribute",
     "AttributeSetting",
+    "Bag",
     "Binned",
     "Category",
     "Histogram",

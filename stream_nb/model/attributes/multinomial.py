@@ -37,10 +37,12 @@ def sum_by_event(
     values: Sequence[Any],
     classes: Sequence[Label],
     weigh: Callable[[Floats], Floats],
+    unknown_too: bool = False,
 ) -> tuple[Floats, Flags]:
     """For each event the sum of `weigh(counts)` over its known words, and whether it has any."""
     distinct, codes = factorize(list(chain.from_iterable(filter(None, values))))
     counts, known = table.lookup(distinct, classes)
+    known |= unknown_too
     by_class = np.where(known, weigh(counts).T, 0.0)
     events = np.repeat(np.arange(len(values)), [len(value or ()) for value in values])
     sums = [np.bincount(events, logs.take(codes), len(values)) for logs in by_class]

@@ -1,7 +1,5 @@
 """The model as a River classifier."""
 
-import copy
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -12,20 +10,21 @@ from typing import Any, Self
 from pydantic import ValidationError
 from river import base
 
-from stream_nb.common.errors import BadEvent, StreamNBError, summarize
-from stream_nb.common.times import ROW_NUMBER, has_unit
+from stream_nb.classifier import bags, batches, merging
+from stream_nb.classifier.clock import Clock
+from stream_nb.classifier.frame_reader import FrameReader
+from stream_nb.common.errors import BadEvent, summarize
 from stream_nb.formats import export
 from stream_nb.formats.reader import EventReader
-from stream_nb.model.attributes import Attribute
-from stream_nb.model.batch import Batch
-from stream_nb.model.forgetting import FadingCounts
+from stream_nb.model.attributes import Bag
+from stream_nb.model.batch import Batch, Values
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
-from stream_nb.model.terms import list_terms, require_few_terms
+from stream_nb.model.terms import require_few_terms
 
 
-class NaiveBayes(base.Classifier):
+class NaiveBayes(base.MiniBatchClassifier):
     """Naive Bayes over categories, numbers and text, from exact counts.
 
     Parameters
@@ -37,17 +36,13 @@ class NaiveBayes(base.Classifier):
         Additive smoothing. With 0, a zero count rules a class out.
     classes
         The only labels allowed. By default classes appear as they are seen.
-    positive
-        The class that `threshold` applies to.
-    threshold
-        Predict `positive` from this probability up.
+    positive, threshold
+        Predict the class `positive` from the probability `threshold` up.
     model
         "naive-bayes", or "aode" to count pairs of categories and binned numbers too.
-    half_life
-        Forget old events: seconds, or a duration such as "7d". Without `time`, events are
-        numbered from 1, and it counts events.
-    time
-        The field that holds an event's time.
+    half_life, time
+        Forget old events: seconds, or a duration such as "7d". `time` is the field that holds an
+        event's time. Without it, events are numbered from 1, and the half-life counts events.
     calibrate
         Learn how far to trust each attribute. This makes the probabilities much better.
     abstain_below
@@ -113,6 +108,10 @@ class NaiveBayes(base.Classifier):
     def learn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Count one labelled event. With a half-life, `t` can give its time."""
         reader, learner = self._reader, self._model.learner
+        if not learner.attributes:
+            self._look_for_bag()
+        if self._bag is not None:
+            x = bags.gathered(x, self._bag, self._model)
         label, time = reader.read_label(y), self._time(x, t) if self.half_life else 0.0
         values = reader.present_values(x)
         # A model from the service ignores other fields, as the service does.
@@ -136,40 +135,63 @@ class NaiveBayes(base.Classifier):
         if self.half_life and t is None and not self.time:
             raise BadEvent("bad-time", "with a half-life, pass the event's time or number as t")
         learner, time = self._model.learner, self._time(x, t) if self.half_life else 0.0
-        values = self._reader.present_values(x)
+        values = self._values(x)
         learner.unlearn_one(values, self._reader.read_label(y), time)
-        for name in values.keys() - learner.schema.attributes.keys():
+        for name in values.keys() - learner.schema.attributes.keys() - {self._bag}:
             if learner.counts.tables[name].is_empty:
                 learner.remove_attribute(name)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
-        return self._model.probabilities(self._reader.present_values(x), self._scoring())
+        return self._model.probabilities(self._values(x), self._scoring())
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         """The predicted class; None before anything is learned, or if it abstains."""
         return self._scoring().predict(self.predict_proba_one(x))
 
+    def learn_many(self, X: Any, y: Any, t: Any = None) -> None:
+        """Count the rows of a data frame, in order. If one is bad, none is counted."""
+        if not self._model.attributes:
+            self._look_for_bag()
+        reader, times = FrameReader(X, self._model, self._bag), []
+        labels = reader.labels(y)
+        if self.half_life:
+            clock = Clock(self._reader, self._model.counts, self.half_life)
+            times = reader.times(t, clock.read)
+            clock.warn_if_numbering(stacklevel=2)
+        batches.learn(self._model, self._scoring(), reader, labels, times)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """A data frame with the index of `X`, and a column for each class."""
+        reader = FrameReader(X, self._model, self._bag)
+        probabilities = batches.probabilities(self._model, self._scoring(), reader)
+        return reader.frame.table(self._model.classes(), probabilities)
+
+    def predict_many(self, X: Any) -> Any:
+        """A series with the index of `X`, and what `predict_one` gives for each row."""
+        reader = FrameReader(X, self._model, self._bag)
+        return batches.predictions(self._model, self._scoring(), reader)
+
     def explain(self, x: dict[Any, Any]) -> Explanation:
         """The prediction with the prior and the evidence of each attribute."""
-        return self._model.explain(self._reader.present_values(x), self._scoring())
+        return self._model.explain(self._values(x), self._scoring())
 
     def merge(self, other: "NaiveBayes") -> Self:
         """Add another model's counts, as if this one had learned its events too. Returns self.
 
         Calibrated weights are pooled, which comes close to fitting them on both models' events.
         """
-        ours, theirs = self._model, other._model
-        attributes = theirs.attributes | ours.attributes
-        differences = _with_attributes(ours.schema, attributes).differences(
-            _with_attributes(theirs.schema, attributes | theirs.attributes)
-        )
-        if differences:
-            raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
-        ours.learner.add_attributes(attributes)
-        ours.counts.merge(copy.deepcopy(theirs.counts) if other is self else theirs.counts)
-        ours.calibration.merge(theirs.calibration, list_terms(ours.attributes, ours.learner.pairs))
+        merging.merge(self._model, other._model)
+        self._adopt(self._model)
         return self
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A new model with the same settings; with `include_attributes`, the same counts too."""
+        clone = super().clone(new_params, include_attributes)
+        clone._adopt(clone._model)  # River copies the model and its reader apart
+        return clone
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `load` and `stream-nb predict --model`."""
@@ -188,8 +210,17 @@ class NaiveBayes(base.Classifier):
         return classifier
 
     def _adopt(self, model: Model) -> None:
-        self._model = model
+        self._model, self._bag = model, bags.bag_of(model)
         self._reader = EventReader(model.schema, attributes=model.attributes)
+
+    def _look_for_bag(self) -> None:
+        if not self._model.counts.classes and bags.follows_bag_of_words(self):
+            self._model.learner.add_attributes({"words": Bag()})
+            self._adopt(self._model)
+
+    def _values(self, x: dict[Any, Any]) -> Values:
+        event = x if self._bag is None else bags.gathered(x, self._bag, self._model)
+        return self._reader.present_values(event)
 
     def _scoring(self) -> Scoring:
         return _scoring(
@@ -197,26 +228,13 @@ class NaiveBayes(base.Classifier):
         )
 
     def _time(self, x: dict[Any, Any], t: Any) -> float:
-        """The event's own time if it has one, else the number after the latest."""
-        raw = self._reader.raw_time(x) if t is None else t
-        if raw is not None or self.time not in (None, ROW_NUMBER):
-            return self._reader.read_time(raw)
-        counts = self._model.counts
-        assert isinstance(counts, FadingCounts)
-        if has_unit(self.half_life):
-            warnings.warn(
-                f"The event has no time, so half_life={self.half_life!r} means "
-                f"{counts.half_life:,.10g} events. Name a field as `time`, or pass `t`.",
-                stacklevel=3,
-            )
-        return (counts.now or 0.0) + 1
+        clock = Clock(self._reader, self._model.counts, self.half_life)
+        time = clock.read(self._reader.raw_time(x) if t is None else t)
+        clock.warn_if_numbering(stacklevel=3)
+        return time
 
 
 @lru_cache(maxsize=64, typed=True)
 def _scoring(*settings: Any) -> Scoring:
     """Cached, since checking the settings takes half as long as a prediction."""
     return Scoring(**dict(zip(Scoring.model_fields, settings, strict=True)))
-
-
-def _with_attributes(schema: Schema, attributes: dict[str, Attribute]) -> Schema:
-    return schema.model_copy(update={"attributes": attributes})

@@ -1,0 +1,84 @@
+"""Learning and scoring the rows of a data frame."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stream_nb.classifier.frame_reader import FrameReader, Undeclared
+from stream_nb.common.arrays import Floats
+from stream_nb.common.errors import BadEvent
+from stream_nb.model.batch import Batch
+from stream_nb.model.calibration import slice_size
+from stream_nb.model.model import Model
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import require_few_terms
+
+_ROWS = 32_768  # at once, which bounds the memory for pairs and for evidence
+_CALIBRATED_ROWS = 4096
+
+
+def learn(
+    model: Model, scoring: Scoring, reader: FrameReader, labels: list[Any], times: Sequence[float]
+) -> None:
+    """Learns all rows, or raises `BadEvent` and learns none."""
+    learner, batch, new = model.learner, reader.batch(), reader.undeclared()
+    columns = batch.columns | {column.name: column.values for column in new}
+    batch = Batch(batch.size, columns, labels, times)
+    unseen = (label for label in dict.fromkeys(labels) if label not in model.counts.classes)
+    for pending, label in enumerate(unseen):
+        try:
+            learner.admit_class(label, pending)
+        except BadEvent as error:
+            raise reader.frame.in_row(labels.index(label), error) from None
+    kinds = {column.name: column.kind for column in new}
+    if scoring.calibrate:
+        require_few_terms(learner.attributes | kinds, learner.schema)
+        _test_and_learn(model, scoring, batch, deque(new))
+        return
+    learner.add_attributes(kinds)
+    for start in range(0, batch.size, _ROWS):
+        learner.learn(batch[start : start + _ROWS])
+
+
+def probabilities(model: Model, scoring: Scoring, reader: FrameReader) -> Floats:
+    """A row for each of the frame's, and a column for each of the model's classes."""
+    batch, rows = reader.batch(), _CALIBRATED_ROWS if scoring.calibrate else _ROWS
+    found = np.empty((batch.size, len(model.classes())))
+    for start in range(0, batch.size, rows):
+        part = slice(start, start + rows)
+        found[part] = model.score(batch[part], scoring).probabilities
+    return found
+
+
+def predictions(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
+    """A series of classes, with None where the model has no answer."""
+    classes, shares = model.classes(), probabilities(model, scoring, reader)
+    if not classes:
+        return reader.frame.choices([None], np.zeros(len(shares), np.intp))
+    places = scoring.decide_rows(classes, shares)
+    if not scoring.abstain_below:
+        return reader.frame.choices(classes, places)
+    places[scoring.abstains(shares.max(axis=1))] = len(classes)
+    return reader.frame.choices([*classes, None], places)
+
+
+def _test_and_learn(model: Model, scoring: Scoring, batch: Batch, new: deque[Undeclared]) -> None:
+    """In slices, as `evaluate` does. A new class or attribute begins a new slice."""
+    start, labels = 0, batch.labels
+    while start < batch.size:
+        while new and new[0].first_row <= start:
+            column = new.popleft()
+            model.learner.add_attributes({column.name: column.kind})
+        stop = start + slice_size(model.remembered_events())
+        stop = min(stop, new[0].first_row if new else batch.size)
+        known = model.counts.classes
+        stop = next((row for row in range(start + 1, stop) if labels[row] not in known), stop)
+        part = batch[start:stop]
+        columns = {name: part.columns[name] for name in part.columns if name in model.attributes}
+        part = replace(part, columns=columns)
+        model.test(part, scoring)
+        model.learner.learn(part)
+        start = stop
