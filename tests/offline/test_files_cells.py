@@ -152,3 +152,9 @@ def test_init_and_evaluate_point_out_labels_and_read_times(offline):
         assert "'na' is learned as a class" in said
         assert "'yes' and 'yes.'" in said
         assert "bad" not in said
+
+
+def test_a_spreadsheets_day_numbers_are_pointed_out(offline):
+    config = offline.write("c.toml", 'label = "y"\n[attributes]\nat = "time"\n')
+    file = offline.write("f.csv", "y,at\na,45717.6875\nb,45718.25\n")
+    assert "read as seconds since 1970" in offline.run("evaluate", file, "--config", config).stderr

@@ -49,12 +49,12 @@ def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterato
     time = [schema.time] if schema.time and schema.has_own_time else []
     required = [*schema.attributes, *([*label, *time] if labeled else [])]
     optional = [reader.id_field or "id", *label, *time]
+    hours = [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
     columns = columns_for(source, required, optional, numbers)
     if file.time_format or not source.transform:  # which may expect times as they are written
-        kinds = schema.attributes
-        times = [name for name, kind in kinds.items() if isinstance(kind, Time)]
-        columns = replace(columns, times=times + [name for name in time if name not in kinds])
+        columns = replace(columns, times=list(dict.fromkeys([*hours, *time])))
     rows = file.rows(columns)
+    rows = _noting_counts(rows, hours) if hours else rows
     if schema.time_field == ROW_NUMBER:
         return _numbered(rows, file.first)
     return _noting_the_unit(rows, schema) if schema.time_field and labeled else rows
@@ -93,6 +93,23 @@ def _numbered(rows: Iterator[Row], first: int) -> Iterator[Row]:
         if isinstance(row.content, dict):
             row.content[ROW_NUMBER] = number
         yield row
+
+
+def _noting_counts(rows: Iterator[Row], names: list[str]) -> Iterator[Row]:
+    """Taken as seconds, a spreadsheet's numbers of days all fall on one day of 1970."""
+    for row in islice(rows, 1):
+        for name in names:
+            raw = isinstance(row.content, dict) and field(row.content, name)
+            with suppress(BadEvent):
+                if 0 <= read_time(raw) < _EARLIEST_DATE:
+                    log.warning(
+                        "%s holds numbers such as %s, which are read as seconds since 1970. "
+                        "If they are dates, save them as dates, or give --time-format.",
+                        name,
+                        quoted(raw),
+                    )
+        yield row
+    yield from rows
 
 
 def _noting_the_unit(rows: Iterator[Row], schema: Schema) -> Iterator[Row]:
