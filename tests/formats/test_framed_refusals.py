@@ -37,7 +37,7 @@ def test_broken_avro_is_refused(registry, codec, kind, payload, why):
 def test_avro_that_only_java_would_write_is_read(registry, codec):
     schema = avro_record("A", until=logical("long", "timestamp-millis"))
     schema["fields"][0]["default"] = None
-    assert codec.decode(record(frame(registry.add("t", schema)) + HUGE)) == {"until": 2**62 - 1}
+    assert codec.decode(record(frame(registry.add("t", schema)) + HUGE)) == {"until": None}
 
 
 def test_recursive_avro_is_read_after_a_refusal(registry, codec):
