@@ -1,6 +1,6 @@
 """All the settings, and the names of topics and groups that follow from them."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, model_validator
 
@@ -68,6 +68,8 @@ class JoinerSettings(Strict):
     """How far apart in time an event and its label may be."""
     default_label: ClassName | None = None
     """Learned when a window closes with no label."""
+    learn: Literal["at-once", "at-close", "never"] = "at-once"
+    """When a label is passed to the trainers. Predictions are graded at once in any case."""
     quiet: Duration | None = None
     """After this long, a silent input holds no window open. By default 60 s, or the window."""
 
