@@ -7,12 +7,13 @@ from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.headers import inherited, is_for_trainer_only
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import ModelVersion, encode_predictions
+from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.inputs import event_source
 from stream_nb.service.outputs import PredictionWriter, prediction_reader
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
-from stream_nb.service.status import model_readings
+from stream_nb.service.status import drift_readings, model_readings
 
 from .runtime.first_start import check_first_start
 from .runtime.resume import from_group_offsets
@@ -42,6 +43,7 @@ class Scorer(Step):
         self._follower: ModelFollower | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
+        self._inputs = InputWatch()
         self._notice: str | None = None
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
@@ -68,6 +70,8 @@ class Scorer(Step):
             self._follower.poll()
         ready = self.store.model.counts.events >= self.settings.scorer.min_events
         self._log_readiness(ready)
+        for alert in self._inputs.look(self.store.model):
+            log.warning("%s", alert)
         return ready or not records
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
@@ -81,6 +85,7 @@ class Scorer(Step):
             version = ModelVersion.of(model, self.store.version(), scoring, settings.scorer.top)
             predictions = encode_predictions(records, parsed, scores, version, scoring)
             outcome.count_gaps(parsed.batch, scores.used)
+            self._inputs.add(parsed.batch, [record.time for record in records])
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions
             outcome.outputs = [
@@ -97,7 +102,7 @@ class Scorer(Step):
         return outcome
 
     def readings(self) -> Readings:
-        return model_readings(self.store)
+        return {**model_readings(self.store), **drift_readings(self._inputs.drift)}
 
     def _log_readiness(self, ready: bool) -> None:
         level, topic = logging.WARNING, self.settings.topic("model")

@@ -15,6 +15,7 @@ from stream_nb.model.description import (
     highlights,
     outline_model,
 )
+from stream_nb.quality.input_drift import distances
 from stream_nb.service import status
 
 from .live import Live
@@ -45,6 +46,7 @@ def predictions(live: Live, predicted: str, id_part: str) -> Predictions:
 def overview(live: Live) -> Overview:
     with live.store() as store:
         model, quality = status.model_summary(store), store.quality
+    drift = live.input_drift
     letters = map(dead_letters.describe, live.dead_letters[:_MOST_LETTERS])
     return {
         "name": live.settings.name,
@@ -54,6 +56,8 @@ def overview(live: Live) -> Overview:
         "model": model,
         "quality": {**quality.report(), "history": quality.history()},
         "served": live.served,
+        "input_drift": distances(drift),
+        "input_drift_details": drift,
         "dead_letters": [{**letter, "value": letter["value"][:300]} for letter in letters],
     }
 

@@ -9,8 +9,10 @@ from contextlib import contextmanager, nullcontext
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
+from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.quality.trend import ratio
 from stream_nb.service import status
+from stream_nb.service.input_drift import scored_events
 from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
@@ -43,6 +45,8 @@ class Live:
         self.sampled = False
         self.consumers: dict[str, ConsumerWithRate] = {}
         self.served: ServedReport | None = None
+        self.input_drift: InputDrift = {"events": 0, "attributes": {}}
+        self._drift_fresh_until = 0.0
         self._store = self._empty_store()
         self._lock = threading.Lock()
         self._samples: deque[tuple[float, dict[str, ConsumerStatus]]] = deque(maxlen=_RATE_SAMPLES)
@@ -89,10 +93,19 @@ class Live:
                     joins.catch_up("stable")
                 self.served = checkpoints.served().report() if checkpoints else None
                 self.predictions, self.sampled = predictions.refresh(), predictions.sampled
+                self._measure_input_drift()
                 self.dead_letters = dead_letters.refresh()
                 self.consumers = self._with_rates(status.consumers(cluster, self.settings, store))
                 self.loading, self.problem = False, None
                 time.sleep(_REFRESH_SECONDS)
+
+    def _measure_input_drift(self) -> None:
+        """It is slow for a large model, so a result is kept for twenty times as long as it took."""
+        if (began := time.monotonic()) >= self._drift_fresh_until:
+            recent = scored_events(self.predictions, self._store.schema)
+            with self.store() as store:
+                self.input_drift = measure_input_drift(store.model, recent)
+            self._drift_fresh_until = began + 20 * (time.monotonic() - began)
 
     def _with_rates(self, consumers: dict[str, ConsumerStatus]) -> dict[str, ConsumerWithRate]:
         self._samples.append((now := time.monotonic(), consumers))

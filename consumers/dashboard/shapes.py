@@ -9,6 +9,7 @@ from stream_nb.formats.dead_letters import DeadLetter
 from stream_nb.formats.predictions import Explained, Prediction
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
+from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import QualityReport
 from stream_nb.quality.trend import Point
 from stream_nb.service.joining.served import ServedReport
@@ -31,6 +32,8 @@ class Overview(TypedDict):
     model: ModelSummary
     quality: QualityWithHistory
     served: ServedReport | None
+    input_drift: dict[str, float]
+    input_drift_details: InputDrift
     dead_letters: list[DeadLetter]
 
 

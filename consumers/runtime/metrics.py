@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -17,6 +18,8 @@ GAUGES = {
     "recent_majority_accuracy": "Accuracy of the majority class on those events",
     "values_over_limit": "Values that counted as missing because their attribute was full",
     "drift_alerts": "Rises in the error that were detected over the model's life",
+    "input_drift": "Distance of the latest scored events from the learned ones, from 0 to 1",
+    "input_drifting": "1 while that distance is more than chance explains, else 0",
     "waiting": "Events and labels that wait in this process's partitions",
     "served_predictions": "Predictions that this process's partitions have joined so far",
     "served_labelled_share": "The share of those that got a label",
@@ -64,6 +67,11 @@ class Metrics:
 
     def sample(self, step: Step) -> None:
         for name, reading in step.readings().items():
+            labels = ["attribute"] if isinstance(reading, Mapping) else []
             if name not in self._gauges:
-                self._gauges[name] = Gauge(name, GAUGES[name], **self._ours)
-            self._gauges[name].set(math.nan if reading is None else reading)
+                self._gauges[name] = Gauge(name, GAUGES[name], labels, **self._ours)
+            if isinstance(reading, Mapping):
+                for attribute, value in reading.items():
+                    self._gauges[name].labels(attribute).set(value)
+            else:
+                self._gauges[name].set(math.nan if reading is None else reading)

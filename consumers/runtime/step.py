@@ -16,7 +16,8 @@ from stream_nb.service.settings import Settings
 from .session import Session
 
 Offsets = Mapping[Partition, int]
-Readings = Mapping[str, float | None]
+Readings = Mapping[str, float | Mapping[str, float] | None]
+"""A gauge has one value, or one for each attribute."""
 
 
 @dataclass

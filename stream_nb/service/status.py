@@ -7,7 +7,9 @@ from typing import TypedDict
 
 from stream_nb.common.records import Partition
 from stream_nb.model.description import ModelReport, describe_model
+from stream_nb.quality.input_drift import InputDrift, distances
 from stream_nb.quality.quality import QualityReport
+from stream_nb.service.input_drift import read_input_drift
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
@@ -58,6 +60,8 @@ class StatusReport(TypedDict):
     model: SizedModelSummary
     quality: QualityReport
     served: ServedReport | None
+    input_drift: dict[str, float]
+    input_drift_details: InputDrift
     dead_letters: DeadLetterCounts
 
 
@@ -70,6 +74,7 @@ class LiveModelReport(ModelReport):
 def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
     store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
     stored_bytes = sum(len(shard.encode()) for shard in store.shards.values())
+    drift = read_input_drift(cluster, settings, store.model)
     return {
         "consumers": consumers(cluster, settings, store),
         "model": {
@@ -79,6 +84,8 @@ def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
         },
         "quality": store.quality.report(),
         "served": checkpoints.served().report() if checkpoints else None,
+        "input_drift": distances(drift),
+        "input_drift_details": drift,
         "dead_letters": dead_letters(cluster, settings),
     }
 
@@ -154,6 +161,11 @@ def model_readings(store: ModelStore) -> dict[str, float | None]:
         "recent_majority_accuracy": recent["majority"],
         "drift_alerts": quality.drifts,
     }
+
+
+def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
+    alerts = {name: float(found["drifting"]) for name, found in drift["attributes"].items()}
+    return {"input_drift": distances(drift), "input_drifting": alerts}
 
 
 def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:

@@ -7,7 +7,7 @@ from stream_nb.service.status import MISSED_HISTORY, StatusReport, read_status
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, print_json, safe, table
-from ..views.quality import show_live_quality, show_served
+from ..views.quality import show_input_drift, show_live_quality, show_served
 from . import settings_from
 
 
@@ -45,6 +45,7 @@ def _show(report: StatusReport) -> None:
     if report["served"]:
         out.print()
         show_served(report["served"])
+    show_input_drift(report["input_drift_details"])
 
     out.print()
     title = "the latest dead letters" if letters["only_latest"] else "dead letters"

@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
+from stream_nb.quality.input_drift import InputDrift, drift_alerts
 from stream_nb.quality.quality import QualityReport
 from stream_nb.quality.trend import ratio
 from stream_nb.service.joining.served import ServedReport
 
-from ..terminal import console, decimal, percent, table
+from ..terminal import console, decimal, percent, safe, table
 
 
 def show_live_quality(quality: QualityReport) -> None:
@@ -28,6 +29,14 @@ def show_live_quality(quality: QualityReport) -> None:
             f"\nDrift alerts: {quality['drift']['alerts']:,}. At {when} the error "
             f"rose from {percent(last['error_before'])} to {percent(last['error_after'])}."
         )
+
+
+def show_input_drift(drift: InputDrift) -> None:
+    if drift["attributes"]:
+        steady = f"The last {drift['events']:,} scored events show no input drift."
+        console().print()
+        for sentence in drift_alerts(drift).values() or [steady]:
+            console().print(safe(sentence))
 
 
 def show_served(served: ServedReport) -> None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypedDict
 from pydantic import ConfigDict
 
 from stream_nb.common.arrays import Flags, Floats
+from stream_nb.model.attributes.shift import Baseline, Shift
 from stream_nb.model.lift import Prior
 from stream_nb.model.tables import Label, Table
 
@@ -80,6 +81,15 @@ class Attribute(ABC):
     def pair_table(self, table: Any, classes: Sequence[Label]) -> Any:
         """The counts of those categories."""
         return table
+
+    def learned_presence(self, baseline: Baseline, values: Sequence[Any], events: int) -> float:
+        """The share of learned events with a value. `values` are from `events` recent ones."""
+        counted: float = sum(baseline.table.events_by_class().values()) / baseline.weight
+        return min(1.0, counted + int(baseline.counts.over_limit) / baseline.events)
+
+    def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
+        """How far recent values, none of them missing, are from those of `learned` events."""
+        return Shift()
 
     @abstractmethod
     def describe(self, counts: Any, table: Any, classes: Sequence[Label], alpha: float) -> Learned:

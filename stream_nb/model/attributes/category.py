@@ -1,5 +1,6 @@
 """`category`: one of a set of values."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from stream_nb.common.arrays import Flags, Floats, factorize
 from stream_nb.common.values import canonical, canonical_column
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.frequencies import describe_frequencies, log_frequencies, smoothing
+from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
 from stream_nb.model.lift import Prior
 from stream_nb.model.tables import Label, ValueCounts
 
@@ -34,6 +36,9 @@ class Discrete(Attribute):
     ) -> tuple[Sequence[Floats], Flags]:
         logs, used = _by_value(table, values, prior.classes, prior.log_lift)
         return [logs], used
+
+    def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
+        return shift_of_frequencies(baseline, Counter(values), (learned, len(values)), rare=1)
 
     def describe(
         self, counts: ValueCounts, table: ValueCounts, classes: Sequence[Label], alpha: float

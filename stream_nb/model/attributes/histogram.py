@@ -19,6 +19,7 @@ from stream_nb.model.attributes.binned import Binned
 from stream_nb.model.attributes.frequencies import describe_frequencies, log_shares_matrix
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.attributes.ranks import GROUPS, Ranks
+from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_cells
 from stream_nb.model.lift import SHRINKAGE, Prior
 from stream_nb.model.tables import HistogramCounts, Label, ValueCounts
 
@@ -84,6 +85,9 @@ class Histogram(Numeric):
 
     def pair_table(self, table: HistogramCounts, classes: Sequence[Label]) -> ValueCounts:
         return _in_bins(table, self._binned, classes)
+
+    def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
+        return shift_of_cells(baseline, values, (learned, len(values)))
 
     def describe(
         self,

@@ -1,5 +1,6 @@
 """What `text` and `set` share: an event has a list of values, and each is evidence."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
@@ -9,7 +10,11 @@ import numpy as np
 from stream_nb.common.arrays import Flags, Floats, factorize
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.frequencies import describe_frequencies, log_frequencies, smoothing
+from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
 from stream_nb.model.tables import Label, WordCounts
+
+_ENOUGH_FOR_A_LENGTH = 30  # events
+_RARE = 3  # a new word often comes a few times in one text
 
 
 class Multinomial(Attribute):
@@ -25,6 +30,32 @@ class Multinomial(Attribute):
         self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         return sum_by_event(table, values, classes, smoothing(table, classes, alpha))
+
+    def learned_presence(self, baseline: Baseline, values: Sequence[Any], events: int) -> float:
+        """An estimate, since words are counted and events are not.
+
+        Lengths vary widely, so it is as in the recent events unless half of the words are gone.
+        """
+        table, now, found = baseline.table, len(values) / events, sum(map(len, values))
+        words: float = sum(table.totals.values()) / baseline.weight
+        words += table.over_limit / baseline.events
+        if not words:
+            return 0.0
+        if found / events >= words / 2:
+            return now
+        if len(values) >= _ENOUGH_FOR_A_LENGTH:
+            return min(1.0, words * len(values) / found)
+        if words >= 1:
+            return 1.0
+        commonest: int = max((sum(row.values()) for _, row in table.items()), default=0)
+        return max(now, commonest / baseline.weight)
+
+    def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
+        # One event's words go together, so the sample is of events, and long ones weigh more.
+        lengths = np.array(list(map(len, values)), float)
+        worth = float(lengths.mean() ** 2 / (lengths**2).mean())
+        sizes = worth * learned, worth * len(values)
+        return shift_of_frequencies(baseline, Counter(chain.from_iterable(values)), sizes, _RARE)
 
     def describe(
         self, counts: WordCounts, table: WordCounts, classes: Sequence[Label], alpha: float

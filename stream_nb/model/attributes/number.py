@@ -11,6 +11,7 @@ from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import LARGEST_NUMBER, is_missing, require_scalar
 from stream_nb.model.attributes.base import Attribute, Learned
+from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_moments
 from stream_nb.model.tables import Label, Moments, Sums
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
@@ -94,6 +95,10 @@ class Number(Numeric):
             for column, gaussian in enumerate(fitted):
                 evidence[:, column] = np.where(used, log_density(numbers, *gaussian), 0.0)
         return evidence, used
+
+    def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
+        overall = Sums(*map(sum, zip(*map(baseline.table.of, baseline.classes))))
+        return shift_of_moments(overall, np.array(values, float), (learned, len(values)))
 
     def describe(
         self, counts: Moments, table: Moments, classes: Sequence[Label], alpha: float

@@ -25,7 +25,10 @@ _EPOCH = _INDICES["thu 00:00"]
 
 @dataclass(frozen=True)
 class Time(Attribute):
-    """Counts the hours of the week. Those of the day, and the weekdays, are their sums."""
+    """Counts the hours of the week. Those of the day, and the weekdays, are their sums.
+
+    It has no `shift`: recent events always have other hours than the learned ones.
+    """
 
     kind: Literal["time"] = "time"
 

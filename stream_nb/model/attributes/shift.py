@@ -1,0 +1,175 @@
+"""How far an attribute's recent values are from the learned ones, and whether chance explains it.
+
+Both sides are samples, so each test takes both sizes: a small model proves little.
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import NormalDist
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats
+from stream_nb.model.tables import Frequencies, Label, Sums
+
+_SURPRISE = 18.0  # chance passes a test about once in e ** 18, or 65 million, looks
+_OWN_GROUPS = 20  # the most common values; the rest are pooled, or their noise would add up
+_TENTHS = np.arange(1, 11) / 10
+_DEVIATIONS = (1.5, 2, 3, 5, 10)
+
+
+class Move(TypedDict):
+    """The share of a value or of a group of values. For a `number`, its mean or deviation."""
+
+    value: str
+    learned: float
+    recent: float
+    is_share: bool
+
+
+class Shift(NamedTuple):
+    distance: float = 0.0
+    beyond_chance: bool = False
+    moves: Sequence[Move] = ()
+    """The largest first."""
+
+
+class Baseline(NamedTuple):
+    """What an attribute has learned. `table` and `weight` are as scored with, after forgetting."""
+
+    counts: Any
+    table: Any
+    classes: Sequence[Label]
+    events: int
+    weight: int
+    """Of all events, on the scale of `table`."""
+
+
+def shift_of_shares(
+    names: Sequence[str], learned: Floats, recent: Floats, sizes: tuple[float, float]
+) -> Shift:
+    """The total variation distance between two rows of shares, with a G-test."""
+    pooled = (sizes[0] * learned + sizes[1] * recent) / sum(sizes)
+    g = 0.0
+    for size, shares in zip(sizes, (learned, recent)):
+        seen = (shares > 0) & (pooled > 0)
+        g += 2 * size * float(shares[seen] @ np.log(shares[seen] / pooled[seen]))
+    freedom = max(1, int(np.count_nonzero(pooled)) - 1)
+    limit = freedom + 2 * math.sqrt(freedom * _SURPRISE) + 2 * _SURPRISE  # Laurent and Massart
+    gaps = abs(recent - learned)
+    moves = [
+        Move(value=names[i], learned=float(learned[i]), recent=float(recent[i]), is_share=True)
+        for i in np.argsort(-gaps, kind="stable")
+        if gaps[i] > 1e-9
+    ]
+    return Shift(float(gaps.sum() / 2), bool(g > limit), moves)
+
+
+def shift_of_share(name: str, learned: float, recent: float, sizes: tuple[float, float]) -> Shift:
+    """`shift_of_shares` for one group against the rest."""
+    rows = np.array([[learned, 1 - learned], [recent, 1 - recent]])
+    shift = shift_of_shares([name, ""], rows[0], rows[1], sizes)
+    return shift._replace(moves=[move for move in shift.moves if move["value"]])
+
+
+def shift_of_frequencies(
+    baseline: Baseline, recent: Counter[str], sizes: tuple[float, float], rare: int
+) -> Shift:
+    """Over the most common values, the other known ones, and the unseen ones.
+
+    As Good and Turing found, unseen values are to be expected about as often as those that were
+    learned once, or up to `rare` times. Fewer are no news: the recent events may be learned by now.
+    """
+    counts: Frequencies = baseline.counts
+    weights = plain = _by_value(counts)
+    if baseline.table is not counts:
+        weights = _by_value(baseline.table)
+    counted, found = sum(plain.values()) + counts.over_limit, recent.total()
+    if not (weight := sum(weights.values())):
+        return Shift()
+    scale = (1 - counts.over_limit / counted) / weight
+
+    known = [value for value in recent if value in plain]
+    unseen = 1 - sum(map(recent.__getitem__, known)) / found
+    seldom = (sum(n for n in plain.values() if n <= rare) + counts.over_limit) / counted
+    expected = min(unseen, seldom)
+
+    def shares(value: str) -> tuple[float, float]:
+        kept = 1 - expected / seldom if plain[value] <= rare else 1.0  # the rest stands for unseen
+        return weights[value] * scale * kept, recent[value] / found
+
+    candidates = sorted({*known, *heapq.nlargest(_OWN_GROUPS, weights, weights.__getitem__)})
+    common = heapq.nlargest(_OWN_GROUPS, candidates, lambda value: sum(shares(value)))
+    rows = np.array(list(map(shares, common)))
+    rest = np.maximum(0.0, 1 - rows.sum(axis=0))
+    new = np.array([min(expected, rest[0]), unseen])
+    rows = np.vstack([rows, np.maximum(0.0, rest - new), new])
+    example = max((v for v in recent if v not in plain), key=recent.__getitem__, default="")
+    names = [*map(_quoted, common), "other values", f"unseen values such as {_quoted(example)}"]
+    return shift_of_shares(names, rows[:, 0], rows[:, 1], sizes)
+
+
+def shift_of_cells(
+    baseline: Baseline, values: Sequence[float], sizes: tuple[float, float]
+) -> Shift:
+    """Over a histogram's learned tenths, and what lies beyond either end."""
+    cells, matrix = baseline.table.in_order(baseline.classes)
+    mass, counts = matrix.sum(axis=1), baseline.counts
+    if not mass.any():
+        return Shift()
+    cells, mass = cells[mass > 0], mass[mass > 0] / mass.sum()
+    tops = np.unique(cells.take(np.searchsorted(mass.cumsum(), _TENTHS), mode="clip"))
+
+    def grouped(numbers: Floats, shares: Floats) -> Floats:
+        groups = np.searchsorted(tops, numbers) + (numbers >= cells[0])
+        return np.append(np.bincount(groups, shares, len(tops) + 2), max(0.0, 1 - shares.sum()))
+
+    # A full table does not know where the numbers that it turned away were.
+    kept = [value for value in values if value in counts] if counts.over_limit else values
+    turned_away = counts.over_limit / (counts.over_limit + sum(counts.totals.values()))
+    learned = grouped(cells, mass * (1 - min(turned_away, 1 - len(kept) / len(values))))
+    recent = grouped(np.array(kept, float), np.full(len(kept), 1 / len(values)))
+    edges = [f"{edge:.15g}" for edge in (cells[0], *tops)]
+    inner = [f"{low} to {high}" for low, high in pairwise(edges)]
+    names = [f"below {edges[0]}", *inner, f"above {edges[-1]}", "values over the limit"]
+    return shift_of_shares(names, learned, recent, sizes)
+
+
+def shift_of_moments(learned: Sums, recent: Floats, sizes: tuple[float, float]) -> Shift:
+    """From the mean and variance alone, without trusting the numbers to be Gaussian.
+
+    One outlier on either side changes a variance at will. So the means are compared by the wider
+    deviation, and the deviations count only once the means differ. A spread that grows shows as
+    more numbers far from the mean than Chebyshev's inequality allows.
+    """
+    mean, sd = learned.mean, math.sqrt(learned.variance)
+    offsets = recent - mean
+    gap, recent_sd = float(offsets.mean()), float(offsets.std())
+    wider = max(sd, recent_sd, 1e-9 * abs(mean), 1e-100)
+    moved = abs(gap) / wider > math.sqrt(2 * _SURPRISE * (1 / sizes[0] + 1 / sizes[1]))
+    before, after = (max(s / wider, 1e-6) for s in (sd, recent_sd)) if moved else (1.0, 1.0)
+    if math.isclose(before, after, rel_tol=1e-3):  # or `overlap` loses its precision
+        before = after
+    distance = 1 - NormalDist(0, before).overlap(NormalDist(gap / wider, after))
+    for deviations in _DEVIATIONS:
+        far = float(np.mean(abs(offsets) > deviations * sd + 1e-9 * abs(mean)))
+        if far > (allowed := deviations**-2):
+            excess = shift_of_share("far", allowed, far, sizes)
+            distance, moved = max(distance, excess.distance), moved or excess.beyond_chance
+    moves = [
+        Move(value="mean", learned=mean, recent=mean + gap, is_share=False),
+        Move(value="standard deviation", learned=sd, recent=recent_sd, is_share=False),
+    ]
+    return Shift(distance, moved, moves)
+
+
+def _by_value(table: Frequencies) -> dict[str, int]:
+    return {value: sum(row.values()) for value, row in table.items()}
+
+
+def _quoted(value: str) -> str:
+    return repr(value if len(value) <= 40 else value[:39] + "…")

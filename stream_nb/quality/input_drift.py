@@ -1,0 +1,134 @@
+"""Input drift: how far recent events are from the learned ones. It needs no labels."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+
+from stream_nb.model.attributes import Attribute
+from stream_nb.model.attributes.shift import Baseline, Move, Shift, shift_of_share
+from stream_nb.model.batch import Batch
+from stream_nb.model.model import Model
+
+RECENT_EVENTS = 500
+_LEAST_DISTANCE = 0.1  # a smaller shift may be real, but is not worth an alert
+_MOST_MOVES = 3
+_KEPT_EVENTS = 4 * RECENT_EVENTS  # partitions take turns, so the last read are not the latest
+_REST = 100  # times as long as a look took
+
+
+class AttributeDrift(TypedDict):
+    distance: float
+    drifting: bool
+    moved: list[Move]
+
+
+class InputDrift(TypedDict):
+    events: int
+    """How many recent events were compared."""
+    attributes: dict[str, AttributeDrift]
+    """Empty without a model or without recent events."""
+
+
+def measure_input_drift(model: Model, recent: Batch) -> InputDrift:
+    attributes: dict[str, AttributeDrift] = {}
+    if recent.size and model.counts.classes:
+        counts, (current, unit) = model.counts, model.counts.current()
+        remembered = min(counts.events, current.events / unit)
+        for name, attribute in model.attributes.items():
+            if name in recent.columns and name in counts.tables:
+                tables = counts.tables[name], current.tables[name]
+                baseline = Baseline(*tables, model.classes(), counts.events, current.events)
+                attributes[name] = _drift(attribute, baseline, remembered, recent.columns[name])
+    return {"events": recent.size, "attributes": attributes}
+
+
+def distances(drift: InputDrift) -> dict[str, float]:
+    return {name: found["distance"] for name, found in drift["attributes"].items()}
+
+
+def drift_alerts(drift: InputDrift) -> dict[str, str]:
+    """A sentence for each attribute that is drifting."""
+    return {
+        name: f"Input drift in {name}, distance {found['distance']:.2f}. From the learned events "
+        f"to the last {drift['events']:,} scored: {'; '.join(map(_in_words, found['moved']))}."
+        for name, found in drift["attributes"].items()
+        if found["drifting"]
+    }
+
+
+class InputWatch:
+    """Keeps the latest events, and spends at most a hundredth of the time on looking at them."""
+
+    def __init__(self) -> None:
+        self.drift: InputDrift = {"events": 0, "attributes": {}}
+        self._kept: deque[tuple[Batch, Sequence[int]]] = deque()
+        self._size = 0
+        self._has_news, self._revision, self._rests_until = False, -1, 0.0
+        self._alerted: set[str] = set()
+
+    def add(self, batch: Batch, times: Sequence[int]) -> None:
+        self._kept.append((batch, times))
+        self._size += batch.size
+        while self._size - self._kept[0][0].size >= _KEPT_EVENTS:
+            self._size -= self._kept.popleft()[0].size
+        self._has_news = True
+
+    def look(self, model: Model) -> list[str]:
+        """Renew `drift` if it is time to, and return the alerts that are new."""
+        changed = self._has_news or self._revision != model.counts.revision
+        if not (changed and self._kept) or time.monotonic() < self._rests_until:
+            return []
+        began = time.thread_time()
+        self.drift = measure_input_drift(model, self._latest())
+        self._has_news, self._revision = False, model.counts.revision
+        self._rests_until = time.monotonic() + _REST * (time.thread_time() - began)
+        alerts, far = drift_alerts(self.drift), distances(self.drift)
+        new = [alert for name, alert in alerts.items() if name not in self._alerted]
+        # One that hovers at the limit is not announced again until it has been well below it.
+        self._alerted = {
+            *alerts,
+            *(n for n in self._alerted if far.get(n, 0) > _LEAST_DISTANCE / 2),
+        }
+        return new
+
+    def _latest(self) -> Batch:
+        batches, times = zip(*self._kept)
+        columns = {
+            name: [value for batch in batches for value in batch.columns[name]]
+            for name in batches[0].columns
+        }
+        rows = np.argsort(np.concatenate(times), kind="stable")[-RECENT_EVENTS:]
+        return Batch(self._size, columns).select(rows.tolist())
+
+
+def _drift(
+    attribute: Attribute, baseline: Baseline, remembered: float, column: Sequence[Any]
+) -> AttributeDrift:
+    """Two questions: whether events have a value as often as before, and whether those moved."""
+    values = [value for value in column if value is not None]
+    before, now = (
+        attribute.learned_presence(baseline, values, len(column)),
+        len(values) / len(column),
+    )
+    missing = shift_of_share("missing", 1 - before, 1 - now, (remembered, len(column)))
+    shift = attribute.shift(baseline, values, before * remembered) if values and before else Shift()
+    halved = now < before / 2  # matters also in a field that few events have
+    went_missing = missing.beyond_chance and (missing.distance >= _LEAST_DISTANCE or halved)
+    moved = shift.beyond_chance and shift.distance >= _LEAST_DISTANCE
+    parts = [
+        (went_missing, missing.distance, missing),
+        (moved, min(before, now) * shift.distance, shift),
+    ]
+    drifting = went_missing or moved
+    parts.sort(key=lambda part: -part[1])
+    moves = [move for alerts, _, part in parts if alerts or not drifting for move in part.moves]
+    distance = round(min(1.0, sum(share for _, share, _ in parts)), 4)
+    return {"distance": distance, "drifting": drifting, "moved": moves[:_MOST_MOVES]}
+
+
+def _in_words(move: Move) -> str:
+    form = ".0%" if move["is_share"] else ",.5g"
+    return f"{move['value']} went from {move['learned']:{form}} to {move['recent']:{form}}"
