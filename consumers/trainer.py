@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats.parser import BatchParser
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration import SLICE_SHARE
-from stream_nb.model.learner import Learner
+from stream_nb.model.learner import Learner, Refusals
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
-from stream_nb.service.inputs import event_source
+from stream_nb.service.retracting.identity import labelled_parser
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.calibrator import Calibrator
 from stream_nb.service.state.changelog import ChangelogWriter
@@ -45,9 +44,7 @@ class Trainer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._parser = BatchParser(
-            settings.model_schema, labeled=True, source=event_source(settings)
-        )
+        self._parser = labelled_parser(settings, settings.model_schema)
         self._changelogs: dict[int, ChangelogWriter] = {}
         self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
         self._follower: ModelFollower | None = None
@@ -58,7 +55,7 @@ class Trainer(Step):
         is_first = not self._follower
         self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
-        ensure_origin(session, self._follower, self.store, event_source(self.settings))
+        ensure_origin(session, self._follower, self.store, self.settings)
         if is_first and (missed := missed_offsets(session.cluster, self.store)):
             log.warning("%s", MISSED_HISTORY.format(missed))
         self.own([partition.number for partition in partitions], session.max_bytes)
@@ -105,10 +102,11 @@ class Trainer(Step):
     def _train(
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
-        outcome.take(parsed := self._parser.parse(records))
-        records = parsed.records
+        parsed, schema = self._parser.parse(records), self.store.schema
+        parsed = shard.taken_back.screen(parsed, schema, self.settings.id, delta.marks)
+        records, refusals = parsed.records, Refusals()
         outcome.count_gaps(parsed.batch, used={})
-        learner, done = Learner(self.store.schema, shard.counts), 0
+        learner, done = Learner(schema, shard.counts), 0
         share = SLICE_SHARE if self.settings.scoring.calibrate else 1 / 8
         while done < len(records):
             # A slice is graded before it is learned, so it must be small beside the model.
@@ -116,11 +114,12 @@ class Trainer(Step):
             batch = parsed.batch[rows]
             self._grade(delta, batch, self._drift[records[0].partition], now)
             change, refused = learner.learn(batch)
-            outcome.rejected += [(records[done + row], error) for row, error in refused.items()]
+            refusals |= {done + row: error for row, error in refused.items()}
             self.store.model.counts.merge(change)
             delta.counts.merge(change)
             delta.time = now
             done = rows.stop
+        outcome.take(parsed.with_refusals(refusals))
 
     def _grade(self, delta: Shard, batch: Batch, watch: DriftWatch, now: int) -> None:
         batch = batch.without_retractions()

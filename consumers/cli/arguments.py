@@ -80,6 +80,17 @@ def build_parser() -> ArgumentParser:
 
     command("status", "show lag, members, the model and dead letters", _settings, _json)
     command("verify", "audit the model and the predictions against the log", _settings)
+    add = command("retract", "find learned events, and take them back", _settings)
+    several: dict[str, object] = {"nargs": "+", "action": "extend"}
+    add("--id", **several, help="the events with any of these ids")
+    add("--between", nargs=2, type=_moment, metavar="TIME", help="by their records' timestamps")
+    add("--where", **several, type=_assignment, metavar="FIELD=VALUE", help="by their fields")
+    add("--yes", action="store_true", help="really take them back; without it, only list")
+
+    add = command("redrive", "send dead letters back to their topics, each once", _settings)
+    add("--reason", help="only those with this reason")
+    add("--yes", action="store_true", help="really send them; without it, only list")
+
     add = command("reset", "delete the topics and groups, to start again", _settings)
     add("--yes", action="store_true", help="really delete; without it, only list")
     return parser
@@ -205,6 +216,12 @@ def _to_time_format(text: str) -> str | None:
     return None
 
 
+def _to_moment(text: str) -> int:
+    moment = datetime.fromisoformat(text)
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+_moment = _checked("a time such as 2026-01-31T14:00Z", _to_moment)
 _rows = _checked("a range such as 1:1000", _to_rows)
 _start = _checked("earliest, latest or a time such as 2026-01-31T12:00Z", _to_start)
 _port = _checked("a port", lambda text: int(text) if 0 < int(text) < 65536 else None)

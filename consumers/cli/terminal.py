@@ -19,6 +19,7 @@ from .. import PACKAGE
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MOST_LISTED = 20
 
 
 def safe(text: object) -> str:
@@ -44,6 +45,16 @@ def progress_bar() -> Progress:
 
 def print_json(data: Any) -> None:
     print(safe(to_json(data).decode()))
+
+
+def list_lines(rows: Iterable[Sequence[object]]) -> None:
+    """With tabs between the cells. A terminal gets only the first rows, and a pipe all."""
+    most, count = _MOST_LISTED if sys.stdout.isatty() else sys.maxsize, 0
+    for count, cells in enumerate(rows, 1):
+        if count <= most:
+            print("\t".join(safe(cell)[:300] for cell in cells))
+    if count > most:
+        print(f"... and {count - most:,} more. Send the output to a file or a pipe to see all.")
 
 
 def table(heads: Sequence[object], rows: Iterable[Sequence[object]], left: int = 1) -> Table:

@@ -11,6 +11,7 @@ from functools import partial
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Committed
 from stream_nb.common.times import now_in_ms
+from stream_nb.formats.headers import events_for
 from stream_nb.service.settings import Settings
 from stream_nb.service.status import group_positions
 from stream_nb.service.topics import ensure_topics
@@ -151,7 +152,7 @@ class CommitLoop:
         positions: Offsets = {}
         session.writer.begin()
         for records, positions in batches:
-            events = [record for record in records if record.value is not None]
+            events = events_for(self._group, records)
             outcome = step.process(events, positions, now_in_ms())
             session.writer.send(self._outbox.sendable(outcome))
             work.add(len(events), len(records) - len(events), outcome)

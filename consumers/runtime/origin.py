@@ -5,10 +5,10 @@ import uuid
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
-from stream_nb.formats.source import EventSource
 from stream_nb.formats.versions import format_for
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
+from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import COPY_KEY, ORIGIN_PREFIX, Origin
 from stream_nb.service.state.store import RETRAIN, ModelStore
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def ensure_origin(
-    session: Session, follower: ModelFollower, store: ModelStore, source: EventSource
+    session: Session, follower: ModelFollower, store: ModelStore, settings: Settings
 ) -> None:
     """Write the origin, which records the model's schema and input, unless there is one.
 
@@ -52,18 +52,18 @@ def ensure_origin(
                 f"The topic {labeled.name} was re-created after the model in {model.name} was "
                 f"begun, so its offsets do not apply. {RETRAIN} {IF_COPIED}"
             )
-        _check_copy(session, store, source)
+        _check_copy(session, store, settings)
         _write(
             session, follower, COPY_KEY, store.origin.model_copy(update={"topic_id": labeled.id})
         )
 
 
-def _check_copy(session: Session, store: ModelStore, source: EventSource) -> None:
+def _check_copy(session: Session, store: ModelStore, settings: Settings) -> None:
     """If the log up to the model's offsets gives the model's counts, those offsets still apply."""
     name, findings = session.topics["labeled"].name, Findings()
     log.info("%s has a new id. Recomputing the model from it.", name)
     history = History(
-        session.cluster, store, source, findings, is_copy=True, keep_alive=session.keep_alive
+        session.cluster, store, settings, findings, is_copy=True, keep_alive=session.keep_alive
     )
     history.conclude()
     if findings.faults["wrong count"]:

@@ -6,7 +6,7 @@ from typing import Self
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record, oversized
-from stream_nb.formats.dead_letters import dead_letter
+from stream_nb.formats.dead_letters import dead_letter, own_key
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
@@ -16,6 +16,7 @@ from .step import Outcome, Step
 @dataclass(frozen=True)
 class Outbox:
     role: str
+    group: str
     dead_letters: str
     max_bytes: int
     compacted: Collection[str]
@@ -26,7 +27,13 @@ class Outbox:
         keyless = {"predictions", "dead_letters"}.intersection((*kind.writes, "dead_letters"))
         topics = map(settings.topic, keyless)
         compacted = {name for name in topics if "compact" in cluster.config(name)["cleanup.policy"]}
-        return cls(kind.role, settings.topic("dead_letters"), max_bytes, compacted)
+        return cls(
+            kind.role,
+            settings.group(kind.role),
+            settings.topic("dead_letters"),
+            max_bytes,
+            compacted,
+        )
 
     def sendable(self, outcome: Outcome) -> list[Output]:
         """The outputs and the dead letters. An output that is too large becomes a dead letter."""
@@ -46,11 +53,12 @@ class Outbox:
     def _dead_letter(self, record: Record, error: BadEvent) -> Output:
         needs_key = record.key is None and self.dead_letters in self.compacted
         key = _own_key(record) if needs_key else b""
-        letter = dead_letter(self.dead_letters, record, error, self.role, self.max_bytes - len(key))
+        letter = dead_letter(
+            self.dead_letters, record, error, self.role, self.max_bytes - len(key), self.group
+        )
         letter.key = key or letter.key
         return letter
 
 
 def _own_key(record: Record) -> bytes:
-    """No other record has it, so compaction removes nothing for it."""
-    return f"{record.topic}/{record.partition}@{record.offset}".encode()
+    return own_key(record.topic, record.partition, record.offset)

@@ -42,6 +42,8 @@ class Output(Struct, gc=False):
     """-1 leaves it to Java's rule: murmur2 of the key."""
     source: Record | None = None
     """What becomes a dead letter if this cannot be sent."""
+    time: int = 0
+    """Its timestamp, if not now."""
 
     def size(self) -> int:
         """An upper bound on what the broker counts against `max.message.bytes`."""

@@ -1,5 +1,9 @@
 """The record headers that mean something to stream-nb."""
 
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
 from stream_nb.common.records import Headers, Record
 
 RETRACT_HEADER = "stream-nb-retract"
@@ -13,15 +17,36 @@ PREPARED_HEADER = "stream-nb-prepared"
 """The event is out of its envelope and transformed already."""
 SENT_HEADER = "stream-nb-timestamp"
 """On a dead letter: the original record's timestamp, in epoch milliseconds."""
+GROUP_HEADER = "stream-nb-group"
+"""On a dead letter: the consumer group that refused the record."""
+REDRIVEN_HEADER = "stream-nb-redriven"
+"""On a dead letter that was sent back: the one group that is to read it."""
+DONE_HEADER = "stream-nb-done"
+"""On a table's change that was refused in part: "before" or "after", whichever was counted."""
 VALUE_SCHEMA_HEADER, KEY_SCHEMA_HEADER = "__value_schema_id", "__key_schema_id"
 """Where Confluent's serializers name the schema, if not in front of the payload."""
 
 
 def inherited(headers: Headers) -> Headers:
     """An event's headers for its prediction, whose value has another schema."""
-    return [header for header in headers if header[0] != VALUE_SCHEMA_HEADER]
+    return [header for header in headers if header[0] not in (VALUE_SCHEMA_HEADER, REDRIVEN_HEADER)]
 
 
 def is_for_trainer_only(record: Record) -> bool:
     """Where one topic holds both inputs, joined events and retractions are not to be scored."""
     return any(name in (RETRACT_HEADER, TIME_HEADER) for name, _ in record.headers or ())
+
+
+def events_for(group: str, records: Iterable[Record]) -> list[Record]:
+    """Without tombstones, and without what was redriven for a group that had refused it."""
+    ours = (None, group.encode())
+    return [
+        record
+        for record in records
+        if record.value is not None
+        and (not record.headers or record.header(REDRIVEN_HEADER) in ours)
+    ]
+
+
+def with_header(record: Record, name: str, value: bytes) -> Record:
+    return replace(record, headers=[*(record.headers or ()), (name, value)])

@@ -1,6 +1,6 @@
 """Reading many records at once, by column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -12,7 +12,7 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical_column
 from stream_nb.formats.events import Columns, Event, columns_of
-from stream_nb.formats.headers import RETRACT_HEADER
+from stream_nb.formats.headers import DONE_HEADER, RETRACT_HEADER, with_header
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.source import PLAIN_JSON, EventSource, Part
 from stream_nb.model.batch import Batch
@@ -36,6 +36,32 @@ class Parsed:
     bad: Rejected
     skipped: int = 0
     """How many records held nothing to use, and nothing wrong."""
+
+    def with_refusals(self, refusals: Mapping[int, BadEvent]) -> "Parsed":
+        """Add the rows that the counts refused to `bad`.
+
+        Where a change's other row was counted, its record gets a header that says so.
+        """
+        if not (bad := self.bad + [(self.records[row], why) for row, why in refusals.items()]):
+            return self
+        counted = {
+            id(record): b"before" if retracts else b"after"
+            for row, (record, retracts) in enumerate(zip(self.records, self.batch.retractions))
+            if row not in refusals
+        }
+        bad = [
+            (with_header(r, DONE_HEADER, counted[id(r)]) if id(r) in counted else r, why)
+            for r, why in bad
+        ]
+        return replace(self, bad=bad)
+
+    def select(self, rows: Sequence[int]) -> "Parsed":
+        def pick(column: Sequence[Any]) -> Sequence[Any]:
+            return [column[row] for row in rows]
+
+        raw, kept = ({k: pick(v) for k, v in part.items()} for part in (self.raw, self.kept))
+        batch, records, ids = self.batch.select(rows), pick(self.records), pick(self.ids)
+        return Parsed(batch, records, ids, raw, kept, self.bad, self.skipped)
 
 
 class BatchParser:

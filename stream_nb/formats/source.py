@@ -14,7 +14,7 @@ from stream_nb.formats.codecs.base import Codec
 from stream_nb.formats.codecs.json import JSON
 from stream_nb.formats.envelopes import Change, Envelope
 from stream_nb.formats.events import Columns, Event, field
-from stream_nb.formats.headers import PREPARED_HEADER, RETRACT_HEADER
+from stream_nb.formats.headers import DONE_HEADER, PREPARED_HEADER, RETRACT_HEADER
 from stream_nb.formats.keys import KEY, key_as_id
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.transform import Transform
@@ -58,8 +58,10 @@ class EventSource:
     def read(self, record: Record, reader: EventReader) -> Iterator[Part]:
         """`parts` for a record. The header that retracts turns each part into its opposite."""
         value, undoes = self.codec.decode(record), record.header(RETRACT_HEADER) is not None
-        prepared = record.header(PREPARED_HEADER) is not None
+        prepared, done = record.header(PREPARED_HEADER) is not None, record.header(DONE_HEADER)
         for event, retracts in [Part(value)] if prepared else self.parts(value, reader, record):
+            if done == (b"before" if retracts else b"after"):
+                continue
             if reader.id_field == KEY:
                 event[KEY] = self.key(record)
             yield Part(event, retracts != undoes)

@@ -42,8 +42,9 @@ class Bayes:
     def probabilities(self, values: Values) -> dict[Label, float]:
         learner, classes = self._learner, self._classes
         scores = self._aode.log_joint(learner.paired_values(values)) if self._aode else self._prior
-        for name, value in values.items():
-            if value is None or name in learner.paired:
+        # In the order of a batch's columns: beside huge evidence, another order rounds otherwise.
+        for name in sorted(values, key=learner.places.__getitem__):
+            if (value := values[name]) is None or name in learner.paired:
                 continue
             table = self._tables[name]
             if logs := learner.attributes[name].evidence(table, value, classes, self._alpha):

@@ -24,6 +24,8 @@ class Learner:
         self.schema = schema
         self.counts = schema.new_counts() if counts is None else counts
         self.attributes: dict[str, Attribute] = {}
+        self.places: dict[str, int] = {}
+        """Numbers that put the attributes in their order."""
         self.paired: list[str] = []
         """The attributes that take part in `pairs`."""
         self.pairs: list[Pair] = []
@@ -35,6 +37,7 @@ class Learner:
             self._pair_up({*self.paired, *paired})
         self.attributes.update(attributes)
         for name, attribute in attributes.items():
+            self.places.setdefault(name, len(self.places))
             self.counts.table(name, attribute.table).limit = self.schema.limits.values
 
     def remove_attribute(self, name: str) -> None:

@@ -187,11 +187,9 @@ class Writer(interface.Writer):
         produce: Any = self._producer.produce
         with _translated():
             for output in outputs:
-                if output.headers:
-                    headers = list(output.headers)
-                    produce(
-                        output.topic, output.value, output.key, output.partition, headers=headers
-                    )
+                if output.headers or output.time:
+                    more = {"headers": list(output.headers or ()), "timestamp": output.time}
+                    produce(output.topic, output.value, output.key, output.partition, **more)
                 else:
                     produce(output.topic, output.value, output.key, output.partition)
 

@@ -151,6 +151,7 @@ class Writer(interface.Writer):
                     # This client cannot send a header without a value.
                     output.headers and [(name, value or b"") for name, value in output.headers],
                     None if output.partition < 0 else output.partition,
+                    output.time or None,
                 )
                 for output in outputs
             ]

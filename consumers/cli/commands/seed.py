@@ -30,7 +30,10 @@ def run(args: Namespace) -> int:
     reader = EventReader(settings.model_schema, settings.id_column, labeled=True)
     rows, bad = partial(rows_in, file, event_source(settings), reader), BadRows(file)
     first_pass = rows()  # which checks the header before anything is created
-    with Cluster(settings.kafka) as cluster, Seeder(cluster, settings, Path(args.file)) as seeder:
+    with (
+        Cluster(settings.kafka) as cluster,
+        Seeder(cluster, settings, Path(args.file), file.sheet) as seeder,
+    ):
         seed, topic = seeder.find(rows, args.as_new), settings.topic("labeled")
         if seed.sent:
             log.info("%s rows were seeded before, from %s.", f"{seed.sent:,}", seed.file)

@@ -4,7 +4,6 @@ from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
 from stream_nb.service.audit.outcomes import Outcomes
 from stream_nb.service.audit.rescoring import in_order_of_version, rescore
-from stream_nb.service.inputs import event_source
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
@@ -20,7 +19,7 @@ def audit(cluster: Cluster, settings: Settings) -> Findings:
     if not store.origin:
         raise no_model(settings)
 
-    history = History(cluster, store, event_source(settings), findings)
+    history = History(cluster, store, settings, findings)
     outcomes.read_events(store.schema)
     outcomes.read_dead_letters()
     for predictions in in_order_of_version(outcomes.read_predictions()):

@@ -1,16 +1,15 @@
 """The model as it was at any version, recomputed from the labelled log."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.counts import stored_rows
-from stream_nb.formats.parser import BatchParser
-from stream_nb.formats.source import EventSource
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.service.audit.findings import Findings
+from stream_nb.service.labelled_log import LabelledLog
+from stream_nb.service.settings import Settings
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.topic_ids import COPY_FLAG, ids_differ
 from stream_nb.transport.cluster import Cluster
@@ -28,8 +27,7 @@ class _Replay:
         self.offset = offset
         while self._next and self._next.offset < offset:
             record, self._next = self._next, next(self._records, None)
-            if record.value is not None:
-                yield record
+            yield record
 
 
 class History:
@@ -39,7 +37,7 @@ class History:
         self,
         cluster: Cluster,
         store: ModelStore,
-        source: EventSource,
+        settings: Settings,
         findings: Findings,
         is_copy: bool = False,
         keep_alive: KeepAlive = lambda: None,
@@ -48,10 +46,7 @@ class History:
         assert store.origin
         self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
-        self._origin, self._events = (
-            store.origin,
-            BatchParser(store.schema, labeled=True, source=source),
-        )
+        self._origin, self._log = store.origin, LabelledLog(cluster, settings, store.schema)
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
         self._keep_alive = keep_alive
@@ -68,10 +63,9 @@ class History:
             return None
         if not self._replays or any(at < r.offset for at, r in zip(offsets, self._replays)):
             self._rewind()
-        for replay, offset in zip(self._replays, offsets):
-            records = replay.take_until(offset)
-            while batch := list(islice(records, 10_000)):
-                change, _ = replay.learner.learn(self._events.parse(batch).batch)
+        for partition, (replay, offset) in enumerate(zip(self._replays, offsets)):
+            for parsed in self._log.read(partition, replay.take_until(offset)):
+                change, _ = replay.learner.learn(parsed.batch)
                 self._sum.counts.merge(change)
                 self._keep_alive()
         return self._sum
@@ -86,6 +80,7 @@ class History:
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
 
     def _rewind(self) -> None:
+        self._log.rewind()
         self._sum = Model(self.schema)
         self._replays = [
             _Replay(scan(self._cluster, {p: start}, {p: end}), start, Learner(self.schema))

@@ -15,7 +15,7 @@ import numpy as np
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats import dead_letters
-from stream_nb.formats.headers import is_for_trainer_only
+from stream_nb.formats.headers import events_for, is_for_trainer_only
 from stream_nb.formats.outputs.avro import avro_value
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction, to_json
@@ -119,7 +119,7 @@ class Outcomes:
 
     def _is_scored(self, record: Record) -> bool:
         passed_over = self._settings.shares_input and is_for_trainer_only(record)
-        return record.value is not None and not passed_over
+        return bool(events_for(self._settings.group("scorer"), [record])) and not passed_over
 
     def _predictions(self, records: Iterator[Record]) -> Iterator[Prediction]:
         reader = prediction_reader(self._settings)

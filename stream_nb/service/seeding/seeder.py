@@ -29,9 +29,9 @@ _AS_NEW = "To send all of it again, add --as-new"
 
 
 class Seeder(Closable):
-    def __init__(self, cluster: Cluster, settings: Settings, path: Path) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, path: Path, sheet: str | None) -> None:
         self._cluster, self._settings, self._path = cluster, settings, path
-        self._sha256 = sha256_of(path)
+        self._sha256 = sha256_of(path, sheet)
         topics = ensure_topics(cluster, settings, ["labeled", "ledger"])
         self._labeled = topics["labeled"]
         names = [topic.name for topic in topics.values()]

@@ -59,11 +59,11 @@ def add_row(digest: int, number: int, row_digest: int) -> int:
     return (digest + (2 * number + 1) * row_digest) % _MODULUS
 
 
-def sha256_of(path: Path) -> str:
-    """Of a file, or of the files in a folder of parts."""
+def sha256_of(path: Path, sheet: str | None) -> str:
+    """Of a file, or of the files in a folder of parts. Each sheet of a workbook has its own."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise StreamNBError(f"{path} can be read only once. Save it as a file, and seed that.")
-    whole = hashlib.sha256()
+    whole = hashlib.sha256((sheet or "").encode())
     try:
         for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
             with part.open("rb") as file:

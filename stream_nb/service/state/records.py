@@ -13,6 +13,7 @@ from stream_nb.model.counts import Counts
 from stream_nb.model.fitting import Fit
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
+from stream_nb.service.retracting.guard import Marks, TakenBack
 
 HEADER = "stream-nb"
 ORIGIN_PREFIX = b"origin/"
@@ -43,9 +44,14 @@ class ChunkHeader(Strict):
     chunks: int
 
 
+class _StoredQuality(Quality):
+    taken_back: Marks = {}
+    """It is here because a reader of format 1 passes over unknown fields only in the quality."""
+
+
 class _StoredShard(Strict):
     counts: StoredCounts
-    quality: Quality
+    quality: _StoredQuality
     time: int
     fit: StoredFit | None = None
 
@@ -61,6 +67,9 @@ class Shard:
     """When it last learned, in epoch milliseconds."""
     fit: Fit | None = None
     """Its part of a calibrated model's weights. In a delta it is whole, and mostly left out."""
+    taken_back: TakenBack = field(default_factory=TakenBack)
+    marks: Marks = field(default_factory=dict)
+    """In a delta: the changes to `taken_back`."""
 
     @property
     def format(self) -> int:
@@ -68,17 +77,24 @@ class Shard:
 
     def encode(self) -> bytes:
         counts, fit = StoredCounts.of(self.counts), StoredFit.of(self.fit) if self.fit else None
-        stored = _StoredShard(counts=counts, quality=self.quality, time=self.time, fit=fit)
-        return stored.model_dump_json(exclude=None if fit else {"fit"}).encode()
+        marks = self.marks or dict(self.taken_back.marks)
+        quality = _StoredQuality.model_construct(**vars(self.quality), taken_back=marks)
+        stored = _StoredShard(counts=counts, quality=quality, time=self.time, fit=fit)
+        unused: Any = ({} if fit else {"fit": True}) | (
+            {} if marks else {"quality": {"taken_back"}}
+        )
+        return stored.model_dump_json(exclude=unused).encode()
 
     @classmethod
     def decode(cls, offset: int, data: bytes, schema: Schema) -> "Shard":
         stored = parse(_StoredShard, data)
         fit = stored.fit.fit() if stored.fit else None
-        return cls(offset, stored.counts.counts(schema), stored.quality, stored.time, fit)
+        marks = (fields := vars(stored.quality).copy()).pop("taken_back")
+        quality, counts = Quality.model_construct(**fields), stored.counts.counts(schema)
+        return cls(offset, counts, quality, stored.time, fit, marks=marks)
 
     def advance(self, delta: "Shard") -> None:
-        """Apply a delta, except its counts, which a trainer adds as it learns."""
+        """Apply a delta, except its counts and marks, which a trainer adds as it learns."""
         self.offset, self.time = delta.offset, max(self.time, delta.time)
         self.quality.merge(delta.quality)
         self.fit = delta.fit or self.fit

@@ -149,7 +149,9 @@ class ModelStore:
         if shard and header.start is not None:
             self.model.counts.merge(entry.counts)
             shard.counts.merge(entry.counts)
+            shard.taken_back.apply(entry.marks)
             shard.advance(entry)
         else:
-            self.shards[partition], self._sum = entry, None
+            entry.taken_back.apply(entry.marks)
+            entry.marks, self.shards[partition], self._sum = {}, entry, None
         self.incomplete.remove(partition)

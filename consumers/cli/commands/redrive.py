@@ -1,0 +1,59 @@
+"""`redrive`: list the dead letters, and with --yes send each back to its topic, once."""
+
+import logging
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from stream_nb.service.redriving import DeadLetters, Letter
+from stream_nb.service.settings import Settings
+from stream_nb.service.sole_writer import SoleWriter
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster
+
+from ..terminal import list_lines
+from ..views.feed import DeadLetterRows
+from . import settings_from
+
+log = logging.getLogger(__name__)
+
+
+def run(args: Namespace) -> int:
+    settings, reasons, unsendable = settings_from(args), Counter[str](), Counter[str]()
+
+    def counted(letters: Iterable[Letter]) -> Iterator[Letter]:
+        for letter in letters:
+            (reasons if letter.original else unsendable)[letter.reason] += 1
+            yield letter
+
+    with Cluster(settings.kafka) as cluster:
+        if args.yes:
+            with _writer(cluster, settings) as writer:
+                letters = DeadLetters(cluster, settings)
+                letters.send_back(writer, counted(letters.waiting(args.reason)))
+        else:
+            waiting = counted(DeadLetters(cluster, settings).waiting(args.reason))
+            list_lines(DeadLetterRows.cells(letter.record) for letter in waiting)
+
+    if unsendable:
+        log.warning(
+            "%s cannot be sent back: cut short, or not of one of our input topics.",
+            _summary(unsendable),
+        )
+    if not reasons:
+        log.info("No dead letter waits to be sent back.")
+    elif args.yes:
+        log.info("Sent back %s.", _summary(reasons))
+    else:
+        log.info("%s. Mend the cause, then add --yes to send them back.", _summary(reasons))
+    return 0
+
+
+def _writer(cluster: Cluster, settings: Settings) -> SoleWriter:
+    ledger = ensure_topics(cluster, settings, ["ledger"])["ledger"]
+    return SoleWriter(cluster, settings, "redrive", [ledger.name])
+
+
+def _summary(reasons: Counter[str]) -> str:
+    each = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    return f"{reasons.total():,} dead letter(s) ({each})"

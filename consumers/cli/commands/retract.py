@@ -1,0 +1,86 @@
+"""`retract`: find learned events, show what would change, and with --yes take them back."""
+
+import logging
+import sys
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+
+from stream_nb.common.values import canonical, id_text
+from stream_nb.service.retracting.search import Learned, Search
+from stream_nb.service.retracting.selection import Selection
+from stream_nb.service.sole_writer import SoleWriter
+from stream_nb.service.state.follower import no_model
+from stream_nb.transport.cluster import Cluster
+
+from ..terminal import console, list_lines, table
+from . import UsageError, settings_from
+
+log = logging.getLogger(__name__)
+
+_WHAT_STAYS = (
+    "The events themselves stay in the topics until retention removes them. The quality figures "
+    "stay as they were, and so does their part in calibrated weights, until it fades."
+)
+
+
+def run(args: Namespace) -> int:
+    selection, settings = _selection(args), settings_from(args)
+    topics = [settings.topic("labeled")]
+    with Cluster(settings.kafka) as cluster:
+        if not cluster.topics(topics):
+            raise no_model(settings)
+        with (
+            SoleWriter(cluster, settings, "retract", topics)
+            if args.yes
+            else nullcontext() as writer
+        ):
+            search = Search(cluster, settings, tuple(selection.where))
+            found = search.find(selection.matches)
+            if not search.is_whole:
+                log.warning("Retention has removed learned events. Those cannot be found.")
+            if not found:
+                log.info("No learned event matches, or all are taken back already.")
+                return 0
+            _show(found, search)
+            if not writer:
+                log.info(
+                    "Nothing was changed. To take back these %d events, add --yes.", len(found)
+                )
+                return 0
+            for event in found:
+                writer.add(search.retraction(event))
+                if writer.is_full:
+                    writer.commit()
+            writer.commit()
+    log.info("Sent %d retractions, which the trainers unlearn. %s", len(found), _WHAT_STAYS)
+    return 0
+
+
+def _selection(args: Namespace) -> Selection:
+    if not (args.id or args.between or args.where):
+        raise UsageError("Say which events: --id, --between or --where.")
+    if args.between and args.between[0] >= args.between[1]:
+        raise UsageError("--between takes the earlier time first.")
+    where = defaultdict(set)
+    for path, value in args.where or ():
+        where[path].add(canonical(value))
+    ids = {id_text(name) or "" for name in args.id or ()}
+    return Selection(ids, args.between and tuple(args.between), where)
+
+
+def _show(found: Sequence[Learned], search: Search) -> None:
+    def cells(event: Learned) -> list[object]:
+        assert event.record
+        sent = datetime.fromtimestamp(max(0, event.record.time) / 1000, UTC)
+        return [event.name or "-", event.label, sent.isoformat(timespec="seconds")]
+
+    list_lines(map(cells, found))
+    learned, going = search.store.model.counts.classes, Counter(event.label for event in found)
+    rows = [
+        [label, f"{learned.get(label, 0):,}", f"-{count:,}"] for label, count in going.most_common()
+    ]
+    sys.stdout.flush()
+    console().print("", table(["class", "events in the model", "change"], rows))

@@ -1,0 +1,1 @@
+"""Taking learned events back, each at most once."""

@@ -1,0 +1,61 @@
+"""When a retraction is about the same event as an earlier record."""
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from stream_nb.common.records import Record
+from stream_nb.common.values import id_text
+from stream_nb.formats.headers import UNDOES_HEADER
+from stream_nb.formats.keys import KEY
+from stream_nb.formats.parser import BatchParser, Parsed
+from stream_nb.model.batch import Values
+from stream_nb.model.schema import Schema
+from stream_nb.model.tables import Label
+from stream_nb.service.inputs import event_source
+from stream_nb.service.settings import Settings
+
+
+class Undoes(Struct, omit_defaults=True):
+    """What a retraction of ours knows of its event. Events that are alike are its copies."""
+
+    latest: bool
+    """It is the last copy that was learned, and nothing was taken back since."""
+    left: int
+    """How many copies stay."""
+    offset: int | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> "Undoes | None":
+        try:
+            return msgspec.json.decode(record.header(UNDOES_HEADER) or b"", type=cls)
+        except (msgspec.DecodeError, UnicodeError):
+            return None
+
+    def header(self) -> tuple[str, bytes]:
+        return UNDOES_HEADER, msgspec.json.encode(self)
+
+
+def labelled_parser(settings: Settings, schema: Schema, keep: tuple[str, ...] = ()) -> BatchParser:
+    """It keeps the id without checking it, since an event is learned whatever its id is."""
+    ids = () if settings.id == KEY else (settings.id,)
+    return BatchParser(schema, None, True, event_source(settings), (*ids, *keep))
+
+
+def names_in(parsed: Parsed, id_field: str) -> list[str | None]:
+    """Each event's id, or else its record's key."""
+    ids = parsed.kept.get(id_field) or [None] * parsed.batch.size
+    return [
+        (None if raw is UNSET or isinstance(raw, list | dict) else id_text(raw))
+        or (record.key.decode(errors="replace") if record.key else None)
+        for raw, record in zip(ids, parsed.records)
+    ]
+
+
+def content(schema: Schema, values: Values, label: Label, time: float) -> str:
+    """All that an event adds to the counts, but for a time that is not its own."""
+    return repr([*map(values.get, schema.attributes), label, schema.has_own_time and time])
+
+
+def content_in(schema: Schema, parsed: Parsed, row: int) -> str:
+    batch = parsed.batch
+    return content(schema, batch.values(row), batch.labels[row], batch.time(row))
