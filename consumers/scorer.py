@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import ClassVar
 
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.headers import inherited, is_for_trainer_only
@@ -10,12 +11,13 @@ from stream_nb.formats.predictions import ModelVersion, encode_predictions
 from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.inputs import event_source
 from stream_nb.service.outputs import PredictionWriter, prediction_reader
+from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
 from stream_nb.service.status import drift_readings, model_readings
 
-from .runtime.first_start import check_first_start
+from .runtime.first_start import check_first_start, warn_of_old_backlog
 from .runtime.resume import from_group_offsets
 from .runtime.session import Session
 from .runtime.step import Offsets, Outcome, Readings, Step
@@ -26,13 +28,24 @@ log = logging.getLogger(__name__)
 class Scorer(Step):
     role = "scorer"
     reads = CONSUMER_INPUTS[role]
-    follows = ("model",)
+    follows: ClassVar[tuple[str, ...]] = ("model",)
     writes = ("predictions",)
     pace = 0.01
+    pin: ClassVar[Pin | None] = None
+    """The export that is served in place of the live model."""
+
+    @classmethod
+    def pinned_to(cls, export: Pin) -> type["Scorer"]:
+        """A scorer that never touches the model topic."""
+
+        class PinnedScorer(Scorer):
+            follows, pin = (), export
+
+        return PinnedScorer
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.store = ModelStore(settings.model_schema)
+        self.store = PinnedStore(self.pin.model) if self.pin else ModelStore(settings.model_schema)
         self._parser = BatchParser(
             settings.model_schema,
             settings.id,
@@ -47,14 +60,16 @@ class Scorer(Step):
         self._notice: str | None = None
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        self._follower = self._follower or session.follow(self.store)
-        self._follower.catch_up("end", session.keep_alive)
+        if self.follows:
+            self._follower = self._follower or session.follow(self.store)
+            self._follower.catch_up("end", session.keep_alive)
         self._writer.register()  # now, so that a refusal shows before the first event
         self._output_partitions = session.topics["predictions"].size
         topic = session.topics["unlabeled"]
         earlier = prediction_reader(self.settings)
         if not session.member.committed(topic.partitions):
             check_first_start(session, earlier)
+            warn_of_old_backlog(session, self.store.time)
         resumed = from_group_offsets(session, topic, partitions, earlier)
         self._offset_metadata = {p: stored.model_dump_json() for p, (_, stored) in resumed.items()}
         return {partition: offset for partition, (offset, _) in resumed.items()}
@@ -63,7 +78,9 @@ class Scorer(Step):
         return self._offset_metadata[partition]
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        assert self._follower
+        if not self._follower:  # a pinned model will not grow, so there is nothing to wait for
+            self._log_readiness(ready=True)
+            return True
         if records:  # so a prediction reflects every label committed before its event was read
             self._follower.catch_up("stable", session.keep_alive)
         else:
@@ -83,6 +100,7 @@ class Scorer(Step):
             settings, model, scoring = self.settings, self.store.model, self.settings.scoring
             scores = model.score(parsed.batch, scoring, settings.scorer.explain)
             version = ModelVersion.of(model, self.store.version(), scoring, settings.scorer.top)
+            version.pinned = self.pin.digest if self.pin else None
             predictions = encode_predictions(records, parsed, scores, version, scoring)
             outcome.count_gaps(parsed.batch, scores.used)
             self._inputs.add(parsed.batch, [record.time for record in records])
@@ -121,6 +139,11 @@ class Scorer(Step):
         ):
             notice = (
                 f"The model has not seen the positive class {self.settings.scoring.positive!r}."
+            )
+        elif pin := self.pin:
+            level, notice = (
+                logging.INFO,
+                f"Scoring with the pinned model {pin.path} ({pin.digest}).",
             )
         else:
             level, notice = logging.INFO, f"Scoring with the model in {topic}."

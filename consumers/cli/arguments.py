@@ -38,7 +38,8 @@ def build_parser() -> ArgumentParser:
     add("--data", type=Path, metavar="DIR", help="default: in your user data folder")
 
     command("trainer", "learn from the labelled topic", _settings, _alpha, _service)
-    command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
+    add = command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
+    add("--model", type=Path, metavar="FILE", help="serve an exported model, not the live one")
     command("joiner", "match late labels with their predictions", _settings, _service)
 
     summary = "send a table or JSON Lines as a stream"
@@ -78,8 +79,11 @@ def build_parser() -> ArgumentParser:
     add("--port", type=_port, default=8080, help="default: 8080")
     add("--host", type=_address, default=_LOOPBACK, metavar="IP", help="any other needs a token")
 
-    command("status", "show lag, members, the model and dead letters", _settings, _json)
-    command("verify", "audit the model and the predictions against the log", _settings)
+    add = command("status", "show lag, members, the model and dead letters", _settings, _json)
+    add("--against", type=Path, metavar="OTHER.toml", help="compare with that file's model")
+    add = command("verify", "audit the model and the predictions against the log", _settings)
+    add("--model", type=Path, action="append", metavar="FILE", help="an export that was served")
+
     add = command("retract", "find learned events, and take them back", _settings)
     several: dict[str, object] = {"nargs": "+", "action": "extend"}
     add("--id", **several, help="the events with any of these ids")

@@ -40,6 +40,23 @@ def check_first_start(session: Session, predictions: PredictionReader) -> None:
             )
 
 
+def warn_of_old_backlog(session: Session, learned_at: int | None) -> None:
+    """Events from before the model last learned may be among those that it learned."""
+    if learned_at is None:
+        return
+    topic = session.topics["unlabeled"]
+    starts = session.cluster.offsets(topic.partitions, session.options.start)
+    newer = session.cluster.offsets(topic.partitions, learned_at)
+    if older := sum(max(0, newer[partition] - start) for partition, start in starts.items()):
+        log.warning(
+            "The first %s offsets to score in %s are older than the model. If it has learned those "
+            "events, their predictions will look better than it is. To score only new events, give "
+            "a new scorer --start latest.",
+            f"{older:,}",
+            topic.name,
+        )
+
+
 def event_is_there(session: Session, record: Record, prediction: Prediction) -> bool:
     cluster, topic, offset = session.cluster, session.topics["unlabeled"], prediction.source.offset
     partition = Partition(topic.name, prediction.source.partition)

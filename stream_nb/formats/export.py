@@ -55,15 +55,24 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
 
 
 def load(path: Path) -> tuple[Model, Scoring]:
+    return decode(read(path), path)
+
+
+def read(path: Path) -> bytes:
     try:
-        exported = parse_versioned(ExportedModel, path.read_bytes(), str(path))
+        return path.read_bytes()
+    except OSError as error:
+        raise file_error(error, f"Cannot read the model {path}: {error.strerror}.") from None
+
+
+def decode(data: bytes, path: Path) -> tuple[Model, Scoring]:
+    try:
+        exported = parse_versioned(ExportedModel, data, str(path))
         schema = Schema(**exported.schema_)
         model = Model(schema, exported.counts.counts(schema))
         if exported.weights and exported.fit:
             model.calibration = Calibration(exported.weights.weights(), exported.fit.fit())
         return model, exported.scoring
-    except OSError as error:
-        raise file_error(error, f"Cannot read the model {path}: {error.strerror}.") from None
     except (Damaged, ValidationError) as error:
         raise StreamNBError(
             f"{path} is not a whole stream-nb model ({error}). "

@@ -41,6 +41,8 @@ class ModelVersion(Struct, omit_defaults=True):
     """The most classes that the prediction lists."""
     classes: Annotated[int, Meta(ge=0, le=2**31)] | None = None
     """With `top`: how many classes the model had."""
+    pinned: str | None = None
+    """With `scorer --model`: the first 16 hex digits of the file's SHA-256."""
 
     @classmethod
     def of(

@@ -4,6 +4,8 @@ import gc
 import signal
 from argparse import Namespace
 
+from stream_nb.service.pinning import Pin
+
 from ...joiner import Joiner
 from ...runtime.health import serve_health
 from ...runtime.listening import listen
@@ -26,7 +28,11 @@ def run(args: Namespace) -> int:
         with_gauges=bool(args.metrics_port),
     )
     settings = settings_from(args)
-    loop = CommitLoop(_STEPS[args.command], settings, options)
+    kind = _STEPS[args.command]
+    if kind is Scorer and args.model:
+        pin = Pin.load(args.model)  # once, so that a restore does not pick up a changed file
+        kind, settings = Scorer.pinned_to(pin), pin.applied_to(settings)
+    loop = CommitLoop(kind, settings, options)
     if args.metrics_port:
         listener = listen(args.metrics_host, args.metrics_port, "--metrics-port")
         patience = 3 * settings.kafka.transaction_timeout + 30  # above the longest bounded wait

@@ -7,18 +7,23 @@ from stream_nb.service.status import MISSED_HISTORY, StatusReport, read_status
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, print_json, safe, table
+from ..views.challenge import show_challenge
 from ..views.quality import show_input_drift, show_live_quality, show_served
 from . import settings_from
+from .challenge import against
 
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
         report = read_status(cluster, settings)
+    compared = against(args, settings) if args.against else None
     if args.json:
-        print_json(report)
+        print_json({**report, "against": compared} if compared else report)
     else:
         _show(report)
+        if compared:
+            show_challenge(compared)
     return 0
 
 

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from stream_nb.service.audit import audit
+from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import safe
@@ -11,8 +12,9 @@ from . import settings_from
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
+    pinned = {pin.digest: pin.model for pin in map(Pin.load, args.model or ())}
     with Cluster(settings.kafka) as cluster:
-        findings = audit(cluster, settings)
+        findings = audit(cluster, settings, pinned)
     lines = [f"{count:,} {what}" for what, count in sorted(findings.checked.items())]
     lines += [f"Not checked: {reason}" for reason in findings.unchecked]
     lines += findings.examples

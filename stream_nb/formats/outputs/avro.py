@@ -39,6 +39,7 @@ _MODEL = _record(
         "abstain_below": ["double"],
         "top": ["long"],
         "classes": ["long"],
+        "pinned": ["string"],
     },
 )
 _OPTIONAL: dict[str, list[Any]] = {

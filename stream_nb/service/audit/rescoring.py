@@ -1,7 +1,7 @@
 """Recomputing predictions from the model version that each names."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, islice, pairwise
 
 from pydantic import ValidationError
@@ -10,6 +10,7 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.formats.choices import predicted_classes, predicted_columns
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction
+from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.tables import Label
 from stream_nb.service.audit.findings import Findings
@@ -17,6 +18,7 @@ from stream_nb.service.audit.history import History
 from stream_nb.service.state.weights import KEPT
 
 TOLERANCE = 1e-9
+PINNED = "predictions of a pinned model"
 
 
 def in_order_of_version(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Prediction]]:
@@ -54,6 +56,30 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
                 findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
             return
         model.calibration.weights = weights
+    _recompute(predictions, model, findings)
+
+
+def rescore_pinned(
+    predictions: list[Prediction], exports: Mapping[str, Model], findings: Findings
+) -> None:
+    """`exports` are by the digest of their file."""
+    version = predictions[0].model
+    findings.checked[PINNED] += len(predictions)
+    if not (model := exports.get(version.pinned or "")):
+        findings.skip(f"Predictions pinned to {version.pinned} need that file, as --model FILE.")
+    elif (
+        (version.id, version.events) != (model.schema.model_id, model.counts.events)
+        or version.weights not in (None, model.calibration.weights.id)
+        or version.classes not in (None, len(model.classes()))
+    ):
+        detail = f"names another model than the one in the file {version.pinned}"
+        findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+    else:
+        _recompute(predictions, model, findings)
+
+
+def _recompute(predictions: list[Prediction], model: Model, findings: Findings) -> None:
+    version = predictions[0].model
     try:
         scoring = Scoring(
             alpha=version.alpha,
@@ -63,7 +89,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
             abstain_below=version.abstain_below,
         )
         events = [prediction.attributes for prediction in predictions]
-        batch = BatchParser(history.schema).batch(events)
+        batch = BatchParser(model.schema).batch(events)
     except (BadEvent, ValidationError):
         findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
         return

@@ -1,0 +1,52 @@
+"""Serving an exported model in place of the live one."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from stream_nb.common.errors import StreamNBError
+from stream_nb.formats import export
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.service.settings import Settings
+from stream_nb.service.state.store import ModelStore
+
+
+@dataclass(frozen=True)
+class Pin:
+    path: Path
+    digest: str
+    """The start of the file's SHA-256, by which predictions name it."""
+    model: Model
+    scoring: Scoring
+
+    @classmethod
+    def load(cls, path: Path) -> "Pin":
+        data = export.read(path)
+        return cls(path, hashlib.sha256(data).hexdigest()[:16], *export.decode(data, path))
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """With the file's scoring where the settings are silent. Raises if it cannot be served."""
+        if not self.model.counts.events:
+            raise StreamNBError(f"The model in {self.path} has learned nothing.")
+        # A joiner passes a prediction's attributes on to the live model, so they must be its own.
+        if differences := _inputs(settings.model_schema).differences(_inputs(self.model.schema)):
+            raise StreamNBError(
+                f"The model in {self.path} does not fit these settings: {'; '.join(differences)}. "
+                "Use a configuration with the label and the attributes that it was trained with."
+            )
+        scoring = self.scoring.model_copy(update=settings.scoring.model_dump(exclude_unset=True))
+        return settings.model_copy(update={"scoring": scoring})
+
+
+class PinnedStore(ModelStore):
+    """Holds a model that came from no topic, so its version has no offsets."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model.schema)
+        self._sum = model
+
+
+def _inputs(schema: Schema) -> Schema:
+    return Schema(label=schema.label, attributes=schema.attributes)
