@@ -25,6 +25,7 @@ from stream_nb.transport.follower import Follower
 
 from ..runtime.session import Session
 from ..runtime.step import Offsets, Outcome, Readings, Step
+from .cautions import note_for_others, warn_of_other_joiners, warn_of_skew
 from .restoring import (
     QUEUE,
     entry_of,
@@ -64,12 +65,15 @@ class Joiner(Step):
         self._tracker: WatermarkTracker | None = None
         self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
+        warn_of_skew(settings)
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         self._follower = self._follower or session.cleanup.enter_context(
             Follower(session.cluster, session.topics["joiner_progress"].name, self.committed.apply)
         )
         self._follower.catch_up("end", session.keep_alive)
+        if not self._tracker:
+            warn_of_other_joiners(session, self.settings, is_new=not self.committed)
         offsets = self.own(
             partitions,
             session.topics,
@@ -142,6 +146,8 @@ class Joiner(Step):
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()
         changed, self._unwritten = self._unwritten, set()
+        for partition, owned in self._matchers.items():
+            owned.graded_at = (self._checkpoints[partition].served or Served()).next_time(now)
         for place, run in groupby(records, attrgetter("topic", "partition")):
             partition = Partition(*place)
             if matcher := self._matchers.get(partition):
@@ -153,18 +159,22 @@ class Joiner(Step):
 
         for partition, matcher in self._matchers.items():
             matcher.close_windows(self.watermark)
-            effects, served = matcher.take_effects(now)
+            effects, served = matcher.take_effects(matcher.graded_at or now)
             outcome.outputs += effects.outputs
             outcome.rejected += effects.rejected
             total = self._checkpoints[partition].served
             if total and (effects.outputs or effects.counters):
                 total.merge(served)
+                total.revise(effects.grades)
                 changed.add(partition)
         for partition, checkpoint in self._checkpoints.items():
             if partition in changed or checkpoint.offset != positions[partition]:
                 checkpoint.offset = positions[partition]
                 outcome.outputs.append(checkpoint.output(self.settings.topic("joiner_progress")))
         return outcome
+
+    def offset_metadata(self, partition: Partition) -> str:
+        return note_for_others(self.settings)
 
     def readings(self) -> Readings:
         served = Served.combine(

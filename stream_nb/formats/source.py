@@ -95,10 +95,15 @@ class EventSource:
         if new is not None:
             yield Part(new)
 
-    def read_label(self, record: Record, reader: EventReader) -> Event | None:
-        """`label` for a record."""
-        event = self.label(self.codec.decode(record), reader)
-        return event | {KEY: self.key(record)} if event and reader.id_field == KEY else event
+    def read_label(self, record: Record, reader: EventReader) -> Part | None:
+        """`label` for a record. A part that `retracts` withdraws a label, and needs only its id."""
+        value = self.codec.decode(record)
+        retracts = record.header(RETRACT_HEADER) is not None
+        if retracts or (event := self.label(value, reader)) is None:
+            if (event := self._withdrawn(self.open(value), reader, retracts)) is None:
+                return None
+            retracts = True
+        return Part(event | {KEY: self.key(record)} if reader.id_field == KEY else event, retracts)
 
     def label(self, value: Event, reader: EventReader) -> Event | None:
         """The event that holds a late label, or None if it is to be skipped.
@@ -123,6 +128,29 @@ class EventSource:
 
     def transformed(self, event: Event | None) -> Event | None:
         return self.transform(event) if self.transform and event is not None else event
+
+    def _withdrawn(self, change: Change, reader: EventReader, by_header: bool) -> Event | None:
+        """The event whose label is taken away: by the header, or as its row goes or loses it."""
+        name, before, after = reader.id_field or "", change.before, change.after
+        if not by_header:
+            if change.is_new or (after is not None and not self._has_null_label(after, reader)):
+                return None
+            if before and not change.unlearnable and self._has_null_label(before, reader):
+                return None
+        if (event := before if after is None else after) is None:
+            return None
+        if name != KEY and field(event, name, UNSET) is UNSET:
+            event = self.transformed(event)
+        # Where `before` holds only the table's key, a null or a zero in another column is filler.
+        lacks_id = name != KEY and event and not field(event, name) and any(event.values())
+        if lacks_id and after is None and change.unlearnable:
+            raise change.unlearnable
+        return event
+
+    def _has_null_label(self, row: Event, reader: EventReader) -> bool:
+        if field(row, reader.schema.label or "", UNSET) is UNSET and self.transform:
+            return (event := self.transformed(row)) is None or self._awaits_label(event, reader)
+        return self._awaits_label(row, reader)
 
     def _as_learned(
         self, row: Event | None, reader: EventReader, record: Record | None

@@ -101,6 +101,11 @@ class Trend(BaseModel):
             older = self.periods[: self.most_periods // 2]
             self.periods[: len(older)] = map(Tally.sum, zip(older[::2], older[1::2]))
 
+    def amend(self, time: int, difference: Tally) -> None:
+        """Change the period that holds what was graded at this time. The total stays as it is."""
+        if period := next((period for period in self.periods if period.time >= time), None):
+            period.add(difference)
+
     def recent(self) -> Tally:
         """The latest whole periods that hold `RECENT_EVENTS` between them."""
         recent = Tally()

@@ -172,6 +172,10 @@ class Cluster(Closable):
         found = self._request(lambda: self._admin.list_group_offsets(group))[group]
         return {Partition(*p): kafka_python.to_committed(c) for p, c in found.items()}
 
+    def groups(self) -> list[str]:
+        """Those that this client may describe."""
+        return [group["group_id"] for group in self._request(self._admin.list_groups)]
+
     def members(self, group: str) -> int:
         found: dict[str, Any] = self._request(lambda: self._admin.describe_groups([group]))[group]
         return len(found["members"])

@@ -108,3 +108,30 @@ def test_a_retraction_finds_its_originals_partition(colours, settings):
     letters = sorted((h["role"], h["reason"]) for h in map(headers, colours.dead_letters()))
     assert letters == [("replay", "not-learned"), ("trainer", "not-learned")]
     assert "OK" in colours.run("verify").stdout
+
+
+def test_a_second_joiner_is_warned_and_verify_audits_the_joins(colours):
+    colours.train(MODEL_F)
+    colours.score([{"id": n, "colour": "red"} for n in range(4)])
+    colours.send("labels", [{"id": n, "y": "A"} for n in range(3)])
+    later = int(1000 * time.time()) + 1000
+    colours.send("labels", [{"id": 2}], timestamp=later, headers={"stream-nb-retract": b""})
+    assert "Another joiner" not in colours.run("joiner", "--until-idle").stderr
+    verdict = colours.run("verify").stdout
+    assert "joined events traced" in verdict and "Not checked" not in verdict
+
+    first = dict(colours.env)
+    colours.env["STREAM_NB_NAME"] = f"{colours.name}.second"
+    for role in ("labeled", "predictions", "labels"):
+        colours.env[f"STREAM_NB_TOPICS__{role.upper()}"] = colours.topic(role)
+    warning = f"Another joiner (group {colours.name}.joiner) writes to"
+    assert warning in colours.run("joiner", "--until-idle").stderr
+    colours.env = first
+
+    served = {prediction["id"]: prediction["time"] for prediction in colours.predictions()}
+    for name, colour in ((2, "red"), (3, "blue")):
+        forged = {"key": b"%d" % name, "headers": {"stream-nb-time": b"%d" % served[name]}}
+        colours.send("labeled", [{"id": name, "colour": colour, "y": "A"}], **forged)
+    verdict = colours.run("verify", status=1).stdout
+    assert "duplicate join (2)" in verdict and "wrong join (3)" in verdict
+    assert "differs from the event that was served" in verdict

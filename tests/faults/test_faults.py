@@ -238,5 +238,7 @@ def test_two_joiners_through_kills_and_a_zombie(rigged):
     for role in ("joiner", "trainer"):
         drained(rigged, role)
     assert not anomalies(rigged)
-    assert rigged.json("status")["served"]["corrected"] > 100
-    assert "OK" in rigged.run("verify").stdout
+    served = rigged.json("status")["served"]
+    assert served["corrected"] > 100 and served["withdrawn"] > 20
+    verdict = rigged.run("verify").stdout
+    assert "OK" in verdict and "joined events traced" in verdict and "Not checked" not in verdict

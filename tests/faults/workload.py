@@ -43,11 +43,21 @@ class Workload:
                 self._scored += [event["id"] for event in batch if isinstance(event, dict)]
 
     def send_labels(self, labels):
-        """For recent unlabelled events, so that many are repeats and corrections. Unkeyed."""
+        """For recent unlabelled events, so that many are repeats and corrections. Unkeyed.
+
+        Withdrawals follow, some of them for events that have no label yet.
+        """
         names = self._random.choices(self._scored[-2 * labels :], k=labels)
         batch = [{"id": name, "y": self._random.choice("aabc")} for name in names]
         self._project.kafka.send(self._project.topic("labels"), [*batch, b"?"], self._producer)
-        self.sent += labels + 1
+        withdrawn = self._random.choices(self._scored[-2 * labels :], k=labels // 8)
+        self._project.kafka.send(
+            self._project.topic("labels"),
+            [{"id": name} for name in withdrawn],
+            self._producer,
+            headers={"stream-nb-retract": b""},
+        )
+        self.sent += labels + 1 + len(withdrawn)
 
     def open_transaction(self, events, name):
         """A producer that has written to both inputs and has yet to commit or abort."""

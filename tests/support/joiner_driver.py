@@ -33,9 +33,9 @@ class JoinerDriver:
         inputs = [partition for role in Joiner.reads for partition in self.topics[role].partitions]
         self.positions = self.joiner.own(inputs, self.topics, 10**6, start, self.logs.__getitem__)
 
-    def send(self, role, value, time, partition=0):
+    def send(self, role, value, time, partition=0, headers=None):
         value = value if isinstance(value, bytes) else json.dumps(value).encode()
-        self._append(Partition(self.topics[role].name, partition), time, None, value)
+        self._append(Partition(self.topics[role].name, partition), time, None, value, headers)
 
     def step(self, commit=True):
         """One transaction over all that is unread. After one that does not commit, restart."""

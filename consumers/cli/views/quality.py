@@ -55,6 +55,8 @@ def show_served(served: ServedReport) -> None:
         "Corrected: {corrected:,}. Given the default label: {defaulted:,}. Unmatched labels: "
         "{unmatched:,}. Repeated ids: {repeated_ids:,}.".format_map(served)
     )
+    if withdrawn := served.get("withdrawn"):
+        out.print(f"Withdrawn labels: {withdrawn:,}.")
     if (abstained := served.get("abstained")) is not None:
         share = percent(ratio(abstained, served["predictions"]))
         out.print(f"Abstained: {abstained:,} ({share}). These are learned, but not graded.")

@@ -38,7 +38,7 @@ class Debezium(Envelope):
                 return Change(after, before, is_new=False, is_row=True)
             case "d":
                 if before is None or _holds_only_a_key(before, _at_default(value)):
-                    return _unlearnable("incomplete-before", _INCOMPLETE)
+                    return _unlearnable("incomplete-before", _INCOMPLETE)._replace(before=before)
                 return Change(None, before, is_new=False, is_row=True)
             case "t":
                 return _unlearnable("truncated-table", _TRUNCATED)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from stream_nb.model.model import Model
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
+from stream_nb.service.audit.joins import audit_joins
 from stream_nb.service.audit.outcomes import Outcomes
 from stream_nb.service.audit.rescoring import PINNED, in_order_of_version, rescore, rescore_pinned
 from stream_nb.service.settings import Settings
@@ -36,4 +37,5 @@ def audit(
         findings.skip(f"There is no model in {settings.topic('model')}, only pinned ones.")
     else:
         raise no_model(settings)
+    audit_joins(cluster, settings, findings)
     return findings

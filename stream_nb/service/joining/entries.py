@@ -5,20 +5,22 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stream_nb.formats.versions import LATEST_FORMAT, Damaged, require_known_format
+from stream_nb.formats.versions import FIRST_FORMAT, LATEST_FORMAT, Damaged, require_known_format
 
 
-class LateLabel(Struct, tag="label", gc=False):
+class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
     """A label. It keeps its record, which becomes a dead letter if no event matches."""
 
     format: int
     id: str
     time: int
-    label: str
+    label: str | None
+    """None withdraws the label. That needs format 2."""
     partition: int
     offset: int
     key: bytes | None
     value: bytes
+    headers: tuple[tuple[str, bytes | None], ...] = ()
 
     @property
     def rank(self) -> tuple[int, int, int]:
@@ -38,9 +40,29 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     label: str | None = None
     rank: tuple[int, int, int] | None = None
     learned_in: int | None = None
-    """The partition of the labelled topic that it went to. A retraction must go there too."""
+    """The partition of the labelled topic that holds it with this label, if one does."""
     unlisted: float | None = None
     """The probability that is assumed for each class that `scorer.top` cut off."""
+    graded_at: int | None = None
+    """Finds the period of the served figures that holds its grade."""
+    first_delay: int | None = None
+    """How long its first label took, once `rank` is that of a later one."""
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it has a label that the trainers have not been given."""
+        return self.label is not None and self.learned_in is None
+
+    @property
+    def earliest_format(self) -> int:
+        """In format 1, an event with a label has been learned."""
+        return LATEST_FORMAT if self.is_held_back else FIRST_FORMAT
+
+    @property
+    def delay(self) -> int:
+        if self.first_delay is not None:
+            return self.first_delay
+        return max(0, self.rank[0] - self.time) if self.rank else 0
 
     @property
     def abstained(self) -> bool:

@@ -7,7 +7,7 @@ from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
 from stream_nb.formats.events import field
 from stream_nb.formats.reader import EventReader
-from stream_nb.formats.versions import FIRST_FORMAT
+from stream_nb.formats.versions import FIRST_FORMAT, LATEST_FORMAT
 from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.outputs import prediction_reader
@@ -49,12 +49,14 @@ class Intake:
         return Output(self._queue, entry.id.encode(), value, None, partition)
 
     def _read_label(self, record: Record) -> LateLabel | None:
-        if (event := self._source.read_label(record, self._events)) is None:
+        if (part := self._source.read_label(record, self._events)) is None:
             return None
-        value = record.value or b""
-        name = required_id(field(event, self._id_field), self._id_field)
-        label, place = self._events.label(event), (record.partition, record.offset)
-        return LateLabel(FIRST_FORMAT, name, record.time, label, *place, record.key, value)
+        name = required_id(field(part.event, self._id_field), self._id_field)
+        label = None if part.retracts else self._events.label(part.event)
+        version = LATEST_FORMAT if part.retracts else FIRST_FORMAT
+        partition, offset = record.partition, record.offset
+        original = (record.key, record.value or b"", tuple(record.headers or ()))
+        return LateLabel(version, name, record.time, label, partition, offset, *original)
 
     def _read_prediction(self, record: Record) -> ServedEvent:
         served = self._predictions.read(record)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Output, Record
 from stream_nb.formats.codecs.json import encode
-from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
+from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST
 from stream_nb.formats.reader import EventReader
 from stream_nb.service.inputs import event_source
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
@@ -40,7 +40,10 @@ class Matcher:
         )
         self._may_abstain = settings.scoring.abstain_below is not None
         self._prepared = event_source(settings).prepared_headers
+        self._learns = settings.joiner.learn
         self._effects = Effects()
+        self.graded_at: int | None = None
+        """The time under which the served figures will file the grades that are given now."""
 
     def add(self, number: int, entry: Entry) -> None:
         """Match an entry, or store it to wait. `number` is its offset in the queue."""
@@ -76,9 +79,8 @@ class Matcher:
             self._remove(number)
             if isinstance(entry, LateLabel):
                 self._reject_unmatched(entry)
-            elif entry.label is None and self._default is not None:
-                self._effects.counters["defaulted"] += 1
-                self._learn(entry, self._default)
+            else:
+                self._close(entry)
 
     def take_effects(self, now: int) -> tuple[Effects, Served]:
         """The outputs and figures gathered since the last call."""
@@ -86,25 +88,53 @@ class Matcher:
         return effects, Served.of(effects.counters, effects.grades, now)
 
     def _apply_label(self, event: ServedEvent, late: LateLabel) -> bool:
-        """Give the event this label, retracting an earlier one. False if it has a later one."""
+        """Replace or withdraw the event's label. False if a later record has done that."""
         if event.rank and late.rank < event.rank:
             return False
-        event.rank, counters = late.rank, self._effects.counters
-        if event.label is None:
-            counters["labelled"] += 1
-            counters["delay"] += max(0, late.time - event.time)
-        elif event.label == late.label:
-            return True
-        else:
-            counters["corrected"] += 1
-            self._publish(event, (RETRACT_HEADER, b"true"))
-        self._learn(event, late.label)
+        self._count(event, late)
+        event.rank = late.rank
+        if event.label != late.label:
+            self._grade(event, late.label)
+            # Whatever the setting is now: a label that was learned must not stand once it is wrong.
+            if event.learned_in is not None:
+                self._publish(event, (RETRACT_HEADER, b"true"), UNDOES_LATEST)
+            event.label, event.learned_in = late.label, None
+        if event.is_held_back and self._learns == "at-once":
+            self._learn(event)
+        event.format = event.earliest_format
         return True
 
-    def _learn(self, event: ServedEvent, label: str) -> None:
+    def _count(self, event: ServedEvent, late: LateLabel) -> None:
+        counters = self._effects.counters
+        if event.label is None:
+            if late.label is not None:
+                counters.update(labelled=1, delay=max(0, late.time - event.time))
+        elif late.label is None:
+            counters.update(withdrawn=1, labelled=-1, delay=-event.delay)
+            event.first_delay = None
+        else:
+            counters["corrected"] += event.label != late.label
+            event.first_delay = event.delay
+
+    def _grade(self, event: ServedEvent, label: str | None) -> None:
         if event.prediction is not None:
-            self._effects.grades.append((event, event.label, label))
-        event.label, event.learned_in = label, partition_of(event.id, self._labeled_partitions)
+            if event.label is None:
+                event.graded_at = self.graded_at
+            self._effects.grades.append(Grade(event, event.label, label, event.graded_at))
+
+    def _close(self, event: ServedEvent) -> None:
+        if self._learns == "never":
+            if event.is_held_back:
+                self._effects.counters["only_graded"] += 1
+            return
+        if event.label is None and self._default is not None:
+            self._effects.counters["defaulted"] += 1
+            event.label = self._default
+        if event.is_held_back:
+            self._learn(event)
+
+    def _learn(self, event: ServedEvent) -> None:
+        event.learned_in = partition_of(event.id, self._labeled_partitions)
         self._publish(event)
 
     def _publish(self, event: ServedEvent, *more: tuple[str, bytes]) -> None:
@@ -118,7 +148,8 @@ class Matcher:
     def _reject_unmatched(self, late: LateLabel) -> None:
         place = (self._topics["labels"], late.partition, late.offset)
         why = BadEvent("unmatched", f"no prediction with the id {quoted(late.id)} is in its window")
-        self._effects.rejected.append((Record(*place, late.time, late.key, late.value), why))
+        record = Record(*place, late.time, late.key, late.value, list(late.headers) or None)
+        self._effects.rejected.append((record, why))
         self._effects.counters["unmatched"] += 1
 
     def _put(self, number: int, entry: Entry) -> None:

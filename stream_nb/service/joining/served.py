@@ -1,7 +1,8 @@
 """How the predictions that were really served turned out."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NotRequired, Self
+from typing import Any, ClassVar, NamedTuple, NotRequired, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
@@ -9,10 +10,18 @@ from stream_nb.quality.grader import Answer, Answers, tally
 from stream_nb.quality.trend import Means, Tally, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
-Grade = tuple[ServedEvent, str | None, str]
-"""A served event, the label that it had if any, and its new label."""
-
 _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted", "unmatched")
+_OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded")
+
+
+class Grade(NamedTuple):
+    """A change of a served event's label. None is no label."""
+
+    event: ServedEvent
+    old: str | None
+    new: str | None
+    time: int | None
+    """When the event was first graded, if that is known."""
 
 
 class ServedReport(Means):
@@ -26,6 +35,7 @@ class ServedReport(Means):
     mean_delay_seconds: float | None
     recent: Means
     abstained: NotRequired[int]
+    withdrawn: NotRequired[int]
 
 
 class Served(Trend):
@@ -41,24 +51,38 @@ class Served(Trend):
     """From each event to its first label, summed, in milliseconds."""
     abstained: int | None = None
     """None, and so neither stored nor reported, unless the model may abstain."""
+    withdrawn: int | None = None
+    only_graded: int | None = None
+    """Labelled events whose window closed while the joiner was never to learn."""
 
     @classmethod
     def of(cls, counters: Mapping[str, int], grades: Sequence[Grade], now: int) -> "Served":
-        """A corrected label changes the lifetime figures, but not the recent ones."""
-        period = _tally([(event, label) for event, old, label in grades if old is None], now)
-        corrected = [grade for grade in grades if grade[1] is not None]
-        before = _tally([(event, old) for event, old, _ in corrected])
-        after = _tally([(event, label) for event, _, label in corrected])
+        """Only first grades make a period. `revise` puts the others in the periods of theirs."""
+        period = _tally([(g.event, g.new) for g in grades if g.old is None], now)
         total = period.model_copy()
-        total.add(Tally(correct=after.correct - before.correct, loss=after.loss - before.loss))
+        total.add(_difference([grade for grade in grades if grade.old is not None]))
         return cls(total=total, periods=[period] if period.graded else [], **counters)
+
+    def next_time(self, now: int) -> int:
+        """Later than all grading so far, so that a time belongs to just one period."""
+        return max(now, self.total.time + 1)
+
+    def revise(self, grades: Sequence[Grade]) -> None:
+        """Make the periods follow corrections and withdrawals."""
+        by_time = defaultdict(list)
+        for grade in grades:
+            if grade.old is not None and grade.time is not None:
+                by_time[grade.time].append(grade)
+        for time, revised in by_time.items():
+            self.amend(time, _difference(revised))
 
     def merge(self, later: Self) -> None:
         super().merge(later)
         for name in (*_COUNTERS, "delay"):
             setattr(self, name, getattr(self, name) + getattr(later, name))
-        if later.abstained is not None:
-            self.abstained = (self.abstained or 0) + later.abstained
+        for name in _OPTIONAL_COUNTERS:
+            if (more := getattr(later, name)) is not None:
+                setattr(self, name, (getattr(self, name) or 0) + more)
 
     def report(self) -> ServedReport:
         total = self.total.means()
@@ -78,11 +102,20 @@ class Served(Trend):
         }
         if self.abstained is not None:
             report["abstained"] = self.abstained
+        if self.withdrawn is not None:
+            report["withdrawn"] = self.withdrawn
         return report
 
     @model_serializer(mode="wrap")
     def _without_nulls(self, serialize: SerializerFunctionWrapHandler) -> Any:
         return {name: value for name, value in serialize(self).items() if value is not None}
+
+
+def _difference(grades: Sequence[Grade]) -> Tally:
+    old = _tally([(grade.event, grade.old) for grade in grades])
+    new = _tally([(grade.event, grade.new) for grade in grades if grade.new is not None])
+    graded, correct = new.graded - old.graded, new.correct - old.correct
+    return Tally(graded=graded, correct=correct, loss=new.loss - old.loss)
 
 
 def _tally(labelled: Sequence[tuple[ServedEvent, str | None]], now: int = 0) -> Tally:
