@@ -129,21 +129,20 @@ def test_labels_come_back_as_they_were_given(labels):
     assert set(map(repr, model.predict_proba_many(X))) == set(map(repr, labels))
 
 
-def test_calibrated_weights_are_those_of_evaluate_and_near_those_of_learn_one():
+def test_calibrated_weights_are_those_of_learn_one_and_near_those_of_evaluate():
     X, y = PEOPLE[NAMES], PEOPLE["survived"]
     attributes = dict.fromkeys(NAMES, "category")
     many = NaiveBayes(attributes, calibrate=True)
     many.learn_many(X, y)
     one = trained(zip(rows(X), y), calibrate=True)
-    gap = (many.predict_proba_many(X) - one.predict_proba_many(X)).abs()
-    assert gap.to_numpy().max() < 0.02
+    pd.testing.assert_frame_equal(many.predict_proba_many(X), one.predict_proba_many(X))
     evaluation = Evaluation(Schema(attributes=attributes), Scoring(calibrate=True))
     for row, (x, label) in enumerate(zip(rows(X), y)):
         evaluation.update(Example(row, x, label))
     evaluation.report()
-    many._model.calibration.flush()
     evaluated = NaiveBayes._around(evaluation.model, Scoring(calibrate=True))
-    pd.testing.assert_frame_equal(many.predict_proba_many(X), evaluated.predict_proba_many(X))
+    gap = (many.predict_proba_many(X) - evaluated.predict_proba_many(X)).abs()
+    assert gap.to_numpy().max() < 0.02
 
 
 def test_a_long_frame_is_taken_in_parts():

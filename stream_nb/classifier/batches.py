@@ -11,7 +11,6 @@ from stream_nb.classifier.frame_reader import FrameReader, Undeclared
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.model.batch import Batch
-from stream_nb.model.calibration import slice_size
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.terms import require_few_terms
@@ -66,19 +65,11 @@ def predictions(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
 
 
 def _test_and_learn(model: Model, scoring: Scoring, batch: Batch, new: deque[Undeclared]) -> None:
-    """In slices, as `evaluate` does. A new class or attribute begins a new slice."""
-    start, labels = 0, batch.labels
-    while start < batch.size:
-        while new and new[0].first_row <= start:
+    """Row by row, because the weights depend on the counts that each row was scored with."""
+    for row, label in enumerate(batch.labels):
+        while new and new[0].first_row <= row:
             column = new.popleft()
             model.learner.add_attributes({column.name: column.kind})
-        stop = start + slice_size(model.remembered_events())
-        stop = min(stop, new[0].first_row if new else batch.size)
-        known = model.counts.classes
-        stop = next((row for row in range(start + 1, stop) if labels[row] not in known), stop)
-        part = batch[start:stop]
-        columns = {name: part.columns[name] for name in part.columns if name in model.attributes}
-        part = replace(part, columns=columns)
-        model.test(part, scoring)
-        model.learner.learn(part)
-        start = stop
+        values = {n: v for n, v in batch.values(row).items() if n in model.attributes}
+        model.test(replace(Batch.of([values], values), labels=[label]), scoring)
+        model.learner.learn_one(values, label, batch.time(row))

@@ -88,9 +88,9 @@ def test_in_any_order_and_under_any_switches_only_the_latest_label_stands(labels
         assert set(+standing) <= {latest}
     else:
         assert +standing == {latest or "c": 1}
-    served, graded = report(driver), int(latest is not None)
-    assert (served["labelled"], served["graded"], driver.rejected) == (graded, graded, [])
-    loss = {"a": -log(0.8), "b": -log(0.2), None: None}[latest]
+    served, labelled = report(driver), int(latest is not None)
+    assert (served["labelled"], served["graded"], driver.rejected) == (labelled, 1, [])
+    loss = {"a": -log(0.8), "b": -log(0.2), None: -log(1e-15)}[latest]  # c was given no chance
     assert [served["log_loss"], served["recent"]["log_loss"]] == pytest.approx([loss, loss])
 
 

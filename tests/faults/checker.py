@@ -135,13 +135,13 @@ def _check_probabilities(model, labelled, by_version, anomalies):
 
 
 def _check_joins(labelled, unlabelled, labels, anomalies):
-    """What stands unretracted is each labelled event once, with its latest label."""
-    in_order = sorted((e["sent"], place, e["id"], e["y"]) for place, e in labels.items() if e)
-    latest = {name: label for *_, name, label in in_order}
+    """What stands unretracted is each labelled event once, with its latest label, if any."""
+    in_order = sorted((e["sent"], place, e) for place, e in labels.items() if e)
+    latest = {e["id"]: e["y"] if e["sign"] > 0 else None for *_, e in in_order}
     expected = {
         (e["id"], latest[e["id"]], *_x(e).values())
         for e in unlabelled.values()
-        if e and e["id"] in latest
+        if e and latest.get(e["id"])
     }
     standing = Counter()
     for (partition, _), e in labelled.items():

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import pytest
@@ -123,6 +123,12 @@ def test_secured_clusters(secured, subtests):
             check(*secured)
 
 
+def _has_reported_its_errors(reader):
+    """Those of an outage wait in its queue until it is polled."""
+    with suppress(KafkaTrouble):
+        return reader.poll(0.5, 10) == []
+
+
 def tokens_are_renewed(project, ports, identity):
     """Clients that nobody polls outlive their tokens, and an outage of the endpoint passes."""
     identity.life = 4
@@ -167,6 +173,7 @@ def tokens_are_renewed(project, ports, identity):
         time.sleep(1)  # for which a failure is remembered
         # This client's producer may time out now, and a service then replaces its clients.
         clients["kafka-python"] = connect("kafka-python", project.topic("replaced"))
+        eventually(partial(_has_reported_its_errors, clients["confluent"][-1]))
         commit_and_read(b"after the outage")
 
         project.kafka.create("not-granted")

@@ -123,14 +123,13 @@ class Matcher:
             self._effects.grades.append(Grade(event, event.label, label, event.graded_at))
 
     def _close(self, event: ServedEvent) -> None:
-        if self._learns == "never":
-            if event.is_held_back:
-                self._effects.counters["only_graded"] += 1
-            return
         if event.label is None and self._default is not None:
             self._effects.counters["defaulted"] += 1
+            self._grade(event, self._default)
             event.label = self._default
-        if event.is_held_back:
+        if event.is_held_back and self._learns == "never":
+            self._effects.counters["only_graded"] += 1
+        elif event.is_held_back:
             self._learn(event)
 
     def _learn(self, event: ServedEvent) -> None:
