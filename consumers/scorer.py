@@ -20,7 +20,7 @@ from stream_nb.service.status import drift_readings, model_readings
 from .runtime.first_start import check_first_start, warn_of_old_backlog
 from .runtime.resume import from_group_offsets
 from .runtime.session import Session
-from .runtime.step import Offsets, Outcome, Readings, Step
+from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +90,13 @@ class Scorer(Step):
         for alert in self._inputs.look(self.store.model):
             log.warning("%s", alert)
         return ready or not records
+
+    def most_events(self) -> int:
+        model = self.store.model
+        attributes, classes = len(model.attributes), len(model.counts.classes) + 1
+        if self.settings.scorer.explain:
+            return MOST_NUMBERS // (classes * (attributes + len(model.learner.pairs) + 3))
+        return MOST_NUMBERS // (attributes + classes)
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome = Outcome()

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from stream_nb.common.records import Partition, Record
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration import SLICE_SHARE
+from stream_nb.model.cautions import looking_like_ids
 from stream_nb.model.learner import Learner, Refusals
+from stream_nb.model.prequential import reach_in_turn, score_in_turn
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
 from stream_nb.service.retracting.identity import labelled_parser
@@ -21,7 +23,7 @@ from stream_nb.service.status import MISSED_HISTORY, missed_offsets, model_readi
 
 from .runtime.origin import ensure_origin
 from .runtime.session import Session
-from .runtime.step import Offsets, Outcome, Readings, Step
+from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,7 @@ class Trainer(Step):
         self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
         self._follower: ModelFollower | None = None
         self._drift: defaultdict[int, DriftWatch] = defaultdict(DriftWatch)
-        self._warned_full: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         is_first = not self._follower
@@ -72,6 +74,10 @@ class Trainer(Step):
         self._follower.poll()  # what the other trainers learned, to grade with
         return True
 
+    def most_events(self) -> int:
+        model = self.store.model
+        return MOST_NUMBERS // (len(model.attributes) + len(model.counts.classes) + 1)
+
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome, schema = Outcome(), self.store.schema
         by_partition = defaultdict(list)
@@ -91,7 +97,7 @@ class Trainer(Step):
             changelog = self._changelogs[partition]
             outcome.outputs += changelog.write(start if was_stored else None, delta, shard)
             outcome.outputs += self._calibrator.publish(partition, position, now)
-            self._warn(partition, delta)
+            self._warn(partition, shard, delta)
         if self.settings.shares_input:  # there, events without a label are the scorer's
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
         return outcome
@@ -107,37 +113,52 @@ class Trainer(Step):
         records, refusals = parsed.records, Refusals()
         outcome.count_gaps(parsed.batch, used={})
         learner, done = Learner(schema, shard.counts), 0
-        share = SLICE_SHARE if self.settings.scoring.calibrate else 1 / 8
         while done < len(records):
-            # A slice is graded before it is learned, so it must be small beside the model.
-            rows = slice(done, done + max(1, int(self.store.model.remembered_events() * share)))
-            batch = parsed.batch[rows]
-            self._grade(delta, batch, self._drift[records[0].partition], now)
+            batch = self._test_next(parsed.batch, done, delta, records[0].partition, now)
             change, refused = learner.learn(batch)
             refusals |= {done + row: error for row, error in refused.items()}
             self.store.model.counts.merge(change)
             delta.counts.merge(change)
             delta.time = now
-            done = rows.stop
+            done += batch.size
         outcome.take(parsed.with_refusals(refusals))
 
-    def _grade(self, delta: Shard, batch: Batch, watch: DriftWatch, now: int) -> None:
-        batch = batch.without_retractions()
+    def _test_next(
+        self, events: Batch, start: int, delta: Shard, partition: int, now: int
+    ) -> Batch:
+        """Grade the next slice, which is to be learned after that, and return it."""
         model, scoring = self.store.model, self.settings.scoring
-        if batch.size and model.counts.events:
-            answers, baseline = answers_of(model.test(batch, scoring), batch.labels, scoring)
+        # Its events are scored with the same counts, so it must be small beside the model.
+        size = max(
+            1, int(model.remembered_events() * (SLICE_SHARE if scoring.calibrate else 1 / 8))
+        )
+        reach = reach_in_turn(model, scoring, events, start) if start + size < events.size else 0
+        batch = events[start : start + max(size, reach)]
+        if (tested := batch.without_retractions()).size and model.counts.events:
+            in_turn = reach > size
+            scores = (
+                score_in_turn(model, scoring, tested) if in_turn else model.test(tested, scoring)
+            )
+            answers, baseline = answers_of(scores, tested.labels, scoring)
             quality = grade(answers, baseline, now)
-            if drifts := watch.update(~answers.right, now):
+            if drifts := self._drift[partition].update(~answers.right, now):
                 quality.drifts, quality.last_drift = len(drifts), drifts[-1]
             delta.quality.merge(quality)
+        return batch
 
-    def _warn(self, partition: int, delta: Shard) -> None:
+    def _warn(self, partition: int, shard: Shard, delta: Shard) -> None:
         if drift := delta.quality.last_drift:
             rise = "{error_before:.1%} to {error_after:.1%}".format_map(drift)
             log.warning("Drift: the error in partition %d rose from %s.", partition, rise)
-        for name, table in delta.counts.tables.items():
-            if table.over_limit > 0 and name not in self._warned_full:
-                self._warned_full.add(name)
-                log.warning(
-                    _FULL if name in self.settings.model_schema.attributes else _PAIR_FULL, name
-                )
+        schema = self.store.schema
+        for name, warning in looking_like_ids(schema, shard.counts).items():
+            self._warn_once("id", name, warning)
+        for name, values in delta.counts.over_limit().items():
+            if values > 0:
+                warning = _FULL if name in schema.attributes else _PAIR_FULL
+                self._warn_once("full", name, warning % name)
+
+    def _warn_once(self, kind: str, name: str, warning: str) -> None:
+        if (kind, name) not in self._warned:
+            self._warned.add((kind, name))
+            log.warning("%s", warning)

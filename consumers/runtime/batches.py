@@ -1,9 +1,11 @@
-"""Sizing transactions: several batches under a backlog, otherwise whatever has arrived."""
+"""Sizing batches and transactions: several batches under a backlog, otherwise what has arrived."""
 
 import time
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 
-from stream_nb.common.records import Record
+from stream_nb.common.records import Partition, Record
 from stream_nb.transport.interface import Reader
 
 from .step import Offsets
@@ -11,44 +13,73 @@ from .step import Offsets
 Polled = tuple[list[Record], Offsets]
 """Records, and the offsets that follow them."""
 
+MOST_BYTES = 4 * 2**20
 _TRANSACTION_SECONDS = 0.4  # far below its timeout, far above the cost of a commit
 # Larger batches fall out of the processor's cache, so a transaction takes several instead.
-_SMALLEST, _FIRST, _LARGEST = 10, 250, 1000
+_FIRST, _LARGEST = 250, 1000
+
+
+class BatchSize:
+    """How many records a batch may have. Larger is quicker, until a transaction might time out."""
+
+    def __init__(self, transaction_timeout: float) -> None:
+        self.limit, self._slow = _FIRST, transaction_timeout / 4
+        self._halved_at: float | None = None
+        """If the limit was just halved: how long the batch before that took."""
+        self._fixed_cost = 0.0
+
+    def adapt(self, size: int, seconds: float) -> None:
+        halved_at, self._halved_at = self._halved_at, None
+        if halved_at and size == self.limit and seconds > 0.8 * halved_at:
+            self._fixed_cost = seconds  # the cost is for each batch, so small ones only add to it
+        # The time may double with the size, but must stay clear of the timeout.
+        slow = min(self._slow + self._fixed_cost, 3 * self._slow)
+        if seconds > slow and size > 1:
+            self.limit, self._halved_at = size // 2, seconds
+        elif size == self.limit and 2 * seconds - self._fixed_cost < slow:
+            self.limit = min(_LARGEST, 2 * self.limit)
 
 
 class Batches:
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-        self._limit = _FIRST
+    """No batch has more than `MOST_BYTES`, unless it is one record. The rest waits for the next."""
+
+    def __init__(self, reader: Reader, size: BatchSize, most_events: Callable[[], int]) -> None:
+        self._reader, self._size, self._most_events = reader, size, most_events
+        self._waiting: list[Record] = []
         self._began = 0.0
         self._backlog = False
 
-    def first(self, timeout: float) -> list[Record]:
-        return self._reader.poll(timeout, self._limit)
+    def take(self, timeout: float) -> list[Record]:
+        limit = max(1, min(self._size.limit, self._most_events()))
+        records = self._waiting or self._reader.poll(timeout, limit)
+        sizes = [len(record.value or b"") for record in records]
+        if sum(sizes) > MOST_BYTES:
+            limit = min(limit, max(1, bisect_right(list(accumulate(sizes)), MOST_BYTES)))
+        records, self._waiting = records[:limit], records[limit:]
+        self._backlog = len(records) == limit
+        return records
+
+    def positions(self) -> Offsets:
+        """The offsets that follow the records taken so far."""
+        waiting = {Partition(r.topic, r.partition): r.offset for r in reversed(self._waiting)}
+        return self._reader.positions() | waiting
 
     def starting_with(self, records: list[Record]) -> Iterator[Polled]:
         """The batches of one transaction."""
         self._began = time.monotonic()
         while True:
             taken = time.monotonic()
-            yield records, self._reader.positions()
-            self._backlog = len(records) == self._limit
-            self._adapt(len(records), time.monotonic() - taken)
-            if len(records) <= _LARGEST // 2 or self._elapsed() > _TRANSACTION_SECONDS:
+            yield records, self.positions()
+            self._size.adapt(len(records), time.monotonic() - taken)
+            more = self._backlog or len(records) > _LARGEST // 2
+            if not more or self._elapsed() > _TRANSACTION_SECONDS:
                 return
-            records = self._reader.poll(0.005, self._limit)
+            records = self.take(0.005)
 
     def rest(self, pace: float) -> None:
         """Wait for more records, so that a slow stream does not cost a commit for each one."""
         if not self._backlog:
             time.sleep(max(0.0, pace - self._elapsed()))
-
-    def _adapt(self, size: int, seconds: float) -> None:
-        """Halve the batch size after a slow batch, and double it after a quick, full one."""
-        if seconds > _TRANSACTION_SECONDS and size > self._limit // 2:
-            self._limit = max(_SMALLEST, self._limit // 2)
-        elif seconds < _TRANSACTION_SECONDS / 3 and self._backlog:
-            self._limit = min(_LARGEST, self._limit * 2)
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._began

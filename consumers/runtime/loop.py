@@ -18,7 +18,7 @@ from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.scan import EndWatch
 
-from .batches import Batches, Polled
+from .batches import Batches, BatchSize, Polled
 from .metrics import Metrics
 from .outbox import Outbox
 from .progress import Progress, Work
@@ -126,11 +126,12 @@ class CommitLoop:
         end = EndWatch(session.cluster)
         committed: Offsets = {}
         with session.cluster.reader(starts) as reader:
-            batches = Batches(reader)
+            size = BatchSize(self._settings.kafka.transaction_timeout)
+            batches = Batches(reader, size, step.most_events)
             while True:
                 session.keep_alive()
-                records = batches.first(0.1 if self._options.until_idle else _POLL_SECONDS)
-                positions = reader.positions()
+                records = batches.take(0.1 if self._options.until_idle else _POLL_SECONDS)
+                positions = batches.positions()
                 while not step.prepare(session, records):
                     session.wait(0.2)
 

@@ -19,6 +19,9 @@ Offsets = Mapping[Partition, int]
 Readings = Mapping[str, float | Mapping[str, float] | None]
 """A gauge has one value, or one for each attribute."""
 
+MOST_NUMBERS = 500_000
+"""Of values and scores, in one batch."""
+
 
 @dataclass
 class Outcome:
@@ -65,6 +68,10 @@ class Step(ABC):
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         """Read from Kafka what `process` will need. On False, the loop waits and asks again."""
         return True
+
+    def most_events(self) -> int:
+        """How many records a batch may have, given the memory that each may take."""
+        return MOST_NUMBERS
 
     def has_work(self) -> bool:
         """Whether `process` has something to do even without records."""

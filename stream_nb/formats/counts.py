@@ -1,25 +1,35 @@
-"""Counts as JSON, for the model topic and for exported files. No other file knows this form."""
+"""Counts as JSON, for the model topic and for exported files. `pair_counts.py` has the pairs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import StrictBool, StrictInt, StrictStr
 
+from stream_nb.common.arrays import Numbering
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.strict import Strict
+from stream_nb.formats.pair_counts import add_stored_pairs, stored_pairs
 from stream_nb.formats.versions import Damaged
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting import FadingCounts
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Frequencies, HistogramCounts, Label, Moments, PairCounts, Table
+from stream_nb.model.tables import (
+    PAIRS,
+    Frequencies,
+    HistogramCounts,
+    Label,
+    Moments,
+    PairCounts,
+    Table,
+)
+from stream_nb.model.tables.frequencies import SharedRow
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Cells = list[StrictInt]
 """A row as class, count, class, count, ..., where a class is its index in `labels`."""
 
 _MOMENTS = ("n", "sum", "squares")
-_AND = " AND "  # between the values of a pair; unambiguous, since a value has no capitals
 
 
 class StoredTable(Strict):
@@ -37,21 +47,30 @@ class StoredCounts(Strict):
 
     @classmethod
     def of(cls, counts: Counts) -> "StoredCounts":
-        indices: dict[Label, int] = {}
+        indices, shared = Numbering(), dict[int, Cells]()
 
         def cells(row: Mapping[Label, int]) -> Cells:
-            return [x for c, n in row.items() for x in (indices.setdefault(c, len(indices)), n)]
+            if (found := shared.get(id(row))) is None:
+                found = [x for c, n in row.items() for x in (indices[c], n)]
+                if isinstance(row, SharedRow):
+                    shared[id(row)] = found
+            return found
 
-        classes = cells(counts.classes)
+        classes, rows = cells(counts.classes), dict[str, dict[str, Cells]]()
+        for name, table in counts.used_tables().items():
+            if isinstance(table, PairCounts):
+                rows |= stored_pairs(table, indices)
+            else:
+                rows[name] = {key: cells(row) for key, row in _stored_rows(table)}
+        over_limit = counts.over_limit()
         tables = {
             name: StoredTable.model_construct(
-                rows={key: cells(row) for key, row in stored_rows(table)},
-                over_limit=table.over_limit,
+                rows=rows.get(name, {}), over_limit=over_limit.get(name, 0)
             )
-            for name, table in counts.used_tables().items()
+            for name in rows | over_limit
         }
         fading = counts if isinstance(counts, FadingCounts) else None
-        return cls(
+        return cls.model_construct(
             labels=list(map(plain_label, indices)),
             classes=classes,
             classes_full=counts.classes_full,
@@ -69,12 +88,24 @@ class StoredCounts(Strict):
 
     def _fill(self, counts: Counts, schema: Schema) -> Counts:
         counts.classes, counts.classes_full = dict(self._by_class(self.classes)), self.classes_full
+        pairs = {}
         for name, stored in self.tables.items():
-            table = counts.table(name, schema.table_kind(name))
+            if name not in schema.attributes:
+                pairs[name] = stored.rows, stored.over_limit
+                continue
+            table = counts.table(name, schema.attributes[name].table)
             table.over_limit = stored.over_limit
             for key, cells in stored.rows.items():
                 _add_row(table, key, self._by_class(cells))
+        if pairs:
+            add_stored_pairs(counts.table(PAIRS, PairCounts), pairs, self.labels)
         return counts
+
+    def each_count(self) -> Iterator[tuple[str, str, Label, int]]:
+        """The table, row, class and amount of every count of an attribute or a pair."""
+        for name, table in self.tables.items():
+            for key, cells in table.rows.items():
+                yield from ((name, key, *count) for count in self._by_class(cells))
 
     def _by_class(self, cells: Cells) -> list[tuple[Label, int]]:
         try:
@@ -83,13 +114,11 @@ class StoredCounts(Strict):
             raise Damaged("a count belongs to no class") from None
 
 
-def stored_rows(table: Table) -> Iterable[tuple[str, Mapping[Label, int]]]:
+def _stored_rows(table: Table) -> Iterable[tuple[str, Mapping[Label, int]]]:
     """A table's rows, under the names that they are stored by."""
     if isinstance(table, Moments):
         rows = ({c: sums[at] for c, sums in table.items() if sums[at]} for at in range(3))
         return ((name, row) for name, row in zip(_MOMENTS, rows) if row)
-    if isinstance(table, PairCounts):
-        return ((f"{v or ''}{_AND}{w or ''}", row) for (v, w), row in table.items())
     if isinstance(table, HistogramCounts):
         return ((repr(cell), row) for cell, row in table.items())
     assert isinstance(table, Frequencies)
@@ -101,12 +130,7 @@ def _add_row(table: Frequencies | Moments, name: str, row: list[tuple[Label, int
         for label, amount in row:
             table.increase(label, *(amount if name == moment else 0 for moment in _MOMENTS))
         return
-    key: Any = name
-    if isinstance(table, PairCounts):
-        first, _, second = name.partition(_AND)
-        key = (first or None, second or None)
-    elif isinstance(table, HistogramCounts):
-        key = _cell(name)
+    key = _cell(name) if isinstance(table, HistogramCounts) else name
     for label, amount in row:
         table.increase(key, label, amount)
 

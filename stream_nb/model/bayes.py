@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from math import inf, log
 from operator import add
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.scoring import Scores, normalize, normalize_rows
-from stream_nb.model.tables import Label
+from stream_nb.model.tables import PAIRS, Label, PairCounts
 
 
 class Bayes:
@@ -24,24 +23,15 @@ class Bayes:
         self._learner, self._classes, self._alpha = learner, classes, alpha * unit
         self._prior, self._tables = log_prior(counts, classes), counts.tables
         self._aode = None
-        if paired := learner.paired:
-            tables: dict[str, Any] = {
-                n: learner.attributes[n].pair_table(counts.tables[n], classes) for n in paired
-            }
-            tables |= {pair.name: counts.tables[pair.name] for pair in learner.pairs}
-            self._aode = Aode(
-                tables,
-                counts.classes,
-                paired,
-                learner.pairs,
-                classes,
-                self._prior,
-                self._alpha,
-            )
+        if learner.paired:
+            pairs, alone = counts.table(PAIRS, PairCounts), learner.paired_tables(counts, classes)
+            self._aode = Aode(pairs, alone, classes, self._prior, self._alpha)
 
     def probabilities(self, values: Values) -> dict[Label, float]:
-        learner, classes = self._learner, self._classes
-        scores = self._aode.log_joint(learner.paired_values(values)) if self._aode else self._prior
+        learner, classes, scores = self._learner, self._classes, self._prior
+        if self._aode:
+            columns = {name: [value] for name, value in learner.paired_values(values).items()}
+            scores = self._aode.score(columns, 1, explain=False)[0][0].tolist()
         # In the order of a batch's columns: beside huge evidence, another order rounds otherwise.
         for name in sorted(values, key=learner.places.__getitem__):
             if (value := values[name]) is None or name in learner.paired:
@@ -57,7 +47,8 @@ class Bayes:
         evidence: dict[str, Floats] = {}
         scores = np.tile(prior, (batch.size, 1))
         if self._aode:
-            scores, used, evidence = self._aode.score(self._learner.paired_columns(batch), explain)
+            paired = self._learner.paired_columns(batch)
+            scores, used, evidence = self._aode.score(paired, batch.size, explain)
         for name, column in batch.columns.items():
             if name not in used:
                 attribute, table = self._learner.attributes[name], self._tables[name]

@@ -43,6 +43,11 @@ class Counts:
     def used_tables(self) -> dict[str, Table]:
         return {name: table for name, table in self.tables.items() if not table.is_empty}
 
+    def over_limit(self) -> dict[str, int]:
+        """For each attribute or pair that is full, how often a new value was not counted."""
+        parts = (table.over_limit_by_name(name) for name, table in self.tables.items())
+        return {name: values for part in parts for name, values in part.items()}
+
     def current(self) -> tuple["Counts", float]:
         """The counts to score with, and how much a new event would add to them."""
         return self, 1.0

@@ -6,8 +6,8 @@ events touched. To keep them small, time is cut into eras of 64 half-lives, each
 scale. An event counts in its era and the next; after that it would weigh under 2 ** -64.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from stream_nb.model.batch import Batch, Values
@@ -68,17 +68,16 @@ class FadingCounts(Counts):
 
     def add_batch(self, batch: Batch) -> Self:
         delta = super().add_batch(batch)
-        by_era: defaultdict[int, Counts] = defaultdict(Counts)
-        for row, (label, time) in enumerate(zip(batch.labels, batch.times, strict=True)):
-            era, weight = self._weight(time)
-            self._add_weight(by_era[era], batch.values(row), label, weight)
-        for era, weights in by_era.items():
+        weighed, by_era = list(map(self._weight, batch.times)), defaultdict(list)
+        for row, (era, _) in enumerate(weighed):
+            by_era[era].append(row)
+        for era in sorted(by_era)[-_KEPT_ERAS:]:  # any earlier one would be dropped at once
+            rows = by_era[era]
+            part = batch if len(by_era) == 1 else batch.select(rows)
+            weights = self._weigh(part, [weighed[row][1] for row in rows])
             self._add_to_eras(era, weights)
             delta._add_to_eras(era, weights)
-        delta.times = {time: -events for time, events in self.times.items()}
-        _note_times(self.times, batch.times)
-        for time, events in self.times.items():
-            add_to(delta.times, time, events)
+        delta.times = _note_times(self.times, batch.times)
         return delta
 
     def merge(self, other: Self, factor: int = 1) -> None:
@@ -102,7 +101,7 @@ class FadingCounts(Counts):
         era, weight = self._weight(time)
         weights.merge(delta, weight)
         for table in weights.tables.values():
-            table.over_limit = 0  # what was over the limit never had a weight
+            table.clear_over_limit()  # what was over the limit never had a weight
         delta._add_to_eras(era, weights)
         delta.times[min(later)] = -1
         return delta
@@ -127,6 +126,15 @@ class FadingCounts(Counts):
                 table = self.tables[name]
                 weights.table(name, type(table)).add_weight(value, label, weight, table)
 
+    def _weigh(self, batch: Batch, weights: Sequence[int]) -> Counts:
+        weighed, classes = Counts(), dict.fromkeys(batch.labels, 0)
+        for label, weight in zip(batch.labels, weights):
+            classes[label] += weight
+        weighed.classes = classes
+        for name, column in batch.columns.items():
+            weighed.tables[name] = self.tables[name].weigh(column, batch.labels, weights)
+        return weighed
+
     def _add_to_eras(self, era: int, weights: Counts) -> None:
         self._era(era).merge(weights, 1 << _ERA)
         self._era(era + 1).merge(weights)
@@ -143,9 +151,16 @@ class FadingCounts(Counts):
         return {era: weights for era, weights in self.eras.items() if weights.classes}
 
 
-def _note_times(times: dict[float, int], new: Iterable[float]) -> None:
-    for time in new:
-        add_to(times, time, 1)
+def _note_times(times: dict[float, int], new: Iterable[float]) -> dict[float, int]:
+    """Returns what changed."""
+    change = dict(Counter(new))
+    for time, events in change.items():
+        times[time] = times.get(time, 0) + events
     if len(times) > _LATEST_TIMES:
         *older, oldest_kept = sorted(times)[: 1 - _LATEST_TIMES]
-        times[oldest_kept] += sum(map(times.pop, older))
+        dropped = list(map(times.pop, older))
+        for time, events in zip(older, dropped):
+            add_to(change, time, -events)
+        for counts in (times, change):
+            add_to(counts, oldest_kept, sum(dropped))
+    return change

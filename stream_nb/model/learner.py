@@ -9,9 +9,8 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts
-from stream_nb.model.pairs import Pair
 from stream_nb.model.schema import MOST_PAIRED, Schema
-from stream_nb.model.tables import Label, PairCounts
+from stream_nb.model.tables import PAIRS, Label, Pair, PairCounts
 
 Refusals = dict[int, BadEvent]
 """Why some events of a batch were not learned, by their row."""
@@ -48,7 +47,7 @@ class Learner:
     def learn_one(self, values: Values, label: Label, time: float = 0.0) -> None:
         if label not in self.counts.classes:
             self.admit_class(label)
-        self.counts.add(self._with_pairs(values) if self.pairs else values, label, time)
+        self.counts.add(self._with_pairs(values), label, time)
 
     def unlearn_one(self, values: Values, label: Label, time: float = 0.0) -> Counts:
         """Returns what changed. If the counts cannot hold the event, raises and changes nothing."""
@@ -89,26 +88,32 @@ class Learner:
 
     def paired_columns(self, batch: Batch) -> dict[str, Sequence[Any]]:
         """The values with which attributes take part in pairs."""
-        return {n: self.attributes[n].pair_values(batch.columns[n]) for n in self.paired}
+        columns, missing = batch.columns, [None] * batch.size
+        return {n: self.attributes[n].pair_values(columns.get(n, missing)) for n in self.paired}
+
+    def paired_tables(self, counts: Counts, classes: Sequence[Label]) -> dict[str, Any]:
+        """The counts of those values."""
+        return {n: self.attributes[n].pair_table(counts.tables[n], classes) for n in self.paired}
 
     def _pair_up(self, names: set[str]) -> None:
         if len(names) > MOST_PAIRED:
             raise BadEvent("too-large", f"aode takes up to {MOST_PAIRED} categories")
         self.paired = sorted(names)
         self.pairs = [Pair(*both) for both in combinations(self.paired, 2)]
-        share = self.schema.limits.pairs // max(1, len(self.pairs))
-        for pair in self.pairs:
-            self.counts.table(pair.name, PairCounts).limit = share
+        if self.paired:
+            table = self.counts.table(PAIRS, PairCounts)
+            table.attributes = self.paired
+            table.limit = self.schema.limits.pairs // max(1, len(self.pairs))
 
     def _with_pairs(self, values: Values) -> Values:
-        alone = self.paired_values(values)
-        return values | {pair.name: (alone[pair.first], alone[pair.second]) for pair in self.pairs}
+        if not self.pairs:
+            return values
+        return values | {PAIRS: tuple(self.paired_values(values).values())}
 
     def _learn_all(self, batch: Batch) -> tuple[Counts, Refusals]:
         if refused := self._refuse_excess_classes(batch):
             batch = batch.select([row for row in range(batch.size) if row not in refused])
-        alone = self.paired_columns(batch)
-        pairs = {p.name: list(zip(alone[p.first], alone[p.second])) for p in self.pairs}
+        pairs = {PAIRS: list(zip(*self.paired_columns(batch).values()))} if self.pairs else {}
         delta = self.counts.add_batch(replace(batch, columns=batch.columns | pairs))
         delta.classes_full = bool(refused)
         return delta, refused

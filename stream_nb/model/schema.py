@@ -13,7 +13,6 @@ from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.attributes import Attribute, AttributeSetting
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting import new_counts
-from stream_nb.model.tables import PairCounts, Table
 
 MOST_PAIRED = 64
 
@@ -83,10 +82,6 @@ class Schema(Strict):
 
     def new_counts(self) -> Counts:
         return new_counts(self.half_life)
-
-    def table_kind(self, name: str) -> type[Table]:
-        """The type of the table with this name, which is an attribute's or a pair's."""
-        return self.attributes[name].table if name in self.attributes else PairCounts
 
     def stored(self) -> dict[str, Any]:
         """As JSON. Defaults are left out, so that a new setting changes no existing id."""

@@ -13,9 +13,9 @@ from stream_nb.model.attributes import Attribute
 from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner
 from stream_nb.model.lift import Prior
-from stream_nb.model.pairs import Pair, PairLifts
+from stream_nb.model.pairs import log_lifts_of_pairs
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import ByClass, Label, as_matrix
+from stream_nb.model.tables import PAIRS, ByClass, Label, Pair, as_matrix
 
 MOST_TERMS = 1000  # fitting costs the cube of their number, and storing the fit its square
 _INDEPENDENT_ATTRIBUTES = 5  # until it is fitted, more attributes are taken to repeat each other
@@ -81,7 +81,7 @@ class TermReader:
             for name in self._attributes
             if (present := counts.tables[name].events_by_class()) not in (None, counts.classes)
         }
-        self._pairs = PairLifts(learner.pairs, self._attributes, self._tables, self.prior)
+        self._learner, self._paired = learner, learner.paired_tables(counts, seen)
 
     def read(self, batch: Batch) -> tuple[Evidence, dict[str, Flags]]:
         """The evidence, and for each attribute and pair the events that it was used for."""
@@ -97,7 +97,8 @@ class TermReader:
                     logs[at + len(lifts)] = np.outer(self._presence[name], used[name])
             at += len(attribute.terms) + 1
         if at < len(self.terms):
-            logs[at:], in_pairs = self._pairs.log_lifts(batch)
+            pairs, columns = self._tables[PAIRS], self._learner.paired_columns(batch)
+            logs[at:], in_pairs = log_lifts_of_pairs(pairs, self._paired, columns, self.prior)
             used |= {term.owner or "": flags for term, flags in zip(self.terms[at:], in_pairs)}
         return Evidence(self.terms, self.prior.classes, logs), used
 

@@ -64,9 +64,10 @@ def answers_of(
 
     A model that may abstain is graded on the answer that it held back.
     """
-    classes, probabilities, shares = scores.classes, scores.probabilities, scores.shares
+    classes, probabilities = scores.classes, scores.probabilities
+    shares = np.broadcast_to(scores.shares, probabilities.shape)
     rows, truths = np.arange(len(labels)), scores.indices_of(labels)
-    winners, majority = scoring.decide_rows(classes, probabilities), int(np.argmax(shares))
+    winners, majority = scoring.decide_rows(classes, probabilities), shares.argmax(axis=1)
     ours = Answers(
         labels,
         list(map(classes.__getitem__, winners.tolist())),
@@ -76,9 +77,9 @@ def answers_of(
     )
     baseline = Answers(
         labels,
-        [classes[majority]] * len(labels),
-        np.where(truths < 0, 0.0, shares[truths]),
-        np.full(len(labels), shares[majority]),
+        list(map(classes.__getitem__, majority.tolist())),
+        np.where(truths < 0, 0.0, shares[rows, truths]),
+        shares[rows, majority],
         truths == majority,
     )
     return ours, baseline

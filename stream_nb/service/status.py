@@ -144,7 +144,7 @@ def model_summary(store: ModelStore) -> ModelSummary:
         "classes": len(counts.classes),
         "values": sum(map(len, counts.tables.values())),
         "age_seconds": store.time and max(0.0, round(time.time() - store.time / 1000, 1)),
-        "over_limit": {name: t.over_limit for name, t in counts.tables.items() if t.over_limit},
+        "over_limit": counts.over_limit(),
         "class_limit_reached": counts.classes_full,
     }
 

@@ -11,6 +11,7 @@ from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
+from stream_nb.model.tables import PAIRS
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import as_batch, counts, trained
@@ -52,7 +53,7 @@ def test_pair_tables_stop_growing_at_their_limit():
     model = Learner(Schema(attributes=kinds, model="aode", limits={"pairs": 60}))
     for number in range(500):
         model.learn_one(dict.fromkeys(kinds, str(number)), "a")
-    assert sum(len(model.counts.tables[pair.name]) for pair in model.pairs) == 60
+    assert len(model.counts.tables[PAIRS]) == 60
 
 
 def test_rivers_checks_pass():

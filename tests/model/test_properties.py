@@ -11,6 +11,7 @@ from stream_nb.formats.counts import StoredCounts
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
+from stream_nb.model.prequential import reach_in_turn, score_in_turn
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from tests.support.models import as_batch, counts, trained
@@ -105,3 +106,23 @@ def test_counts_survive_storage_exactly(examples):
     original = counts(trained(examples, attributes=ATTRIBUTES))
     stored = StoredCounts.of(original).model_dump_json()
     assert StoredCounts.model_validate_json(stored).counts(SCHEMA) == original
+
+
+@given(examples, st.randoms(), st.sampled_from([0.3, 2, 50]), st.sampled_from([0.5, 1.0]))
+def test_scoring_in_turn_is_testing_then_training_one_by_one(examples, random, half_life, alpha):
+    kinds = {name: ATTRIBUTES[name] for name in ("colour", "shape", "size", "weight")}
+    schema = Schema(label="y", attributes=kinds, half_life=half_life, time="t")
+    model, scoring = Model(schema), Scoring(alpha=alpha)
+    sizes = [None, 1000, 1000.5, 1003, 990.25]
+    timed = [
+        (x | {"t": t / 4 + random.randrange(3), "size": random.choice(sizes)}, y)
+        for t, (x, y) in enumerate([({"colour": "red"}, y) for y in "abc"] + examples)
+    ]
+    batch = as_batch(schema, timed)
+    model.learner.learn(batch[:3])
+    assert reach_in_turn(model, scoring, batch, 3) == len(examples)
+    scores = score_in_turn(model, scoring, batch[3:])
+    for row, in_turn in enumerate(scores.probabilities, 3):
+        single = model.probabilities(batch.values(row), scoring)
+        assert list(single.values()) == pytest.approx(in_turn, abs=1e-5)
+        model.learner.learn_one(batch.values(row), batch.labels[row], batch.time(row))

@@ -15,6 +15,7 @@ from stream_nb.formats.events import Event
 from stream_nb.formats.predictions import to_json
 from stream_nb.formats.reader import EventReader
 from stream_nb.model.batch import Values
+from stream_nb.model.cautions import looking_like_ids
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -146,8 +147,9 @@ def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows
         log.warning("%s", warning)
     if scoring.positive is not None and scoring.positive_place(model.classes()) is None:
         log.warning("No row has the positive class %r.", scoring.positive)
-    for name, table in model.counts.tables.items():
-        if table.over_limit:
-            log.warning("%s: %d values over the limit counted as missing.", name, table.over_limit)
+    for warning in looking_like_ids(model.schema, model.counts).values():
+        log.warning("%s", warning)
+    for name, values in model.counts.over_limit().items():
+        log.warning("%s: %d values over the limit counted as missing.", name, values)
     if bad.count:
         log.warning("Evaluated %d rows, and left out %d bad ones.", report["events"], bad.count)

@@ -10,13 +10,19 @@ import numpy as np
 from stream_nb.common.arrays import Flags, Floats, factorize
 from stream_nb.common.values import canonical, canonical_column
 from stream_nb.model.attributes.base import Attribute, Learned
-from stream_nb.model.attributes.frequencies import describe_frequencies, log_frequencies, smoothing
+from stream_nb.model.attributes.frequencies import (
+    describe_frequencies,
+    log_frequencies,
+    log_shares_matrix,
+    smoothing,
+)
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
 from stream_nb.model.lift import Prior
-from stream_nb.model.tables import Label, ValueCounts
+from stream_nb.model.past import Past, RunningEvidence
+from stream_nb.model.tables import Label, ValueCounts, as_matrix
 
 
-class Discrete(Attribute):
+class Discrete(Attribute, RunningEvidence):
     """An attribute with one value out of a set."""
 
     table = ValueCounts
@@ -30,6 +36,20 @@ class Discrete(Attribute):
         self, table: ValueCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         return _by_value(table, values, classes, smoothing(table, classes, alpha))
+
+    def running_evidence(
+        self, table: ValueCounts, values: Sequence[Any], past: Past, alpha: float
+    ) -> Floats:
+        distinct, codes = factorize(values)
+        stored, known = table.lookup(distinct, past.classes)
+        present = np.array([value is not None for value in distinct])[codes]
+        is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+        is_new = present & is_first & ~known[codes]
+        counts = past.sums(stored[codes], present, codes)
+        totals = past.sums(as_matrix([table.totals], past.classes), present)
+        sizes = np.maximum(1, len(table) + is_new.cumsum())[:, None]
+        logs = log_shares_matrix(counts, totals, sizes, alpha)
+        return np.where((present & ~is_new)[:, None], logs, 0.0)
 
     def log_lifts(
         self, table: ValueCounts, values: Sequence[Any], prior: Prior

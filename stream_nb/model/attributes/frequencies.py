@@ -5,7 +5,7 @@ from math import inf, log
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats
+from stream_nb.common.arrays import Floats, Indices
 from stream_nb.model.attributes.base import Learned
 from stream_nb.model.tables import Frequencies, Label, as_matrix
 
@@ -34,7 +34,9 @@ def log_shares(
     return logs
 
 
-def log_shares_matrix(counts: Floats, totals: Floats, distinct: int, alpha: float) -> Floats:
+def log_shares_matrix(
+    counts: Floats, totals: Floats, distinct: int | Indices, alpha: float
+) -> Floats:
     """`log_shares` for many rows."""
     totals = totals + alpha * distinct
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -12,10 +12,12 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import LARGEST_NUMBER, is_missing, require_scalar
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_moments
+from stream_nb.model.past import Past, RunningEvidence
 from stream_nb.model.tables import Label, Moments, Sums
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 VARIANCE_FLOOR = 1e-9  # as a share of the attribute's overall variance
+_ROUNDING = 1e-12
 
 X = TypeVar("X", float, Floats)
 
@@ -62,7 +64,7 @@ def _to_float(raw: Any) -> float:
 
 
 @dataclass(frozen=True)
-class Number(Numeric):
+class Number(Numeric, RunningEvidence):
     kind: Literal["number"] = "number"
 
     table = Moments
@@ -95,6 +97,29 @@ class Number(Numeric):
             for column, gaussian in enumerate(fitted):
                 evidence[:, column] = np.where(used, log_density(numbers, *gaussian), 0.0)
         return evidence, used
+
+    def running_evidence(
+        self, table: Moments, values: Sequence[Any], past: Past, alpha: float
+    ) -> Floats:
+        """`gaussians`, from sums in floats. They are taken around a recent mean, for precision."""
+        numbers, stored = np.array(values, float), list(map(table.of, past.classes))
+        present, overall = ~np.isnan(numbers), Sums(*map(sum, zip(*stored)))
+        centre = overall.mean if overall.n else numbers[present.argmax()] if present.any() else 0.0
+        x = np.where(present, numbers - centre, 0.0)
+        counts, means, variances = np.array([(s.n, s.mean, s.variance) for s in stored], float).T
+        with np.errstate(all="ignore"):
+            n = past.sums(counts, present)
+            total = past.sums(counts * (means - centre), x)
+            squares = past.sums(counts * (variances + (means - centre) ** 2), x * x)
+            all_n, all_total, all_squares = (s.sum(axis=1)[:, None] for s in (n, total, squares))
+            all_mean = all_total / all_n
+            all_variance = all_squares / all_n - all_mean**2
+            mean = np.where(n > 0, total / n, all_mean)
+            variance = (squares - total * mean + alpha * all_variance) / (n + alpha)
+            variance = np.maximum(variance, VARIANCE_FLOOR * all_variance)
+            logs = -0.5 * (np.log(math.tau * variance) + (x[:, None] - mean) ** 2 / variance)
+            has_varied = all_variance > _ROUNDING * all_squares / all_n
+        return np.where(present[:, None] & has_varied, logs, 0.0)
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
         overall = Sums(*map(sum, zip(*map(baseline.table.of, baseline.classes))))

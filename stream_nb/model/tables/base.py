@@ -39,6 +39,13 @@ class Table(ABC):
     def is_empty(self) -> bool:
         return not (len(self) or self.over_limit)
 
+    def over_limit_by_name(self, name: str) -> Mapping[str, int]:
+        """`over_limit` if there is any, under the table's name or those of its parts."""
+        return {name: self.over_limit} if self.over_limit else {}
+
+    def clear_over_limit(self) -> None:
+        self.over_limit = 0
+
     def events_by_class(self) -> Mapping[Label, int] | None:
         """How many events had a value, if this kind of table can tell."""
         return None
@@ -66,6 +73,10 @@ class Table(ABC):
     @abstractmethod
     def add_weight(self, value: Any, label: Label, weight: int, counts: Self) -> None:
         """Count a value `weight` times, except where it was over the limit of `counts`."""
+
+    @abstractmethod
+    def weigh(self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]) -> Self:
+        """What `add_weight` would add for a column of values that this table has just counted."""
 
     @abstractmethod
     def weighted(self, weights: Self) -> Self:

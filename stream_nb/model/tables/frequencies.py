@@ -1,7 +1,7 @@
-"""Tables of frequencies: a row for each value, word or pair of values, and a count by class."""
+"""Tables of frequencies: a row for each value or word, and a count by class."""
 
 from abc import abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from operator import is_not
@@ -18,6 +18,15 @@ Occurrences = Mapping[tuple[Key, Label], int]
 
 _UNKNOWN: ByClass = {}
 _FEW_CLASSES = 4  # with more, most of a row's counts are zero, and it is quicker to skip those
+_LARGE_TABLE, _MOST_SHARED = 2000, 5000  # rows
+_RARE, _RARE_CLASSES = 8, 3
+
+
+class SharedRow(dict[Label, int]):
+    """The counts of many rare values at once, so it is copied before it is changed.
+
+    Most values of a large table were seen once or twice. A dict for each would triple its memory.
+    """
 
 
 def as_matrix(rows: Sequence[Mapping[Label, int]], classes: Sequence[Label]) -> Floats:
@@ -41,6 +50,7 @@ class Frequencies(Table):
         self._rows: dict[Hashable, ByClass] = {}
         self.totals: ByClass = {}
         """Of all rows, for each class."""
+        self._shared: dict[tuple[Any, ...], SharedRow] = {}
 
     @abstractmethod
     def _keys(self, value: Any) -> Iterable[Key]:
@@ -49,6 +59,12 @@ class Frequencies(Table):
     @abstractmethod
     def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
         """`_keys` of a column, counted by class, in order of first appearance."""
+
+    @abstractmethod
+    def _weighted_cells(
+        self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]
+    ) -> Iterable[tuple[tuple[Key, Label], int]]:
+        """`_keys` of a column, each with its event's class and weight."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -92,8 +108,8 @@ class Frequencies(Table):
     def increase(self, key: Key, label: Label, amount: int) -> None:
         """Change one count, whatever the limit. Zeros and empty rows are dropped."""
         row = self._rows.get(key)
-        if row is None:
-            row = self._rows[key] = {}
+        if row is None or type(row) is SharedRow:
+            row = self._rows[key] = dict(row or ())
         count = row[label] = row.get(label, 0) + amount
         total = self.totals[label] = self.totals.get(label, 0) + amount
         if not total:
@@ -102,6 +118,8 @@ class Frequencies(Table):
             del row[label]
             if not row:
                 del self._rows[key]
+        elif count <= _RARE and len(self._rows) > _LARGE_TABLE and len(row) <= _RARE_CLASSES:
+            self._rows[key] = self._share(row)
 
     def add(self, value: Any, label: Label) -> None:
         for key in self._keys(value):
@@ -148,11 +166,27 @@ class Frequencies(Table):
             if key in counts._rows:
                 self.increase(key, label, weight)
 
+    def weigh(self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]) -> Self:
+        sums: defaultdict[tuple[Key, Label], int] = defaultdict(int)
+        for cell, weight in self._weighted_cells(values, labels, weights):
+            sums[cell] += weight
+        change = type(self)()
+        for (key, label), weight in sums.items():
+            if key in self._rows:
+                change.increase(key, label, weight)
+        return change
+
     def weighted(self, weights: Self) -> Self:
         view = type(self)()
         rows: Any = _WeightedRows(self._rows, weights._rows)
         view._rows, view.totals, view.over_limit = rows, weights.totals, self.over_limit
         return view
+
+    def _share(self, row: ByClass) -> ByClass:
+        counts = tuple(row.items())
+        if counts not in self._shared and len(self._shared) < _MOST_SHARED:
+            self._shared[counts] = SharedRow(row)
+        return self._shared.get(counts, row)
 
 
 class ValueCounts(Frequencies):
@@ -166,6 +200,11 @@ class ValueCounts(Frequencies):
 
     def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
         return {cell: n for cell, n in Counter(zip(values, labels)).items() if cell[0] is not None}
+
+    def _weighted_cells(
+        self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]
+    ) -> Iterable[tuple[tuple[Key, Label], int]]:
+        return zip(zip(values, labels), weights)
 
     def is_possible(self, change: Self, label: Label, events: int) -> bool:
         return self.totals.get(label, 0) <= events and super().is_possible(change, label, events)
@@ -181,23 +220,11 @@ class WordCounts(Frequencies):
         cells = (zip(words, repeat(label)) for words, label in zip(values, labels) if words)
         return Counter(chain.from_iterable(cells))
 
-
-class PairCounts(Frequencies):
-    """An event has two values, v and w, and counts only if neither is missing.
-
-    The row (v, w) counts them together. The rows (v, None) and (None, w) are the marginals.
-    """
-
-    def _keys(self, value: tuple[str | None, str | None]) -> Iterable[Key]:
-        first, second = value
-        return () if first is None or second is None else (value, (first, None), (None, second))
-
-    def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
-        found: dict[tuple[Key, Label], int] = {}
-        for (value, label), events in Counter(zip(values, labels)).items():
-            for key in self._keys(value):
-                found[key, label] = found.get((key, label), 0) + events
-        return found
+    def _weighted_cells(
+        self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]
+    ) -> Iterable[tuple[tuple[Key, Label], int]]:
+        events = zip(values, labels, weights)
+        return (((word, c), weight) for words, c, weight in events for word in words or ())
 
 
 class _WeightedRows(Mapping[Key, ByClass]):

@@ -97,5 +97,18 @@ class Moments(Table):
         scaled = int(value * _SCALE)
         self.increase(label, weight, weight * scaled, weight * scaled * scaled)
 
+    def weigh(self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]) -> Self:
+        by_class: dict[Label, list[int]] = {label: [0, 0, 0] for label in labels}
+        for value, label, weight in zip(values, labels, weights):
+            if value is not None:
+                sums, scaled = by_class[label], int(value * _SCALE)
+                sums[0] += weight
+                sums[1] += (weighted := weight * scaled)
+                sums[2] += weighted * scaled
+        change = type(self)()
+        for label, sums in by_class.items():
+            change.increase(label, *sums)
+        return change
+
     def weighted(self, weights: Self) -> Self:
         return weights

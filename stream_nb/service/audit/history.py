@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats.counts import stored_rows
+from stream_nb.formats.counts import StoredCounts
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
@@ -134,7 +134,6 @@ def _differences(stored: Counts, true: Counts) -> Iterator[str]:
 
 def _cells(counts: Counts) -> dict[str, int]:
     cells = {f"the count of class {label!r}": n for label, n in counts.classes.items()}
-    for name, table in counts.tables.items():
-        for key, row in stored_rows(table):
-            cells |= {f"the count of {name}={key!r} in class {c!r}": n for c, n in row.items()}
+    for name, key, label, amount in StoredCounts.of(counts).each_count():
+        cells[f"the count of {name}={key!r} in class {label!r}"] = amount
     return cells
