@@ -10,19 +10,23 @@ from itertools import islice
 import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions
 
+from benchmarks.workloads import PARTITIONS
 from consumers.cli.views.toml import assignment
 from tests.support import eventually
 from tests.support.kafka import PlainKafka
 from tests.support.project import Project
 
-PARTITIONS = 3
 WARM_UP_SECONDS, TIMED_SECONDS = 1.0, 3.0
 
 
 class Bench:
-    def __init__(self, folder, address):
+    def __init__(self, folder, address, data=None):
         self.folder, self.address, self.kafka = folder, address, PlainKafka(address)
         self._producer = self.kafka.producer(linger_ms=50, queue_buffering_max_messages=0)
+        self.data = data
+        """The folder of data sets, if one was given."""
+        self.reached = {}
+        """The figure that this run gave for each `Target`."""
         self._topics = 0
         self.filled, self.training = cache(self._filled), cache(self._training)
 
@@ -33,6 +37,7 @@ class Bench:
         project.set_kafka(client=client)
         lines = ['label = "y"', assignment("attributes", workload.attributes)]
         lines.append(assignment("calibrate", workload.calibrate))
+        lines += [assignment(*setting) for setting in workload.settings.items()]
         if workload.registry:
             lines.append(assignment("registry", {"url": workload.registry}))
         project.env["STREAM_NB_CONFIG"] = project.write(
@@ -46,9 +51,9 @@ class Bench:
             for topic in own:
                 self.kafka.delete(topic)
 
-    def new_topic(self, **config):
+    def new_topic(self, partitions=PARTITIONS, **config):
         self._topics += 1
-        self.kafka.create(topic := f"input-{self._topics}", PARTITIONS, retention_ms=-1, **config)
+        self.kafka.create(topic := f"input-{self._topics}", partitions, retention_ms=-1, **config)
         return topic
 
     def send(self, topic, events, encode=msgspec.json.encode):
@@ -85,7 +90,7 @@ class Bench:
         ).values()
         return sum(max(0, partition.offset) for partition in found.result().topic_partitions)
 
-    def rate(self, service, group, backlog):
+    def rate(self, service, group, backlog, warm_up=WARM_UP_SECONDS):
         """Events a second from one commit to a later one, as the group's offsets show them."""
         commits = []
 
@@ -94,7 +99,7 @@ class Bench:
             done = self.committed(group)
             if done > (commits[-1][1] if commits else 0):
                 commits.append((time.monotonic(), done))
-            warm = [commit for commit in commits if commit[0] >= commits[0][0] + WARM_UP_SECONDS]
+            warm = [commit for commit in commits if commit[0] >= commits[0][0] + warm_up]
             over = done >= backlog or (len(warm) > 1 and warm[-1][0] - warm[0][0] >= TIMED_SECONDS)
             return over and (warm if len(warm) > 2 else commits)
 
@@ -102,7 +107,8 @@ class Bench:
         return (last - first) / (ended - began)
 
     def _filled(self, workload, size):
-        self.send(topic := self.new_topic(), workload.events(size, seed=2), workload.encode)
+        topic = self.new_topic(workload.partitions)
+        self.send(topic, workload.events(size, seed=2), workload.encode)
         return topic
 
     def _training(self, workload):

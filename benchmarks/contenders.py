@@ -1,87 +1,141 @@
 """Those who race: how each is started, and how its output is checked."""
 
 import json
-import subprocess
-import sys
+import math
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
-from benchmarks.bench import PARTITIONS
-from benchmarks.workloads import GAUSSIAN, TEXT, WIDE, Workload
+from benchmarks.bench import WARM_UP_SECONDS
+from benchmarks.programs import program
+from benchmarks.workloads import GAUSSIAN, PARTITIONS, TEXT, WIDE, Workload
 from stream_nb import NaiveBayes
 from tests.support import ROOT, eventually
 
-QUIX = ("quixstreams==3.28.1", "river==0.27.0", "msgspec")
 CHECKED_EVENTS = 100
+_JAVA_WARM_UP_SECONDS = 6.0  # it compiles its hot code as it runs
+_CLIENTS = {
+    "confluent": "confluent-kafka",
+    "kafka_python": "kafka-python",
+    "quix": "Quix Streams",
+    "streams": "Kafka Streams",
+}
+_MODELS = {
+    "stream-nb": "**stream-nb**",
+    "river": "River",
+    "RiverMany": "River, `predict_proba_many`",
+    "vowpal": "Vowpal Wabbit",
+    "Dicts": "Plain dicts",
+    "java": "The same model in Java",
+    "": "The limit",
+}
 
 
 @dataclass(frozen=True)
 class Contender:
     workload: Workload
     task: str
-    """score, copy, test-then-train or learn."""
+    """score, copy, ready-made, test-then-train or learn."""
     loop: str
     model: str = "stream-nb"
+
+    @property
+    def who(self):
+        return _MODELS[self.model]
+
+    @property
+    def client(self):
+        return _CLIENTS[self.loop]
 
     @contextmanager
     def started(self, bench, size):
         """Yields its process, its group and its project."""
         topic, ours = bench.filled(self.workload, size), self.model == "stream-nb"
-        file, model = bench.training(self.workload)
-        topics = (
-            {"unlabeled": topic, "model": model} if self.task == "score" else {"labeled": topic}
-        )
+        topics = {"labeled": topic}
+        if self.task == "score":
+            topics = {"unlabeled": topic, "model": bench.training(self.workload)[1]}
         with bench.project(self.workload, self.loop.replace("_", "-"), **topics) as project:
             if not ours:
-                yield self._start_peer(project, topic, file), project.name, project
+                yield self._start_peer(bench, project, topic), project.name, project
             elif self.task == "score":
                 yield project.start("scorer"), project.topic("scorer"), project
             else:
                 yield project.start("trainer"), project.topic("model.trainer"), project
 
     def rate(self, bench):
+        warm_up = _JAVA_WARM_UP_SECONDS if self.model == "java" else WARM_UP_SECONDS
         with self.started(bench, self.workload.backlog) as (service, group, _):
-            return bench.rate(service, group, self.workload.backlog)
+            return bench.rate(service, group, self.workload.backlog, warm_up)
 
     def check(self, bench):
+        """Raises `Missing` if this machine cannot run it."""
         events = {event["id"]: event for event in self.workload.events(CHECKED_EVENTS, seed=2)}
-        with self.started(bench, CHECKED_EVENTS) as (service, group, project):
-            eventually(lambda: service.process.poll() or bench.committed(group) == len(events), 180)
-            assert service.process.poll() is None, service.log
-            service.stop()
+        with self._finished(bench) as project:
             outputs = project.predictions()
             if self.task in ("test-then-train", "learn"):
                 learned = outputs[-1] if outputs else project.json("model")
                 assert learned["classes"] == Counter(event["y"] for event in events.values())
-                return
-            reference = _calibrated(project) if self.workload.calibrate else _plain(self.workload)
-        assert sorted(output["id"] for output in outputs) == sorted(events)
-        for output in outputs if self.task == "score" else ():
-            # River smooths no variance and skips no unseen word, so there it only comes close.
-            tolerance = (
-                0.05 if self.model == "river" and self.workload in (GAUSSIAN, TEXT) else 1e-9
-            )
-            expected = reference.predict_proba_one(_x(events[output["id"]]))
-            assert abs(output["probabilities"]["yes"] - expected["yes"]) < tolerance, (self, output)
+            elif self.task == "ready-made":
+                assert outputs == [json.loads(_ready_made(bench, self.workload))] * len(events)
+            else:
+                assert sorted(output["id"] for output in outputs) == sorted(events)
+            if self.task == "score":
+                answers = [(events[output["id"]], output["probabilities"]) for output in outputs]
+                self._check_answers(project, answers)
 
-    def _start_peer(self, project, topic, file):
+    @contextmanager
+    def _finished(self, bench):
+        """Yields its project, once it has read a few events."""
+        with self.started(bench, CHECKED_EVENTS) as (service, group, project):
+            process = service.process
+            eventually(lambda: process.poll() or bench.committed(group) == CHECKED_EVENTS, 180)
+            assert process.poll() is None, service.log
+            service.stop()
+            yield project
+
+    def _check_answers(self, project, answers):
+        if self.model == "vowpal":  # another model, so it only has to beat the classes' shares
+            labels = Counter(e["y"] for e in self.workload.events(self.workload.training, seed=1))
+            lifts = (found[e["y"]] * labels.total() / labels[e["y"]] for e, found in answers)
+            assert sum(map(math.log, lifts)) > 0, self
+            return
+        reference = _calibrated(project) if self.workload.calibrate else _plain(self.workload)
+        # River smooths no variance and skips no unseen word, so there it only comes close.
+        tolerance = 0.05 if self.model == "river" and self.workload in (GAUSSIAN, TEXT) else 1e-9
+        for event, found in answers:
+            for label, expected in reference.predict_proba_one(_x(event)).items():
+                assert abs(found[label] - expected) < tolerance, (self, event, found)
+
+    def _start_peer(self, bench, project, topic):
+        command = program(self.loop, self.model)
         project.kafka.create(project.topic("predictions"), PARTITIONS)
         job = {
             "address": project.address,
             "group": project.name,
             "input": topic,
             "output": project.topic("predictions"),
-            "training": file,
+            "training": bench.training(self.workload)[0],
             "attributes": self.workload.attributes,
-            "batch": 10 if self.workload is WIDE else 500 if self.model == "river" else 5000,
+            "batch": 10 if self.workload is WIDE else 5000,
             **{name: getattr(self, name) for name in ("task", "loop", "model")},
         }
+        if self.model in ("river", "vowpal"):  # so that a batch does not outlast a transaction
+            job["batch"] = min(job["batch"], 500)
+        if self.task == "ready-made":
+            job["prediction"] = _ready_made(bench, self.workload)
         project.env["PYTHONPATH"] = str(ROOT)
-        python = _python_with_quix() if self.loop == "quix" else sys.executable
-        return project.start(json.dumps(job), program=(python, "-m", "benchmarks.peers"))
+        return project.start(json.dumps(job), program=command)
+
+
+@cache
+def _ready_made(bench, workload):
+    """The scorer's own prediction of median size, with an id and an offset from the backlog."""
+    with Contender(workload, "score", "confluent")._finished(bench) as project:
+        predictions = sorted(project.predictions(), key=lambda each: len(json.dumps(each)))
+    prediction, number = predictions[len(predictions) // 2], workload.backlog // 6
+    prediction["id"], prediction["source"]["offset"] = f"e2-{number}", number // PARTITIONS
+    return json.dumps(prediction, separators=(",", ":"))
 
 
 def _x(event):
@@ -98,18 +152,7 @@ def _calibrated(project):
 
 @cache
 def _plain(workload):
-    model = NaiveBayes(workload.attributes)
+    model = NaiveBayes(workload.attributes, **workload.settings)
     for event in workload.events(workload.training, seed=1):
         model.learn_one(_x(event), event["y"])
     return model
-
-
-@cache
-def _python_with_quix():
-    """Quix Streams pins other versions than ours, so it gets an environment of its own."""
-    python = Path(sys.prefix, "quix", "bin", "python")
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", *QUIX]
-    subprocess.run([python, *install], check=True)
-    return str(python)

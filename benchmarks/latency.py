@@ -6,17 +6,19 @@ import msgspec
 import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.bench import PARTITIONS
 from benchmarks.tables import print_table, spread
-from benchmarks.workloads import PASSENGERS
+from benchmarks.targets import Target
+from benchmarks.workloads import PARTITIONS, PASSENGERS
 
 _SECONDS, _WARM_UP_EVENTS = 12, 3000
+_TARGET = Target("Event to prediction at 1,000 a second: p99, ms", 50, is_ceiling=True)
 
 
 def latency(bench, repeats):
     for _ in range(2):  # Java compiles the broker's code for transactions only after thousands
         _delays(bench)
     runs = [_delays(bench) for _ in range(repeats)]
+    bench.reached[_TARGET] = np.median([np.percentile(events, 99) for events, _ in runs])
     rows = [
         [name, *(spread([np.percentile(run[at], share) for run in runs]) for share in (50, 99))]
         for at, name in enumerate(

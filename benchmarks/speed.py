@@ -11,17 +11,21 @@ from benchmarks import throughput
 from benchmarks.avro import avro
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibrated
+from benchmarks.chosen import chosen
+from benchmarks.forgetting import forgetting
 from benchmarks.growth import memory, restart, width
 from benchmarks.joining import joiner
 from benchmarks.latency import latency
 from benchmarks.library import library
 from benchmarks.rest import rest
+from benchmarks.targets import print_targets
 from benchmarks.waits import demo, evaluate, seed, takeover
 from stream_nb.broker.node import Node, free_port
 from tests.support.project import QUICK_BROKER
 
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
+    **{part.__name__: part for part in (forgetting, chosen)},
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
     **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, seed, demo)},
 }
@@ -31,6 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--data", type=Path, metavar="DIR", help="has telco.csv and banking.csv")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}")
@@ -42,9 +47,10 @@ def main():
             Path(folder, "broker"), free_port(), QUICK_BROKER | {"log.segment.delete.delay.ms": 0}
         )
         with node.running():
-            bench = Bench(Path(folder), node.address)
+            bench = Bench(Path(folder), node.address, args.data)
             for part in args.parts or PARTS:
                 PARTS[part](bench, args.repeats)
+    print_targets(bench.reached)
 
 
 if __name__ == "__main__":

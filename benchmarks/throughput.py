@@ -4,19 +4,31 @@ import sys
 from statistics import median
 
 from benchmarks.contenders import Contender
+from benchmarks.programs import Missing
 from benchmarks.tables import print_table, spread
+from benchmarks.targets import Target
 from benchmarks.workloads import BINNED, GAUSSIAN, PASSENGERS, TEXT, WIDE
 
-_LOOPS = {"confluent": "confluent-kafka", "kafka_python": "kafka-python", "quix": "Quix Streams"}
-_MODELS = {"stream-nb": "**stream-nb**", "river": "River", "Dicts": "Plain dicts", "": "The limit"}
+READY_MADE = Contender(PASSENGERS, "ready-made", "confluent", "")
+COPY = Contender(PASSENGERS, "copy", "confluent", "")
+DICTS = Contender(PASSENGERS, "score", "confluent", "Dicts")
+TARGETS = {
+    READY_MADE: Target("Passenger scorer ÷ the loop that writes a ready-made prediction", 0.7),
+    COPY: Target("Passenger scorer ÷ the loop that copies events", 0.5),
+    DICTS: Target("Passenger scorer ÷ the hand-written loop over dicts", 3),
+}
 
 RACES = {
     "scorer": [
         Contender(PASSENGERS, "score", "confluent"),
-        Contender(PASSENGERS, "copy", "confluent", ""),
+        READY_MADE,
+        COPY,
+        DICTS,
+        Contender(PASSENGERS, "score", "streams", "java"),
+        Contender(PASSENGERS, "score", "confluent", "vowpal"),
+        Contender(PASSENGERS, "score", "confluent", "RiverMany"),
         Contender(PASSENGERS, "score", "confluent", "river"),
         Contender(PASSENGERS, "score", "quix", "river"),
-        Contender(PASSENGERS, "score", "confluent", "Dicts"),
     ],
     "kafka-python": [
         Contender(PASSENGERS, "score", "kafka_python"),
@@ -43,8 +55,7 @@ RACES = {
 
 def take_turns(bench, repeats, contenders):
     """Each one's rates. They take turns, so that a slow spell hits them alike."""
-    for contender in contenders:
-        contender.check(bench)
+    contenders = [contender for contender in contenders if _checked(bench, contender)]
     rates = {contender: [] for contender in contenders}
     for turn in range(repeats):
         print(f"{contenders[0].workload.name}: turn {turn + 1} of {repeats}", file=sys.stderr)
@@ -53,21 +64,24 @@ def take_turns(bench, repeats, contenders):
     return rates
 
 
-def race(bench, repeats, contenders):
+def race(bench, repeats, contenders, targets=TARGETS):
     """The first contender is ours."""
     rates = take_turns(bench, repeats, contenders)
-    ours = median(rates[contenders[0]])
+    ratios = {c: median(rates[contenders[0]]) / median(r) for c, r in rates.items()}
+    bench.reached |= {targets[c]: ratio for c, ratio in ratios.items() if c in targets}
     print_table(
         ["Workload", "Task", "Who", "Client", "Events a second", "Ours ÷ this"],
         (
-            [
-                c.workload.name,
-                c.task,
-                _MODELS[c.model],
-                _LOOPS[c.loop],
-                spread(r),
-                f"{ours / median(r):,.2f}",
-            ]
+            [c.workload.name, c.task, c.who, c.client, spread(r), f"{ratios[c]:,.2f}"]
             for c, r in rates.items()
         ),
     )
+
+
+def _checked(bench, contender):
+    try:
+        contender.check(bench)
+    except Missing as why:
+        print(f"Leaving out {contender.who} on {contender.client}: {why}.\n")
+        return False
+    return True

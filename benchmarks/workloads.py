@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, count, islice
 from typing import Any
 
@@ -11,6 +11,7 @@ import msgspec
 from stream_nb.offline.passengers import passengers
 
 Event = dict[str, Any]
+PARTITIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,9 @@ class Workload:
     encode: Callable[[Event], bytes] = msgspec.json.encode
     """For the backlog."""
     registry: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Further lines of the configuration."""
+    partitions: int = PARTITIONS
 
     def events(self, size: int | None, seed: int) -> Iterator[Event]:
         chance = random.Random(seed)
@@ -75,7 +79,7 @@ PASSENGERS = Workload(
     dict.fromkeys(("class", "age", "sex"), "category"),
     lambda chance, _: chance.choice(_PEOPLE),
     5000,
-    1_500_000,
+    3_000_000,
 )
 BINNED = _mixed_with(
     "30 mixed, binned", {"kind": "number", "bins": [-1.2, -0.7, -0.3, 0, 0.3, 0.7, 1.2]}

@@ -10,11 +10,24 @@ from benchmarks.peers import loops, models
 REPORT_EVERY = 100
 
 
-def scorer(model, names, job):
-    for line in Path(job["training"]).read_text().splitlines():
-        event = json.loads(line)
-        model.learn_one({name: event[name] for name in names}, event["y"])
+def trained(job):
+    events = list(map(json.loads, Path(job["training"]).read_text().splitlines()))
+    if job["model"] == "vowpal":
+        from benchmarks.peers.vowpal import Vowpal
 
+        model = Vowpal(job["attributes"], events)
+    else:
+        model = untrained(job)
+    for event in events:
+        model.learn_one({name: event[name] for name in job["attributes"]}, event["y"])
+    return model
+
+
+def untrained(job):
+    return getattr(models, job["model"])(job["attributes"])
+
+
+def scorer(model, names):
     def score(event, time):
         x = {name: event[name] for name in names}
         probabilities = model.predict_proba_one(x)
@@ -25,6 +38,23 @@ def scorer(model, names, job):
             "attributes": x,
             "time": time,
         }
+
+    return score
+
+
+def batch_scorer(model, names):
+    def score(events, times):
+        xs = [{name: event[name] for name in names} for event in events]
+        return [
+            {
+                "id": event["id"],
+                "prediction": max(probabilities, key=probabilities.get),
+                "probabilities": probabilities,
+                "attributes": x,
+                "time": time,
+            }
+            for event, x, time, probabilities in zip(events, xs, times, model.predict_rows(xs))
+        ]
 
     return score
 
@@ -47,8 +77,14 @@ def trainer(model, names, job):
 
 
 job = json.loads(sys.argv[1])
-handle = None
-if job["task"] != "copy":
-    model = getattr(models, job["model"])(job["attributes"])
-    handle = (scorer if job["task"] == "score" else trainer)(model, list(job["attributes"]), job)
-getattr(loops, job["loop"])(job, handle)
+loop, names = getattr(loops, job["loop"]), list(job["attributes"])
+if job["task"] == "copy":
+    loop(job, None)
+elif job["task"] == "ready-made":
+    loops.ready_made(job)
+elif job["task"] != "score":
+    loop(job, trainer(untrained(job), names, job))
+elif job["model"] == "RiverMany":
+    loops.confluent_many(job, batch_scorer(trained(job), names))
+else:
+    loop(job, scorer(trained(job), names))

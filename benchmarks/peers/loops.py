@@ -13,6 +13,37 @@ _LIBRDKAFKA_PRODUCER = {"linger.ms": 100, "batch.size": 1_000_000, "retry.backof
 
 
 def confluent(job, handle):
+    output = job["output"]
+    for messages, produce in _confluent_batches(job):
+        for message in messages:
+            value = message.value()
+            if handle:
+                result = handle(json.decode(value), message.timestamp()[1])
+                value = result and json.encode(result)
+            if value:
+                produce(output, value, message.key(), message.partition())
+
+
+def confluent_many(job, handle):
+    """`handle` takes a list of events and a list of their times, and gives a result for each."""
+    output = job["output"]
+    for messages, produce in _confluent_batches(job):
+        events = [json.decode(message.value()) for message in messages]
+        results = handle(events, [message.timestamp()[1] for message in messages])
+        for message, result in zip(messages, results):
+            produce(output, json.encode(result), message.key(), message.partition())
+
+
+def ready_made(job):
+    """Writes the same prediction for each event: the limit for a scorer's output."""
+    output, prediction = job["output"], job["prediction"].encode()
+    for messages, produce in _confluent_batches(job):
+        for message in messages:
+            produce(output, prediction, message.key(), message.partition())
+
+
+def _confluent_batches(job):
+    """Yields messages and `produce`, inside a transaction."""
     from confluent_kafka import Consumer, Producer, TopicPartition
 
     common = {"bootstrap.servers": job["address"], "socket.nagle.disable": True}
@@ -24,18 +55,12 @@ def confluent(job, handle):
     )
     producer.init_transactions()
     consumer.subscribe([job["input"]])
-    produce, output = producer.produce, job["output"]
     while True:
         producer.begin_transaction()
         deadline = time.monotonic() + COMMIT_SECONDS
         while time.monotonic() < deadline:
-            for message in consumer.consume(job["batch"], 0.05):
-                value = message.value()
-                if handle:
-                    result = handle(json.decode(value), message.timestamp()[1])
-                    value = result and json.encode(result)
-                if value:
-                    produce(output, value, message.key(), message.partition())
+            if messages := consumer.consume(job["batch"], 0.05):
+                yield messages, producer.produce
         producer.flush()
         read = consumer.position(consumer.assignment())
         if offsets := [

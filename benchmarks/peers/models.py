@@ -18,6 +18,20 @@ def river(attributes):
     return naive_bayes.CategoricalNB(alpha=1)
 
 
+class RiverMany(naive_bayes.CategoricalNB):
+    """River's batched call, which takes and gives a data frame."""
+
+    def __init__(self, attributes):
+        super().__init__(alpha=1)
+
+    def predict_rows(self, xs):
+        from pandas import DataFrame  # Quix Streams' environment need not have it
+
+        frame = self.predict_proba_many(DataFrame(xs))
+        classes = list(frame.columns)
+        return [dict(zip(classes, row)) for row in frame.to_numpy().tolist()]
+
+
 class Words(naive_bayes.MultinomialNB):
     def learn_one(self, x, y):
         super().learn_one(Counter(x["notes"].lower().split()), y)
