@@ -7,8 +7,9 @@ from typing import Any, Literal
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import is_missing, is_number
-from stream_nb.model.attributes.frequencies import log_shares, smoothing
-from stream_nb.model.attributes.multinomial import Multinomial, sum_by_event
+from stream_nb.model.attributes.frequencies import log_shares
+from stream_nb.model.attributes.multinomial import FEW_CELLS, Multinomial
+from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
 from stream_nb.model.lift import Prior
 from stream_nb.model.tables import Label, WordCounts
 
@@ -45,7 +46,7 @@ class Bag(Multinomial):
     def evidence(
         self, table: WordCounts, value: list[str], classes: Sequence[Label], alpha: float
     ) -> list[float] | None:
-        if not (alpha and len(table)):
+        if not (alpha and len(table)) or len(value) * len(classes) > FEW_CELLS:
             return super().evidence(table, value, classes, alpha)
         logs = (log_shares(r, table.totals, len(table), classes, alpha) for r in table.rows(value))
         return list(map(sum, zip(*logs)))
@@ -53,8 +54,8 @@ class Bag(Multinomial):
     def evidence_column(
         self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
-        weigh = smoothing(table, classes, alpha)
-        return sum_by_event(table, values, classes, weigh, unknown_too=bool(alpha and len(table)))
+        evidence = WordEvidence.log_frequency(table, classes, alpha)
+        return sum_by_event(table, values, classes, evidence, bool(alpha and len(table)))
 
     def log_lifts(
         self, table: WordCounts, values: Sequence[Any], prior: Prior

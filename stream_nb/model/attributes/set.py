@@ -10,7 +10,8 @@ from pydantic_core import from_json
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import canonical
-from stream_nb.model.attributes.multinomial import Multinomial, sum_by_event
+from stream_nb.model.attributes.multinomial import Multinomial
+from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
 from stream_nb.model.lift import Prior
 from stream_nb.model.tables import WordCounts
 
@@ -44,5 +45,5 @@ class Set(Multinomial):
     def log_lifts(
         self, table: WordCounts, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
-        logs, used = sum_by_event(table, values, prior.classes, prior.log_lift)
+        logs, used = sum_by_event(table, values, prior.classes, WordEvidence.log_lift(prior))
         return [logs], used
