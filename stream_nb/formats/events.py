@@ -1,15 +1,19 @@
 """An event is a dict, whatever its codec. A field of it has a name, or a dotted path."""
 
-from collections.abc import Sequence
-from itertools import repeat
+from collections.abc import Collection, Sequence
+from itertools import compress, repeat
 from typing import Any
 
 from msgspec import UNSET
+
+from stream_nb.common.errors import BadEvent
 
 MAX_EVENT_BYTES = 512 * 1024
 Event = dict[str, Any]
 Columns = dict[str, Sequence[Any]]
 """Fields by path, UNSET where absent."""
+Faults = dict[int, BadEvent]
+"""Why some rows of a batch are unusable."""
 
 
 def field(event: Event, path: str, default: Any = None) -> Any:
@@ -31,3 +35,16 @@ def columns_of(events: Sequence[Event], paths: Sequence[str]) -> Columns:
         return list(map(getter, events, repeat(path), repeat(UNSET)))
 
     return {path: column(path) for path in paths}
+
+
+def without(column: Sequence[Any], rows: Collection[int]) -> Sequence[Any]:
+    """
+    >>> without("abcd", {1, 3})
+    ['a', 'c']
+    """
+    if not (rows and column):
+        return column
+    stays = [True] * len(column)
+    for row in rows:
+        stays[row] = False
+    return list(compress(column, stays))

@@ -1,7 +1,6 @@
 """Reading many records at once, by column."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
@@ -11,8 +10,10 @@ from msgspec import UNSET
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical_column
-from stream_nb.formats.events import Columns, Event, columns_of
+from stream_nb.formats.columns import ColumnReader
+from stream_nb.formats.events import Columns, Event, Faults, columns_of, without
 from stream_nb.formats.headers import DONE_HEADER, RETRACT_HEADER, with_header
+from stream_nb.formats.keys import KEY
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.source import PLAIN_JSON, EventSource, Part
 from stream_nb.model.batch import Batch
@@ -82,83 +83,104 @@ class BatchParser:
         self._paths = tuple(dict.fromkeys([*self._echoed, *others, *keep]))
 
     def parse(self, records: Sequence[Record]) -> Parsed:
-        """Only a batch that holds a bad event is checked one by one."""
+        """A bad record costs its batch little: only it is read again, to say what is wrong."""
         if self._source.is_plain:
-            with suppress(BadEvent):
-                fields = self._source.columns(records, self._paths)
-                return self._parse(fields, records, _retractions(records))
-        parts, bad, skipped = self._unpack(records)
-        try:
-            parsed = self._parse_parts(parts)
-        except BadEvent:
-            parsed = self._parse_parts([both for both in parts if self._passes(*both, bad)])
+            fields, faults = self._source.columns(records, self._paths)
+            bad, skipped = [(records[row], faults[row]) for row in sorted(faults)], 0
+            parts: list[Part] = []
+            records = without(records, faults)
+            retractions = _retractions(records)
+        else:
+            records, parts, bad, skipped = self._unpack(records)
+            fields = columns_of([part.event for part in parts], self._paths)
+            retractions = [part.retracts for part in parts]
+        parsed, faults = self._parse(fields, records, retractions)
+        for row, fault in sorted(faults.items()):
+            event = parts[row].event if parts else self._decode(records[row])
+            bad.append((records[row], self._first_fault(event, records[row]) or fault))
+        if faults:
             bad.sort(key=lambda why: (why[0].partition, why[0].offset))
         return replace(parsed, bad=bad, skipped=skipped)
 
     def batch(self, events: Sequence[Event]) -> Batch:
         """For events that are in no record. Raises `BadEvent` unless all are usable."""
         records: list[Any] = [None] * len(events)
-        return self._parse(columns_of(events, self._paths), records, []).batch
+        parsed, faults = self._parse(columns_of(events, self._paths), records, [])
+        if faults:
+            raise faults[min(faults)]
+        return parsed.batch
 
-    def _unpack(self, records: Sequence[Record]) -> tuple[list[tuple[Record, Part]], Rejected, int]:
-        parts: list[tuple[Record, Part]] = []
+    def _unpack(self, records: Sequence[Record]) -> tuple[list[Record], list[Part], Rejected, int]:
+        """The parts, after the record of each."""
+        found: list[tuple[Record, Part]] = []
         bad, skipped = Rejected(), 0
         for record in records:
-            before = len(parts)
+            before = len(found)
             try:
-                parts.extend(zip(repeat(record), self._source.read(record, self.reader)))
-                skipped += len(parts) == before
+                found.extend(zip(repeat(record), self._source.read(record, self.reader)))
+                skipped += len(found) == before
             except BadEvent as error:
                 bad.append((record, error.with_traceback(None)))
-        return parts, bad, skipped
+        return [record for record, _ in found], [part for _, part in found], bad, skipped
 
-    def _passes(self, record: Record, part: Part, bad: Rejected) -> bool:
+    def _decode(self, record: Record) -> Event:
+        event = self._source.codec.decode(record)
+        return event | {KEY: self._source.key(record)} if KEY in self._paths else event
+
+    def _first_fault(self, event: Event, record: Record) -> BadEvent | None:
         try:
-            self.reader.check(part.event, record)
+            self.reader.check(event, record)
         except BadEvent as error:
-            bad.append((record, error.with_traceback(None)))
-            return False
-        return True
-
-    def _parse_parts(self, parts: Sequence[tuple[Record, Part]]) -> Parsed:
-        fields = columns_of([part.event for _, part in parts], self._paths)
-        return self._parse(fields, [r for r, _ in parts], [part.retracts for _, part in parts])
+            return error.with_traceback(None)
+        return None
 
     def _parse(
         self, fields: Columns, records: Sequence[Record], retractions: Sequence[bool]
-    ) -> Parsed:
+    ) -> tuple[Parsed, Faults]:
         attributes, id_field = self._schema.attributes, self.reader.id_field
-        raw = {name: fields[name] for name in attributes}
         filled = {path: _without_gaps(column) for path, column in fields.items()}
-        columns = {name: kind.read_column(filled[name]) for name, kind in attributes.items()}
-        gapped = all(filled[name] is not raw[name] for name in raw)
-        if gapped and (UNSET,) * len(raw) in zip(*raw.values()):
-            raise BadEvent("no-attributes", "an event has none of the attributes")
+        read = ColumnReader()
+        columns = {
+            name: read(filled[name], kind.read, kind.read_column)
+            for name, kind in attributes.items()
+        }
+        if all(filled[name] is not fields[name] for name in attributes):
+            empty = (UNSET,) * len(attributes)
+            rows = enumerate(zip(*(fields[name] for name in attributes)))
+            fault = BadEvent("no-attributes", "an event has none of the attributes")
+            read.faults |= {row: fault for row, raws in rows if raws == empty}
 
         ids = filled[id_field] if id_field else [None] * len(records)
         if not {list, dict}.isdisjoint(map(type, ids)):
-            raise BadEvent("bad-value", "an id is not a single value")
-        batch = Batch(len(records), columns)
+            fault = BadEvent("bad-value", "an id is not a single value")
+            read.faults |= {row: fault for row, raw in enumerate(ids) if type(raw) in (list, dict)}
+        labels, times = [], []
+        if self.reader.labeled:
+            labels = read(filled[self._schema.label or ""], self.reader.read_label, self._labels)
+            times = self._times(filled, records, read)
+
+        def usable(column: Sequence[Any]) -> Any:
+            return without(column, read.faults)
+
+        columns = {name: usable(column) for name, column in columns.items()}
+        batch = Batch(len(records) - len(read.faults), columns)
         if self.reader.labeled:
             batch = replace(
-                batch,
-                labels=self._labels(filled[self._schema.label or ""]),
-                times=self._times(filled, records),
-                retractions=retractions,
+                batch, labels=usable(labels), times=usable(times), retractions=usable(retractions)
             )
-        echoed = {name: fields[name] for name in self._echoed}
-        return Parsed(batch, records, ids, echoed, {path: fields[path] for path in self._keep}, [])
+        echoed, kept = ({n: usable(fields[n]) for n in ns} for ns in (self._echoed, self._keep))
+        return Parsed(batch, usable(records), usable(ids), echoed, kept, []), read.faults
 
     def _labels(self, raws: Sequence[Any]) -> list[Label]:
         found = canonical_column(raws)
         spellings = {label: self.reader.read_label(label) for label in set(found)}
         return list(map(spellings.__getitem__, found))
 
-    def _times(self, fields: Columns, records: Sequence[Record]) -> list[float]:
+    def _times(self, fields: Columns, records: Sequence[Record], read: ColumnReader) -> list[float]:
         if not self._schema.is_timed:
             return []
-        name = self._schema.time_field
-        return list(map(self.reader.read_time, fields[name] if name else repeat(None), records))
+        name, read_time = self._schema.time_field, self.reader.read_time
+        return read.each(map(read_time, fields[name] if name else repeat(None), records))
 
 
 def _retractions(records: Sequence[Record]) -> list[bool]:

@@ -13,7 +13,7 @@ from stream_nb.common.values import canonical
 from stream_nb.formats.codecs.base import Codec
 from stream_nb.formats.codecs.json import JSON
 from stream_nb.formats.envelopes import Change, Envelope
-from stream_nb.formats.events import Columns, Event, field
+from stream_nb.formats.events import Columns, Event, Faults, field, without
 from stream_nb.formats.headers import DONE_HEADER, PREPARED_HEADER, RETRACT_HEADER
 from stream_nb.formats.keys import KEY, key_as_id
 from stream_nb.formats.reader import EventReader
@@ -43,12 +43,20 @@ class EventSource:
         """For a record whose event has been through here, and must not go through again."""
         return () if self.is_plain else ((PREPARED_HEADER, b"true"),)
 
-    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> Columns:
-        """The quick way, for a source that `is_plain`."""
-        columns = self.codec.columns(records, paths)
-        if KEY in paths:
-            columns[KEY] = list(map(self.key, records))
-        return columns
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
+        """The quick way, for a source that `is_plain`. The faulty records are left out."""
+        columns, faults = self.codec.columns(records, paths)
+        if KEY not in paths:
+            return columns, faults
+        keys: list[Any] = []
+        keyless: list[int] = []
+        for row in without(range(len(records)), faults):
+            try:
+                keys.append(self.key(records[row]))
+            except BadEvent as error:
+                faults[row] = error.with_traceback(None)
+                keyless.append(len(keys) + len(keyless))
+        return {path: without(c, keyless) for path, c in columns.items()} | {KEY: keys}, faults
 
     def key(self, record: Record) -> Any:
         if record.key is None:

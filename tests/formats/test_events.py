@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
-from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
-from stream_nb.formats.codecs.json import JSON, decode
-from stream_nb.formats.events import columns_of
+from stream_nb.formats.codecs.base import Codec
+from stream_nb.formats.codecs.json import JSON
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES
@@ -66,17 +65,14 @@ odd = st.tuples(st.sampled_from([b"id", b"other"]), st.sampled_from(ODD)).map(b'
 
 
 @settings(max_examples=300)
-@given(st.lists(odd | as_json, max_size=2))
+@given(st.lists(odd | as_json | labelled, max_size=5))
 def test_the_quick_decoder_gives_what_the_plain_one_does(values):
-    def outcome(read):
-        try:
-            return repr({path: list(column) for path, column in read().items()})
-        except BadEvent as error:
-            return error.reason
+    def outcome(columns, faults):
+        reasons = {row: fault.reason for row, fault in faults.items()}
+        return repr({path: list(column) for path, column in columns.items()}), reasons
 
     paths, records = ["id", "colour", "size"], [Record("", 0, 0, 0, None, v) for v in values]
-    plain = outcome(lambda: columns_of(list(map(decode, values)), paths))
-    assert outcome(lambda: JSON.columns(records, paths)) == plain
+    assert outcome(*JSON.columns(records, paths)) == outcome(*Codec.columns(JSON, records, paths))
 
 
 @pytest.mark.parametrize(

@@ -53,11 +53,11 @@ def test_formats_versions_and_references_mix_in_one_topic(registry, codec, messa
     ]
     records = [record(*each) if by_guid else record(each) for each in written]
     records.append(record(b'{"n": 6}'))
-    columns = codec.columns(records, ["n", "place.city"])
+    columns, _ = codec.columns(records, ["n", "place.city"])
     assert [n for n in columns["n"] if n] == [1, 2, 3, 4, 6]
     assert [city for city in columns["place.city"] if city] == ["Graz", "Linz"]
     asked = len(registry.requests)
-    assert codec.columns(records, ["n"])["n"] == columns["n"]
+    assert codec.columns(records, ["n"])[0]["n"] == columns["n"]
     assert len(registry.requests) == asked
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
-from stream_nb.formats.events import Columns, Event, columns_of
+from stream_nb.formats.events import Columns, Event, Faults, columns_of
 
 
 class Codec(ABC):
@@ -21,6 +21,15 @@ class Codec(ABC):
         except UnicodeError:
             raise BadEvent("bad-key", f"the key {quoted(record.key)} is not UTF-8 text") from None
 
-    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> Columns:
-        """Some fields of many records. A codec may have a quicker way than one by one."""
-        return columns_of(list(map(self.decode, records)), paths)
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
+        """Some fields of the records that hold an event, and why the others do not.
+
+        A codec may have a quicker way than one by one.
+        """
+        events, faults = [], Faults()
+        for row, record in enumerate(records):
+            try:
+                events.append(self.decode(record))
+            except BadEvent as error:
+                faults[row] = error.with_traceback(None)
+        return columns_of(events, paths), faults

@@ -11,7 +11,7 @@ from stream_nb.common.records import Record
 from stream_nb.formats.codecs import json
 from stream_nb.formats.codecs.base import Codec
 from stream_nb.formats.codecs.schemas import Decoder, RegisteredSchema, SchemaId, Schemas
-from stream_nb.formats.events import Columns, Event
+from stream_nb.formats.events import Columns, Event, Faults
 from stream_nb.formats.headers import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 
 _BY_ID, _BY_GUID = b"\x00", b"\x01"
@@ -47,10 +47,12 @@ class Framed(Codec):
         except BadEvent as error:
             raise BadEvent("bad-key", f"in the key, {error}") from None
 
-    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> Columns:
-        if any(map(_is_framed, records)):
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
+        sample = records[:: max(1, len(records) // 4)]
+        if all(map(_is_framed, sample)):  # then it is not worth looking for plain JSON
             return super().columns(records, paths)
-        return json.JSON.columns(records, paths)
+        framed = [row for row, record in enumerate(records) if _is_framed(record)]
+        return json.pick_columns(self, records, paths, framed)
 
     def _read(self, record: Record, header: bytes | None, data: bytes) -> Any:
         json.require_small(data)

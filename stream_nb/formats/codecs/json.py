@@ -1,6 +1,6 @@
 """Plain JSON: one object in each record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -13,24 +13,49 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
 from stream_nb.common.values import is_missing
 from stream_nb.formats.codecs.base import Codec
-from stream_nb.formats.events import MAX_EVENT_BYTES, Columns, Event
+from stream_nb.formats.events import MAX_EVENT_BYTES, Columns, Event, Faults
+
+_LONGEST_PICKED, _MOST_NESTED = 4000, 150
+_SHALLOW = 2 * _MOST_NESTED  # valid JSON of so few bytes cannot nest deeper
 
 
 class Json(Codec):
     def decode(self, record: Record) -> Event:
         return decode(record.value or b"")
 
-    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> Columns:
-        """Flat events are decoded into structs, which is three times as quick as into dicts."""
-        values = [record.value or b"" for record in records]
-        with suppress(DecodeError, UnicodeError):
-            if (picker := _picker(tuple(paths))) and values and _within_limits(values):
-                rows = map(structs.astuple, map(picker.decode, values))
-                return dict(zip(paths, zip(*rows)))
-        return super().columns(records, paths)
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
+        return pick_columns(self, records, paths)
 
 
 JSON = Json()
+
+
+def pick_columns(
+    codec: Codec, records: Sequence[Record], paths: Sequence[str], not_json: Iterable[int] = ()
+) -> tuple[Columns, Faults]:
+    """Flat events are decoded into structs, which is three times as quick as into dicts.
+
+    Only the records that a struct cannot take or vouch for are left to `codec.decode`.
+    """
+    values = [record.value or b"" for record in records]
+    picker, others = _picker(tuple(paths)), {*not_json, *_doubtful(values)}
+    if not picker or 2 * len(others) >= len(values):
+        return Codec.columns(codec, records, paths)
+    for row in others:
+        values[row] = b""  # which the picker refuses
+    rows: list[tuple[Any, ...]] = []
+    faults, picked = Faults(), map(structs.astuple, map(picker.decode, values))
+    while len(rows) + len(faults) < len(values):
+        try:
+            rows.extend(picked)  # it keeps what came before an error, and `picked` goes on after
+        except (DecodeError, UnicodeError):
+            row = len(rows) + len(faults)
+            try:
+                event = codec.decode(records[row])
+                rows.append(tuple(event.get(path, UNSET) for path in paths))
+            except BadEvent as error:
+                faults[row] = error.with_traceback(None)
+    return dict(zip(paths, zip(*rows))) or dict.fromkeys(paths, ()), faults
 
 
 def decode(data: bytes) -> Event:
@@ -89,9 +114,26 @@ def _picker(paths: tuple[str, ...]) -> "json.Decoder[Any] | None":
     return None
 
 
+def _doubtful(values: Sequence[bytes]) -> list[int]:
+    """The rows that may not be `_within_limits`."""
+    if not values or _within_limits(values):
+        return []
+    return [
+        row
+        for row, value in enumerate(values)
+        if not (len(value) <= _SHALLOW and value.isascii()) and not _within_limits([value])
+    ]
+
+
 def _within_limits(values: Sequence[bytes]) -> bool:
     """What a struct does not check in the fields that it skips: Unicode, depth and digits."""
-    longest, text = max(map(len, values)), b" ".join(values)
-    text.decode()
-    nested = text.count(b"{") + text.count(b"[") - len(values) if longest > 300 else 0
-    return longest <= 4000 and nested < 150
+    if (longest := max(map(len, values))) > _LONGEST_PICKED:
+        return False
+    try:
+        (text := b"\0".join(values)).decode()
+    except UnicodeError:
+        return False
+    if longest <= _SHALLOW:
+        return True
+    outermost = text.count(b"\0{") + text.startswith(b"{")
+    return text.count(b"{") + text.count(b"[") - outermost < _MOST_NESTED
