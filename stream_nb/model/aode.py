@@ -6,12 +6,13 @@ Each known value x_i takes a turn as the parent of the others, and the estimates
 """
 
 from collections.abc import Mapping, Sequence
-from math import inf
+from functools import cache, cached_property
+from math import inf, log
 from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.model.attributes.frequencies import log_shares_matrix
 from stream_nb.model.tables import Combinations, Frequencies, Label, PairCounts, as_matrix
 from stream_nb.model.tables.combinations import in_parts, pair_places
@@ -31,8 +32,24 @@ class Aode:
         self._pairs, self._tables, self._classes, self._alpha = pairs, tables, classes, alpha
         self._prior = np.array(prior)
         self._seen = self._prior > -inf
-        self._totals = as_matrix([table.totals for table in tables.values()], classes)
-        self._distinct = np.array([[len(table) or 1] for table in tables.values()])
+
+    def score_one(self, values: Mapping[str, Any]) -> Floats:
+        """log P(c, x) as `score` gives it, in fewer steps unless there is a rare case."""
+        tables, classes, alpha = self._tables, self._classes, self._alpha
+        known = [(name, value) for name, value in values.items() if value in tables[name]]
+        if self._pairs.refused or not (alpha and known and self._seen.all()):
+            joint, _, _ = self.score({n: [value] for n, value in values.items()}, 1, explain=False)
+            return joint.ravel()
+        size, blanks = len(known), [(name, None) for name, _ in known]
+        matrix = self._pairs.matrix(known + blanks, *_parents_and_children(size), classes)
+        counts, totals = matrix.reshape(2, size, size, -1)
+        smoothing = np.array([[alpha * len(tables[name])] for name, _ in known])
+        for place, (name, value) in enumerate(known):  # where the child is the parent: P(c, x_i)
+            table = tables[name]
+            counts[place, place] = [table.count(value, label) for label in classes]
+            totals[place, place] = sum(table.totals.values()) + alpha * len(table) * (len(classes) - 1)
+        by_parent = np.log((counts + alpha) / (totals + smoothing)).sum(axis=1)
+        return np.asarray(np.logaddexp.reduce(by_parent) - log(size))
 
     def score(
         self, columns: Mapping[str, Sequence[Any]], size: int, explain: bool
@@ -46,6 +63,14 @@ class Aode:
             factors, known[:, part] = self._factors(found)
             joint[part] = self._average(factors, known[:, part, None], evidence[:, part])
         return joint, dict(zip(columns, known)), dict(zip(columns, evidence))
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return as_matrix([table.totals for table in self._tables.values()], self._classes)
+
+    @cached_property
+    def _distinct(self) -> Indices:
+        return np.array([[len(table) or 1] for table in self._tables.values()])
 
     def _factors(self, found: Combinations) -> tuple[Floats, Flags]:
         """Logarithms by parent, child, event and class; and which values are known.
@@ -104,3 +129,15 @@ class Aode:
                 )
             joint: Floats = self._prior + np.where(parents, top + np.log(total / parents), 0.0)
         return joint
+
+
+@cache
+def _parents_and_children(size: int) -> tuple[Indices, Indices]:
+    """By parent and child, the row of both values; and then the parent's marginal row.
+
+    A row is two places among one event's values followed by their blanks.
+    """
+    parents, children = np.indices((size, size)).reshape(2, -1)
+    is_first = np.tile(parents < children, 2)
+    parents, others = np.tile(parents, 2), np.concatenate([children, children + size])
+    return np.where(is_first, parents, others), np.where(is_first, others, parents)

@@ -30,8 +30,7 @@ class Bayes:
     def probabilities(self, values: Values) -> dict[Label, float]:
         learner, classes, scores = self._learner, self._classes, self._prior
         if self._aode:
-            columns = {name: [value] for name, value in learner.paired_values(values).items()}
-            scores = self._aode.score(columns, 1, explain=False)[0][0].tolist()
+            scores = self._aode.score_one(learner.paired_values(values)).tolist()
         # In the order of a batch's columns: beside huge evidence, another order rounds otherwise.
         for name in sorted(values, key=learner.places.__getitem__):
             if (value := values[name]) is None or name in learner.paired:

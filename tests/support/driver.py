@@ -1,5 +1,8 @@
 """Runs the real trainer and scorer with no broker: the model topic is a list."""
 
+from itertools import islice
+from consumers.runtime.batches import Batches, BatchSize
+from stream_nb.transport.interface import Reader
 import json
 from collections import Counter
 
@@ -7,6 +10,25 @@ from consumers.trainer import Trainer
 from stream_nb.common.records import Partition, Record
 from stream_nb.service.state.records import Origin
 from stream_nb.service.state.store import ModelStore
+
+
+class Backlog(Reader):
+    """A topic in which `events` wait. They are made only as they are read."""
+
+    def __init__(self, events, topic="input"):
+        self._events, self._place, self._offset = iter(events), Partition(topic, 0), 0
+
+    def poll(self, timeout, limit):
+        values = enumerate(map(_encoded, islice(self._events, limit)), self._offset)
+        records = [Record(*self._place, offset, 0, None, value) for offset, value in values]
+        self._offset += len(records)
+        return records
+
+    def positions(self):
+        return {self._place: self._offset}
+
+    def close(self):
+        pass
 
 
 class Driver:
@@ -41,20 +63,36 @@ class Driver:
         return store
 
     def run(self, kind, events, partition=0, headers=None, time=0, now=1):
-        step = self._trainer
-        if kind is not Trainer:
-            step = kind(self.settings)
-            step.store = self.store()
         place = Partition(kind.role, partition)
-        values = [e if isinstance(e, bytes) else json.dumps(e).encode() for e in events]
         records = [
-            Record(*place, offset, time, None, value, headers)
-            for offset, value in enumerate(values, self._ends[place])
+            Record(*place, offset, time, None, _encoded(event), headers)
+            for offset, event in enumerate(events, self._ends[place])
         ]
         self._ends[place] += len(records)
-        outcome = step.process(records, {place: self._ends[place]}, now)
-        for output in outcome.outputs if kind is Trainer else ():
+        return self._process(self.step(kind), records, {place: self._ends[place]}, now)
+
+    def drain(self, step, events):
+        """The outcomes of a first backlog, in the batches that the commit loop would make."""
+        batches = Batches(Backlog(events, step.role), BatchSize(10), step.most_events)
+        while records := batches.take(0):
+            for batch, positions in batches.starting_with(records):
+                yield self._process(step, batch, positions, now=1)
+
+    def step(self, kind):
+        if kind is Trainer:
+            return self._trainer
+        step = kind(self.settings)
+        step.store = self.store()
+        return step
+
+    def _process(self, step, records, positions, now):
+        outcome = step.process(records, positions, now)
+        for output in outcome.outputs if step is self._trainer else ():
             self.log.append(
                 Record("model", 0, len(self.log), 0, output.key, output.value, output.headers)
             )
         return outcome
+
+
+def _encoded(event):
+    return event if isinstance(event, bytes) else json.dumps(event).encode()

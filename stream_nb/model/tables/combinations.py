@@ -46,6 +46,16 @@ def pair_places(attributes: int) -> tuple[Indices, Indices]:
     return np.triu_indices(attributes, 1)
 
 
+@cache
+def _rows_of_one(values: int) -> tuple[Indices, Indices]:
+    """The rows that one event counts in, as places among its values followed by their blanks."""
+    firsts, seconds = pair_places(values)
+    return (
+        np.concatenate([firsts, firsts, firsts + values]),
+        np.concatenate([seconds, seconds + values, seconds]),
+    )
+
+
 def in_parts(events: int, numbers_each: int) -> Iterator[slice]:
     """Runs of events that are short enough to work on at once."""
     step = max(1, _MOST_NUMBERS // max(1, numbers_each))
@@ -63,6 +73,15 @@ class Cells(NamedTuple):
     classes: Indices
     """Indices into `labels`."""
     amounts: Amounts
+
+    @classmethod
+    def of_one(cls, names: Sequence[str], event: Sequence[Any], label: Label, amount: int) -> Self:
+        """What `Combinations.cells` gives for one event, with less work."""
+        values = [(name, value) for name, value in zip(names, event) if value is not None]
+        firsts, seconds = _rows_of_one(len(values))
+        values += [(name, None) for name, _ in values]
+        classes, amounts = np.zeros(len(firsts), np.intp), as_amounts([amount]).repeat(len(firsts))
+        return cls(values, [label], firsts, seconds, classes, amounts)
 
     def select(self, which: Flags | Indices) -> Self:
         columns = self.firsts, self.seconds, self.classes, self.amounts

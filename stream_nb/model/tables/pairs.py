@@ -16,7 +16,6 @@ from stream_nb.model.tables.combinations import (
     Pair,
     Value,
     in_parts,
-    pair_places,
 )
 from stream_nb.model.tables.sparse import SparseCounts
 
@@ -114,7 +113,11 @@ class PairCounts(Table):
             self.over_limit += factor * amount
 
     def add(self, value: Event, label: Label) -> None:
-        if not self._add_to_held(self.attributes, value, label, 1):
+        if self._add_to_held(cells := Cells.of_one(self.attributes, value, label, 1)):
+            return
+        if max(self._rows.values(), default=0) + 3 <= self.limit:  # a row and its two marginals
+            self.increase(cells)
+        else:
             self.merge(self.tally([value], [label]))
 
     def tally(self, values: Sequence[Event], labels: Sequence[Label]) -> Self:
@@ -152,8 +155,8 @@ class PairCounts(Table):
         )
 
     def add_weight(self, value: Event, label: Label, weight: int, counts: Self) -> None:
-        if not self._add_to_held(counts.attributes, value, label, weight):
-            self.merge(counts.weigh([value], [label], [weight]))
+        if not self._add_to_held(cells := Cells.of_one(counts.attributes, value, label, weight)):
+            self.increase(cells.select(counts._has_rows(cells)))
 
     def weigh(
         self, values: Sequence[Event], labels: Sequence[Label], weights: Sequence[int]
@@ -190,15 +193,9 @@ class PairCounts(Table):
         keys = self._row_keys(cells.values, cells.firsts, cells.seconds)
         return self._counts.has_any(keys, _CLASSES)
 
-    def _add_to_held(self, names: Sequence[str], event: Event, label: Label, amount: int) -> bool:
-        values = [(name, value) for name, value in zip(names, event) if value is not None]
-        (firsts, seconds), size = pair_places(len(values)), len(values)
-        keys = self._row_keys(
-            values + [(name, None) for name, _ in values],
-            np.concatenate([firsts, firsts, firsts + size]),
-            np.concatenate([seconds, seconds + size, seconds]),
-        )
-        return self._counts.add_to_held(keys + self._labels.get(label, _NO_CLASS), amount)
+    def _add_to_held(self, one: Cells) -> bool:
+        keys = self._row_keys(one.values, one.firsts, one.seconds)
+        return self._counts.add_to_held(keys + self._labels.get(*one.labels, _NO_CLASS), one.amounts)
 
     def _fitting(self, cells: Cells, events: Sequence[Event]) -> Flags:
         """Which cells there is room for. Of a pair's new rows, the first to occur are taken."""

@@ -39,13 +39,13 @@ class SparseCounts:
         """For each start, whether some key from there up to `length` further is held."""
         return self._keys[self._keys.searchsorted(starts)] < starts + length
 
-    def add_to_held(self, keys: Indices, amount: int) -> bool:
+    def add_to_held(self, keys: Indices, amounts: Amounts) -> bool:
         """Add to distinct keys, but only if all are held. That is the quick and usual case."""
         places = self._keys.searchsorted(keys)
-        fits = amount == 1 or self._amounts.dtype == object
+        fits = amounts.dtype != object or self._amounts.dtype == object
         if not (fits and (self._keys[places] == keys).all()):
             return False
-        self._amounts[places] += amount
+        self._amounts[places] += amounts
         return True
 
     def add(self, keys: Indices, amounts: Amounts) -> None:
