@@ -17,15 +17,17 @@ from benchmarks.growth import memory, restart, width
 from benchmarks.joining import joiner
 from benchmarks.latency import latency
 from benchmarks.library import library
+from benchmarks.pairs import pairs
 from benchmarks.rest import rest
 from benchmarks.targets import print_targets
+from benchmarks.tenfold import tenfold
 from benchmarks.waits import demo, evaluate, seed, takeover
 from stream_nb.broker.node import Node, free_port
 from tests.support.project import QUICK_BROKER
 
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
-    **{part.__name__: part for part in (forgetting, chosen)},
+    **{part.__name__: part for part in (forgetting, chosen, pairs, tenfold)},
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
     **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, seed, demo)},
 }
@@ -35,7 +37,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="has telco.csv and banking.csv")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="see docs/performance.md")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}")

@@ -47,7 +47,9 @@ class Aode:
         for place, (name, value) in enumerate(known):  # where the child is the parent: P(c, x_i)
             table = tables[name]
             counts[place, place] = [table.count(value, label) for label in classes]
-            totals[place, place] = sum(table.totals.values()) + alpha * len(table) * (len(classes) - 1)
+            totals[place, place] = sum(table.totals.values()) + alpha * len(table) * (
+                len(classes) - 1
+            )
         by_parent = np.log((counts + alpha) / (totals + smoothing)).sum(axis=1)
         return np.asarray(np.logaddexp.reduce(by_parent) - log(size))
 

@@ -1,15 +1,15 @@
 """Runs the real trainer and scorer with no broker: the model topic is a list."""
 
-from itertools import islice
-from consumers.runtime.batches import Batches, BatchSize
-from stream_nb.transport.interface import Reader
 import json
 from collections import Counter
+from itertools import islice
 
+from consumers.runtime.batches import Batches, BatchSize
 from consumers.trainer import Trainer
 from stream_nb.common.records import Partition, Record
 from stream_nb.service.state.records import Origin
 from stream_nb.service.state.store import ModelStore
+from stream_nb.transport.interface import Reader
 
 
 class Backlog(Reader):

@@ -195,7 +195,9 @@ class PairCounts(Table):
 
     def _add_to_held(self, one: Cells) -> bool:
         keys = self._row_keys(one.values, one.firsts, one.seconds)
-        return self._counts.add_to_held(keys + self._labels.get(*one.labels, _NO_CLASS), one.amounts)
+        return self._counts.add_to_held(
+            keys + self._labels.get(*one.labels, _NO_CLASS), one.amounts
+        )
 
     def _fitting(self, cells: Cells, events: Sequence[Event]) -> Flags:
         """Which cells there is room for. Of a pair's new rows, the first to occur are taken."""
