@@ -45,11 +45,9 @@ class Aode:
         counts, totals = matrix.reshape(2, size, size, -1)
         smoothing = np.array([[alpha * len(tables[name])] for name, _ in known])
         for place, (name, value) in enumerate(known):  # where the child is the parent: P(c, x_i)
-            table = tables[name]
+            table, other_cells = tables[name], len(tables[name]) * (len(classes) - 1)
             counts[place, place] = [table.count(value, label) for label in classes]
-            totals[place, place] = sum(table.totals.values()) + alpha * len(table) * (
-                len(classes) - 1
-            )
+            totals[place, place] = sum(table.totals.values()) + alpha * other_cells
         by_parent = np.log((counts + alpha) / (totals + smoothing)).sum(axis=1)
         return np.asarray(np.logaddexp.reduce(by_parent) - log(size))
 
