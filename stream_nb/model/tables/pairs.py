@@ -195,9 +195,8 @@ class PairCounts(Table):
 
     def _add_to_held(self, one: Cells) -> bool:
         keys = self._row_keys(one.values, one.firsts, one.seconds)
-        return self._counts.add_to_held(
-            keys + self._labels.get(*one.labels, _NO_CLASS), one.amounts
-        )
+        keys += self._labels.get(one.labels[0], _NO_CLASS)
+        return self._counts.add_to_held(keys, one.amounts)
 
     def _fitting(self, cells: Cells, events: Sequence[Event]) -> Flags:
         """Which cells there is room for. Of a pair's new rows, the first to occur are taken."""
