@@ -1,5 +1,9 @@
-"""The joiner with a million events waiting: its memory, its restart and its speed."""
+"""The joiner with a million events waiting: its memory, its restart and its speed.
 
+`./run benchmark joiner` runs it. For a shorter run, set JOINER_WAITING to fewer events.
+"""
+
+import os
 import random
 import time
 
@@ -9,7 +13,7 @@ from benchmarks.tables import print_table, spread
 from benchmarks.workloads import PASSENGERS
 from tests.faults.rig import backlog, drained
 
-WAITING = 1_000_000
+WAITING = int(os.environ.get("JOINER_WAITING", "1000000"))
 
 
 def joiner(bench, repeats):
@@ -31,20 +35,29 @@ def joiner(bench, repeats):
         rows.append(["Seconds to rebuild its store", f"{time.monotonic() - began:.1f}"])
         producer = bench.kafka.producer(transactional_id="labels", queue_buffering_max_messages=0)
         producer.init_transactions(60)
-        rates, size = [], WAITING // max(5, repeats)
+        rates, costs, size = [], [], WAITING // max(5, repeats)
         for turn in range(repeats):
             producer.begin_transaction()  # so that the labels all appear at once
             bench.kafka.send(project.topic("labels"), labels[turn * size :][:size], producer)
             producer.commit_transaction(60)
+            before = _cpu_seconds(service)
             seconds, memory = _until_drained(project, service)
+            costs.append(1e9 * (_cpu_seconds(service) - before) / size)
             rates.append(size / seconds)
             peak = max(peak, memory)
         drained(project, "joiner")
         served = project.json("status")["served"]
         assert (served["predictions"], served["labelled"]) == (WAITING, repeats * size)
         assert len(bench.kafka.read(project.topic("labeled"))) == repeats * size
-    rows += [["Labels joined a second", spread(rates)], ["Peak resident memory, MB", f"{peak:.0f}"]]
+    rows.append(["Labels joined a second", spread(rates)])
+    rows.append(["Its processor time for a label, ns", spread(costs)])
+    rows.append(["Peak resident memory, MB", f"{peak:.0f}"])
     print_table([f"Joiner, {WAITING:,} events waiting", ""], rows)
+
+
+def _cpu_seconds(service):
+    times = psutil.Process(service.process.pid).cpu_times()
+    return times.user + times.system
 
 
 def _until_drained(project, service):

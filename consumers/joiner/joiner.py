@@ -92,13 +92,13 @@ class Joiner(Step):
         topics: Mapping[str, Topic],
         max_bytes: int,
         start: Callable[[Partition], int],
-        changelog: Callable[[Partition], Iterable[Record]],
+        changelog: Callable[[Partition], Iterable[Sequence[Record]]],
         accept_copies: bool = False,
     ) -> Offsets:
         """Take over these partitions from the committed checkpoints, and say where each resumes.
 
         `start` gives the offset for an input that was never read. `changelog` gives the records
-        of a partition of the state topic.
+        of a partition of the state topic, in batches.
         """
         checkpoints = owned_checkpoints(partitions, topics, self.committed, start, accept_copies)
         # A store can be kept, unless another joiner has worked on its partition meanwhile.
@@ -112,9 +112,9 @@ class Joiner(Step):
                 self._unwritten.add(partition)
             if checkpoint.role == QUEUE and partition not in self._matchers:
                 matcher = Matcher(self.settings, partition.number, topics["labeled"].size)
-                records = changelog(Partition(topics["joiner_state"].name, partition.number))
+                batches = changelog(Partition(topics["joiner_state"].name, partition.number))
                 progress, is_new = topics["joiner_progress"].name, partition in self._unwritten
-                restore_store(matcher.store, records, checkpoint, progress, is_new)
+                restore_store(matcher.store, batches, checkpoint, progress, is_new)
                 self._matchers[partition] = matcher
         self._intake = Intake(self.settings, topics[QUEUE].size, max_bytes)
         self.watermark = 0  # the old one says nothing about partitions that are new to us
@@ -151,9 +151,8 @@ class Joiner(Step):
         for place, run in groupby(records, attrgetter("topic", "partition")):
             partition = Partition(*place)
             if matcher := self._matchers.get(partition):
-                for record in run:
-                    matcher.add(record.offset, entry_of(record))
-                    outcome.internal += 1
+                matcher.add(entries := {record.offset: entry_of(record) for record in run})
+                outcome.internal += len(entries)
             else:
                 self._enqueue(run, self._checkpoints[partition], now, outcome)
 

@@ -23,9 +23,8 @@ def start_offset(session: Session, partition: Partition) -> int:
     return session.cluster.offsets([partition], session.options.start)[partition]
 
 
-def read_changelog(session: Session, partition: Partition) -> Iterator[Record]:
-    for records in scan_whole(session.cluster, partition, session.keep_alive):
-        yield from records
+def read_changelog(session: Session, partition: Partition) -> Iterator[Sequence[Record]]:
+    return scan_whole(session.cluster, partition, session.keep_alive)
 
 
 def owned_checkpoints(
@@ -74,24 +73,29 @@ def is_written(checkpoint: Checkpoint, committed: Checkpoints) -> bool:
 
 def restore_store(
     store: Store,
-    changelog: Iterable[Record],
+    changelog: Iterable[Sequence[Record]],
     checkpoint: Checkpoint,
     progress_topic: str,
     is_new: bool,
 ) -> None:
     """`is_new` says that the checkpoint is not written yet, as when its topics are copies."""
-    for record in changelog:
-        if not (record.key or b"").isdigit():
-            raise corrupt(record, Damaged("a record that stream-nb did not write"))
-        if not checkpoint.offset:  # state is always committed together with a checkpoint
-            raise StreamNBError(f"{progress_topic} was emptied or re-created. {START_AGAIN}")
-        # A key is an offset of the queue. A zombie may see later ones, from the next owner.
-        if is_new and int(record.key or 0) >= checkpoint.offset:
-            raise StreamNBError(f"{record.topic} is ahead of {progress_topic}. {START_AGAIN}")
-        if record.value is None:
-            store.remove(int(record.key or 0))
-        else:
-            store.put(int(record.key or 0), entry_of(record), record.value)
+    for records in changelog:
+        entries, encoded, removed = {}, {}, []
+        for record in records:
+            if not (record.key or b"").isdigit():
+                raise corrupt(record, Damaged("a record that stream-nb did not write"))
+            if not checkpoint.offset:  # state is always committed together with a checkpoint
+                raise StreamNBError(f"{progress_topic} was emptied or re-created. {START_AGAIN}")
+            # A key is an offset of the queue. A zombie may see later ones, from the next owner.
+            number = int(record.key or 0)
+            if is_new and number >= checkpoint.offset:
+                raise StreamNBError(f"{record.topic} is ahead of {progress_topic}. {START_AGAIN}")
+            if record.value is None:
+                removed.append(number)
+            else:
+                entries[number], encoded[number] = entry_of(record), record.value
+        store.put(entries, encoded)
+        store.remove(removed)  # last, as a number is never used again
 
 
 def entry_of(record: Record) -> Entry:

@@ -29,8 +29,10 @@ class Record(Struct, gc=False):
 
     def header(self, name: str) -> bytes | None:
         """The last header of that name; a header without a value is empty."""
-        values = [value or b"" for key, value in self.headers or () if key == name]
-        return values[-1] if values else None
+        for key, value in reversed(self.headers or ()):
+            if key == name:
+                return value or b""
+        return None
 
 
 class Output(Struct, gc=False):

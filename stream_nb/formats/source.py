@@ -107,7 +107,10 @@ class EventSource:
         """`label` for a record. A part that `retracts` withdraws a label, and needs only its id."""
         value = self.codec.decode(record)
         retracts = record.header(RETRACT_HEADER) is not None
-        if retracts or (event := self.label(value, reader)) is None:
+        event: Event | None
+        if self.is_plain:
+            event = value
+        elif retracts or (event := self.label(value, reader)) is None:
             if (event := self._withdrawn(self.open(value), reader, retracts)) is None:
                 return None
             retracts = True

@@ -43,7 +43,8 @@ class Answers:
     right: Flags
 
     @classmethod
-    def of(cls, answers: Sequence[Answer]) -> Self:
+    def of(cls, answers: Sequence[tuple[Any, Any, float, float]]) -> Self:
+        """From each `Answer`, or from a plain tuple of its fields, which is quicker to make."""
         labels, predictions, of_labels, confidences = zip(*answers) if answers else [()] * 4
         right = np.fromiter(map(eq, labels, predictions), bool, len(labels))
         return cls(labels, predictions, np.array(of_labels), np.array(confidences), right)

@@ -66,12 +66,12 @@ def test_a_joiner_goes_on_from_its_state():
     assert (checkpoints["labels", 0].offset, checkpoints.served().predictions) == (2, 2)
     for number, value in {int(r.key): r.value for r in records("joiner-state")}.items():
         if value:
-            matcher.store.put(number, decode_entry(value), value)
+            matcher.store.put({number: decode_entry(value)}, {number: value})
 
     later = checkpoints["labels", 0].time + 1
     for number, name in enumerate(("11", "12"), 100):
-        matcher.add(number, LateLabel(1, name, later, "Returned", 0, number, None, b""))
-    matcher.add(102, ServedEvent(1, "13", later, {"order": 13}, None, {}))
+        matcher.add({number: LateLabel(1, name, later, "Returned", 0, number, None, b"")})
+    matcher.add({102: ServedEvent(1, "13", later, {"order": 13}, None, {})})
     effects, _ = matcher.take_effects(later)
     learned = Counter()
     for output in effects.outputs:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from itertools import count
+from copy import deepcopy
 from math import log
 
 import pytest
@@ -29,12 +29,12 @@ def late_label(second, label, name="e1", partition=0, offset=0):
     return LateLabel(1, name, 1000 * second, label, partition, offset, b"key", b"original")
 
 
-def join(entries, close_at=0, **joiner):
+def join(entries, close_at=0, batch=100, **joiner):
     """What stands learned, the dead letters, the served figures and how many entries wait."""
     attributes, joiner = {"colour": "category"}, {"window": "10s", **joiner}
     matcher = Matcher(Settings(label="y", attributes=attributes, joiner=joiner), 0, 3)
-    for number, entry in zip(count(), entries):
-        matcher.add(number, entry)
+    for start in range(0, len(entries), batch):
+        matcher.add(dict(enumerate(deepcopy(entries[start : start + batch]), start)))
     matcher.close_windows(1000 * close_at)
     effects, served = matcher.take_effects(now=1)
     learned, state = Counter(), {}
@@ -63,6 +63,36 @@ def test_the_latest_label_wins_in_any_order(order):
     assert (learned, letters, waiting) == ([("red", "b")], [], 0)
     assert (served["graded"], served["accuracy"]) == (1, 0)
     assert served["log_loss"] == pytest.approx(-log(0.2))
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("xy"), st.integers(0, 40), st.sampled_from(["", "a", "b", None])),
+        max_size=20,
+    ),
+    st.integers(2, 20),
+    st.integers(0, 51),
+)
+def test_the_size_of_a_batch_changes_nothing(arrivals, batch, close_at):
+    entries = [
+        served_event(second, f"colour {at}", name)
+        if label == ""
+        else late_label(second, label, name, offset=at)
+        for at, (name, second, label) in enumerate(arrivals)
+    ]
+
+    def outcome(size):
+        learned, letters, served, waiting = join(entries, close_at, size)
+        return learned, [record for record, _ in letters], served, waiting
+
+    assert outcome(batch) == outcome(1)
+
+
+def test_labels_find_their_events_among_more_ids_than_one_query_takes():
+    events = [served_event(0, f"colour {at:03}", f"e{at}") for at in range(600)]
+    labels = [late_label(1, "a", event.id) for event in events]
+    learned, *_ = join(events + labels, batch=600)
+    assert learned == [(event.fields["colour"], "a") for event in events]
 
 
 def test_each_label_grades_its_own_prediction():  # River 1214

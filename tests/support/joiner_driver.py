@@ -31,7 +31,9 @@ class JoinerDriver:
         for record in self.records("joiner_progress"):
             self.joiner.committed.apply(record)
         inputs = [partition for role in Joiner.reads for partition in self.topics[role].partitions]
-        self.positions = self.joiner.own(inputs, self.topics, 10**6, start, self.logs.__getitem__)
+        self.positions = self.joiner.own(
+            inputs, self.topics, 10**6, start, lambda p: [self.logs[p]]
+        )
 
     def send(self, role, value, time, partition=0, headers=None):
         value = value if isinstance(value, bytes) else json.dumps(value).encode()

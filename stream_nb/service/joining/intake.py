@@ -37,7 +37,7 @@ class Intake:
             if record.topic == self._labels
             else self._read_prediction(record)
         )
-        if entry:
+        if entry and not 0 <= entry.time <= now:
             entry.time = max(0, min(entry.time, now + _MOST_AHEAD))
         return entry
 
@@ -51,18 +51,25 @@ class Intake:
     def _read_label(self, record: Record) -> LateLabel | None:
         if (part := self._source.read_label(record, self._events)) is None:
             return None
-        name = required_id(field(part.event, self._id_field), self._id_field)
-        label = None if part.retracts else self._events.label(part.event)
-        version = LATEST_FORMAT if part.retracts else FIRST_FORMAT
-        partition, offset = record.partition, record.offset
-        original = (record.key, record.value or b"", tuple(record.headers or ()))
-        return LateLabel(version, name, record.time, label, partition, offset, *original)
+        event, withdraws = part
+        return LateLabel(
+            LATEST_FORMAT if withdraws else FIRST_FORMAT,
+            required_id(field(event, self._id_field), self._id_field),
+            record.time,
+            None if withdraws else self._events.label(event),
+            record.partition,
+            record.offset,
+            record.key,
+            record.value or b"",
+            tuple(record.headers or ()),
+        )
 
     def _read_prediction(self, record: Record) -> ServedEvent:
         served = self._predictions.read(record)
         for raw in served.attributes.values():
-            for value in raw if isinstance(raw, list) else [raw]:  # a set's value is a list
-                require_scalar(value)
+            if type(raw) is not str:
+                for value in raw if isinstance(raw, list) else [raw]:  # a set's value is a list
+                    require_scalar(value)
         name = required_id(served.id, self._id_field)
         fields = {self._id_field: served.id} | served.attributes
         answer, unlisted = (served.prediction, served.probabilities), served.unlisted_probability

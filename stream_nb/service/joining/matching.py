@@ -1,6 +1,7 @@
 """The joiner's second stage: matching the entries of one queue partition."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from stream_nb.common.errors import BadEvent, quoted
@@ -17,12 +18,15 @@ from stream_nb.service.settings import Settings
 
 _MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # per call, to keep a transaction short
 
+Changes = dict[int, Entry | None]
+"""The latest state of some entries, by number. None is for one that has left the store."""
+
 
 @dataclass
 class Effects:
     outputs: list[Output] = field(default_factory=list)
     rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
-    counters: Counter[str] = field(default_factory=Counter)
+    counters: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     grades: list[Grade] = field(default_factory=list)
 
 
@@ -45,27 +49,31 @@ class Matcher:
         self.graded_at: int | None = None
         """The time under which the served figures will file the grades that are given now."""
 
-    def add(self, number: int, entry: Entry) -> None:
-        """Match an entry, or store it to wait. `number` is its offset in the queue."""
-        events = self.store.near(entry, ServedEvent, self._window)
-        if isinstance(entry, LateLabel) and events:
-            # Where an id was used again, a label is about the latest event before it.
-            number, event = max(events, key=lambda e: (e[1].time <= entry.time, e[1].time))
-            if self._apply_label(event, entry):
-                self._put(number, event)
-        elif isinstance(entry, LateLabel):
-            self._put(number, entry)
-        elif events:
-            self._effects.counters["repeated_ids"] += 1
-        else:
-            self._effects.counters["predictions"] += 1
-            if entry.abstained or self._may_abstain:  # with the setting, a zero is reported too
-                self._effects.counters["abstained"] += entry.abstained
-            early = self.store.near(entry, LateLabel, self._window)
-            for waiting, late in sorted(early, key=lambda e: e[1].rank, reverse=True):
-                self._apply_label(entry, late)
-                self._remove(waiting)
-            self._put(number, entry)
+    def add(self, entries: Mapping[int, Entry]) -> None:
+        """Match each entry in turn, or store it to wait. The keys are offsets in the queue.
+
+        The store is read once before, and written once after.
+        """
+        times = [entry.time for entry in entries.values()]
+        span = min(times, default=0) - self._window, max(times, default=0) + self._window
+        ids = [entry.id for entry in entries.values()]
+        served_ids = [entry.id for entry in entries.values() if isinstance(entry, ServedEvent)]
+        events = self.store.find(ServedEvent, ids, *span)
+        labels = self.store.find(LateLabel, served_ids, *span)
+        changes: Changes = {}
+        for number, entry in entries.items():
+            nearest = self._event_for(entry.time, same_id := events[entry.id])
+            if isinstance(entry, LateLabel):
+                if nearest is None:
+                    changes[number] = labels.setdefault(entry.id, {})[number] = entry
+                elif self._apply_label(same_id[nearest], entry):
+                    changes[nearest] = same_id[nearest]
+            elif nearest is None:
+                self._open(entry, labels[entry.id], changes)
+                changes[number] = same_id[number] = entry
+            else:
+                self._effects.counters["repeated_ids"] += 1
+        self._save(changes, arrived=entries)
 
     def next_closing(self) -> int | None:
         """The earliest time at which a window ends."""
@@ -75,8 +83,9 @@ class Matcher:
     def close_windows(self, watermark: int) -> None:
         """Close the oldest windows that ended before the watermark. Call again for more."""
         ended = self.store.before(watermark - self._window, _MOST_CLOSED, _MOST_CLOSED_BYTES)
-        for number, entry in ended:
-            self._remove(number)
+        if ended:
+            self._save({number: None for number, _ in ended})
+        for _, entry in ended:
             if isinstance(entry, LateLabel):
                 self._reject_unmatched(entry)
             else:
@@ -86,6 +95,27 @@ class Matcher:
         """The outputs and figures gathered since the last call."""
         effects, self._effects = self._effects, Effects()
         return effects, Served.of(effects.counters, effects.grades, now)
+
+    def _event_for(self, time: int, events: Mapping[int, ServedEvent]) -> int | None:
+        """The number of one within the window. Of a reused id, the latest before this time."""
+        nearest, best = None, None
+        for number, event in events.items():
+            if abs(event.time - time) <= self._window:
+                fit = event.time <= time, event.time
+                if best is None or fit > best:
+                    nearest, best = number, fit
+        return nearest
+
+    def _open(self, event: ServedEvent, labels: dict[int, LateLabel], changes: Changes) -> None:
+        """Count a new event, and give it those of its id's waiting labels that are near enough."""
+        self._effects.counters["predictions"] += 1
+        if event.abstained or self._may_abstain:  # with the setting, a zero is reported too
+            self._effects.counters["abstained"] += event.abstained
+        if labels:
+            early = [n for n, late in labels.items() if abs(late.time - event.time) <= self._window]
+            for number in sorted(early, key=lambda n: labels[n].rank, reverse=True):
+                self._apply_label(event, labels.pop(number))
+                changes[number] = None
 
     def _apply_label(self, event: ServedEvent, late: LateLabel) -> bool:
         """Replace or withdraw the event's label. False if a later record has done that."""
@@ -108,9 +138,12 @@ class Matcher:
         counters = self._effects.counters
         if event.label is None:
             if late.label is not None:
-                counters.update(labelled=1, delay=max(0, late.time - event.time))
+                counters["labelled"] += 1
+                counters["delay"] += max(0, late.time - event.time)
         elif late.label is None:
-            counters.update(withdrawn=1, labelled=-1, delay=-event.delay)
+            counters["withdrawn"] += 1
+            counters["labelled"] -= 1
+            counters["delay"] -= event.delay
             event.first_delay = None
         else:
             counters["corrected"] += event.label != late.label
@@ -151,14 +184,15 @@ class Matcher:
         self._effects.rejected.append((record, why))
         self._effects.counters["unmatched"] += 1
 
-    def _put(self, number: int, entry: Entry) -> None:
-        self.store.put(number, entry, data := encode_entry(entry))
-        self._write_changelog(number, data)
-
-    def _remove(self, number: int) -> None:
-        self.store.remove(number)
-        self._write_changelog(number, None)
-
-    def _write_changelog(self, number: int, data: bytes | None) -> None:
+    def _save(self, changes: Changes, arrived: Container[int] = ()) -> None:
+        """Write to the store and its changelog. What has just `arrived` is in neither yet."""
+        kept = {number: entry for number, entry in changes.items() if entry is not None}
+        encoded = dict(zip(kept, map(encode_entry, kept.values())))
+        self.store.remove(changes.keys() - kept.keys())
+        self.store.replace([number for number in kept if number not in arrived], encoded)
+        self.store.put({number: kept[number] for number in kept if number in arrived}, encoded)
         topic = self._topics["joiner_state"]
-        self._effects.outputs.append(Output(topic, b"%d" % number, data, None, self._partition))
+        self._effects.outputs += [
+            Output(topic, b"%d" % number, encoded.get(number), None, self._partition)
+            for number in changes
+        ]

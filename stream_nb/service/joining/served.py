@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, NotRequired, Self
+from typing import Any, ClassVar, NotRequired, Self
 
+from msgspec import Struct
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from stream_nb.quality.grader import Answer, Answers, tally
+from stream_nb.quality.grader import Answers, tally
 from stream_nb.quality.trend import Means, Tally, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
@@ -14,7 +15,7 @@ _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted"
 _OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded")
 
 
-class Grade(NamedTuple):
+class Grade(Struct, gc=False):
     """A change of a served event's label. None is no label."""
 
     event: ServedEvent
@@ -118,13 +119,16 @@ def _difference(grades: Sequence[Grade]) -> Tally:
     return Tally(graded=graded, correct=correct, loss=new.loss - old.loss)
 
 
-def _tally(labelled: Sequence[tuple[ServedEvent, str | None]], now: int = 0) -> Tally:
+def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> Tally:
     if not labelled:
         return Tally(time=now)
-    return tally(Answers.of([_answer(event, label) for event, label in labelled]), now=now)
-
-
-def _answer(event: ServedEvent, label: str | None) -> Answer:
-    answer = Answer.of(label, event.prediction, event.probabilities)
-    listed = label in event.probabilities
-    return answer if listed else answer._replace(label_probability=event.unlisted or 0.0)
+    answers = [
+        (
+            label,
+            event.prediction,
+            event.probabilities.get(label, event.unlisted or 0.0),
+            event.probabilities.get(event.prediction or "", 0.0),
+        )
+        for event, label in labelled
+    ]
+    return tally(Answers.of(answers), now=now)

@@ -1,7 +1,7 @@
 """One partition's waiting entries, in SQLite. Its changelog is the state topic."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
@@ -19,10 +19,18 @@ _TABLES = """
     CREATE INDEX by_time ON entries (time);
     BEGIN;  -- never committed, because the changelog is the durable copy
 """
+_IDS_AT_ONCE = 250
+_FIND = f"""
+    SELECT number, data FROM entries INDEXED BY by_id
+    WHERE is_event = ? AND time BETWEEN ? AND ? AND id IN ({", ".join("?" * _IDS_AT_ONCE)})
+"""
 
 
 class Store:
-    """An entry's number is the offset at which it came through the queue."""
+    """An entry's number is the offset at which it came through the queue.
+
+    Each method takes many entries, as a call into SQLite costs more than a row does.
+    """
 
     def __init__(self) -> None:
         # Without a name, SQLite uses a temporary file that goes with the process, however it ends.
@@ -30,24 +38,38 @@ class Store:
         self._db.executescript(_TABLES)
         self.size = 0
 
-    def put(self, number: int, entry: Entry, data: bytes) -> None:
-        updated = self._db.execute("UPDATE entries SET data = ? WHERE number = ?", (data, number))
-        if not updated.rowcount:
-            row = (number, entry.id, int(isinstance(entry, ServedEvent)), entry.time, data)
-            self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
-            self.size += 1
+    def put(self, entries: Mapping[int, Entry], encoded: Mapping[int, bytes]) -> None:
+        """Add or replace. An entry's id, kind and time never change."""
+        # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
+        rows = [
+            (number, e.id, int(isinstance(e, ServedEvent)), e.time, bytearray(encoded[number]))
+            for number, e in entries.items()
+        ]
+        added = self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+        self.size += added.rowcount
+        if added.rowcount < len(rows):
+            self.replace(entries, encoded)
 
-    def remove(self, number: int) -> None:
-        self.size -= self._db.execute("DELETE FROM entries WHERE number = ?", (number,)).rowcount
+    def replace(self, numbers: Iterable[int], encoded: Mapping[int, bytes]) -> None:
+        rows = [(bytearray(encoded[number]), number) for number in numbers]
+        self._db.executemany("UPDATE entries SET data = ? WHERE number = ?", rows)
 
-    def near(self, entry: Entry, kind: type[E], window: int) -> list[tuple[int, E]]:
-        """The entries of a kind with this one's id, at most `window` before or after it."""
-        rows = self._db.execute(
-            "SELECT number, data FROM entries "
-            "WHERE id = ? AND is_event = ? AND time BETWEEN ? AND ?",
-            (entry.id, int(kind is ServedEvent), entry.time - window, entry.time + window),
-        )
-        found: list[tuple[int, Any]] = [(number, decode_entry(data)) for number, data in rows]
+    def remove(self, numbers: Iterable[int]) -> None:
+        removed = self._db.executemany("DELETE FROM entries WHERE number = ?", zip(numbers))
+        self.size -= removed.rowcount
+
+    def find(
+        self, kind: type[E], ids: Collection[str], earliest: int, latest: int
+    ) -> dict[str, dict[int, E]]:
+        """For each id, its entries of this kind from that span of time, by number."""
+        found: dict[str, dict[int, Any]] = {name: {} for name in ids}
+        names, conditions = list(found), (int(kind is ServedEvent), earliest, latest)
+        for start in range(0, len(names), _IDS_AT_ONCE):
+            some = names[start : start + _IDS_AT_ONCE]
+            some += some[:1] * (_IDS_AT_ONCE - len(some))  # so that one statement serves all
+            for number, data in self._db.execute(_FIND, (*conditions, *some)).fetchall():
+                entry = decode_entry(data)
+                found[entry.id][number] = entry
         return found
 
     def earliest_time(self) -> int | None:
