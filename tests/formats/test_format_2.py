@@ -1,15 +1,29 @@
 """Format 2 opens whole in every later release. Never edit these fixtures."""
 
 import json
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 
+from consumers.cli.commands.file_input import rows_in
+from consumers.joiner.restoring import restore_store
 from stream_nb import NaiveBayes
+from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
+from stream_nb.formats.reader import EventReader
+from stream_nb.formats.source import PLAIN_JSON
 from stream_nb.model.terms import list_terms
+from stream_nb.offline.files.rows import DataFile
+from stream_nb.service import ledger
 from stream_nb.service.configuration import load_settings
+from stream_nb.service.joining.checkpoints import Checkpoints
+from stream_nb.service.joining.entries import LateLabel, ServedEvent
+from stream_nb.service.joining.matching import Matcher
+from stream_nb.service.redriving import DeadLetters, Letter
+from stream_nb.service.seeding.seeds import Seed, sha256_of
 from stream_nb.service.state.store import ModelStore
+from stream_nb.transport.cluster import Topic
 from tests.support import ROOT
 from tests.support.models import counts
 from tests.support.stored import stored_records
@@ -52,3 +66,54 @@ def test_an_event_that_was_learned_then_can_be_unlearned_now():
 def test_the_prediction_fits_the_published_schema():
     schema = json.loads((ROOT / "docs/schemas/prediction.json").read_text())
     jsonschema.validate(json.loads((FIXTURES / "prediction.json").read_bytes()), schema)
+
+
+def test_a_joiner_goes_on_from_held_back_labels_and_withdrawals():
+    """Order 11's label is held back, 12's was withdrawn, 13 has none, and 14 is yet to come."""
+    checkpoints, matcher = Checkpoints(), Matcher(SETTINGS, 0, 1)
+    for record in stored_records(FIXTURES, "joiner-progress"):
+        checkpoints.apply(record)
+    changelog = [list(stored_records(FIXTURES, "joiner-state"))]
+    restore_store(matcher.store, changelog, checkpoints["joiner_queue", 0], "progress", False)
+    served = checkpoints.served()
+    assert (served.labelled, served.withdrawn, served.abstained, matcher.store.size) == (1, 1, 0, 5)
+
+    withdrawn_at = checkpoints["labels", 0].time
+    for number, name in enumerate(("12", "13"), 100):  # too old to undo a withdrawal
+        matcher.add({number: LateLabel(1, name, withdrawn_at - 1, "returned", 0, 9, None, b"")})
+    # The label that waits for it was withdrawn too.
+    matcher.add({102: ServedEvent(1, "14", withdrawn_at, {"order": 14}, None, {})})
+    matcher.close_windows(2 * withdrawn_at)
+    effects, _ = matcher.take_effects(withdrawn_at)
+    learned = [json.loads(o.value) for o in effects.outputs if o.topic == "orders.labeled"]
+    assert [(e["order"], e["outcome"]) for e in learned] == [(13, "returned"), (11, "kept")]
+    assert (effects.rejected, matcher.store.size) == ([], 0)
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """One that holds the stored ledger, and the dead-letter topic that it speaks of."""
+    monkeypatch.setattr(ledger, "scan_whole", lambda *_: [stored_records(FIXTURES, "ledger")])
+    letters = Topic("orders.dead-letters", "140d5650-e8b8-4f74-b14e-a274b6515e41", 1)
+    return SimpleNamespace(partitions=lambda _: [0], topics=lambda _: {letters.name: letters})
+
+
+def test_a_file_that_was_seeded_then_is_recognised_now(cluster):
+    (seed,), path = ledger.read_ledger(cluster, SETTINGS, "seed/", Seed), FIXTURES / "seeded.csv"
+    assert (seed.rows, seed.sent, seed.left_out) == (4, 3, [3])
+    assert seed.sha256 == sha256_of(path, None)
+    reader = EventReader(SETTINGS.model_schema, SETTINGS.id_column, labeled=True)
+    rows = list(rows_in(DataFile(str(path)), PLAIN_JSON, reader))
+    assert seed.is_part_of(rows)
+    assert not seed.is_part_of(rows[1:])
+
+
+def test_a_dead_letter_that_was_redriven_then_is_not_sent_again(cluster):
+    def is_redriven(offset, reason):
+        record = Record("orders.dead-letters", 0, offset, 0, None, b"")
+        letter = Letter(record, SETTINGS.group("trainer"), reason, original=record)
+        return DeadLetters(cluster, SETTINGS).is_redriven(letter)
+
+    assert is_redriven(0, "no-label")
+    assert not is_redriven(1, "no-label")
+    assert not is_redriven(0, "not-json")

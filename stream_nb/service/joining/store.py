@@ -63,7 +63,8 @@ class Store:
     ) -> dict[str, dict[int, E]]:
         """For each id, its entries of this kind from that span of time, by number."""
         found: dict[str, dict[int, Any]] = {name: {} for name in ids}
-        names, conditions = list(found), (int(kind is ServedEvent), earliest, latest)
+        names = list(found)
+        conditions = int(kind is ServedEvent), earliest, latest
         for start in range(0, len(names), _IDS_AT_ONCE):
             some = names[start : start + _IDS_AT_ONCE]
             some += some[:1] * (_IDS_AT_ONCE - len(some))  # so that one statement serves all
