@@ -63,12 +63,13 @@ class Store:
     ) -> dict[str, dict[int, E]]:
         """For each id, its entries of this kind from that span of time, by number."""
         found: dict[str, dict[int, Any]] = {name: {} for name in ids}
-        names = list(found)
-        conditions = int(kind is ServedEvent), earliest, latest
+        names: list[str] = list(found)
+        is_event: int = int(kind is ServedEvent)
         for start in range(0, len(names), _IDS_AT_ONCE):
-            some = names[start : start + _IDS_AT_ONCE]
+            some: list[str] = names[start : start + _IDS_AT_ONCE]
             some += some[:1] * (_IDS_AT_ONCE - len(some))  # so that one statement serves all
-            for number, data in self._db.execute(_FIND, (*conditions, *some)).fetchall():
+            rows = self._db.execute(_FIND, (is_event, earliest, latest, *some))
+            for number, data in rows.fetchall():
                 entry = decode_entry(data)
                 found[entry.id][number] = entry
         return found
