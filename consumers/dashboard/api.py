@@ -13,6 +13,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import ClientDisconnect
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.codecs.json import decode
@@ -22,6 +23,7 @@ from stream_nb.formats.reader import EventReader
 from stream_nb.service.state.follower import no_model
 
 from . import answers
+from .excerpt import ModelAnswer
 from .live import Live
 from .shapes import COMPONENTS, ModelExcerpt, Overview, Predictions, Refusal, response
 
@@ -55,7 +57,7 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
         return FileResponse(_STATIC / "index.html")
 
     @app.get("/readyz", responses={503: {"description": "Loading, or cut off from Kafka"}})
-    def ready() -> Response:
+    async def ready() -> Response:
         """Whether the model is loaded and Kafka answers."""
         return Response(status_code=503 if live.loading or live.problem else 200)
 
@@ -68,7 +70,7 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
 
 
 def _data_routes(live: Live) -> APIRouter:
-    routes, model_answer = APIRouter(), answers.ModelAnswer(live)
+    routes, model_answer = APIRouter(), ModelAnswer(live)
 
     @routes.get("/api/status", responses={200: response(Overview)})
     def status() -> StrictJSON:
@@ -76,9 +78,9 @@ def _data_routes(live: Live) -> APIRouter:
         return StrictJSON(answers.overview(live))
 
     @routes.get("/api/model", responses={200: response(ModelExcerpt)})
-    def model() -> StrictJSON:
+    def model() -> Response:
         """The priors, and each attribute's commonest values, Gaussians or most telling words."""
-        return StrictJSON(model_answer())
+        return Response(model_answer(), media_type="application/json")
 
     @routes.get("/api/predictions", responses={200: response(Predictions)})
     def predictions(
@@ -103,9 +105,16 @@ def _data_routes(live: Live) -> APIRouter:
         prepared: Annotated[bool, Query(description="Skip the envelope and the transform")] = False,
     ) -> StrictJSON:
         """Score an event with the live model, as `predict --json` does. Publishes nothing."""
-        return await run_in_threadpool(_predict, live, await request.body(), prepared)
+        return await run_in_threadpool(_predict, live, await _body(request), prepared)
 
     return routes
+
+
+async def _body(request: Request) -> bytes:
+    try:
+        return await request.body()
+    except ClientDisconnect:  # nobody hears the answer, but it keeps a traceback out of the log
+        raise HTTPException(408, "The event did not arrive whole.") from None
 
 
 def _predict(live: Live, body: bytes, prepared: bool) -> StrictJSON:

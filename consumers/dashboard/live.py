@@ -9,6 +9,9 @@ from contextlib import contextmanager, nullcontext
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
+from stream_nb.model.attributes import Attribute, Category
+from stream_nb.model.attributes.multinomial import Multinomial
+from stream_nb.model.batch import Batch
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.quality.trend import ratio
 from stream_nb.service import status
@@ -33,6 +36,11 @@ _REFRESH_SECONDS = 0.5
 _RATE_SAMPLES = 12
 
 
+def is_open_ended(attribute: Attribute) -> bool:
+    """Whether it may have any number of values. Reading such a table changes nothing in it."""
+    return isinstance(attribute, Category | Multinomial)
+
+
 class Live:
     """Requests may read its attributes at any time: each is replaced whole."""
 
@@ -49,6 +57,8 @@ class Live:
         self._drift_fresh_until = 0.0
         self._store = self._empty_store()
         self._lock = threading.Lock()
+        self._steady = threading.Lock()
+        """An update takes this first, and then `_lock`."""
         self._samples: deque[tuple[float, dict[str, ConsumerStatus]]] = deque(maxlen=_RATE_SAMPLES)
 
     @contextmanager
@@ -56,6 +66,17 @@ class Live:
         """The model, locked against updates for the length of the block."""
         with self._lock:
             yield self._store
+
+    @contextmanager
+    def steady_store(self) -> Iterator[ModelStore]:
+        """For long reads: updates wait, but predictions go on.
+
+        Only outlines and the tables of attributes that are `is_open_ended` may be read like this.
+        """
+        with self._steady:
+            with self.store() as store:
+                store.model.counts.current()  # both are made when they are first asked for
+            yield store
 
     def follow(self) -> None:
         while True:
@@ -85,7 +106,7 @@ class Live:
                 follower.catch_up("end")
             self._samples.clear()
             while cluster.topics([model, progress]) == found:
-                with self._lock:
+                with self._steady, self._lock:
                     self._store = store
                     if follower:
                         follower.catch_up("stable")
@@ -103,9 +124,18 @@ class Live:
         """It is slow for a large model, so a result is kept for twenty times as long as it took."""
         if (began := time.monotonic()) >= self._drift_fresh_until:
             recent = scored_events(self.predictions, self._store.schema)
-            with self.store() as store:
-                self.input_drift = measure_input_drift(store.model, recent)
+            self.input_drift = self._input_drift_of(recent)
             self._drift_fresh_until = began + 20 * (time.monotonic() - began)
+
+    def _input_drift_of(self, recent: Batch) -> InputDrift:
+        with self.steady_store() as store:
+            model, columns = store.model, recent.columns
+            large = {n: c for n, c in columns.items() if is_open_ended(model.attributes[n])}
+            small = {n: c for n, c in columns.items() if n not in large}
+            found = measure_input_drift(model, Batch(recent.size, large))["attributes"]
+            with self.store():
+                found |= measure_input_drift(model, Batch(recent.size, small))["attributes"]
+        return {"events": recent.size, "attributes": {n: found[n] for n in columns if n in found}}
 
     def _with_rates(self, consumers: dict[str, ConsumerStatus]) -> dict[str, ConsumerWithRate]:
         self._samples.append((now := time.monotonic(), consumers))

@@ -44,6 +44,8 @@ class ValueRow(TypedDict):
 
 class AttributeExcerpt(TypedDict):
     kind: str
+    described: bool
+    """False if the model has too many attributes for this one to have rows or Gaussians."""
     gaussians: dict[str, Gaussian] | None
     observed: dict[str, int] | None
     rows: list[ValueRow]
@@ -54,6 +56,8 @@ class AttributeExcerpt(TypedDict):
 
 class ModelExcerpt(ModelOutline):
     attributes: dict[str, AttributeExcerpt]
+    cut: list[str]
+    """A sentence for each way in which this is less than the whole model."""
 
 
 class Predictions(TypedDict):

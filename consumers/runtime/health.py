@@ -1,13 +1,19 @@
 """What `--metrics-port` serves: /metrics, /healthz for liveness and /readyz for readiness."""
 
 import socket
+import sys
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
+from .listening import IDLE_SECONDS
 from .progress import Progress
+
+MOST_CONNECTIONS = 100  # each has a thread, and a file descriptor that Kafka's clients may need
 
 
 def serve_health(
@@ -16,8 +22,6 @@ def serve_health(
     """The loop is stuck after `patience` seconds without a heartbeat. Retries count as beats."""
 
     class Handler(MetricsHandler):
-        timeout = 10
-
         def do_GET(self) -> None:
             alive = time.monotonic() - progress.last_beat < patience
             state = "stuck" if not alive else "ok" if progress.ready else "restoring"
@@ -32,11 +36,45 @@ def serve_health(
                     _respond(self, 404, "Try /metrics, /healthz or /readyz.")
 
     Handler.registry = registry
-    server = ThreadingHTTPServer(listener.getsockname(), Handler, bind_and_activate=False)
+    server = _Server(listener.getsockname(), Handler, bind_and_activate=False)
     server.socket.close()
     server.socket = listener
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
+
+
+class _Server(ThreadingHTTPServer):
+    """A connection serves one request, so the oldest is cut off when time or room runs out."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._deadlines: dict[socket.socket, float] = {}
+        """The oldest first."""
+        self._lock = threading.Lock()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        with self._lock:
+            self._deadlines[request] = time.monotonic() + IDLE_SECONDS
+        super().process_request(request, client_address)
+
+    def service_actions(self) -> None:
+        """Called after each new connection, and twice a second."""
+        with self._lock:
+            for connection, deadline in list(self._deadlines.items()):
+                if len(self._deadlines) <= MOST_CONNECTIONS and time.monotonic() < deadline:
+                    break
+                del self._deadlines[connection]
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)  # wakes its thread, which closes it
+
+    def shutdown_request(self, request: Any) -> None:
+        with self._lock:
+            self._deadlines.pop(request, None)
+        super().shutdown_request(request)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 def _respond(handler: BaseHTTPRequestHandler, status: int, text: str) -> None:

@@ -5,13 +5,19 @@ import socket
 
 from stream_nb.common.errors import StreamNBError
 
+IDLE_SECONDS = 10.0
+"""How long a client may take to send a whole request."""
+
 
 def listen(host: str, port: int, flag: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise StreamNBError(
             f"Cannot listen on port {port} of {host} ({os.strerror(error.errno or 0)}). "
             f"Stop what is using it, or choose another with {flag}."
         ) from None
+    # Connections inherit it. Without it, an answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

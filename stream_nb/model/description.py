@@ -59,17 +59,20 @@ def describe_model(model: Model, alpha: float) -> ModelReport:
     return {**outline_model(model, alpha), "attributes": describe_attributes(model, alpha)}
 
 
+def telling(highest: float, lowest: float) -> float:
+    """Large for a word that is frequent in one class and rare in another."""
+    return (highest - lowest) ** 2 / (highest + lowest) if highest else 0.0
+
+
 def highlights(attribute: AttributeReport, most: int) -> list[str]:
     """A described table's rows to show: all, the commonest, or the most telling words."""
     counts, probabilities = attribute.get("counts", {}), attribute.get("probabilities", {})
 
-    def telling(word: str) -> float:
-        high, low = max(probabilities[word].values()), min(probabilities[word].values())
-        # Large if the word is frequent in one class and rare in another.
-        return (high - low) ** 2 / (high + low)
+    def merit(word: str) -> float:
+        return telling(max(probabilities[word].values()), min(probabilities[word].values()))
 
     if attribute["kind"] == "text":
-        return heapq.nlargest(most, counts, key=telling)
+        return heapq.nlargest(most, counts, key=merit)
     if len(counts) <= most or attribute["kind"] == "time":  # hours and weekdays are read in order
         return list(counts)
     return heapq.nlargest(most, counts, key=lambda value: sum(counts[value].values()))

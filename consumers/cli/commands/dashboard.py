@@ -6,10 +6,9 @@ from argparse import Namespace
 from contextlib import suppress
 from ipaddress import ip_address
 
-import uvicorn
-
 from ...dashboard.api import HEADERS, create_app
 from ...dashboard.live import Live
+from ...dashboard.server import create_server
 from ...runtime.listening import listen
 from . import UsageError, settings_from
 
@@ -28,16 +27,9 @@ def run(args: Namespace) -> int:
     # On loopback, another site could reach us by pointing its own name here.
     hosts = ["localhost", name, str(host)] if host.is_loopback else ["*"]
     live = Live(settings)
-    config = uvicorn.Config(
-        create_app(live, token, hosts),
-        headers=list(HEADERS.items()),
-        log_config=None,
-        access_log=False,
-        limit_concurrency=200,
-        timeout_graceful_shutdown=2,
-    )
+    server = create_server(create_app(live, token, hosts), HEADERS.items())
     with listen(args.host, args.port, "--port") as listener, suppress(KeyboardInterrupt):
         threading.Thread(target=live.follow, daemon=True).start()
         log.info("The page is at http://%s:%d/", name, args.port)
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
     return 0

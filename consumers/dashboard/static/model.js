@@ -17,18 +17,21 @@ export function showModel(model, classes) {
     text: percent(model.priors[label]),
     colour: colour(label),
   }));
+  const attributes = Object.entries(model.attributes);
+  const described = attributes.filter(([, attribute]) => attribute.described);
   const all = Object.keys(model.classes).length;
   show(
     "model",
     note(
       `It predicts ${model.label}. The tables give P(value | class), with alpha ${model.alpha}.`,
       all > classes.length && ` These are the commonest of ${count(all)} classes.`,
+      described.length < attributes.length && ` These are the first of ${count(attributes.length)} attributes.`,
     ),
     html(
       "div",
       { class: "grid" },
       figure("Priors", "", bars(priors)),
-      Object.entries(model.attributes).map(([name, attribute]) =>
+      described.map(([name, attribute]) =>
         (attribute.gaussians ? bells : attribute.kind === "time" ? timetables : table)(name, attribute, classes),
       ),
     ),

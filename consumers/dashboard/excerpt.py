@@ -1,0 +1,149 @@
+"""A bounded part of the model for `/api/model`, worked out while predictions go on."""
+
+import heapq
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from stream_nb.formats.predictions import to_json
+from stream_nb.model.attributes import Attribute
+from stream_nb.model.attributes.base import Learned
+from stream_nb.model.attributes.frequencies import describe_frequencies, smoothing
+from stream_nb.model.description import highlights, outline_model, telling
+from stream_nb.model.model import Model
+from stream_nb.model.tables import Frequencies, Label
+
+from .live import Live, is_open_ended
+from .shapes import AttributeExcerpt, ModelExcerpt
+
+_MOST_ATTRIBUTES, _MOST_VALUES, _MOST_CHOICES = 200, 15, 200
+_MOST_PROBABILITIES = 45_000  # which leaves at least 15 classes, and the page shows 8
+_CANDIDATE_WORDS = 2000  # a word tells little unless it is common in some class
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 500, 50_000
+
+
+class ModelAnswer:
+    """One excerpt for each version of the model, and at most a tenth of the time spent on them."""
+
+    def __init__(self, live: Live) -> None:
+        self._live, self._describing = live, threading.Lock()
+        self._answer = b""
+        self._version: object = None
+        self._rests_until = 0.0
+
+    def __call__(self) -> bytes:
+        """While another call is at work, this one takes the last answer if there is one."""
+        if self._describing.acquire(blocking=not self._answer):
+            try:
+                self._renew()
+            finally:
+                self._describing.release()
+        return self._answer
+
+    def _renew(self) -> None:
+        if time.monotonic() < self._rests_until:
+            return
+        with self._live.steady_store() as store:
+            if (version := (store.origin, store.version())) != self._version:
+                began = time.thread_time()
+                self._answer, self._version = to_json(excerpt(store.model, self._live)), version
+                self._rests_until = time.monotonic() + 9 * (time.thread_time() - began)
+
+
+def excerpt(model: Model, live: Live) -> ModelExcerpt:
+    alpha, classes = live.settings.scoring.alpha, model.classes()
+    outline, (current, unit) = outline_model(model, alpha), model.counts.current()
+    described = set(islice(model.attributes, _MOST_ATTRIBUTES))
+    room = _MOST_PROBABILITIES // (_MOST_VALUES * max(1, len(described)))
+    shown = sorted(heapq.nlargest(room, classes, outline["classes"].__getitem__), key=str)
+
+    attributes = {}
+    for name, attribute in model.attributes.items():
+        counts: Any = model.counts.tables[name]
+        if not (classes and name in described):
+            part = _part(attribute, {}, [], shown)
+            part["described"] = name in described
+        elif is_open_ended(attribute):
+            part = _commonest_part(attribute, counts, current.tables[name], shown, alpha * unit)
+        else:
+            with live.store():  # these are small, and share caches with scoring
+                learned = attribute.describe(counts, current.tables[name], classes, alpha * unit)
+            keys = highlights({"kind": attribute.kind, "over_limit": 0, **learned}, _MOST_VALUES)
+            part = _part(attribute, learned, keys, shown)
+            _give_way()
+        if is_open_ended(attribute):
+            part["values"] = len(counts)
+        attributes[name] = part
+
+    cut = []
+    if len(described) < len(attributes):
+        cut.append(f"Only the first {len(described)} of {len(attributes):,} attributes are shown.")
+    if len(shown) < len(classes):
+        cut.append(f"Attributes list only the {len(shown)} commonest of {len(classes):,} classes.")
+    if any(0 < len(part["rows"]) < part["values"] for part in attributes.values()):
+        cut.append(f"An attribute lists at most {_MOST_VALUES} of its values.")
+    return {**outline, "attributes": attributes, "cut": cut}
+
+
+def _part(
+    attribute: Attribute, learned: Learned, keys: Sequence[str], classes: Sequence[Label]
+) -> AttributeExcerpt:
+    def of_classes(by_class: Mapping[Any, Any] | None) -> Any:
+        return by_class and {label: by_class[label] for label in classes}
+
+    shares = learned.get("probabilities", {})
+    return {
+        "kind": attribute.kind,
+        "described": True,
+        "gaussians": of_classes(learned.get("gaussians")),
+        "observed": of_classes(learned.get("observed")),
+        "rows": [{"value": key, "probabilities": of_classes(shares[key])} for key in keys],
+        "values": len(shares),
+        "choices": [],
+    }
+
+
+def _commonest_part(
+    attribute: Attribute, counts: Frequencies, table: Any, classes: Sequence[Label], alpha: float
+) -> AttributeExcerpt:
+    """Picks the values first, so that only they are described."""
+    if attribute.kind == "text":
+        keys = _most_telling(table, sorted(_commonest(counts, _CANDIDATE_WORDS)), classes, alpha)
+        choices = []
+    else:
+        common = _commonest(counts, _MOST_CHOICES)
+        keys = common[:_MOST_VALUES] if len(counts) > _MOST_VALUES else sorted(common)
+        choices = common if len(counts) > _MOST_CHOICES else sorted(common)
+    learned = describe_frequencies(counts, table, keys, classes, alpha)
+    return {**_part(attribute, learned, keys, classes), "choices": choices}
+
+
+def _commonest(counts: Frequencies, most: int) -> list[str]:
+    def ranked() -> Iterator[tuple[int, str]]:
+        rows = iter(counts.items())
+        while some := [(-sum(row.values()), key) for key, row in islice(rows, _ROWS_AT_ONCE)]:
+            yield from some
+            _give_way()
+
+    return [key for _, key in heapq.nsmallest(most, ranked())]
+
+
+def _most_telling(
+    table: Frequencies, words: Sequence[str], classes: Sequence[Label], alpha: float
+) -> list[str]:
+    weigh, step = smoothing(table, classes, alpha), max(1, _CELLS_AT_ONCE // len(classes))
+    merits: dict[str, float] = {}
+    for start in range(0, len(words), step):
+        some = words[start : start + step]
+        shares = np.exp(weigh(table.matrix(some, classes)))
+        merits |= zip(some, map(telling, shares.max(axis=1).tolist(), shares.min(axis=1).tolist()))
+    return heapq.nlargest(_MOST_VALUES, words, merits.__getitem__)
+
+
+def _give_way() -> None:
+    """Without this, a prediction waits 5 ms each time that it needs the interpreter back."""
+    time.sleep(0)

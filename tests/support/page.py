@@ -1,0 +1,34 @@
+"""The page's server in this process, over a model that no broker holds."""
+
+import threading
+from contextlib import contextmanager
+
+from consumers.dashboard.api import create_app
+from consumers.dashboard.live import Live
+from consumers.dashboard.server import create_server
+from consumers.runtime.listening import listen
+from consumers.trainer import Trainer
+from tests.support import eventually
+from tests.support.driver import Driver
+
+
+def live_model(settings, events):
+    driver, live = Driver(settings), Live(settings)
+    assert not driver.run(Trainer, events).rejected
+    live._store, live.loading = driver.store(), False
+    return live
+
+
+@contextmanager
+def serving(live):
+    """Gives the port, on loopback."""
+    server = create_server(create_app(live, None, ["127.0.0.1"]))
+    with listen("127.0.0.1", 0, "--port") as listener:
+        port = listener.getsockname()[1]
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        try:
+            eventually(lambda: server.started, pause=0.01)
+            yield port
+        finally:
+            server.should_exit = True
+            thread.join()
