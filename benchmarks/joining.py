@@ -42,7 +42,7 @@ def joiner(bench, repeats):
             producer.commit_transaction(60)
             before = _cpu_seconds(service)
             seconds, memory = _until_drained(project, service)
-            costs.append(1e9 * (_cpu_seconds(service) - before) / size)
+            costs.append(1e6 * (_cpu_seconds(service) - before) / size)
             rates.append(size / seconds)
             peak = max(peak, memory)
         drained(project, "joiner")
@@ -50,7 +50,7 @@ def joiner(bench, repeats):
         assert (served["predictions"], served["labelled"]) == (WAITING, repeats * size)
         assert len(bench.kafka.read(project.topic("labeled"))) == repeats * size
     rows.append(["Labels joined a second", spread(rates)])
-    rows.append(["Its processor time for a label, ns", spread(costs)])
+    rows.append(["Its processor time for a label, µs", spread(costs)])
     rows.append(["Peak resident memory, MB", f"{peak:.0f}"])
     print_table([f"Joiner, {WAITING:,} events waiting", ""], rows)
 

@@ -19,6 +19,9 @@ _TABLES = """
     CREATE INDEX by_time ON entries (time);
     BEGIN;  -- never committed, because the changelog is the durable copy
 """
+# A new row has blanks to spare, because one that outgrows its page makes SQLite rewrite three.
+# Rows are bytearrays, which sqlite3 binds at once, whereas for bytes it looks for an adapter.
+_ROOM = bytearray(b" " * 100)
 _IDS_AT_ONCE = 250
 _FIND = f"""
     SELECT number, data FROM entries INDEXED BY by_id
@@ -40,9 +43,8 @@ class Store:
 
     def put(self, entries: Mapping[int, Entry], encoded: Mapping[int, bytes]) -> None:
         """Add or replace. An entry's id, kind and time never change."""
-        # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
         rows = [
-            (number, e.id, int(isinstance(e, ServedEvent)), e.time, bytearray(encoded[number]))
+            (number, e.id, int(isinstance(e, ServedEvent)), e.time, _ROOM + encoded[number])
             for number, e in entries.items()
         ]
         added = self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
