@@ -146,6 +146,6 @@ def _row(shape):
     return [shape.__doc__.removesuffix("."), *costs]
 
 
-if __name__ == "__main__":
+def serving_shapes(*_):
     logging.disable(logging.WARNING)  # the trainer rightly warns of these models
     print_table(["Shape", "1×", "10×"], map(_row, SHAPES))

@@ -19,6 +19,7 @@ from benchmarks.latency import latency
 from benchmarks.library import library
 from benchmarks.pairs import pairs
 from benchmarks.rest import rest
+from benchmarks.serving_shapes import serving_shapes
 from benchmarks.targets import print_targets
 from benchmarks.tenfold import tenfold
 from benchmarks.waits import demo, evaluate, seed, takeover
@@ -27,7 +28,7 @@ from tests.support.project import QUICK_BROKER
 
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
-    **{part.__name__: part for part in (forgetting, chosen, pairs, tenfold)},
+    **{part.__name__: part for part in (forgetting, chosen, pairs, tenfold, serving_shapes)},
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
     **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, seed, demo)},
 }

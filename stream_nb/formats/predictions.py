@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache, partial
+from io import BytesIO
 from itertools import repeat
 from typing import Annotated, Any
 
@@ -155,7 +156,8 @@ def encode_predictions(
         columns += [by_class(scores.scores), priors, _evidence(scores, by_class)]
     if scores.weights:
         columns.append(repeat(Raw(to_json(scores.weights))))
-    return _encoder.encode_lines(map(Prediction, *columns)).split(b"\n")[:-1]
+    lines = BytesIO(_encoder.encode_lines(map(Prediction, *columns)))
+    return list(map(bytes.rstrip, lines))  # bytes.split() takes two to four times as long
 
 
 def _all_classes(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
