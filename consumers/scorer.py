@@ -110,7 +110,7 @@ class Scorer(Step):
             version.pinned = self.pin.digest if self.pin else None
             predictions = encode_predictions(records, parsed, scores, version, scoring)
             outcome.count_gaps(parsed.batch, scores.used)
-            self._inputs.add(parsed.batch, [record.time for record in records])
+            self._inputs.add(parsed.batch, records)
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions
             outcome.outputs = [

@@ -7,12 +7,15 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from stream_nb.common.records import Record
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.attributes.shift import Baseline, Move, Shift, shift_of_share
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 
 RECENT_EVENTS = 500
+RECENT_BYTES = 4 * 2**20
+"""Of records. Long texts make for fewer events, as their words take ten times as much room."""
 _LEAST_DISTANCE = 0.1  # a smaller shift may be real, but is not worth an alert
 _MOST_MOVES = 3
 _KEPT_EVENTS = 4 * RECENT_EVENTS  # partitions take turns, so the last read are not the latest
@@ -64,16 +67,20 @@ class InputWatch:
 
     def __init__(self) -> None:
         self.drift: InputDrift = {"events": 0, "attributes": {}}
-        self._kept: deque[tuple[Batch, Sequence[int]]] = deque()
-        self._size = 0
+        self._kept: deque[tuple[Batch, Sequence[int], int]] = deque()
+        self._size = self._bytes = 0
         self._has_news, self._revision, self._rests_until = False, -1, 0.0
         self._alerted: set[str] = set()
 
-    def add(self, batch: Batch, times: Sequence[int]) -> None:
-        self._kept.append((batch, times))
-        self._size += batch.size
-        while self._size - self._kept[0][0].size >= _KEPT_EVENTS:
-            self._size -= self._kept.popleft()[0].size
+    def add(self, batch: Batch, records: Sequence[Record]) -> None:
+        size = sum([len(record.value or b"") for record in records])
+        self._kept.append((batch, [record.time for record in records], size))
+        self._size, self._bytes = self._size + batch.size, self._bytes + size
+        while self._size - self._kept[0][0].size >= _KEPT_EVENTS or (
+            self._bytes > RECENT_BYTES and len(self._kept) > 1
+        ):
+            oldest, _, size = self._kept.popleft()
+            self._size, self._bytes = self._size - oldest.size, self._bytes - size
         self._has_news = True
 
     def look(self, model: Model) -> list[str]:
@@ -95,7 +102,7 @@ class InputWatch:
         return new
 
     def _latest(self) -> Batch:
-        batches, times = zip(*self._kept)
+        batches, times, _ = zip(*self._kept)
         columns = {
             name: [value for batch in batches for value in batch.columns[name]]
             for name in batches[0].columns

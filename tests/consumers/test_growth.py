@@ -68,6 +68,17 @@ def test_a_batch_is_bounded_by_the_scores_that_it_implies():
     assert max(sizes) * 1000 <= MOST_NUMBERS
 
 
+def test_a_scorer_holds_on_to_few_long_texts():
+    driver = Driver(Settings(label="y", attributes={"text": "text"}))
+    driver.run(Trainer, [{"text": "short", "y": 1}])
+    scorer, long = driver.step(Scorer), {"text": " ".join(["w" * 199] * 500)}
+    tracemalloc.start()
+    assert sum(len(outcome.outputs) for outcome in driver.drain(scorer, [long] * 300)) == 300
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 10e6  # the texts are 30 MB
+
+
 def settled_limit(seconds_for):
     size = BatchSize(transaction_timeout=10)
     for _ in range(30):

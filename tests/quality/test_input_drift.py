@@ -2,6 +2,7 @@
 
 import pytest
 
+from stream_nb.common.records import Record
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -74,7 +75,7 @@ def test_a_watch_goes_by_time_and_alerts_once(monkeypatch):
 
     def alerts(*batches):
         for batch in batches:
-            inputs.add(batch, batch.times)
+            inputs.add(batch, [Record("", 0, 0, time, None, b"") for time in batch.times])
         return len(inputs.look(model))
 
     def broken():
