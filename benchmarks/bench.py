@@ -3,12 +3,12 @@
 import json
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
 
 from benchmarks.workloads import PARTITIONS
 from consumers.cli.views.toml import assignment
@@ -85,10 +85,13 @@ class Bench:
             thread.join()
 
     def committed(self, group):
-        (found,) = self.kafka.admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(group)]
-        ).values()
-        return sum(max(0, partition.offset) for partition in found.result().topic_partitions)
+        def partitions():
+            asked = [ConsumerGroupTopicPartitions(group)]
+            (found,) = self.kafka.admin.list_consumer_group_offsets(asked).values()
+            with suppress(KafkaException):  # a new broker's coordinator is still loading
+                return [found.result().topic_partitions]
+
+        return sum(max(0, partition.offset) for partition in eventually(partitions)[0])
 
     def rate(self, service, group, backlog, warm_up=WARM_UP_SECONDS):
         """Events a second from one commit to a later one, as the group's offsets show them."""
