@@ -187,6 +187,7 @@ class Joiner(Step):
             "served_label_delay_seconds": report["mean_delay_seconds"],
             "served_recent_accuracy": report["recent"]["accuracy"],
             "served_recent_log_loss": report["recent"]["log_loss"],
+            "served_recent_majority_accuracy": report["recent"]["majority"],
         }
 
     def _enqueue(

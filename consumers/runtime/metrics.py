@@ -26,6 +26,7 @@ GAUGES = {
     "served_label_delay_seconds": "The mean time from an event to its first label",
     "served_recent_accuracy": "Accuracy of the served predictions that were labelled last",
     "served_recent_log_loss": "Log loss of those predictions",
+    "served_recent_majority_accuracy": "The share of the commonest class among their labels",
 }
 _LAG_KEEPS_SECONDS = 10
 

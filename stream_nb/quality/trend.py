@@ -32,6 +32,14 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
+def lost_figures(figures: Figures) -> list[str]:
+    """The figures in which the majority class did better on the same events."""
+    ours, theirs = figures["accuracy"], figures["majority"]
+    lost = ["accuracy"] if ours is not None and theirs is not None and ours < theirs else []
+    ours, theirs = figures["log_loss"], figures["majority_log_loss"]
+    return lost + ["log loss"] * (ours is not None and theirs is not None and ours > theirs + 1e-9)
+
+
 class Tally(BaseModel):
     """Sums over some graded events."""
 
@@ -45,7 +53,7 @@ class Tally(BaseModel):
     """Of the latest grading, in epoch milliseconds."""
 
     @classmethod
-    def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def sum(cls, tallies: Iterable["Tally"]) -> Self:
         total = cls()
         for tally in tallies:
             total.add(tally)
@@ -95,11 +103,11 @@ class Trend(BaseModel):
         self.total.add(later.total)
         for period in later.periods:
             if not self.periods or self.periods[-1].graded >= _PERIOD_EVENTS:
-                self.periods.append(Tally())
+                self.periods.append(type(period)())
             self.periods[-1].add(period)
         while len(self.periods) > self.most_periods:
             older = self.periods[: self.most_periods // 2]
-            self.periods[: len(older)] = map(Tally.sum, zip(older[::2], older[1::2]))
+            self.periods[: len(older)] = map(self.total.sum, zip(older[::2], older[1::2]))
 
     def amend(self, time: int, difference: Tally) -> None:
         """Change the period that holds what was graded at this time. The total stays as it is."""
@@ -108,7 +116,7 @@ class Trend(BaseModel):
 
     def recent(self) -> Tally:
         """The latest whole periods that hold `RECENT_EVENTS` between them."""
-        recent = Tally()
+        recent = type(self.total)()
         for period in reversed(self.periods):
             if recent.graded < RECENT_EVENTS:
                 recent.add(period)

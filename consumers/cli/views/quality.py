@@ -4,25 +4,30 @@ from datetime import datetime, timedelta
 
 from stream_nb.quality.input_drift import InputDrift, drift_alerts
 from stream_nb.quality.quality import QualityReport
-from stream_nb.quality.trend import ratio
+from stream_nb.quality.trend import Figures, lost_figures, ratio
 from stream_nb.service.joining.served import ServedReport
 
 from ..terminal import console, decimal, percent, safe, table
 
 
-def show_live_quality(quality: QualityReport) -> None:
+def _show_figures(title: str, lifetime: Figures, recent: Figures) -> None:
+    spans = {"lifetime": lifetime, "recent": recent}
     rows = [
         [
-            name,
-            f"{figures['graded']:,}",
-            percent(figures["accuracy"]),
-            percent(figures["majority"]),
-            decimal(figures["log_loss"]),
+            *(name, f"{figures['graded']:,}"),
+            *(percent(figures["accuracy"]), percent(figures["majority"])),
+            *(decimal(figures["log_loss"]), decimal(figures["majority_log_loss"])),
         ]
-        for name, figures in (("lifetime", quality), ("recent", quality["recent"]))
+        for name, figures in spans.items()
     ]
-    heads = ["graded before learning", "events", "accuracy", "majority class", "log loss"]
+    heads = [title, "events", "accuracy", "majority class", "log loss", "majority class"]
     console().print(table(heads, rows))
+    if losses := [f"{n} {' and '.join(x)}" for n, f in spans.items() if (x := lost_figures(f))]:
+        console().print(f"[bold]Worse than the majority class:[/] {'; '.join(losses)}.")
+
+
+def show_live_quality(quality: QualityReport) -> None:
+    _show_figures("graded before learning", quality, quality["recent"])
     if last := quality["drift"]["last"]:
         when = datetime.fromtimestamp(last["time"] // 1000)
         console().print(
@@ -41,11 +46,7 @@ def show_input_drift(drift: InputDrift) -> None:
 
 def show_served(served: ServedReport) -> None:
     out = console()
-    rows = [
-        [name, f"{figures['graded']:,}", percent(figures["accuracy"]), decimal(figures["log_loss"])]
-        for name, figures in (("lifetime", served), ("recent", served["recent"]))
-    ]
-    out.print(table(["served predictions", "graded", "accuracy", "log loss"], rows))
+    _show_figures("served predictions", served, served["recent"])
     share = "{labelled:,} of {predictions:,} predictions got a label".format_map(served)
     if served["labelled"]:
         delay = timedelta(seconds=round(served["mean_delay_seconds"] or 0))

@@ -1,14 +1,15 @@
 """How the predictions that were really served turned out."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NotRequired, Self
 
 from msgspec import Struct
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from stream_nb.quality.grader import Answers, tally
-from stream_nb.quality.trend import Means, Tally, Trend, ratio
+from stream_nb.quality.hindsight import HindsightTally, count_labels
+from stream_nb.quality.trend import Figures, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
 _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted", "unmatched")
@@ -25,7 +26,7 @@ class Grade(Struct, gc=False):
     """When the event was first graded, if that is known."""
 
 
-class ServedReport(Means):
+class ServedReport(Figures):
     predictions: int
     repeated_ids: int
     labelled: int
@@ -34,7 +35,7 @@ class ServedReport(Means):
     unmatched: int
     labelled_share: float | None
     mean_delay_seconds: float | None
-    recent: Means
+    recent: Figures
     abstained: NotRequired[int]
     withdrawn: NotRequired[int]
 
@@ -42,6 +43,8 @@ class ServedReport(Means):
 class Served(Trend):
     most_periods: ClassVar[int] = 32
 
+    total: HindsightTally = Field(default_factory=HindsightTally)
+    periods: list[HindsightTally] = []  # type: ignore[assignment]
     predictions: int = 0
     repeated_ids: int = 0
     labelled: int = 0
@@ -86,7 +89,7 @@ class Served(Trend):
                 setattr(self, name, (getattr(self, name) or 0) + more)
 
     def report(self) -> ServedReport:
-        total = self.total.means()
+        total = self.total.figures()
         report: ServedReport = {
             "predictions": self.predictions,
             "repeated_ids": self.repeated_ids,
@@ -99,7 +102,9 @@ class Served(Trend):
             "graded": total["graded"],
             "accuracy": total["accuracy"],
             "log_loss": total["log_loss"],
-            "recent": self.recent().means(),
+            "majority": total["majority"],
+            "majority_log_loss": total["majority_log_loss"],
+            "recent": self.recent().figures(),
         }
         if self.abstained is not None:
             report["abstained"] = self.abstained
@@ -112,16 +117,17 @@ class Served(Trend):
         return {name: value for name, value in serialize(self).items() if value is not None}
 
 
-def _difference(grades: Sequence[Grade]) -> Tally:
+def _difference(grades: Sequence[Grade]) -> HindsightTally:
     old = _tally([(grade.event, grade.old) for grade in grades])
     new = _tally([(grade.event, grade.new) for grade in grades if grade.new is not None])
     graded, correct = new.graded - old.graded, new.correct - old.correct
-    return Tally(graded=graded, correct=correct, loss=new.loss - old.loss)
+    (labels := Counter(new.labels)).subtract(old.labels)
+    return HindsightTally(graded=graded, correct=correct, loss=new.loss - old.loss, labels=labels)
 
 
-def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> Tally:
+def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> HindsightTally:
     if not labelled:
-        return Tally(time=now)
+        return HindsightTally(time=now)
     answers = [
         (
             label,
@@ -131,4 +137,5 @@ def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> Tally:
         )
         for event, label in labelled
     ]
-    return tally(Answers.of(answers), now=now)
+    graded = Answers.of(answers)
+    return HindsightTally(**dict(tally(graded, now=now)), labels=count_labels(graded.labels))

@@ -1,0 +1,46 @@
+"""The baseline of served predictions: the commonest class among their own labels."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from zlib import crc32
+
+from stream_nb.quality.trend import Figures, Tally
+
+_MOST_CLASSES = 100  # these counts are stored with each commit
+
+
+def count_labels(labels: Iterable[str]) -> Counter[str]:
+    """By a checksum of each label, as a label may be long."""
+    counts = Counter[str]()
+    for label, events in Counter(labels).items():
+        counts[f"{crc32(label.encode(errors='replace')):x}"] += events
+    return counts
+
+
+class HindsightTally(Tally):
+    """A prediction does not say what the prior was, so the baseline comes from the labels."""
+
+    labels: dict[str, int] | None = None
+    """The commonest classes' events. None if a joiner that did not count them graded some."""
+
+    def add(self, other: Tally) -> None:
+        assert isinstance(other, HindsightTally)
+        if any(part.labels is None and part.graded for part in (self, other)):
+            self.labels = None
+        else:
+            counts = Counter(self.labels)
+            counts.update(other.labels)
+            self.labels = dict(counts.most_common(_MOST_CLASSES))
+        super().add(other)
+
+    def figures(self) -> Figures:
+        counts = [events for events in (self.labels or {}).values() if events > 0]
+        if not (counts and self.graded > 0):
+            return {**self.means(), "majority": None, "majority_log_loss": None}
+        # Classes that were dropped are taken to be as common as the rarest that was kept.
+        dropped = max(0, self.graded - sum(counts))
+        loss = dropped * math.log(self.graded / min(counts))
+        loss += sum(events * math.log(self.graded / events) for events in counts)
+        majority = max(counts) / self.graded
+        return {**self.means(), "majority": majority, "majority_log_loss": loss / self.graded}
