@@ -64,6 +64,10 @@ def build_parser() -> ArgumentParser:
     add("--model", type=Path, metavar="FILE", help="use an exported model, and no broker")
     add("--input", metavar="FILE", help="classify each row of a file; writes CSV")
 
+    add = command("why", "explain a past prediction with the model of its time", _settings, _json)
+    add("id", metavar="ID", help="the event's id; its latest prediction is explained")
+    add("--model", type=Path, action="append", metavar="FILE", help="an export that was served")
+
     add = command("init", "try settings on a file or a topic, and print the best", _history)
     add("--label", required=True, metavar="COLUMN", help="the column to predict")
     add("--name", help="the prefix of topics and groups; default: after the file or topic")

@@ -57,6 +57,16 @@ class ModelVersion(Struct, omit_defaults=True):
             version.top, version.classes = top, len(model.classes())
         return version
 
+    def scoring(self) -> Scoring:
+        """The settings that it was scored with. Raises `ValidationError` if it names none such."""
+        return Scoring(
+            alpha=self.alpha,
+            positive=self.positive,
+            threshold=self.threshold,
+            calibrate=self.weights is not None,
+            abstain_below=self.abstain_below,
+        )
+
 
 class Source(Struct, gc=False):
     partition: int

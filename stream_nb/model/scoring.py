@@ -104,6 +104,10 @@ class Explanation:
     weights: dict[str, float] = field(default_factory=dict)
     """In a calibrated model: the weight by which each piece of evidence was multiplied."""
 
+    def ranked(self) -> list[Any]:
+        """The classes: the predicted one, and then the others from the likeliest down."""
+        return sorted(self.scores, key=lambda c: (c != self.prediction, -self.scores[c]))
+
 
 @dataclass(frozen=True, slots=True)
 class Scores:

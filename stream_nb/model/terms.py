@@ -19,7 +19,7 @@ from stream_nb.model.tables import PAIRS, ByClass, Label, Pair, as_matrix
 
 MOST_TERMS = 1000  # fitting costs the cube of their number, and storing the fit its square
 _INDEPENDENT_ATTRIBUTES = 5  # until it is fitted, more attributes are taken to repeat each other
-_LEAST_ALPHA = 1e-3  # a weight can do nothing with the infinite evidence of a zero count
+LEAST_ALPHA = 1e-3  # a weight can do nothing with the infinite evidence of a zero count
 
 
 class Term(NamedTuple):
@@ -72,7 +72,7 @@ class TermReader:
         """Those of the classes that have events. Any other is only declared, and is ruled out."""
         seen = [classes[at] for at in self.columns]
         events = np.array([counts.classes[label] for label in seen], float)
-        self.prior = Prior(seen, events / events.sum(), unit, max(alpha, _LEAST_ALPHA) * unit)
+        self.prior = Prior(seen, events / events.sum(), unit, max(alpha, LEAST_ALPHA) * unit)
         self.terms = list_terms(learner.attributes, learner.pairs)
         self._attributes = learner.attributes
         self._tables: Mapping[str, Any] = counts.tables

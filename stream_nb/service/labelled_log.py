@@ -14,7 +14,7 @@ from stream_nb.service.retracting.identity import labelled_parser
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
-_BATCH = 10_000
+BATCH = 10_000
 _REFUSED_AGAIN = ("not-learned", "too-many-classes")  # by the counts, whatever the settings
 
 
@@ -38,7 +38,7 @@ class LabelledLog:
     def read(self, partition: int, records: Iterable[Record]) -> Iterator[Parsed]:
         """Go on through one partition. Each batch has what the trainer gave to its counts."""
         records, settings = iter(records), self._settings
-        while batch := list(islice(records, _BATCH)):
+        while batch := list(islice(records, BATCH)):
             events = events_for(settings.group("trainer"), batch)
             parsed = self._parser.parse(list(self._as_counted(events)) if self._refused else events)
             yield self._taken_back[partition].screen(parsed, self._schema, settings.id, {})

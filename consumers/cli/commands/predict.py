@@ -8,30 +8,28 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from stream_nb.common.errors import BadEvent, StreamNBError, quoted
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.values import fold
 from stream_nb.formats import export
 from stream_nb.formats.events import Event, field
 from stream_nb.formats.predictions import Explained, ModelVersion
 from stream_nb.formats.reader import EventReader
 from stream_nb.formats.source import EventSource
-from stream_nb.model.attributes import Category
-from stream_nb.model.batch import Values
+from stream_nb.model.cautions import why_skipped
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.tables import ValueCounts
+from stream_nb.model.words import deciding_words
 from stream_nb.service.inputs import event_source
 from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import print_json, safe
-from ..views.explanation import show_explanation
+from ..views.explanation import show_explanation, show_words
 from . import UsageError, settings_from
 from .file_input import BadRows, data_file, events_in
 
 log = logging.getLogger(__name__)
 
-_MOST_KNOWN_VALUES = 20
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)\s*[-+=@]")
 
 
@@ -64,11 +62,12 @@ def run(args: Namespace) -> int:
     explanation = model.explain(values, scoring)
     for name in event:
         if name in explanation.skipped:
-            _warn_of_skipped(name, event[name], values, model)
+            log.warning("%s: %s", name, why_skipped(model, name, event[name], values[name]))
     if args.json:
         print_json(Explained.of(explanation, ModelVersion.of(model, offsets, scoring)))
     else:
         show_explanation(explanation, event)
+        show_words(deciding_words(model, event, explanation, scoring), explanation)
     return 0
 
 
@@ -84,21 +83,6 @@ def _event(pairs: list[list[str]], model: Model) -> Event:
             raise UsageError(f"{name} is given twice.")
         event[name] = value
     return event
-
-
-def _warn_of_skipped(name: str, raw: str, values: Values, model: Model) -> None:
-    if values[name] is None:
-        log.warning("%s: %s counts as missing.", name, quoted(raw))
-    elif isinstance(model.attributes[name], Category):
-        rows = dict(model.counts.table(name, ValueCounts).items())
-        known = sorted(rows, key=lambda value: -sum(rows[value].values()))[:_MOST_KNOWN_VALUES]
-        more = f" and {len(rows) - len(known):,} more" if len(rows) > len(known) else ""
-        listing = ", ".join(sorted(known)) + more
-        log.warning(
-            "%s: %s was never seen, so it is skipped. Known: %s.", name, quoted(raw), listing
-        )
-    else:
-        log.warning("%s: the model has learned nothing about %s yet.", name, quoted(raw))
 
 
 def _predict_file(

@@ -1,23 +1,24 @@
 """One prediction, and how much each attribute moved it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stream_nb.model.scoring import Explanation
+from stream_nb.model.words import Piece
 
 from ..terminal import console, decimal, percent, safe, table
 
 _MOST_CLASSES = 5
 _MOST_PAIRS = 5
+_MOST_WORDS = 8
 _BAR_WIDTH = 12
 
 
 def show_explanation(answer: Explanation, event: Mapping[str, Any]) -> None:
     out, probabilities = console(), answer.probabilities
-    rivals = sorted(probabilities, key=lambda label: -probabilities[label])
-    winner = rivals[0] if answer.prediction is None else answer.prediction
-    classes = [winner, *(label for label in rivals if label != winner)][:_MOST_CLASSES]
+    classes = answer.ranked()[:_MOST_CLASSES]
+    winner = classes[0]
     headline = f"{winner} ({percent(probabilities[winner])})"
     if answer.prediction is None:
         headline = f"No answer: the likeliest class, {headline}, is below abstain_below."
@@ -43,6 +44,17 @@ def show_explanation(answer: Explanation, event: Mapping[str, Any]) -> None:
     out.print(grid)
     if answer.skipped:
         out.print("\n" + safe(f"Skipped, as missing or unseen: {', '.join(answer.skipped)}"))
+
+
+def show_words(words: Mapping[str, Sequence[Piece]], answer: Explanation) -> None:
+    for name, pieces in words.items():
+        console().print()
+        for label, sign in zip(answer.ranked(), (1, -1)):
+            strongest = sorted(pieces, key=lambda piece: -sign * piece.move)[:_MOST_WORDS]
+            if listed := [
+                f"{text} ({sign * move:.2f})" for text, move in strongest if sign * move > 0
+            ]:
+                console().print(safe(f"Words in {name} for {label}: {', '.join(listed)}"))
 
 
 def _terms(

@@ -1,7 +1,7 @@
 """`text`: a multinomial over words."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
@@ -39,6 +39,18 @@ def tokenize(text: str) -> list[str]:
         characters = _CHARACTER.findall(unspaced)
         tokens += [word] if word else [a + b for a, b in pairwise(characters)] or characters
     return tokens
+
+
+def locate_tokens(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each token, with where it starts and ends in the text as that was written.
+
+    >>> list(locate_tokens("Straße, 東京都"))
+    [('strasse', 0, 6), ('東京', 8, 9), ('京都', 9, 11)]
+    """
+    for match in _TOKEN.finditer(text.replace("’", "'")):
+        tokens = tokenize(match[0])
+        starts = [match.start() + found.start() for found in _CHARACTER.finditer(match[0])]
+        yield from zip(tokens, starts, [*starts[1 : len(tokens)], match.end()])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from stream_nb.formats.choices import predicted_classes, predicted_columns
 from stream_nb.formats.parser import BatchParser
 from stream_nb.formats.predictions import Prediction
 from stream_nb.model.model import Model
-from stream_nb.model.scoring import Scoring
 from stream_nb.model.tables import Label
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
@@ -81,13 +80,7 @@ def rescore_pinned(
 def _recompute(predictions: list[Prediction], model: Model, findings: Findings) -> None:
     version = predictions[0].model
     try:
-        scoring = Scoring(
-            alpha=version.alpha,
-            positive=version.positive,
-            threshold=version.threshold,
-            calibrate=version.weights is not None,
-            abstain_below=version.abstain_below,
-        )
+        scoring = version.scoring()
         events = [prediction.attributes for prediction in predictions]
         batch = BatchParser(model.schema).batch(events)
     except (BadEvent, ValidationError):
@@ -98,7 +91,7 @@ def _recompute(predictions: list[Prediction], model: Model, findings: Findings) 
     winners = predicted_classes(scores, predicted_columns(scores, scoring))
     for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
         true, said = dict(zip(scores.classes, row)), prediction.probabilities
-        if not _has_probabilities(prediction, true):
+        if not has_probabilities(prediction, true):
             findings.fault("wrong probability", f"{_name(prediction)} has {said}, not {true}")
         elif prediction.prediction != winner:
             detail = f"is {prediction.prediction!r}, not {winner!r}"
@@ -106,9 +99,9 @@ def _recompute(predictions: list[Prediction], model: Model, findings: Findings) 
     findings.checked["predictions recomputed"] += len(predictions)
 
 
-def _has_probabilities(prediction: Prediction, true: dict[Label, float]) -> bool:
+def has_probabilities(prediction: Prediction, true: dict[Label, float]) -> bool:
     said, top = prediction.probabilities, prediction.model.top
-    if any(c not in true or abs(p - true[c]) > TOLERANCE for c, p in said.items()):
+    if any(c not in true or not abs(p - true[c]) <= TOLERANCE for c, p in said.items()):
         return False
     if top is None:
         return len(said) == len(true)

@@ -1,0 +1,72 @@
+"""`why`: the latest prediction of an id, with the evidence of the model that made it."""
+
+import math
+from argparse import Namespace
+from datetime import UTC, datetime
+
+from stream_nb.common.errors import StreamNBError
+from stream_nb.model.scoring import Explanation, normalize
+from stream_nb.service.pinning import Pin
+from stream_nb.service.why import Why, explain
+from stream_nb.service.why.finding import find_latest
+from stream_nb.transport.cluster import Cluster
+
+from ..terminal import console, percent, print_json, progress_bar, safe
+from ..views.explanation import show_explanation, show_words
+from . import UsageError, settings_from
+
+
+def run(args: Namespace) -> int:
+    settings = settings_from(args)
+    if not (name := args.id.strip()):
+        raise UsageError("The id is empty.")
+    exports = {pin.digest: pin.model for pin in map(Pin.load, args.model or ())}
+    with Cluster(settings.kafka) as cluster, progress_bar() as bar:
+        task = bar.add_task("")
+
+        def progress(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=stage, completed=done, total=total)
+
+        search = find_latest(cluster, settings, name, progress)
+        if not search.found:
+            raise StreamNBError(search.not_found(name))
+        why = explain(cluster, settings, search.found, progress, exports)
+    if args.json:
+        print_json(why)
+    else:
+        _show(why)
+    return 0
+
+
+def _show(why: Why) -> None:
+    out, sent = console(), datetime.fromtimestamp(why.time // 1000, UTC)
+    made = f"{why.id}, sent at {sent:%Y-%m-%d %H:%M:%S} UTC, was scored by a model of"
+    out.print(safe(f"{made} {why.model.events:,} events.") + "\n")
+    if explanation := _explanation(why):
+        show_explanation(explanation, why.attributes)
+        show_words(why.words, explanation)
+    else:
+        out.print(safe(f"It said {_answer(why.prediction, why.probabilities)}. {why.unexplained}"))
+    if (today := why.today) and today.model != why.model:
+        said = _answer(today.prediction, today.probabilities)
+        out.print("\n" + safe(f"Today's model, of {today.model.events:,} events, says {said}."))
+
+
+def _explanation(why: Why) -> Explanation | None:
+    if not (why.scores and why.prior) or why.unexplained:
+        return None
+
+    def finite(logs: dict[str, float | None]) -> dict[str, float]:
+        return {label: -math.inf if log is None else log for label, log in logs.items()}
+
+    scores, prior = finite(why.scores), finite(why.prior)
+    all_classes = dict(zip(scores, normalize(list(scores.values()), list(prior.values()))))
+    evidence = {name: finite(logs) for name, logs in (why.evidence or {}).items()}
+    probabilities, weights = all_classes | why.probabilities, why.weights or {}
+    return Explanation(why.prediction, probabilities, scores, prior, evidence, why.skipped, weights)
+
+
+def _answer(prediction: str | None, probabilities: dict[str, float]) -> str:
+    if prediction is None:
+        return "nothing"
+    return f"{prediction} ({percent(probabilities.get(prediction))})"

@@ -1,0 +1,75 @@
+"""The words of a text that decided a prediction."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats
+from stream_nb.model.attributes.text import Text, locate_tokens
+from stream_nb.model.model import Model
+from stream_nb.model.scoring import Explanation, Scoring
+from stream_nb.model.tables import Label
+from stream_nb.model.terms import LEAST_ALPHA, list_terms
+
+_MOST_MARKED = 60
+_LEAST_SHARE = 0.15  # of the strongest word's move
+_CERTAIN = 50.0  # stands for an infinite move, which JSON cannot hold
+
+
+class Piece(NamedTuple):
+    text: str
+    move: float
+    """Of the log odds: above zero for the predicted class, below for its rival. 0 is unmarked."""
+
+
+def deciding_words(
+    model: Model, event: Mapping[str, Any], explanation: Explanation, scoring: Scoring
+) -> dict[str, list[Piece]]:
+    """For each text that was evidence: pieces that join to the whole of it."""
+    marked, classes = {}, explanation.ranked()[:2]
+    for name, attribute in model.attributes.items():
+        is_text = isinstance(attribute, Text) and isinstance(event.get(name), str)
+        if is_text and name in explanation.evidence and len(classes) == 2:
+            located = list(locate_tokens(event[name]))
+            moves = _moves(model, name, [token for token, _, _ in located], classes, scoring)
+            marked[name] = list(_pieces(event[name], located, moves))
+    return marked
+
+
+def _moves(
+    model: Model, name: str, words: list[str], classes: list[Label], scoring: Scoring
+) -> Floats:
+    """A pair of words gives half of its move to each."""
+    attribute, (counts, unit) = model.attributes[name], model.counts.current()
+    alpha = max(scoring.alpha, LEAST_ALPHA if scoring.calibrate else 0) * unit
+
+    def of(part: str, tokens: Iterable[str]) -> Floats:
+        alone = [[token] for token in tokens]
+        logs, _ = attribute.evidence_column(counts.tables[name], alone, classes, alpha)
+        with np.errstate(invalid="ignore"):
+            moves = np.nan_to_num(logs[:, 0] - logs[:, 1], posinf=_CERTAIN, neginf=-_CERTAIN)
+        if not scoring.calibrate:
+            return moves
+        term = [t for t in list_terms(model.attributes, ()) if t.name == f"{name}: {part}"]
+        return moves * model.calibration.weights.of_terms(term)
+
+    moves = of("words", words)
+    if "word pairs" in attribute.terms and len(words) > 1:
+        halves = of("word pairs", map(" ".join, pairwise(words))) / 2
+        moves = moves + np.append(halves, 0) + np.insert(halves, 0, 0)
+    return moves
+
+
+def _pieces(text: str, located: list[tuple[str, int, int]], moves: Floats) -> Iterator[Piece]:
+    sizes, done = abs(moves), 0
+    strongest = np.argsort(-sizes, kind="stable")[:_MOST_MARKED]
+    for place in sorted(strongest[sizes[strongest] > _LEAST_SHARE * sizes.max(initial=0)]):
+        _, start, end = located[place]
+        if start > done:
+            yield Piece(text[done:start], 0.0)
+        yield Piece(text[start:end], round(float(moves[place]), 4))
+        done = end
+    if done < len(text):
+        yield Piece(text[done:], 0.0)
