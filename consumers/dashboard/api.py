@@ -4,28 +4,30 @@ import secrets
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import ClientDisconnect
 
-from stream_nb.common.errors import BadEvent
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.codecs.json import decode
 from stream_nb.formats.events import MAX_EVENT_BYTES
-from stream_nb.formats.predictions import Explained, ModelVersion, to_json
+from stream_nb.formats.predictions import Explained, ModelVersion
 from stream_nb.formats.reader import EventReader
 from stream_nb.service.state.follower import no_model
+from stream_nb.service.state.store import ModelStore
 
 from . import answers
-from .excerpt import ModelAnswer
+from .excerpt import ModelAnswer, class_profile
 from .live import Live
-from .shapes import COMPONENTS, ModelExcerpt, Overview, Predictions, Refusal, response
+from .past import past_routes
+from .responses import JSON_BODY, StrictJSON, body_of
+from .shapes import COMPONENTS, ClassProfile, ModelExcerpt, Overview, Refusal, WhatIf, response
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -33,13 +35,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_EVENT_BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
 Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-
-
-class StrictJSON(JSONResponse):
-    def render(self, content: Any) -> bytes:
-        return to_json(content)
 
 
 def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
@@ -61,7 +57,14 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
         """Whether the model is loaded and Kafka answers."""
         return Response(status_code=503 if live.loading or live.problem else 200)
 
-    app.include_router(_data_routes(live), dependencies=[Depends(authorize)])
+    @app.exception_handler(StreamNBError)
+    async def refuse(_: Request, error: StreamNBError) -> StrictJSON:
+        if isinstance(error, BadEvent):
+            return StrictJSON(Refusal(reason=error.reason, detail=str(error)), 422)
+        return StrictJSON({"detail": live.in_words(error)}, 503)
+
+    for routes in (_present_routes(live), past_routes(live)):
+        app.include_router(routes, dependencies=[Depends(authorize)])
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_EVENT_BYTES)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
@@ -69,12 +72,12 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
     return app
 
 
-def _data_routes(live: Live) -> APIRouter:
+def _present_routes(live: Live) -> APIRouter:
     routes, model_answer = APIRouter(), ModelAnswer(live)
 
     @routes.get("/api/status", responses={200: response(Overview)})
     def status() -> StrictJSON:
-        """The consumers' rates and lag, the model's age and quality, and recent dead letters."""
+        """The verdict on health, rates and lag, the model's quality, drift and dead letters."""
         return StrictJSON(answers.overview(live))
 
     @routes.get("/api/model", responses={200: response(ModelExcerpt)})
@@ -82,17 +85,20 @@ def _data_routes(live: Live) -> APIRouter:
         """The priors, and each attribute's commonest values, Gaussians or most telling words."""
         return Response(model_answer(), media_type="application/json")
 
-    @routes.get("/api/predictions", responses={200: response(Predictions)})
-    def predictions(
-        predicted: Annotated[str, Query(alias="class", description="The predicted class")] = "",
-        id_part: Annotated[str, Query(alias="id", description="A part of the id")] = "",
-    ) -> StrictJSON:
-        """The newest predictions that match, out of the latest few or a sample of them."""
-        return StrictJSON(answers.predictions(live, predicted, id_part))
+    @routes.get("/api/class", responses={200: response(ClassProfile)})
+    def one_class(label: str = "") -> StrictJSON:
+        """The values and words that set one class apart from the others."""
+        with live.steady_store() as store:
+            return StrictJSON(class_profile(store.model, label))
+
+    @routes.post("/api/what-if", openapi_extra=JSON_BODY, responses={200: response(WhatIf)})
+    async def what_if(request: Request) -> StrictJSON:
+        """Score a form's fields, with a message for each one that is refused or skipped."""
+        return await run_in_threadpool(_what_if, live, await body_of(request))
 
     @routes.post(
         "/predict",
-        openapi_extra={"requestBody": _EVENT_BODY},
+        openapi_extra=JSON_BODY,
         responses={
             200: response(Explained),
             413: {"description": "The event is too large"},
@@ -105,27 +111,27 @@ def _data_routes(live: Live) -> APIRouter:
         prepared: Annotated[bool, Query(description="Skip the envelope and the transform")] = False,
     ) -> StrictJSON:
         """Score an event with the live model, as `predict --json` does. Publishes nothing."""
-        return await run_in_threadpool(_predict, live, await _body(request), prepared)
+        return await run_in_threadpool(_predict, live, await body_of(request), prepared)
 
     return routes
 
 
-async def _body(request: Request) -> bytes:
-    try:
-        return await request.body()
-    except ClientDisconnect:  # nobody hears the answer, but it keeps a traceback out of the log
-        raise HTTPException(408, "The event did not arrive whole.") from None
-
-
 def _predict(live: Live, body: bytes, prepared: bool) -> StrictJSON:
     with live.store() as store:
-        try:
-            reader, event = EventReader(store.schema), decode(body)
-            values = reader.values(event if prepared else live.source.to_score(event, reader))
-        except BadEvent as error:
-            return StrictJSON(Refusal(reason=error.reason, detail=str(error)), 422)
-        if not store.model.counts.events:
-            loading = "The model is still loading." if live.loading else live.problem
-            raise HTTPException(503, loading or str(no_model(live.settings)))
+        reader, event = EventReader(store.schema), decode(body)
+        values = reader.values(event if prepared else live.source.to_score(event, reader))
+        _require_model(live, store)
         version = ModelVersion.of(store.model, store.version(), live.settings.scoring)
         return StrictJSON(Explained.of(store.model.explain(values, live.settings.scoring), version))
+
+
+def _what_if(live: Live, body: bytes) -> StrictJSON:
+    with live.store() as store:
+        _require_model(live, store)
+        return StrictJSON(answers.what_if(store, live.settings.scoring, decode(body)))
+
+
+def _require_model(live: Live, store: ModelStore) -> None:
+    if not store.model.counts.events:
+        loading = "The model is still loading." if live.loading else live.problem
+        raise HTTPException(503, loading or str(no_model(live.settings)))

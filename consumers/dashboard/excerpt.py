@@ -3,7 +3,7 @@
 import heapq
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,13 +12,13 @@ import numpy as np
 from stream_nb.formats.predictions import to_json
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.attributes.base import Learned
-from stream_nb.model.attributes.frequencies import describe_frequencies, smoothing
+from stream_nb.model.attributes.frequencies import describe_frequencies
 from stream_nb.model.description import highlights, outline_model, telling
 from stream_nb.model.model import Model
-from stream_nb.model.tables import Frequencies, Label
+from stream_nb.model.tables import Frequencies, Label, as_matrix
 
 from .live import Live, is_open_ended
-from .shapes import AttributeExcerpt, ModelExcerpt
+from .shapes import AttributeExcerpt, ClassProfile, ModelExcerpt, OwnValue, ValueRow
 
 _MOST_ATTRIBUTES, _MOST_VALUES, _MOST_CHOICES = 200, 15, 200
 _MOST_PROBABILITIES = 45_000  # which leaves at least 15 classes, and the page shows 8
@@ -89,11 +89,40 @@ def excerpt(model: Model, live: Live) -> ModelExcerpt:
     return {**outline, "attributes": attributes, "cut": cut}
 
 
+def class_profile(model: Model, label: str) -> ClassProfile:
+    """The values and words that set one class apart from all others."""
+    attributes = {}
+    for name, attribute in islice(model.attributes.items(), _MOST_ATTRIBUTES):
+        if is_open_ended(attribute):
+            counts: Any = model.counts.tables[name]
+            attributes[name] = _own_values(counts, label)
+    return {"label": label, "attributes": attributes}
+
+
+def _own_values(counts: Frequencies, label: str) -> list[OwnValue]:
+    def split(row: Mapping[Label, int]) -> tuple[int, int]:
+        return (own := row.get(label, 0)), sum(row.values()) - own
+
+    keys = _commonest(counts, _CANDIDATE_WORDS, lambda row: row.get(label, 0))
+    matrix = np.array([split(counts.row(key) or {}) for key in keys], float).reshape(-1, 2)
+    totals = np.array(split(counts.totals), float)
+    merits, shares = telling(matrix, totals)[:, 0], (matrix / np.maximum(totals, 1)).tolist()
+    return [
+        {"value": keys[at], "share": shares[at][0], "share_elsewhere": shares[at][1]}
+        for at in np.argsort(-merits, kind="stable")[:_MOST_VALUES]
+        if merits[at] > 0
+    ]
+
+
 def _part(
     attribute: Attribute, learned: Learned, keys: Sequence[str], classes: Sequence[Label]
 ) -> AttributeExcerpt:
     def of_classes(by_class: Mapping[Any, Any] | None) -> Any:
         return by_class and {label: by_class[label] for label in classes}
+
+    def row(key: str) -> ValueRow:
+        seen = {label: n for label in classes if (n := learned["counts"][key][label])}
+        return {"value": key, "probabilities": of_classes(shares[key]), "counts": seen}
 
     shares = learned.get("probabilities", {})
     return {
@@ -101,7 +130,7 @@ def _part(
         "described": True,
         "gaussians": of_classes(learned.get("gaussians")),
         "observed": of_classes(learned.get("observed")),
-        "rows": [{"value": key, "probabilities": of_classes(shares[key])} for key in keys],
+        "rows": list(map(row, keys)),
         "values": len(shares),
         "choices": [],
     }
@@ -112,7 +141,7 @@ def _commonest_part(
 ) -> AttributeExcerpt:
     """Picks the values first, so that only they are described."""
     if attribute.kind == "text":
-        keys = _most_telling(table, sorted(_commonest(counts, _CANDIDATE_WORDS)), classes, alpha)
+        keys = _most_telling(counts, sorted(_commonest(counts, _CANDIDATE_WORDS)))
         choices = []
     else:
         common = _commonest(counts, _MOST_CHOICES)
@@ -122,25 +151,25 @@ def _commonest_part(
     return {**_part(attribute, learned, keys, classes), "choices": choices}
 
 
-def _commonest(counts: Frequencies, most: int) -> list[str]:
+def _commonest(
+    counts: Frequencies, most: int, size: Callable[[Any], int] = lambda row: sum(row.values())
+) -> list[str]:
     def ranked() -> Iterator[tuple[int, str]]:
         rows = iter(counts.items())
-        while some := [(-sum(row.values()), key) for key, row in islice(rows, _ROWS_AT_ONCE)]:
+        while some := [(-size(row), key) for key, row in islice(rows, _ROWS_AT_ONCE)]:
             yield from some
             _give_way()
 
     return [key for _, key in heapq.nsmallest(most, ranked())]
 
 
-def _most_telling(
-    table: Frequencies, words: Sequence[str], classes: Sequence[Label], alpha: float
-) -> list[str]:
-    weigh, step = smoothing(table, classes, alpha), max(1, _CELLS_AT_ONCE // len(classes))
+def _most_telling(counts: Frequencies, words: Sequence[str]) -> list[str]:
+    classes = list(counts.totals)
+    totals, step = as_matrix([counts.totals], classes)[0], _CELLS_AT_ONCE // (len(classes) + 1) + 1
     merits: dict[str, float] = {}
     for start in range(0, len(words), step):
         some = words[start : start + step]
-        shares = np.exp(weigh(table.matrix(some, classes)))
-        merits |= zip(some, map(telling, shares.max(axis=1).tolist(), shares.min(axis=1).tolist()))
+        merits |= zip(some, telling(counts.matrix(some, classes), totals).max(axis=1).tolist())
     return heapq.nlargest(_MOST_VALUES, words, merits.__getitem__)
 
 

@@ -3,17 +3,15 @@
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
-from stream_nb.quality.trend import ratio
 from stream_nb.service import status
 from stream_nb.service.input_drift import scored_events
 from stream_nb.service.inputs import event_source
@@ -23,17 +21,17 @@ from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.store import ModelStore
-from stream_nb.service.status import ConsumerStatus
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
 
+from .lags import Lags
+from .letters import NO_LETTERS, LetterWatch
 from .recent import Recent
-from .shapes import ConsumerWithRate
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.5
-_RATE_SAMPLES = 12
+_WATCHED = ("model", "joiner_progress", "predictions", "dead_letters")
 
 
 def is_open_ended(attribute: Attribute) -> bool:
@@ -44,14 +42,17 @@ def is_open_ended(attribute: Attribute) -> bool:
 class Live:
     """Requests may read its attributes at any time: each is replaced whole."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.source = settings, event_source(settings)
+    def __init__(self, settings: Settings, flags: str = "") -> None:
+        """`flags` are added to the commands that the page suggests."""
+        self.settings, self.source, self.flags = settings, event_source(settings), flags
+        self.refreshed_at = time.monotonic()
+        self.topic_ids: dict[str, str] = {}
         self.loading = True
         self.problem: str | None = None
         self.predictions: list[Record] = []
-        self.dead_letters: list[Record] = []
+        self.letters = NO_LETTERS
         self.sampled = False
-        self.consumers: dict[str, ConsumerWithRate] = {}
+        self.lags = Lags()
         self.served: ServedReport | None = None
         self.input_drift: InputDrift = {"events": 0, "attributes": {}}
         self._drift_fresh_until = 0.0
@@ -59,7 +60,6 @@ class Live:
         self._lock = threading.Lock()
         self._steady = threading.Lock()
         """An update takes this first, and then `_lock`."""
-        self._samples: deque[tuple[float, dict[str, ConsumerStatus]]] = deque(maxlen=_RATE_SAMPLES)
 
     @contextmanager
     def store(self) -> Iterator[ModelStore]:
@@ -79,33 +79,43 @@ class Live:
             yield store
 
     def follow(self) -> None:
+        logged = None
         while True:
             try:
                 with Cluster(self.settings.kafka) as cluster:
                     self._follow(cluster)
             except Exception as error:  # whatever it is, the page must not pass for live
-                if str(error) != self.problem:
+                if str(error) != logged or not self.problem:
+                    logged = str(error)
                     log.warning("%s", error, exc_info=not isinstance(error, StreamNBError))
-                self.loading, self.problem = False, str(error)
+                self.loading, self.problem = False, self.in_words(error)
                 time.sleep(2)
 
+    def in_words(self, error: Exception) -> str:
+        """A Kafka client's own words are for the log."""
+        if not isinstance(error, KafkaTrouble):
+            return str(error)
+        address = self.settings.kafka.bootstrap_servers
+        return f"Kafka at {address} does not answer. The dashboard's log has the details."
+
     def _follow(self, cluster: Cluster) -> None:
-        """Returns when a topic of state appears, goes or is replaced."""
+        """Returns when a topic that it shows appears, goes or is replaced."""
         topic, store = self.settings.topic, self._empty_store()
         model, progress, checkpoints = topic("model"), topic("joiner_progress"), Checkpoints()
-        found, as_json = cluster.topics([model, progress]), prediction_reader(self.settings).as_json
+        found = cluster.topics(map(topic, _WATCHED))
+        as_json = prediction_reader(self.settings).as_json
+        letters, lags = LetterWatch(cluster, self.settings, self.flags), Lags()
         with (
             ModelFollower(cluster, model, store) if model in found else nullcontext() as follower,
             Follower(cluster, progress, checkpoints.apply)
             if progress in found
             else nullcontext() as joins,
             Recent(cluster, topic("predictions"), 2000, as_json) as predictions,
-            Recent(cluster, topic("dead_letters"), 200) as dead_letters,
         ):
             if follower:
                 follower.catch_up("end")
-            self._samples.clear()
-            while cluster.topics([model, progress]) == found:
+            self._drift_fresh_until = 0.0
+            while cluster.topics(map(topic, _WATCHED)) == found:
                 with self._steady, self._lock:
                     self._store = store
                     if follower:
@@ -115,9 +125,11 @@ class Live:
                 self.served = checkpoints.served().report() if checkpoints else None
                 self.predictions, self.sampled = predictions.refresh(), predictions.sampled
                 self._measure_input_drift()
-                self.dead_letters = dead_letters.refresh()
-                self.consumers = self._with_rates(status.consumers(cluster, self.settings, store))
-                self.loading, self.problem = False, None
+                self.letters = letters.summary()
+                consumers = status.consumers(cluster, self.settings, store)
+                self.lags = lags = lags.after(time.monotonic(), consumers)
+                self.topic_ids = {name: each.id for name, each in found.items()}
+                self.loading, self.problem, self.refreshed_at = False, None, time.monotonic()
                 time.sleep(_REFRESH_SECONDS)
 
     def _measure_input_drift(self) -> None:
@@ -136,15 +148,6 @@ class Live:
             with self.store():
                 found |= measure_input_drift(model, Batch(recent.size, small))["attributes"]
         return {"events": recent.size, "attributes": {n: found[n] for n in columns if n in found}}
-
-    def _with_rates(self, consumers: dict[str, ConsumerStatus]) -> dict[str, ConsumerWithRate]:
-        self._samples.append((now := time.monotonic(), consumers))
-        then, before = self._samples[0]
-        rated: dict[str, ConsumerWithRate] = {}
-        for role, consumer in consumers.items():
-            read = consumer["read"] - before.get(role, consumer)["read"]
-            rated[role] = {**consumer, "rate": ratio(max(0, read), now - then)}
-        return rated
 
     def _empty_store(self) -> ModelStore:
         return ModelStore(self.settings.model_schema, adopt_stored_schema=True)

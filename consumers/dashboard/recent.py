@@ -22,7 +22,7 @@ class Recent(Closable):
         cluster: Cluster,
         topic: str,
         size: int,
-        readable: Callable[[Record], Record] = lambda r: r,
+        readable: Callable[[Record], Record],
     ) -> None:
         self._readable = readable
         self._cluster, self._size = cluster, size

@@ -1,7 +1,7 @@
 """The types of the API's answers, from which its OpenAPI schemas are made."""
 
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import msgspec
 
@@ -9,11 +9,13 @@ from stream_nb.formats.dead_letters import DeadLetter
 from stream_nb.formats.predictions import Explained, Prediction
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
+from stream_nb.model.words import Piece
 from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import QualityReport
 from stream_nb.quality.trend import Point
 from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.status import ConsumerStatus, ModelSummary
+from stream_nb.service.why import Why
 
 
 class ConsumerWithRate(ConsumerStatus):
@@ -22,6 +24,43 @@ class ConsumerWithRate(ConsumerStatus):
 
 class QualityWithHistory(QualityReport):
     history: list[Point]
+
+
+class Finding(TypedDict):
+    title: str
+    detail: str
+    command: str | None
+    """What to run about it."""
+
+
+class Health(TypedDict):
+    state: Literal["healthy", "starting", "trouble"]
+    findings: list[Finding]
+    """The troubles, and then the next step if the service is not yet set up."""
+
+
+class OpenLetter(DeadLetter):
+    key: str | None
+    time: int
+    """When it was refused, in epoch milliseconds."""
+    is_cut: bool
+
+
+class Reason(TypedDict):
+    reason: str
+    total: int
+    waiting: int
+    """Those that `command` would send back."""
+    first: int
+    last: int
+    command: str
+    latest: list[OpenLetter]
+
+
+class LetterSummary(TypedDict):
+    total: int
+    only_latest: bool
+    reasons: list[Reason]
 
 
 class Overview(TypedDict):
@@ -35,11 +74,17 @@ class Overview(TypedDict):
     input_drift: dict[str, float]
     input_drift_details: InputDrift
     dead_letters: list[DeadLetter]
+    dead_letter_summary: LetterSummary
+    health: Health
+    topic_ids: dict[str, str]
+    """If one of these goes or changes, as after `reset`, earlier answers are void."""
 
 
 class ValueRow(TypedDict):
     value: str
     probabilities: dict[str, float]
+    counts: dict[Any, int]
+    """Only of the classes in which it was seen."""
 
 
 class AttributeExcerpt(TypedDict):
@@ -60,10 +105,41 @@ class ModelExcerpt(ModelOutline):
     """A sentence for each way in which this is less than the whole model."""
 
 
+class OwnValue(TypedDict):
+    value: str
+    share: float
+    share_elsewhere: float
+
+
+class ClassProfile(TypedDict):
+    label: str
+    attributes: dict[str, list[OwnValue]]
+
+
 class Predictions(TypedDict):
     sampled: bool
     searched: int
+    """How many of the latest predictions the filters were tried on."""
+    matches: int
+    """How many matched. `predictions` may list fewer."""
+    id_search: str | None
+    """How the search for the exact id in the whole topic stands, unless it was found."""
     predictions: list[Prediction]
+
+
+class Pending(TypedDict):
+    stage: str
+    done: int
+    total: int
+    """Zero if it is not known."""
+
+
+class WhatIf(TypedDict):
+    answer: Explained | None
+    """Null if a field was refused."""
+    words: dict[str, list[Piece]]
+    messages: dict[str, str]
+    """By field: why it was refused or skipped."""
 
 
 class Refusal(TypedDict):
@@ -71,7 +147,10 @@ class Refusal(TypedDict):
     detail: str
 
 
-_SHAPES: Sequence[type] = (Overview, ModelExcerpt, Predictions, Explained, Refusal)
+_SHAPES: Sequence[type] = (
+    *(Overview, ModelExcerpt, ClassProfile, Predictions),
+    *(Why, Pending, WhatIf, Explained, Refusal),
+)
 _REFERENCES, COMPONENTS = msgspec.json.schema_components(
     _SHAPES, ref_template="#/components/schemas/{name}"
 )

@@ -4,6 +4,9 @@ import heapq
 import math
 from typing import Any, TypedDict
 
+import numpy as np
+
+from stream_nb.common.arrays import Floats
 from stream_nb.model.attributes.base import Learned
 from stream_nb.model.bayes import log_prior
 from stream_nb.model.model import Model
@@ -59,20 +62,24 @@ def describe_model(model: Model, alpha: float) -> ModelReport:
     return {**outline_model(model, alpha), "attributes": describe_attributes(model, alpha)}
 
 
-def telling(highest: float, lowest: float) -> float:
-    """Large for a word that is frequent in one class and rare in another."""
-    return (highest - lowest) ** 2 / (highest + lowest) if highest else 0.0
+def telling(counts: Floats, totals: Floats) -> Floats:
+    """For each word and class: how much commoner it is there than in the other classes.
+
+    The root keeps "the", which is frequent and a little uneven, behind the words that decide.
+    """
+    elsewhere = (counts.sum(axis=1, keepdims=True) - counts + 1) / (totals.sum() - totals + 1)
+    lift = np.maximum(counts, 1) / np.maximum(totals, 1) / elsewhere
+    merits: Floats = np.sqrt(counts) * np.log(lift)
+    return merits
 
 
 def highlights(attribute: AttributeReport, most: int) -> list[str]:
     """A described table's rows to show: all, the commonest, or the most telling words."""
-    counts, probabilities = attribute.get("counts", {}), attribute.get("probabilities", {})
-
-    def merit(word: str) -> float:
-        return telling(max(probabilities[word].values()), min(probabilities[word].values()))
-
-    if attribute["kind"] == "text":
-        return heapq.nlargest(most, counts, key=merit)
+    counts = attribute.get("counts", {})
+    if attribute["kind"] == "text" and counts:
+        matrix = np.array([list(row.values()) for row in counts.values()], float)
+        merits = dict(zip(counts, telling(matrix, matrix.sum(axis=0)).max(axis=1).tolist()))
+        return heapq.nlargest(most, counts, key=merits.__getitem__)
     if len(counts) <= most or attribute["kind"] == "time":  # hours and weekdays are read in order
         return list(counts)
     return heapq.nlargest(most, counts, key=lambda value: sum(counts[value].values()))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stream_nb.common.records import Output, Record
+from stream_nb.common.records import Output, Partition, Record
 from stream_nb.common.strict import Strict
 from stream_nb.formats import dead_letters
 from stream_nb.formats.headers import GROUP_HEADER, REDRIVEN_HEADER
@@ -44,7 +44,8 @@ class Letter:
 class DeadLetters:
     """Those of this configuration's consumers. Another model's are left to its own."""
 
-    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, most: int | None = None) -> None:
+        """With `most`, only so many offsets of a partition are read. See `only_latest` after."""
         self._cluster, self._settings = cluster, settings
         name = settings.topic("dead_letters")
         self._topic = cluster.topics([name]).get(name)
@@ -53,19 +54,23 @@ class DeadLetters:
             for entry in read_ledger(cluster, settings, _KEY, _Progress)
             if entry.topic == name
         }
+        self._most, self.only_latest = most, False
 
     def waiting(self, reason: str | None) -> Iterator[Letter]:
+        for letter in self.distinct():
+            if reason in (None, letter.reason) and not self.is_redriven(letter):
+                yield letter
+
+    def distinct(self) -> Iterator[Letter]:
         """A record that was refused twice over, as after a scorer's new start, comes once."""
         seen = set()
         for letter in self._letters():
             if found := letter.original:
-                if (
-                    place := (letter.group, found.topic, found.partition, found.offset, found.time)
-                ) in seen:
+                place = (letter.group, found.topic, found.partition, found.offset, found.time)
+                if place in seen:
                     continue
                 seen.add(place)
-            if reason in (None, letter.reason) and not self.is_redriven(letter):
-                yield letter
+            yield letter
 
     def redriven(self, role: str) -> Iterator[Letter]:
         group = self._settings.group(role)
@@ -119,11 +124,20 @@ class DeadLetters:
         cluster, settings = self._cluster, self._settings
         inputs = {role: list(map(settings.topic, roles)) for role, roles in CONSUMER_INPUTS.items()}
         places = set(cluster.partitions(name for names in inputs.values() for name in names))
-        partitions = self._topic.partitions if self._topic else []
-        for record in scan(cluster, cluster.offsets(partitions, "first")):
+        for record in scan(cluster, self._starts()):
             facts, found = dead_letters.describe(record), dead_letters.original(record)
             group = settings.group(facts["role"])
             if record.header(GROUP_HEADER) in (None, group.encode()):
                 ours = found and found.topic in inputs.get(facts["role"], ())
                 sendable = ours and found and (found.topic, found.partition) in places
                 yield Letter(record, group, facts["reason"], found if sendable else None)
+
+    def _starts(self) -> dict[Partition, int]:
+        starts = firsts = self._cluster.offsets(
+            self._topic.partitions if self._topic else [], "first"
+        )
+        if self._most:
+            ends = self._cluster.offsets(firsts, "stable")
+            starts = {p: max(first, ends[p] - self._most) for p, first in firsts.items()}
+        self.only_latest = starts != firsts
+        return starts

@@ -93,8 +93,8 @@ def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
 def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[str, ConsumerStatus]:
     described: dict[str, ConsumerStatus] = {}
     for consumer in CONSUMER_INPUTS:
-        if consumer == "joiner" and not cluster.topics([settings.topic("joiner_queue")]):
-            continue  # none has ever run
+        if consumer == "joiner" and not _needs_joiner(cluster, settings):
+            continue
         group, done = settings.group(consumer), group_positions(cluster, settings, consumer)
         if consumer == "trainer" and store.origin:
             done = {partition: store.offset(partition.number) for partition in done}
@@ -105,6 +105,14 @@ def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[s
             "lag": lag(cluster, done),
         }
     return described
+
+
+def _needs_joiner(cluster: Cluster, settings: Settings) -> bool:
+    """Whether one has ever run, or labels wait for the first."""
+    if cluster.topics([settings.topic("joiner_queue")]):
+        return True
+    labels = cluster.partitions([settings.topic("labels")])
+    return bool(labels and lag(cluster, cluster.offsets(labels, "first")))
 
 
 def group_positions(cluster: Cluster, settings: Settings, consumer: str) -> dict[Partition, int]:

@@ -1,6 +1,7 @@
 """`dashboard`: the live page and its API."""
 
 import logging
+import shlex
 import threading
 from argparse import Namespace
 from contextlib import suppress
@@ -26,10 +27,16 @@ def run(args: Namespace) -> int:
     name = f"[{host}]" if host.version == 6 else str(host)
     # On loopback, another site could reach us by pointing its own name here.
     hosts = ["localhost", name, str(host)] if host.is_loopback else ["*"]
-    live = Live(settings)
+    live = Live(settings, _flags(args))
     server = create_server(create_app(live, token, hosts), HEADERS.items())
     with listen(args.host, args.port, "--port") as listener, suppress(KeyboardInterrupt):
         threading.Thread(target=live.follow, daemon=True).start()
         log.info("The page is at http://%s:%d/", name, args.port)
         server.run([listener])
     return 0
+
+
+def _flags(args: Namespace) -> str:
+    """Those of this command that another one needs, to find the same service."""
+    given = {"config": args.config, "name": args.name, "bootstrap-servers": args.bootstrap_servers}
+    return "".join(f" --{flag} {shlex.quote(value)}" for flag, value in given.items() if value)

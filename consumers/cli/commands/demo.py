@@ -147,7 +147,7 @@ class Demo:
         right = sum(predicted[person["id"]] == person["survived"] for person in people)
         log.info(
             "%d of %d are right. The file is sorted, so these are all of 3rd class, and unlike "
-            "the rows that were learned.",
+            "the rows that were learned. The page reports that as drift for a while.",
             right,
             len(people),
         )

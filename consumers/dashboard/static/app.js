@@ -1,37 +1,56 @@
 // Asks for the present state once a second. Nothing queues up, however slow the browser is.
 
 import { call, hasToken, setToken } from "./api.js";
-import { chooseClasses } from "./classes.js";
-import { byId, notice, show } from "./dom.js";
-import { offerClasses, refreshFeed } from "./feed.js";
+import { assignColours } from "./classes.js";
+import { byId, show } from "./dom.js";
+import { showInputDrift } from "./drift.js";
+import { clearFeed, offerClasses, refreshFeed } from "./feed.js";
+import { showHealth, showProblem } from "./health.js";
+import { showLetters } from "./letters.js";
 import { showModel } from "./model.js";
 import { showQuality } from "./quality.js";
-import { showStatus } from "./status.js";
-import { offerFields } from "./what_if.js";
+import { showTiles } from "./tiles.js";
+import { clearAnswer, offerFields } from "./what_if.js";
+import { clearWhy } from "./why.js";
 
-function setState(state, summary, problem) {
+let topicIds = {};
+
+function setState(state) {
   document.body.dataset.state = state;
   byId("login").hidden = state !== "locked";
-  show("connection", summary);
-  notice("problem", problem);
+  for (const empty of document.querySelectorAll(".placeholder")) {
+    empty.textContent = state === "lost" ? "Nothing to show until the connection is back." : "Loading…";
+  }
+}
+
+// Answers stay on the page until they are replaced, unless their data was deleted.
+function forgetDeleted(ids) {
+  if (Object.entries(topicIds).some(([name, id]) => ids[name] !== id)) {
+    for (const clear of [clearFeed, clearWhy, clearAnswer]) clear();
+  }
+  topicIds = ids;
 }
 
 async function refresh() {
   const status = await call("api/status");
   show("name", status.name);
   document.title = `${status.name} · stream-nb`;
-  if (status.loading) return setState("loading", "Loading");
-  if (status.problem) return setState("lost", "Kafka is not readable", status.problem);
+  showHealth(status.health);
+  if (status.loading || status.problem) return setState(status.loading ? "loading" : "lost");
 
   const model = await call("api/model");
-  const classes = chooseClasses(model.classes);
-  offerClasses(Object.keys(model.classes));
+  const labels = Object.keys(model.classes).sort();
+  forgetDeleted(status.topic_ids);
+  assignColours(labels);
+  offerClasses(labels);
   offerFields(model);
-  showStatus(status);
-  showQuality(status.quality, classes);
-  showModel(model, classes);
+  showTiles(status);
+  showQuality(status.quality);
+  showInputDrift(status.input_drift_details);
+  showLetters(status.dead_letter_summary);
+  showModel(model);
+  setState("live");
   await refreshFeed();
-  setState("live", "Live");
 }
 
 byId("login").addEventListener("submit", (submission) => {
@@ -44,8 +63,9 @@ for (;;) {
     if (!document.hidden) await refresh();
   } catch (error) {
     console.warn(error);
-    if (error.status === 401) setState("locked", "Locked", hasToken() && "That is not the token.");
-    else setState("lost", "Disconnected", "The server does not answer, so what you see is old. Trying again.");
+    setState(error.status === 401 ? "locked" : "lost");
+    if (error.status === 401) showProblem("Locked", hasToken() ? "That is not the token." : "Give the token.");
+    else showProblem("Disconnected", "The server does not answer, so what you see is old. Trying again.");
   }
   await new Promise((resolve) => setTimeout(resolve, 1000));
 }

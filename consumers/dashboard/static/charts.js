@@ -3,6 +3,8 @@
 import { className, colour, swatch } from "./classes.js";
 import { html, svg } from "./dom.js";
 
+export const MOST_HEAT = 38; // percent of the colour. With more, text on it loses its contrast
+
 // A row is { name, size, text, colour }. A size runs from 0, or from -1 if two-sided, to 1.
 export function bars(rows, twoSided = false) {
   const [origin, span] = twoSided ? [50, 50] : [0, 100];
@@ -20,13 +22,19 @@ export function bars(rows, twoSided = false) {
 
 // A row is { name, cells }, with a { heat, text } for each class. Heat runs from 0 to 1.
 export function heatMap(corner, classes, rows) {
-  const heads = [corner, ...classes.map(className)].map((head) => html("th", { scope: "col" }, head));
   const cell = ({ heat, text }, at) =>
-    html("td", { style: { "--colour": colour(classes[at]), "--heat": `${Math.round(55 * heat)}%` } }, text);
-  const body = rows.map(({ name, cells }) =>
-    html("tr", {}, html("th", { scope: "row" }, name), cells.map(cell)),
-  );
-  const table = html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, body));
+    html("td", { style: { "--colour": colour(classes[at]), "--heat": `${Math.round(MOST_HEAT * heat)}%` } }, text);
+  return frame([corner, ...classes.map(className)], rows.map(({ name, cells }) => [name, cells.map(cell)]));
+}
+
+// A row is its name, and then what stands in each other column.
+export const listing = (heads, rows) =>
+  frame(heads, rows.map(([name, ...cells]) => [name, cells.map((cell) => html("td", {}, cell))]), "listing");
+
+function frame(heads, rows, kind = "heat") {
+  const top = html("tr", {}, heads.map((head) => html("th", { scope: "col" }, head)));
+  const body = rows.map(([name, cells]) => html("tr", {}, html("th", { scope: "row" }, name), cells));
+  const table = html("table", { class: kind }, html("thead", {}, top), html("tbody", {}, body));
   return html("div", { class: "scroll" }, table);
 }
 
@@ -58,9 +66,9 @@ export function lines(description, x, y, series) {
       marks.map(([cx, cy]) => svg("circle", { class: "dot", cx, cy, r: 3 })),
     );
   });
-  const frame = { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": description };
+  const view = { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": description };
   return [
-    svg("svg", frame, rules, labels, curves),
+    svg("svg", view, rules, labels, curves),
     html("p", { class: "legend" }, series.map(({ name, colour, dashed }) => swatch(name, colour, dashed))),
   ];
 }

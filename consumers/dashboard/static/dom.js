@@ -20,14 +20,58 @@ export const note = (...text) => html("p", { class: "note" }, text);
 export const figure = (title, remark, ...content) =>
   html("figure", {}, html("h3", {}, title, html("small", {}, remark)), content);
 
-// Leaves an unchanged part alone, so that selected text and scroll positions survive.
+// Across the whole card.
+export const wide = (element) => Object.assign(element, { className: "wide" });
+
+export const warning = (text) => html("p", { class: "notice" }, text);
+
+export const command = (text) => html("code", { class: "command" }, text);
+
+// A message from the server. It has commands between backticks.
+export const message = (text) => text.split("`").map((part, at) => (at % 2 ? command(part) : part));
+
+// Changes only what differs, so that focus, scrolling, selected text and opened parts survive.
 export function show(id, ...children) {
   const target = byId(id);
-  const draft = fill(target.cloneNode(), {}, children);
-  if (!draft.isEqualNode(target)) target.replaceChildren(...draft.childNodes);
+  updateChildren(target, fill(target.cloneNode(), {}, children));
 }
 
-export function notice(id, text) {
-  byId(id).hidden = !text;
-  show(id, text);
+const kindOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+// An opened item stays, even when newer ones push it off its list.
+const isBeingRead = (node) => node.open && node.hasAttribute("data-stays");
+
+function updateChildren(target, draft) {
+  const unused = Map.groupBy(target.childNodes, kindOf);
+  const wanted = [...draft.childNodes].map((fresh) => {
+    const old = unused.get(kindOf(fresh))?.shift();
+    return old ? update(old, fresh) : fresh;
+  });
+  for (const old of [...unused.values()].flat()) if (!isBeingRead(old)) old.remove();
+  let next = target.firstChild;
+  for (const node of wanted) {
+    while (next && next !== node && isBeingRead(next) && !wanted.includes(next)) next = next.nextSibling;
+    if (node === next) next = next.nextSibling;
+    else target.insertBefore(node, next);
+  }
 }
+
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return old;
+  if (old.nodeType === Node.TEXT_NODE) return Object.assign(old, { data: fresh.data });
+  for (const name of old.getAttributeNames()) {
+    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (name === "style") old.style.cssText = value; // the page's policy forbids the attribute
+    else old.setAttribute(name, value);
+  }
+  updateChildren(old, fresh);
+  return old;
+}
+
+export const options = (id, first, values) =>
+  show(
+    id,
+    html("option", { value: "" }, first),
+    values.map((value) => html("option", { value, "data-key": value }, value)),
+  );

@@ -1,6 +1,6 @@
 // One prediction's evidence, as bars between the predicted class and its closest rival.
 
-import { bars } from "./charts.js";
+import { MOST_HEAT, bars } from "./charts.js";
 import { className, colour, swatch } from "./classes.js";
 import { html, note } from "./dom.js";
 import { clip, count, own, percent, shown } from "./format.js";
@@ -20,22 +20,24 @@ export function outcome(answer) {
 
 export function verdict(answer, ...more) {
   const line = (text) => html("p", { class: "verdict" }, outcome(answer), text, more);
-  if (answer.prediction !== null || leader(answer) === undefined) return line(` ${confidence(answer)} `);
+  const { positive, threshold } = answer.model;
+  const rule = threshold !== undefined && note(`It says ${positive} from a probability of ${percent(threshold)}.`);
+  if (answer.prediction !== null || leader(answer) === undefined) return [line(` ${confidence(answer)} `), rule];
   const needed = percent(answer.model.abstain_below);
   return [line(" "), note("The likeliest class, ", className(leader(answer)), `, has ${confidence(answer)}. An answer needs ${needed}.`)];
 }
 
-// A prediction that was cut to one class has no rival to set its evidence against.
-export const explainsItself = ({ evidence, model }) => evidence && model.top !== 1;
-
-export function evidence(answer, event) {
+// `words` has each text in pieces, with how far each piece moved the answer.
+export function evidence(answer, event, words) {
   const { skipped, model } = answer;
   const winner = leader(answer);
-  const rival = ranked(answer).find((label) => label !== winner);
+  // By the scores, as `scorer.top` may have cut the rival from the probabilities.
+  const score = (label) => answer.scores[label] ?? -Number.MAX_VALUE;
+  const [rival] = Object.keys(answer.scores).filter((label) => label !== winner).sort((a, b) => score(b) - score(a));
   if (rival === undefined) return note("The model knows only one class.");
 
   // A class that is ruled out has null for its logarithm.
-  const moves = terms(answer, event, (logs) => (logs[winner] ?? -Infinity) - (logs[rival] ?? -Infinity) || 0);
+  const moves = terms(answer, event, words, (logs) => (logs[winner] ?? -Infinity) - (logs[rival] ?? -Infinity) || 0);
   const largest = Math.max(1, ...moves.map(({ move }) => Math.abs(move)).filter(Number.isFinite));
   const rows = moves.map(({ title, move, weight }) => ({
     name: [clip(title, 70), weight !== undefined && html("span", { class: "note weight" }, `weight ${weight.toFixed(2)}`)],
@@ -46,17 +48,33 @@ export function evidence(answer, event) {
   return [
     note("Log odds: left is for ", className(rival), ", right is for ", className(winner), "."),
     bars(rows, true),
+    Object.entries(words).map(([name, pieces]) => markedText(name, pieces, winner, rival)),
     model.weights && note(`Calibrated with the weights ${model.weights}. Each bar includes its weight.`),
     skipped.length > 0 && note(`Skipped, as missing or unseen: ${skipped.join(", ")}.`),
   ];
 }
 
+function markedText(name, pieces, winner, rival) {
+  const strongest = Math.max(...pieces.map(([, move]) => Math.abs(move)));
+  const marked = pieces.map(([text, move]) => {
+    if (!move) return text;
+    const label = move > 0 ? winner : rival;
+    const style = { "--colour": colour(label), "--heat": `${Math.round((MOST_HEAT * Math.abs(move)) / strongest)}%` };
+    return html("mark", { class: move > 0 ? "for" : "against", style, title: `${Math.abs(move).toFixed(2)} for ${label}` }, text);
+  });
+  return [
+    html("blockquote", { tabindex: 0, dir: "auto" }, marked),
+    note(`In ${name}, a solid line marks words for `, className(winner), ", and a dotted line words for ", className(rival), "."),
+  ];
+}
+
 // The prior, the attributes and the strongest pairs. The other pairs are summed, so the bars still add up.
-function terms({ prior, evidence, weights }, event, moveOf) {
+function terms({ prior, evidence, weights }, event, words, moveOf) {
   const [attributes, pairs] = [[], []];
   for (const [name, logs] of Object.entries(evidence)) {
     const term = { move: moveOf(logs), weight: own(weights, name) };
-    if (Object.hasOwn(event, name)) attributes.push({ ...term, title: `${name} = ${shown(event[name])}` });
+    if (Object.hasOwn(words, name)) attributes.push({ ...term, title: name });
+    else if (Object.hasOwn(event, name)) attributes.push({ ...term, title: `${name} = ${shown(event[name])}` });
     else pairs.push({ ...term, title: name });
   }
   pairs.sort((a, b) => Math.abs(b.move) - Math.abs(a.move));

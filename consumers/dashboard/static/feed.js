@@ -1,46 +1,70 @@
-// The list of predictions, and the evidence of the chosen one.
+// The list of predictions.
 
 import { call, inWords } from "./api.js";
-import { byId, html, note, show } from "./dom.js";
-import { confidence, evidence, explainsItself, outcome, verdict } from "./explanation.js";
-import { clip, count, shown } from "./format.js";
+import { byId, html, options, show } from "./dom.js";
+import { confidence, outcome } from "./explanation.js";
+import { clip, count, fields } from "./format.js";
+import { showWhy } from "./why.js";
 
+const TYPING_MILLISECONDS = 250; // each id may start a search of the whole topic
 const [list, classFilter, idFilter] = ["feed", "class-filter", "id-filter"].map(byId);
-let paused = false;
+let listed = [];
+let frozen = null; // while paused: what was listed at that moment
 let chosen = null;
 let latestRequest = 0;
+let typing = null;
 
-export function offerClasses(classes) {
-  const offered = new Set([...classFilter.options].map((option) => option.value));
-  const fresh = classes.filter((label) => !offered.has(label));
-  classFilter.append(...fresh.map((label) => html("option", { value: label }, label)));
+export const offerClasses = (classes) => options("class-filter", "any", classes);
+
+export function clearFeed() {
+  frozen &&= [];
+  showRows([]);
 }
 
-export async function refreshFeed(filterChanged = false) {
+export async function refreshFeed() {
+  if (frozen) return filterFrozen();
+  if (typing) return;
   // Rows stand still under the keyboard's focus too.
-  if (!filterChanged && (paused || list.querySelector(":focus-visible"))) {
-    return show("feed-note", paused ? "Paused." : "Paused while the focus is in the list.");
-  }
+  if (list.querySelector(":focus-visible")) return show("feed-note", "Paused while the focus is in the list.");
   const request = ++latestRequest;
-  const filter = new URLSearchParams({ class: classFilter.value, id: idFilter.value });
-  const { predictions, sampled, searched } = await call(`api/predictions?${filter}`);
-  if (request !== latestRequest || (paused && !filterChanged)) return;
+  const answer = await call(`api/predictions?${new URLSearchParams({ class: classFilter.value, id: idFilter.value })}`);
+  if (request !== latestRequest || frozen) return;
+  showRows(answer.predictions);
+  show("feed-note", describe(answer));
+}
 
+function describe({ predictions, matches, searched, sampled, id_search: idSearch }) {
+  if (!searched) return "No predictions yet.";
+  const exact = predictions.length > 0 && isExact(predictions[0]);
+  const sentences = [
+    matches ? (exact ? "The exact id first, then the newest." : "Newest first.") : `None of the latest ${count(searched)} matches.`,
+    matches > predictions.length && `These are ${predictions.length} of ${count(matches)}${matches < searched ? ` matches among the latest ${count(searched)}` : ""}.`,
+    idSearch,
+    sampled && "The stream is fast, so this is a sample.",
+  ];
+  return sentences.filter(Boolean).join(" ");
+}
+
+const isExact = ({ id }) => id !== null && String(id) === idFilter.value.trim();
+
+function filterFrozen() {
+  const matches = ({ id, prediction }) =>
+    ["", prediction].includes(classFilter.value) && String(id ?? "").includes(idFilter.value.trim());
+  const found = frozen.filter(matches).sort((a, b) => isExact(b) - isExact(a));
+  const outcome = found.length ? `${found.length} of these ${frozen.length} match.` : `None of these ${frozen.length} matches.`;
+  showRows(found);
+  show("feed-note", "Paused.", found.length < frozen.length && ` ${outcome} Resume to search them all.`);
+}
+
+function showRows(predictions) {
+  listed = predictions;
   const rows = new Map([...list.children].map((row) => [row.dataset.key, row]));
   const wanted = predictions.map((prediction) => rows.get(key(prediction)) ?? row(prediction));
   for (const old of rows.values()) if (!wanted.includes(old)) old.remove();
   wanted.forEach((row, at) => row === list.children[at] || list.insertBefore(row, list.children[at]));
-  show("feed-note", describe(predictions.length, searched), sampled && " The stream is fast, so this is a sample.");
 }
 
 const key = ({ source, time }) => `${source.partition}/${source.offset}/${time}`;
-
-function describe(found, searched) {
-  if (!searched) return "No predictions yet. Send events with: stream-nb replay FILE --unlabeled";
-  return found ? "Newest first." : `None of the latest ${count(searched)} matches.`;
-}
-
-const fields = (values) => Object.entries(values).map(([name, value]) => `${name} = ${shown(value)}`).join(" · ");
 
 function row(prediction) {
   const button = html(
@@ -55,37 +79,11 @@ function row(prediction) {
   return html("li", { "data-key": key(prediction) }, button);
 }
 
-async function explain(prediction, button, click) {
+function explain(prediction, button, click) {
   chosen?.removeAttribute("aria-current");
   (chosen = button).setAttribute("aria-current", "true");
-  let reasons;
-  try {
-    const answer = explainsItself(prediction) ? prediction : await call("predict?prepared=true", prediction.attributes);
-    reasons = [otherModel(prediction, answer), evidence(answer, prediction.attributes)];
-  } catch (error) {
-    reasons = html("p", { class: "notice" }, inWords(error));
-  }
-  if (chosen !== button) return;
-  const kept = fields(prediction.kept ?? {});
-  const id = html("span", { class: "note" }, String(prediction.id ?? ""));
-  show("why", verdict(prediction, id), reasons, kept && note(clip(`Kept: ${kept}`, 400)));
+  showWhy(prediction);
   if (click.detail > 0) byId("why-card").scrollIntoView({ block: "nearest" });
-}
-
-// How many classes a prediction lists says nothing about its model.
-const version = ({ top, classes, ...model }) => JSON.stringify(model);
-const summary = ({ events, alpha, weights }) =>
-  `${count(events)} events, alpha ${alpha}${weights ? `, weights ${weights}` : ""}`;
-
-function otherModel({ model: then }, answer) {
-  const now = answer.model;
-  if (version(then) === version(now)) return null;
-  const sum = ({ offsets }) => offsets.reduce((a, b) => a + b, 0);
-  const which = then.id === now.id && sum(now) > sum(then) ? "a newer" : "another";
-  return note(
-    `This evidence comes from ${which} model (${summary(now)}) than the prediction did (${summary(then)}). `,
-    answer.prediction === null ? "It abstains." : `It says ${answer.prediction}, ${confidence(answer)}.`,
-  );
 }
 
 // The list is one stop for Tab. The arrow keys move within it.
@@ -98,11 +96,18 @@ list.addEventListener("keydown", (press) => {
   steps[press.key]?.firstChild.focus();
 });
 
-byId("pause").addEventListener("click", () => {
-  paused = !paused;
-  show("pause", paused ? "Resume" : "Pause");
-  if (paused) show("feed-note", "Paused.");
-});
-for (const filter of [classFilter, idFilter]) {
-  filter.addEventListener("input", () => refreshFeed(true).catch((error) => show("feed-note", inWords(error))));
+function refreshNow() {
+  typing = null;
+  refreshFeed().catch((error) => show("feed-note", inWords(error)));
 }
+
+byId("pause").addEventListener("click", () => {
+  frozen = frozen ? null : listed;
+  show("pause", frozen ? "Resume" : "Pause");
+  refreshNow();
+});
+classFilter.addEventListener("input", refreshNow);
+idFilter.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(refreshNow, frozen ? 0 : TYPING_MILLISECONDS);
+});

@@ -1,15 +1,21 @@
 // Figures and values in words.
 
 export const percent = (share) => (share == null ? "–" : `${(100 * share).toFixed(1)}%`);
+export const share = (part) => (part < 0.001 && part > 0 ? `${(100 * part).toPrecision(1)}%` : percent(part));
 export const count = (number) => (number == null ? "–" : Math.round(number).toLocaleString("en"));
 export const short = (number) =>
   number.toLocaleString("en", { maximumSignificantDigits: 4, notation: "compact" });
+export const moment = (time) => new Date(time).toLocaleString("en-GB");
+export const decimal = (number) => (number == null ? "–" : number.toFixed(3));
+export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // A field's value as text. That of a set is a list.
 export const shown = (value) =>
   Array.isArray(value) ? `[${value.map(shown).join(", ")}]` : value instanceof Object ? JSON.stringify(value) : String(value);
+
+export const fields = (values) => Object.entries(values).map(([name, value]) => `${name} = ${shown(value)}`).join(" · ");
 
 export function duration(seconds) {
   if (seconds == null) return "–";

@@ -1,66 +1,103 @@
 // What the model has learned.
 
-import { bars, heatMap, lines } from "./charts.js";
-import { className, colour } from "./classes.js";
-import { figure, html, note, show } from "./dom.js";
-import { clip, count, percent, short } from "./format.js";
+import { call, inWords } from "./api.js";
+import { bars, heatMap, lines, listing } from "./charts.js";
+import { FEW, className, colour } from "./classes.js";
+import { byId, figure, html, note, options, show, warning, wide } from "./dom.js";
+import { clip, count, own, percent, share, short } from "./format.js";
 
 const HOURS = 24;
+const PROFILE_SECONDS = 10;
+const REMARKS = { histogram: "in bins of about as many events", set: "shares of all members" };
+const picker = byId("class-picker");
+let profiled = { label: "", events: 0, at: 0 };
 
-export function showModel(model, classes) {
-  if (!model.events) {
-    return show("model", note("No model yet. Run a trainer, and send labelled events with: stream-nb replay FILE"));
-  }
+export function showModel(model) {
+  const labels = Object.keys(model.classes);
+  options("class-picker", "choose a class", labels.toSorted());
+  byId("one-class").hidden = !model.events || !Object.values(model.attributes).some(isOpenEnded);
+  if (!model.events) return show("model", note("No model yet."));
+  showProfile(model.events);
+
+  const classes = labels.sort((a, b) => model.classes[b] - model.classes[a]).slice(0, FEW).sort();
   const priors = classes.map((label) => ({
     name: className(label),
-    size: model.priors[label],
+    size: model.priors[label] / Math.max(...Object.values(model.priors)),
     text: percent(model.priors[label]),
     colour: colour(label),
   }));
   const attributes = Object.entries(model.attributes);
   const described = attributes.filter(([, attribute]) => attribute.described);
-  const all = Object.keys(model.classes).length;
+  const isMany = labels.length > FEW;
+  const view = ({ gaussians, kind }) => (gaussians ? bells : kind === "time" ? timetables : kind === "text" && isMany ? wordList : table);
   show(
     "model",
     note(
       `It predicts ${model.label}. The tables give P(value | class), with alpha ${model.alpha}.`,
-      all > classes.length && ` These are the commonest of ${count(all)} classes.`,
+      isMany && ` Priors and tables show the ${FEW} commonest of ${count(labels.length)} classes.`,
       described.length < attributes.length && ` These are the first of ${count(attributes.length)} attributes.`,
     ),
     html(
       "div",
-      { class: "grid" },
+      { class: isMany ? "grid roomy" : "grid" },
       figure("Priors", "", bars(priors)),
-      described.map(([name, attribute]) =>
-        (attribute.gaussians ? bells : attribute.kind === "time" ? timetables : table)(name, attribute, classes),
-      ),
+      described.map(([name, attribute]) => view(attribute)(name, attribute, classes)),
     ),
   );
 }
 
+const isOpenEnded = ({ kind }) => ["category", "set", "text"].includes(kind);
+
+async function showProfile(events) {
+  const label = picker.value;
+  const isFresh = events === profiled.events || Date.now() - profiled.at < 1000 * PROFILE_SECONDS;
+  if (label === profiled.label && isFresh) return;
+  profiled = { label, events, at: Date.now() };
+  const figures = ({ attributes }) =>
+    Object.entries(attributes).map(([name, values]) => {
+      const rows = values.map((row) => [clip(row.value, 60), share(row.share), share(row.share_elsewhere)]);
+      return figure(name, "", rows.length ? listing(["", "in this class", "in the others"], rows) : note("Nothing stands out."));
+    });
+  const parts = label && (await call(`api/class?${new URLSearchParams({ label })}`).then(figures, (error) => warning(inWords(error))));
+  if (label === picker.value) show("profile", parts);
+}
+
+picker.addEventListener("input", () => showProfile(profiled.events));
+
 function table(name, { kind, rows, values }, classes) {
   if (!rows.length) return figure(name, "", note("No value yet."));
   const some = kind === "text" ? "most telling words" : "commonest values";
-  const remark = kind === "text" || values > rows.length ? `${some} of ${count(values)}` : "";
-  return figure(name, remark, heat(kind, rows, classes));
+  const remark = kind === "text" || values > rows.length ? `${some} of ${count(values)}` : own(REMARKS, kind);
+  return heat(name, remark, kind, rows, classes);
+}
+
+// A column for each class would not fit, so each word names the one that it speaks for.
+function wordList(name, { rows, values }) {
+  const listed = rows.map(({ value, probabilities }) => {
+    const [label, likelihood] = Object.entries(probabilities).reduce((a, b) => (b[1] > a[1] ? b : a));
+    return [clip(value, 40), className(label), share(likelihood)];
+  });
+  return figure(name, `most telling words of ${count(values)}`, listing(["word", "speaks for", "P(word | class)"], listed));
 }
 
 // The hours and the weekdays each sum to one, so each has its own scale of heat.
 const timetables = (name, { kind, rows }, classes) => [
-  figure(name, "hour, in UTC", heat(kind, rows.slice(0, HOURS), classes)),
-  figure(name, "weekday, in UTC", heat(kind, rows.slice(HOURS), classes)),
+  heat(name, "hour, in UTC", kind, rows.slice(0, HOURS), classes),
+  heat(name, "weekday, in UTC", kind, rows.slice(HOURS), classes),
 ];
 
-function heat(kind, rows, classes) {
-  const shares = rows.map(({ probabilities }) => classes.map((label) => probabilities[label]));
+function heat(name, remark, kind, rows, classes) {
+  const shares = rows.map(({ probabilities }) => classes.map((label) => own(probabilities, label)));
   const hottest = Math.max(...shares.flat());
-  const text = (share) => (share < 0.001 && share > 0 ? `${(100 * share).toPrecision(1)}%` : percent(share));
-  const body = shares.map((row, at) => ({
-    name: clip(rows[at].value, 40),
-    // Words are all rare, so each is set against its own likeliest class.
-    cells: row.map((share) => ({ heat: share / (kind === "text" ? Math.max(...row) : hottest), text: text(share) })),
-  }));
-  return heatMap("", classes, body);
+  const body = shares.map((row, at) => {
+    // Words are all rare, so each is set against its own likeliest and least likely class.
+    const [floor, top] = kind === "text" ? [Math.min(...row), Math.max(...row)] : [0, hottest];
+    const wasSeen = (column) => own(rows[at].counts, classes[column]) > 0;
+    const cells = row.map((p, column) => ({ heat: wasSeen(column) ? (p - floor) / top : 0, text: share(p) }));
+    return { name: clip(rows[at].value, 40), cells };
+  });
+  const drawn = figure(name, remark, heatMap("", classes, body));
+  return classes.length > 3 ? wide(drawn) : drawn;
 }
 
 function bells(name, { gaussians, observed }, classes) {

@@ -1,50 +1,57 @@
 // How well the model did on labelled events before it learned them.
 
-import { heatMap, lines } from "./charts.js";
-import { className } from "./classes.js";
-import { figure, html, note, show } from "./dom.js";
-import { clock, count, own, percent } from "./format.js";
+import { lines } from "./charts.js";
+import { confusion } from "./confusion.js";
+import { figure, html, note, show, warning } from "./dom.js";
+import { clock, count, decimal, moment, percent } from "./format.js";
 
 const SHARES = { ticks: [0, 0.25, 0.5, 0.75, 1], text: (share) => `${100 * share}%` };
 const OURS = { name: "model", colour: "var(--ink)" };
 const BASELINE = { name: "majority baseline", colour: "var(--faint)", dashed: true };
 
-export function showQuality(quality, classes) {
+const LOSES = "Worse than the majority";
+
+// For each figure, a warning if the majority class did better on the same events.
+export const losses = ({ accuracy, majority, log_loss: loss, majority_log_loss: theirs }) => ({
+  accuracy: majority !== null && accuracy < majority && LOSES,
+  logLoss: theirs !== null && loss > theirs + 1e-9 && LOSES,
+});
+
+export function showQuality(quality) {
   if (!quality.graded) return show("quality", note("No labelled event has been graded yet."));
   const { history } = quality;
   const worst = Math.max(...history.flatMap((point) => [point.log_loss, point.majority_log_loss]));
-  const top = Math.ceil(worst * 5) / 5 || 1;
-  const losses = { ticks: [0, top / 2, top], text: (loss) => loss.toFixed(1) };
+  // The first events of a class cost so much that they would flatten all the rest.
+  const top = Math.ceil(Math.min(worst, 2 * Math.max(quality.log_loss, quality.majority_log_loss)) * 5) / 5 || 1;
+  const scale = { ticks: [0, top / 2, top], text: (loss) => loss.toFixed(1) };
+  const lost = losses(quality);
+  const remark = (text, ours, theirs, loss) => [`${text(ours)} · majority ${text(theirs)} `, loss && html("span", { class: "loss" }, loss)];
   show(
     "quality",
+    quality.drift.last && warning(drift(quality.drift)),
     note(`The trainers graded ${count(quality.graded)} events, each before learning it.`),
     html(
       "div",
       { class: "grid" },
-      figure("Accuracy", percent(quality.accuracy), overTime("Accuracy", history, "accuracy", "majority", SHARES)),
-      figure("Log loss", quality.log_loss.toFixed(3), overTime("Log loss", history, "log_loss", "majority_log_loss", losses)),
-      figure("Confusion", "", confusion(quality.confusion, classes)),
+      figure("Accuracy", remark(percent, quality.accuracy, quality.majority, lost.accuracy), overTime("Accuracy", history, "accuracy", "majority", SHARES)),
+      figure("Log loss", remark(decimal, quality.log_loss, quality.majority_log_loss, lost.logLoss), overTime("Log loss", history, "log_loss", "majority_log_loss", scale)),
       figure("Calibration", "accuracy by confidence", calibration(quality.calibration)),
+      confusion(quality.confusion),
     ),
   );
 }
 
+const drift = ({ alerts, last }) =>
+  `Drift: at ${moment(last.time)} the error rose from ${percent(last.error_before)} ` +
+  `to ${percent(last.error_after)}. Alerts so far: ${count(alerts)}.`;
+
 function overTime(title, history, ours, baseline, y) {
   const ticks = history.length > 1 ? [0, history.length - 1] : [0];
-  const points = (key) => history.map((point, at) => [at, point[key]]);
+  const points = (key) => history.map((point, at) => [at, Math.min(point[key], y.ticks.at(-1))]);
   return lines(`${title} over time`, { ticks, text: (at) => clock(history[at].time) }, y, [
     { ...OURS, points: points(ours) },
     { ...BASELINE, points: points(baseline) },
   ]);
-}
-
-function confusion(matrix, classes) {
-  const rows = classes.map((truth) => {
-    const counts = classes.map((predicted) => own(own(matrix, truth), predicted) ?? 0);
-    const total = counts.reduce((a, b) => a + b, 0) || 1;
-    return { name: className(truth), cells: counts.map((n) => ({ heat: n / total, text: count(n) })) };
-  });
-  return heatMap("true ↓ predicted →", classes, rows);
 }
 
 function calibration(bands) {

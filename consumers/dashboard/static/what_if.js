@@ -1,43 +1,70 @@
 // A form with a field for each attribute, which scores without publishing.
 
 import { call, inWords } from "./api.js";
-import { byId, html, show } from "./dom.js";
+import { byId, html, message, note, show, warning } from "./dom.js";
 import { evidence, verdict } from "./explanation.js";
+import { own } from "./format.js";
 
-const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z" };
+const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z", number: "12.5", histogram: "12.5" };
 let schema = null;
 let inputs = new Map();
+let hasModel = false;
+let latestRequest = 0;
 
 export function offerFields(model) {
   const attributes = Object.entries(model.attributes);
   if (model.id !== schema) {
     schema = model.id;
     inputs = new Map(attributes.map(([name, { kind }], at) => [name, input(kind, at)]));
-    byId("fields").replaceChildren(
-      ...[...inputs].flatMap(([name, input], at) => [
+    const field = ([name, input], at) =>
+      html(
+        "div",
+        {},
         html("label", {}, name, input),
         html("datalist", { id: `choices-${at}` }),
-      ]),
-    );
+        html("p", { id: `message-${at}`, class: "note loss" }),
+      );
+    byId("fields").replaceChildren(...[...inputs].map(field));
+    clearAnswer();
   }
+  if (hasModel !== model.events > 0) clearAnswer();
+  hasModel = model.events > 0;
   attributes.forEach(([, { choices }], at) =>
     show(`choices-${at}`, choices.toSorted().map((value) => html("option", { value }))),
   );
 }
 
+export function clearAnswer() {
+  latestRequest++;
+  showMessages({});
+  show("what-if-answer");
+}
+
+// Numbers are typed as text too. A browser's number field would turn "12,5" into 125 in silence.
 function input(kind, at) {
-  if (kind === "text") return html("textarea", { rows: 2 });
-  if (kind === "number" || kind === "histogram") return html("input", { type: "number", step: "any" });
-  return html("input", { list: `choices-${at}`, autocomplete: "off", placeholder: EXAMPLES[kind] ?? "" });
+  const described = { "aria-describedby": `message-${at}` };
+  if (kind === "text") return html("textarea", { ...described, rows: 2 });
+  return html("input", { ...described, list: `choices-${at}`, autocomplete: "off", placeholder: EXAMPLES[kind] ?? "" });
+}
+
+function showMessages(messages) {
+  [...inputs].forEach(([name, input], at) => {
+    input.setAttribute("aria-invalid", Object.hasOwn(messages, name));
+    show(`message-${at}`, own(messages, name));
+  });
+}
+
+async function ask() {
+  const event = Object.fromEntries([...inputs].map(([name, { value }]) => [name, value || null]));
+  const { answer, words, messages } = await call("api/what-if", event);
+  return [answer ? [verdict(answer), evidence(answer, event, words)] : note("Not scored. Mend the marked fields."), messages];
 }
 
 byId("what-if").addEventListener("submit", async (submission) => {
   submission.preventDefault();
-  const event = Object.fromEntries([...inputs].map(([name, { value }]) => [name, value || null]));
-  try {
-    const answer = await call("predict?prepared=true", event);
-    show("what-if-answer", verdict(answer), evidence(answer, event));
-  } catch (error) {
-    show("what-if-answer", html("p", { class: "notice" }, inWords(error)));
-  }
+  const request = ++latestRequest;
+  const [parts, messages] = await ask().catch((error) => [warning(message(inWords(error))), {}]);
+  if (request !== latestRequest) return;
+  showMessages(messages);
+  show("what-if-answer", parts);
 });

@@ -41,14 +41,15 @@ def test_the_answers_fit_their_published_schemas(colours):
     colours.train([*MODEL_F, b"broken"])
     colours.score([{"id": 1, "colour": "red"}])
     page = Server(colours, "dashboard", "--port").ready()
-    eventually(lambda: page.request("/api/predictions").json()["predictions"])
+    (served,) = eventually(lambda: page.request("/api/predictions").json()["predictions"])
     api = page.request("/openapi.json").json()
     del api["paths"]["/readyz"]
     for path, methods in api["paths"].items():
         ((method, route),) = methods.items()
         schema = route["responses"]["200"]["content"]["application/json"]["schema"]
         schema |= {"components": api["components"]}
-        jsonschema.validate(page.request(path, method, json={"colour": "red"}).json(), schema)
+        body = served if path == "/api/why" else {"colour": "red"}
+        jsonschema.validate(page.request(path.format(id=1), method, json=body).json(), schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate({}, schema)
 
@@ -62,7 +63,7 @@ def test_a_token_guards_all_data(project):
     page = Server(project, "dashboard", "--port").ready()
     paths = page.request("/openapi.json").json()["paths"]
     del paths["/readyz"]
-    assert len(paths) == 4
+    assert len(paths) == 8
     for path, (method,) in paths.items():
         for token, refused in (("wrong", True), ("open sesame", False)):
             response = page.request(path, method, headers={"Authorization": f"Bearer {token}"})

@@ -1,11 +1,10 @@
 """The page in real Chromium, against a real broker."""
 
-import shutil
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support import require
 from tests.support.web import Server
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -28,33 +27,28 @@ LABELLED = [
 ]
 
 
-@pytest.fixture
-def page():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    program = require(next(found, None), "Chromium")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=program).new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("request", lambda r: r.url.startswith("http://127.0.0.1") or faults.append(r.url))
-        yield page
-        assert not faults
-
-
 def test_watching_explaining_and_asking(project, page):
     project.configure(SCHEMA)
     project.env["STREAM_NB_DASHBOARD__TOKEN"] = "sesame"
     server = Server(project, "dashboard", "--port")
-    project.start("trainer")
-    project.start("scorer")
     page.goto(server.ready().url)
     page.get_by_label("Token").fill("sesame")
     page.keyboard.press("Enter")
     expect(page.locator("#model")).to_contain_text("No model yet")
     expect(page.locator("#feed-note")).to_contain_text("No predictions yet")
+    health, answer = page.locator("#health"), page.locator("#what-if-answer")
+    page.get_by_role("button", name="Score").click()
+    expect(answer.locator("code").first).to_have_text("stream-nb replay FILE")
+    expect(health).to_contain_text("stream-nb trainer")
+    expect(health).to_be_in_viewport()
+    project.start("trainer")
+    expect(health).to_contain_text("Next: send labelled events")
 
     project.send("labeled", LABELLED)
+    expect(health).to_contain_text("Next: start a scorer")
+    expect(answer).to_be_empty()
+    project.start("scorer")
+    expect(health).to_contain_text("stream-nb replay FILE --unlabeled")
     expect(page.locator("#model")).to_contain_text("most telling words")
     expect(page.locator("#quality")).to_contain_text("graded 3 events")
     project.send("unlabeled", [{"id": MARKUP, "colour": MARKUP}, {"id": 2**63 - 1, "size": 1}])
@@ -63,7 +57,7 @@ def test_watching_explaining_and_asking(project, page):
     expect(rows).to_have_count(2)
     rows.filter(has_text=MARKUP).click()
     expect(page.locator("#why .bars")).to_contain_text(f"colour = {MARKUP}")
-    expect(page.locator("#why")).not_to_contain_text("newer model")
+    expect(page.locator("#why")).not_to_contain_text("Today")
     for part in ("#feed", "#model", "#quality", "#letters"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
@@ -75,21 +69,35 @@ def test_watching_explaining_and_asking(project, page):
     expect(page.locator("#quality")).to_contain_text("graded 7 events")
     page.locator("#feed").press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(page.locator("#why")).to_contain_text("newer model")
+    expect(page.locator("#why")).to_contain_text("Today's model, after 8 events")
 
     page.locator("#what-if").get_by_label("notes").fill("so dear")
     page.get_by_role("button", name="Score").click()
     expect(page.locator("#what-if-answer .verdict")).to_contain_text(MARKUP)
+    expect(answer.locator("blockquote")).to_have_text("so dear")
+    expect(answer.locator("mark")).to_have_text("dear")
     assert len(project.predictions()) == 2
+    for name, typed, said in [
+        ("colour", "mauve", "'mauve' was never seen, so it is skipped. Known: "),
+        *(("size", typed, f"'{typed}'") for typed in ("12,5", "2k", "1e999")),
+    ]:
+        (field := page.locator("#what-if").get_by_label(name)).fill(typed)
+        field.press("Enter")
+        expect(field).to_have_accessible_description(re.compile(re.escape(said)))
+        expect(answer.locator(".verdict")).to_have_count(int(typed in ("mauve", "1e999")))
 
     page.get_by_role("button", name="Pause").click()
     server.service.process.kill()
-    expect(page.locator("#connection")).to_have_text("Disconnected")
+    expect(health).to_contain_text("Disconnected")
     project.send("unlabeled", [{"id": "later", "colour": "red"}])
     project.predictions(at_least=3)
     server.start()
-    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.locator("#verdict")).to_have_text("New dead letters")
     assert rows.count() == 1
+    page.locator("#id-filter").fill("late")
+    expect(page.locator("#feed-note")).to_contain_text("Paused. None of these 1 matches.")
+    page.locator("#id-filter").fill("")
+    expect(rows).to_have_count(1)
     page.get_by_role("button", name="Resume").click()
     expect(rows).to_have_count(2)
     page.locator("#id-filter").fill("late")
@@ -97,6 +105,8 @@ def test_watching_explaining_and_asking(project, page):
 
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    for control in page.locator("main :is(input, select, button):visible").all():
+        assert control.bounding_box()["height"] >= 44
 
 
 def test_served_quality_and_drift_are_shown(colours, page):
@@ -104,14 +114,20 @@ def test_served_quality_and_drift_are_shown(colours, page):
     steady = [{"colour": colour, "y": colour} for colour in "AB" * 200]
     flipped = [{"colour": "A", "y": "B"}, {"colour": "B", "y": "A"}] * 100
     colours.train(steady + flipped, partition=0)
-    expect(page.locator("#drift")).to_contain_text("the error rose")
-    colours.score([{"id": number, "colour": "A"} for number in range(4)])
-    colours.send("labels", [{"id": 1, "y": "A"}])
+    expect(page.locator("#quality")).to_contain_text("the error rose")
+    expect(page.locator("#verdict")).to_contain_text("Drift in the labels")
+    colours.score([{"id": number, "colour": "A"} for number in range(200)])
+    expect(page.locator("#input-drift")).to_contain_text("'a' went from 50.0% to 100.0%")
+    colours.send("labels", [{"id": n, "y": y} for n, y in enumerate("ABBB")])
+    expect(page.locator("#verdict")).to_contain_text("No joiner is running")
     colours.run("joiner", "--until-idle")
-    expect(page.locator("#tiles")).to_contain_text("Served accuracy100.0%")
-    expect(page.locator("#tiles")).to_contain_text("Got a label25.0%")
+    served = "Served accuracy25.0%majority 75.0%Worse than the majority"
+    expect(page.locator("#tiles")).to_contain_text(served)
+    expect(page.locator("#tiles")).to_contain_text("Got a label2.0%")
     expect(page.locator("#tiles")).not_to_contain_text("Abstained")
-    assert "Drift alerts" in colours.run("status").stdout
+    status = colours.run("status").stdout
+    assert "Drift alerts" in status
+    assert "Worse than the majority class: lifetime accuracy and log loss" in status
 
 
 @pytest.mark.parametrize("top", [1, 2])
@@ -149,7 +165,7 @@ def test_calibrated_cut_and_abstaining_predictions_are_shown(project, page, top)
     for text in ("p = 1weight ", " × ", "5 more pairs", "with the weights", 'trace = {"id":7}'):
         expect(why).to_contain_text(text)
     expect(why.locator(".track")).to_have_count(1 + 8 + 5 + 1)
-    expect(why).not_to_contain_text("This evidence comes from")
+    expect(why).not_to_contain_text("Today")
 
     hours, days = (page.locator("#model figure", has_text=f"{t}, in UTC") for t in ("hour", "day"))
     expect(hours.locator("tbody th")).to_have_text([f"{hour:02}:00" for hour in range(24)])

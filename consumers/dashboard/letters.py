@@ -1,0 +1,70 @@
+"""The dead letters by reason, read again when they or the notes of `redrive` change."""
+
+import shlex
+import time
+
+from stream_nb.common.records import Partition, Record
+from stream_nb.formats import dead_letters
+from stream_nb.service.redriving import DeadLetters
+from stream_nb.service.settings import Settings
+from stream_nb.transport.cluster import Cluster
+
+from .shapes import LetterSummary, OpenLetter, Reason
+
+_MOST_READ = 20_000  # offsets of each partition
+_MOST_REASONS, _MOST_OPEN, _MOST_CHARACTERS = 30, 10, 2000
+NO_LETTERS: LetterSummary = {"total": 0, "only_latest": False, "reasons": []}
+
+
+class LetterWatch:
+    """Spends at most a fifth of the time on reading."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, flags: str) -> None:
+        self._cluster, self._settings, self._flags = cluster, settings, flags
+        self._summary, self._rests_until = NO_LETTERS, 0.0
+        self._bounds: list[dict[Partition, int]] = [{}, {}]
+
+    def summary(self) -> LetterSummary:
+        if (began := time.monotonic()) >= self._rests_until:
+            topics = map(self._settings.topic, ("dead_letters", "ledger"))
+            partitions = self._cluster.partitions(topics)
+            bounds = [self._cluster.offsets(partitions, place) for place in ("first", "stable")]
+            if bounds != self._bounds:
+                self._summary, self._bounds = self._read(), bounds
+                self._rests_until = began + 5 * (time.monotonic() - began)
+        return self._summary
+
+    def _read(self) -> LetterSummary:
+        letters = DeadLetters(self._cluster, self._settings, _MOST_READ)
+        reasons: dict[str, Reason] = {}
+        for letter in letters.distinct():
+            name, at = letter.reason[:100], letter.record.time
+            if not (reason := reasons.get(name)):
+                command = f"stream-nb redrive --reason {shlex.quote(name)}{self._flags}"
+                reason = reasons[name] = Reason(
+                    reason=name, total=0, waiting=0, first=at, last=at, command=command, latest=[]
+                )
+            reason["total"] += 1
+            reason["waiting"] += bool(letter.original and not letters.is_redriven(letter))
+            reason["first"], reason["last"] = min(reason["first"], at), max(reason["last"], at)
+            latest = reason["latest"]
+            if len(latest) < _MOST_OPEN or at >= latest[-1]["time"]:
+                newest_first = sorted([_opened(letter.record), *latest], key=lambda x: -x["time"])
+                reason["latest"] = newest_first[:_MOST_OPEN]
+        return {
+            "total": sum(reason["total"] for reason in reasons.values()),
+            "only_latest": letters.only_latest,
+            "reasons": sorted(reasons.values(), key=lambda r: -r["total"])[:_MOST_REASONS],
+        }
+
+
+def _opened(record: Record) -> OpenLetter:
+    letter, original = dead_letters.describe(record), dead_letters.original(record)
+    key = (original or record).key
+    return {
+        **letter,
+        "value": letter["value"][:_MOST_CHARACTERS],
+        "is_cut": len(letter["value"]) > _MOST_CHARACTERS,
+        "key": key.decode(errors="replace")[:_MOST_CHARACTERS] if key else None,
+        "time": record.time,
+    }

@@ -1,0 +1,101 @@
+"""The routes about past predictions: finding them, and explaining them."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
+
+from stream_nb.common.errors import StreamNBError
+from stream_nb.formats.predictions import Prediction, decode_prediction
+from stream_nb.service.why import Why, explain, explain_if_current
+from stream_nb.service.why.finding import Progress, Search, find_latest, id_of
+from stream_nb.transport.cluster import Cluster
+
+from . import answers
+from .jobs import Jobs
+from .live import Live
+from .responses import JSON_BODY, StrictJSON, body_of
+from .shapes import Pending, Predictions, response
+
+_PATIENCE_SECONDS = 1.0
+_SEARCH_PATIENCE_SECONDS = 2.5
+
+
+def past_routes(live: Live) -> APIRouter:
+    routes, jobs = APIRouter(), Jobs()
+
+    @routes.get("/api/predictions", responses={200: response(Predictions)})
+    async def predictions(
+        predicted: Annotated[str, Query(alias="class", description="The predicted class")] = "",
+        id_part: Annotated[str, Query(alias="id", description="The id, or a part of it")] = "",
+    ) -> StrictJSON:
+        """The newest predictions that match. An exact id is also looked for in the whole topic."""
+        name, outcome = id_part.strip(), None
+        among = await run_in_threadpool(lambda: list(answers.latest_predictions(live)))
+        if name and among and name not in map(id_of, among):
+            found, outcome = await from_topic(name)
+            among += [found] if found else []
+        return StrictJSON(answers.listing(live, among, predicted, name) | {"id_search": outcome})
+
+    async def from_topic(name: str) -> tuple[Prediction | None, str | None]:
+        """The result stands for as long as somebody keeps asking."""
+        key = (name, *live.topic_ids.values())
+        try:
+            job = jobs.get(key, partial(_find, live, name))
+            if not await job.finishes(_SEARCH_PATIENCE_SECONDS):
+                return None, f"Looking for this id: {job.pending['done']:,} predictions read."
+            search: Search = job.result.result()
+        except StreamNBError as error:
+            jobs.forget(key)
+            return None, live.in_words(error)
+        return search.found, None if search.found else search.not_found(name)
+
+    @routes.get(
+        "/api/predictions/{id:path}",
+        responses={200: response(Why), 404: {"description": "No prediction has that id"}},
+    )
+    async def why_by_id(id: str, request: Request) -> StrictJSON:
+        """The latest prediction of an id, with the evidence of the model that made it."""
+        job = jobs.get(object(), partial(_find_and_explain, live, id.strip()))
+        while not await job.finishes(_PATIENCE_SECONDS):
+            if await request.is_disconnected():
+                raise HTTPException(408)
+        return StrictJSON(job.result.result())
+
+    @routes.post(
+        "/api/why",
+        openapi_extra=JSON_BODY,
+        responses={200: response(Why), 202: response(Pending, "Under way: ask again at once")},
+    )
+    async def why(request: Request) -> StrictJSON:
+        """The same for a prediction that you have, with progress where it takes long."""
+        body = await body_of(request)
+        job = jobs.get(body, partial(_explain, live, decode_prediction(body)))
+        if not await job.finishes(_PATIENCE_SECONDS):
+            return StrictJSON(job.pending, 202)
+        jobs.forget(body)  # today's answer must not grow old
+        return StrictJSON(job.result.result())
+
+    return routes
+
+
+def _find(live: Live, name: str, progress: Progress) -> Search:
+    with Cluster(live.settings.kafka) as cluster:
+        return find_latest(cluster, live.settings, name, progress)
+
+
+def _find_and_explain(live: Live, name: str, progress: Progress) -> Why:
+    if not name:
+        raise HTTPException(404, "The id is empty.")
+    if not (search := _find(live, name, progress)).found:
+        raise HTTPException(404, search.not_found(name))
+    return _explain(live, search.found, progress)
+
+
+def _explain(live: Live, prediction: Prediction, progress: Progress) -> Why:
+    with live.store() as store:
+        if why := explain_if_current(prediction, store, live.settings.scoring):
+            return why
+    with Cluster(live.settings.kafka) as cluster:
+        return explain(cluster, live.settings, prediction, progress)

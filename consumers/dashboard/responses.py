@@ -1,0 +1,28 @@
+"""What the routes share: reading a body, and answering in JSON."""
+
+from typing import Any
+
+from fastapi import HTTPException, Request
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+
+from stream_nb.formats.predictions import to_json
+
+JSON_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": {"type": "object"}}},
+    }
+}
+
+
+class StrictJSON(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return to_json(content)
+
+
+async def body_of(request: Request) -> bytes:
+    try:
+        return await request.body()
+    except ClientDisconnect:  # nobody hears the answer, but it keeps a traceback out of the log
+        raise HTTPException(408, "The event did not arrive whole.") from None

@@ -1,0 +1,17 @@
+// The verdict at the top, and what to do about it.
+
+import { byId, command, html, message, show } from "./dom.js";
+
+export function showHealth({ state, findings }) {
+  byId("health").dataset.state = state;
+  const titles = findings.map(({ title }) => title);
+  show("verdict", titles.join(" · ") || (state === "healthy" ? "Healthy" : "Loading"));
+  show(
+    "findings",
+    findings.map(({ title, detail, command: text }) =>
+      html("li", { "data-key": title }, findings.length > 1 && html("b", {}, `${title}. `), message(detail), " ", text && command(text)),
+    ),
+  );
+}
+
+export const showProblem = (title, detail) => showHealth({ state: "trouble", findings: [{ title, detail }] });
