@@ -18,11 +18,11 @@ def share_of_a(why):
 
 
 def test_the_command_and_the_api_go_back_to_the_model_of_the_time(colours):
-    colours.train(MODEL_F)
+    colours.train(MODEL_F, partition=1)
     colours.score([{"id": id, "colour": "red"} for id in (7, "a/b c", "again")])
     colours.score([{"id": f"7{n}", "colour": "red"} for n in range(8000)])
     colours.train(LATER)
-    colours.train(MODEL_F[:1], headers=[("stream-nb-retract", b"true")])
+    colours.train(MODEL_F[:1], headers=[("stream-nb-retract", b"true")], partition=1)
     colours.score([{"id": "again", "colour": "red"}])
 
     why = colours.json("why", "7")

@@ -10,6 +10,7 @@ from itertools import count
 
 from kafka.structs import ConsumerGroupMetadata
 from stream_nb_consumers.cli import main as cli
+from stream_nb_consumers.runtime import batches
 
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.state.store import ModelStore
@@ -55,6 +56,7 @@ def main(argv):
         plant(owner, method, int(call), name)
     if unfenced:
         remove_fencing()
+    batches._TRANSACTION_SECONDS = 0  # a batch in each, so that work remains on any machine
     return cli.main(argv[1:])
 
 

@@ -23,7 +23,7 @@ def _show_figures(title: str, lifetime: Figures, recent: Figures) -> None:
     heads = [title, "events", "accuracy", "majority class", "log loss", "majority class"]
     console().print(table(heads, rows))
     if losses := [f"{n} {' and '.join(x)}" for n, f in spans.items() if (x := lost_figures(f))]:
-        console().print(f"[bold]Worse than the majority class:[/] {'; '.join(losses)}.")
+        console().print(f"Worse than the majority class: {'; '.join(losses)}.", style="bold")
 
 
 def show_live_quality(quality: QualityReport) -> None:
