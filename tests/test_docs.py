@@ -1,5 +1,6 @@
 """The examples in the docs run, and print what the docs say."""
 
+from tests.support.docs import blocks, matches, page, run_console_blocks
 import doctest
 import json
 import re
@@ -32,21 +33,6 @@ def test_python_examples(project, monkeypatch):
     assert not failed
 
 
-def matches(shown, output):
-    """Whether the lines shown are the whole output, in order. Spaces at line ends do not count.
-
-    A line that is only `...` stands for any number of lines, and `...` within a line for any
-    text on that line.
-    """
-    pattern = "".join(
-        r"(?:.*\n)*" if line == "..." else ".*".join(map(re.escape, line.split("..."))) + r"\n"
-        for line in map(str.rstrip, shown.splitlines())
-    )
-    return bool(
-        re.fullmatch(pattern, "".join(f"{line.rstrip()}\n" for line in output.splitlines()))
-    )
-
-
 @pytest.mark.parametrize(
     ("shown", "right"),
     [
@@ -68,42 +54,25 @@ def test_output_is_compared_by_whole_lines(shown, right):
     assert matches(shown, "yes (96.6%)\n  \nprior 0.4  \nsex 0.6\n") == right
 
 
-def run_console_blocks(project, page):
-    """Runs each `$ ` command, and compares what a terminal would show with the lines below it."""
-    (project.folder / "examples").symlink_to(ROOT / "examples")
-    place = project._place()
-    place["env"]["PATH"] = f"{Path(PROGRAM).parent}:{place['env']['PATH']}"
-    place["env"]["PYTHONUNBUFFERED"] = "1"  # keeps stdout and stderr in order
-    both = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    blocks = "".join(re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL))
-    steps = re.split(r"^\$ ", blocks, flags=re.MULTILINE)[1:]
-    for command, shown in (step.split("\n", 1) for step in steps):
-        done = subprocess.run(command, shell=True, encoding="utf-8", timeout=90, **both, **place)
-        output = done.stdout.replace(project.name, "passengers")
-        assert done.returncode == 0, output
-        assert matches(shown, output), f"`{command}` printed:\n{output}\nThe page shows:\n{shown}"
-    return len(steps)
-
-
 def test_a_page_with_a_partial_line_fails(offline):
-    page = offline.write("page.md", "```console\n$ echo 'yes (96.6%)'\nyes\n```\n")
     with pytest.raises(AssertionError, match="The page shows"):
-        run_console_blocks(offline, Path(page))
+        run_console_blocks(offline, "```console\n$ echo 'yes (96.6%)'\nyes\n```\n")
 
 
-@pytest.mark.parametrize(("page", "steps"), [("tutorial", 7), ("events", 8)])
-def test_examples_with_a_broker(project, page, steps):
-    assert run_console_blocks(project, ROOT / f"docs/{page}.md") == steps
+@pytest.mark.parametrize(("name", "steps"), [("tutorial", 7), ("events", 8)])
+def test_examples_with_a_broker(project, name, steps):
+    assert run_console_blocks(project, page(name)) == steps
 
 
 def test_examples_without_a_broker(offline):
-    assert run_console_blocks(offline, ROOT / "docs/configuration.md") == 4
+    Path(offline.write("run", f'#!/bin/sh\nexec {shlex.quote(PROGRAM)} "$@"')).chmod(0o755)
+    assert run_console_blocks(offline, README) == 3
 
 
 def test_every_page_with_console_blocks_is_run():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    with_blocks = {page.stem for page in pages if "```console" in page.read_text()}
-    assert with_blocks == {"tutorial", "events", "configuration"}
+    with_blocks = {file.stem for file in pages if "```console" in file.read_text()}
+    assert with_blocks == {"README", "tutorial", "events", "how-to"}
 
 
 def commands_in(text):
@@ -152,7 +121,7 @@ def test_the_commands_of_the_readme(offline):
     broker = terminal.start("./run broker").wait_for("Kafka is ready")
     trainer, scorer = terminal.start("./run trainer"), terminal.start("./run scorer")
     assert "Sent 1000 events" in terminal.run("./run replay examples/passengers.csv --rows 1:")
-    page = terminal.start("./run dashboard").wait_for("The page is at")
+    server = terminal.start("./run dashboard").wait_for("The page is at")
 
     def learned():
         status = httpx.get(f"http://127.0.0.1:{terminal.page_port}/api/status", trust_env=False)
@@ -161,16 +130,9 @@ def test_the_commands_of_the_readme(offline):
     eventually(lambda: learned() == 1000)
     replay = terminal.start("./run replay")
     watch = terminal.start("./run watch").wait_for("p1001\tno\t91.4%")
-    assert terminal.run("./run predict").startswith("yes (")
     replay.stop(signal.SIGINT)  # at its --rate, the rest would take a quarter of a minute
-    for service in (watch, page, scorer, trainer, broker):
+    for service in (watch, server, scorer, trainer, broker):
         assert service.stop(signal.SIGINT) == 0, service.log
-
-    rows = [f"{'free' if n % 3 else 'pro'},{n % 7},{'yes' if n % 5 else 'no'}" for n in range(60)]
-    offline.write("customers.csv", "\n".join(["plan,calls,churned", *rows]))
-    terminal.run("./run init")
-    assert load_settings(offline.folder / "stream-nb.toml").label == "churned"
-    assert "60 events, each predicted before it was learned." in terminal.run("./run evaluate")
 
     # tests/consumers/cli/test_demo.py runs the first, and the second runs this test.
     assert terminal.not_run == {"./run demo", "./run test"}
@@ -182,14 +144,10 @@ def test_a_new_command_in_the_readme_is_found():
     assert found == {"./run status", "./run verify", "make all"}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-
-
 def test_examples_fit_the_published_schemas(offline):
     (configuration,), (_, prediction) = (
-        blocks("configuration.md", "toml"),
-        blocks("events.md", "json"),
+        blocks(page("configuration"), "toml"),
+        blocks(page("events"), "json"),
     )
     assert load_settings(offline.configure(configuration)).model_schema.half_life == 30 * 86_400
     examples = {"configuration": tomllib.loads(configuration), "prediction": json.loads(prediction)}
@@ -201,11 +159,11 @@ def test_examples_fit_the_published_schemas(offline):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "file", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
 )
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
+def test_links_lead_somewhere(file):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text()):
+        target = file.parent / path if path else file
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)

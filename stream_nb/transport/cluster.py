@@ -52,7 +52,7 @@ def _choose_adapter(client: str) -> ModuleType:
     if client == "confluent" and not installed:
         raise StreamNBError(
             'kafka.client is "confluent", but confluent-kafka is not installed. '
-            "Install stream-nb with its `fast` extra."
+            "Run `pip install 'stream-nb[fast]'`."
         )
     fast = installed and client != "kafka-python"
     return import_module("stream_nb.transport.confluent") if fast else kafka_python

@@ -63,6 +63,8 @@ class Service:
 class Project:
     forking = False
     """Whether commands start by `Forked`, and not as the installed program."""
+    program = None
+    """Another installation's command, to run in place of ours."""
 
     def __init__(self, folder, address):
         self.folder, self.address = folder, address
@@ -149,6 +151,7 @@ class Project:
         args, (given, output, errors) = list(map(str, args)), streams
         for path in (output, errors):
             path.write_bytes(b"")
+        program = program or self.program
         if self.forking and not program:
             return Forked(module or "stream_nb_consumers.cli.main", args, streams, **self._place())
         program = program or ((sys.executable, find_spec(module).origin) if module else (PROGRAM,))

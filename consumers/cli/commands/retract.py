@@ -1,5 +1,8 @@
 """`retract`: find learned events, show what would change, and with --yes take them back."""
 
+from stream_nb.service.retracting.periods import periods
+from stream_nb.service.settings import Settings
+from ..terminal import percent
 import logging
 import sys
 from argparse import Namespace
@@ -46,6 +49,7 @@ def run(args: Namespace) -> int:
                 return 0
             _show(found, search)
             if not writer:
+                _show_periods(found, search, settings)
                 log.info(
                     "Nothing was changed. To take back these %d events, add --yes.", len(found)
                 )
@@ -84,3 +88,13 @@ def _show(found: Sequence[Learned], search: Search) -> None:
     ]
     sys.stdout.flush()
     console().print("", table(["class", "events in the model", "change"], rows))
+
+
+def _show_periods(found: Sequence[Learned], search: Search, settings: Settings) -> None:
+    records = [event.record for event in found if event.record]
+    rows = [
+        [f"{datetime.fromtimestamp(start / 1000, UTC):%Y-%m-%d %H:%M}", f"{n:,}", percent(agreed)]
+        for start, n, agreed in periods(records, search.store.model, settings)
+    ]
+    if len(rows) > 1:
+        console().print("", table(["from (UTC)", "events", "model agrees"], rows))

@@ -1,6 +1,6 @@
 """Live quality, drift and served quality, for `model` and `status`."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from stream_nb.quality.input_drift import InputDrift, drift_alerts
 from stream_nb.quality.quality import QualityReport
@@ -29,9 +29,9 @@ def _show_figures(title: str, lifetime: Figures, recent: Figures) -> None:
 def show_live_quality(quality: QualityReport) -> None:
     _show_figures("graded before learning", quality, quality["recent"])
     if last := quality["drift"]["last"]:
-        when = datetime.fromtimestamp(last["time"] // 1000)
+        when = datetime.fromtimestamp(last["time"] // 1000, UTC)
         console().print(
-            f"\nDrift alerts: {quality['drift']['alerts']:,}. At {when} the error "
+            f"\nDrift alerts: {quality['drift']['alerts']:,}. At {when:%Y-%m-%d %H:%M:%S} UTC the error "
             f"rose from {percent(last['error_before'])} to {percent(last['error_after'])}."
         )
 

@@ -1,0 +1,137 @@
+"""Both promises of compatibility, against release 1.0 itself. It is installed from git."""
+
+import doctest
+import random
+import re
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from tests.faults.rig import ALL_ROLES, anomalies, drained
+from tests.faults.workload import SCHEMA, Workload
+from tests.support import PASSENGERS, ROOT, eventually
+
+RELEASE = "2cdd037"
+
+
+@pytest.fixture(scope="session")
+def old_program(install):
+    return install(f"stream-nb[fast] @ git+{ROOT.as_uri()}@{RELEASE}") / "stream-nb"
+
+
+@pytest.fixture
+def old(project, old_program):
+    """Within `with old():`, the project's commands are those of the release."""
+
+    @contextmanager
+    def released():
+        project.program = (old_program,)
+        yield
+        project.program = None
+
+    return released
+
+
+def catch_up(project):
+    for role in ("trainer", "scorer", "joiner", "trainer"):
+        project.run(role, "--until-idle")
+
+
+def send_labels(project, ids):
+    chance = random.Random(1)
+    project.send("labels", [{"id": n, "y": chance.choice("abc")} for n in ids if n % 211 != 210])
+
+
+def holds(new, old):
+    """Whether `new` has all that `old` has, with the same values."""
+    if isinstance(old, dict):
+        return all(name in new and holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
+@pytest.mark.parametrize(
+    ("settings", "variant"), [("", {}), ('model = "aode"\nhalf_life = "1d"', None)]
+)
+def test_it_goes_on_from_what_the_release_stored(project, old, settings, variant):
+    project.configure(settings + SCHEMA)
+    (workload := Workload(project)).send(500)
+    send_labels(project, range(500, 700))
+    asked = [("model",), ("predict", "colour=a", "shape=s1")]
+    with old():
+        catch_up(project)
+        before = [project.json(*command) for command in asked]
+        project.run("model", "--export", "old.json")
+        served = project.json("status")["served"]
+    assert holds([project.json(*command) for command in asked], before)
+    exported = project.json(*asked[1], "--model", "old.json")
+    assert holds(exported["probabilities"], before[1]["probabilities"])
+    assert holds(project.json("status")["served"], served)
+
+    workload.send(500)
+    send_labels(project, range(600, 900))  # corrections, and labels for events that were waiting
+    catch_up(project)
+    assert project.json("status")["served"]["labelled"] == 398
+    assert project.json("why", "501")["evidence"]
+    project.run("verify")
+    assert variant is None or not anomalies(project, **variant)
+
+    with old():  # going back works, until a new feature has stored something
+        send_labels(project, range(900, 950))
+        catch_up(project)
+        project.run("verify")
+    project.configure("calibrate = true\n" + settings + SCHEMA)
+    workload.send(500)
+    catch_up(project)
+    project.run("verify")
+    with old():
+        assert "pgrade" in project.run("trainer", "--until-idle", status=1).stderr
+
+
+def test_old_and_new_processes_share_each_group(project, old):
+    project.configure(SCHEMA)
+    workload, turns = Workload(project), iter(range(300, 10**6, 600))
+
+    def work():
+        workload.send(300)
+        send_labels(project, range(first := next(turns), first + 200))
+
+    work()
+    with old():
+        before = {role: project.start(role).wait_for("Reading") for role in ALL_ROLES}
+    for role in ("scorer", "joiner", "trainer"):
+        group, new = project.topic(ALL_ROLES[role][1]), project.start(role)
+        work()
+        eventually(lambda group=group: len(project.kafka.members(group)) == 2)
+        new.wait_for("Reading")
+        for _ in range(3):
+            work()
+            drained(project, *ALL_ROLES)
+        work()
+        assert before[role].stop() == 0
+        assert re.search(r"So far: [1-9]", before[role].log)
+    work()
+    drained(project, "scorer")
+    drained(project, *ALL_ROLES)
+    assert not anomalies(project)
+    project.run("verify")
+
+
+def test_the_python_examples_of_the_release_still_run(project, monkeypatch):
+    show = ["git", "-C", ROOT, "show", f"{RELEASE}:docs/python.md"]
+    page = project.write("python.md", subprocess.check_output(show))
+    monkeypatch.chdir(project.folder)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    project.start("trainer")
+    project.start("scorer")
+    failed, tried = doctest.testfile(page, module_relative=False)
+    assert (failed, tried > 10) == (0, True)
+
+
+def test_evaluate_answers_as_the_release_did(project, old):
+    with old():
+        before = project.json("evaluate", PASSENGERS)
+    assert holds(project.json("evaluate", PASSENGERS), before)

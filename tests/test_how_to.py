@@ -1,0 +1,75 @@
+"""Each job of docs/how-to.md, run as it is written."""
+
+import random
+import re
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.docs import blocks, page, run_console_blocks
+from tests.support.serializers import Serializers, avro_record
+
+OWN_CSV, AVRO, BAD_HOUR = page("how-to").split("\n## ")[1:]
+COLUMNS = "id,plan,contract,months,paid"
+
+
+def customers(size, chance):
+    """Months and what was paid tell the same story twice, which calls for calibration."""
+    for number in range(1, size + 1):
+        months, contract = chance.randint(1, 60), chance.choice(["monthly", "yearly"])
+        leaves = chance.random() < (0.9 if months < 15 else 0.2 if contract == "monthly" else 0.05)
+        plan = "trial" if months < 15 else chance.choice(["basic", "pro"])
+        values = (f"c{number}", plan, contract, months, round(months * chance.uniform(29, 31), 2))
+        yield dict(zip(COLUMNS.split(","), values), left="yes" if leaves else "no")
+
+
+@pytest.fixture
+def reader(project):
+    """The page's own names hold, and no other test uses them."""
+    del project.env["STREAM_NB_NAME"]
+    return project
+
+
+def test_serve_a_model_of_your_own_csv(reader):
+    rows = [",".join(map(str, row.values())) for row in customers(2000, random.Random(1))]
+    reader.write("customers.csv", "\n".join([f"{COLUMNS},left", *rows]))
+    reader.write("new.csv", f"{COLUMNS}\nn1,trial,monthly,2,60\nn2,pro,yearly,50,1500")
+    assert run_console_blocks(reader, OWN_CSV) == 10
+    assert all(p["model"]["weights"] for p in reader.kafka.values("customers.predictions"))
+
+
+def test_score_an_avro_topic(reader, registry):
+    reader.env["STREAM_NB_REGISTRY__URL"] = registry.url
+    order = avro_record("Order", id="string", item="string", returned=["null", "string"])
+    answers = {"shoes": "yes", "book": "no"}
+    past = [{"id": f"p-{n}", "item": i, "returned": answers[i]} for n, i in enumerate([*answers] * 50)]
+    for topic, events in {"shop.orders": past, "shop.checkouts": [{"id": "o-1", "item": "shoes"}]}.items():
+        reader.kafka.create(topic, retention_ms=-1)
+        reader.kafka.send(topic, map(Serializers(registry.url).avro(topic, order), events))
+
+    before, _, after = AVRO.partition("```toml")
+    assert run_console_blocks(reader, before) == 1
+    printed = (reader.folder / "stream-nb.toml").read_text()
+    reader.configure(re.sub(r"\[topics\]\nlabeled.*\n", blocks(AVRO, "toml")[0], printed))
+    reader.write("read.py", blocks(AVRO, "python")[0])
+    assert run_console_blocks(reader, after) == 3
+
+
+def test_find_and_undo_a_bad_hour(project):
+    project.configure('label = "left"\n[attributes]\nplan = "category"\nmonths = "histogram"')
+    good, chance = [], random.Random(1)
+    for hour in range(12, 17):
+        events, at = list(customers(200, chance)), datetime(2026, 1, 5, hour, 30, tzinfo=UTC)
+        if hour == 14:
+            events = [e | {"left": "no" if e["left"] == "yes" else "yes"} for e in events]
+        else:
+            good += events
+        project.send("labeled", events, timestamp=round(at.timestamp() * 1000), partition=0)
+    project.run("trainer", "--until-idle")
+    shown = project.run("retract", "--between", "2026-01-05T12:00", "2026-01-05T17:00")
+    agreed = re.findall(r":00 +200 +(\d+)", shown.stdout + shown.stderr)
+    assert [int(share) < 50 for share in agreed] == [False, False, True, False, False]
+
+    assert run_console_blocks(project, BAD_HOUR) == 5
+    leavers = sum(event["left"] == "yes" for event in good)
+    assert project.json("model")["classes"] == {"yes": leavers, "no": 800 - leavers}
