@@ -78,14 +78,12 @@ class Scorer(Step):
         return self._offset_metadata[partition]
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        if not self._follower:  # a pinned model will not grow, so there is nothing to wait for
-            self._log_readiness(ready=True)
-            return True
-        if records:  # so a prediction reflects every label committed before its event was read
+        if self._follower and records:  # so a prediction reflects each label committed before it
             self._follower.catch_up("stable", session.keep_alive)
-        else:
+        elif self._follower:
             self._follower.poll()
-        ready = self.store.model.counts.events >= self.settings.scorer.min_events
+        # A pinned model will not grow, so there is nothing to wait for.
+        ready = bool(self.pin) or self.store.model.counts.events >= self.settings.scorer.min_events
         self._log_readiness(ready)
         for alert in self._inputs.look(self.store.model):
             log.warning("%s", alert)

@@ -12,7 +12,7 @@ from stream_nb.model.learner import Learner, Refusals
 from stream_nb.model.prequential import reach_in_turn, score_in_turn
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
-from stream_nb.service.retracting.identity import labelled_parser
+from stream_nb.service.retracting.identity import Namer, labelled_parser
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.calibrator import Calibrator
 from stream_nb.service.state.changelog import ChangelogWriter
@@ -47,6 +47,7 @@ class Trainer(Step):
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
         self._parser = labelled_parser(settings, settings.model_schema)
+        self._names = Namer(settings)
         self._changelogs: dict[int, ChangelogWriter] = {}
         self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
         self._follower: ModelFollower | None = None
@@ -109,7 +110,7 @@ class Trainer(Step):
         self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
     ) -> None:
         parsed, schema = self._parser.parse(records), self.store.schema
-        parsed = shard.taken_back.screen(parsed, schema, self.settings.id, delta.marks)
+        parsed = shard.taken_back.screen(parsed, schema, self._names, delta.marks)
         records, refusals = parsed.records, Refusals()
         outcome.count_gaps(parsed.batch, used={})
         learner, done = Learner(schema, shard.counts), 0

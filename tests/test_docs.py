@@ -1,12 +1,10 @@
 """The examples in the docs run, and print what the docs say."""
 
-from tests.support.docs import blocks, matches, page, run_console_blocks
 import doctest
 import json
 import re
 import shlex
 import signal
-import subprocess
 import tomllib
 from pathlib import Path
 
@@ -17,6 +15,7 @@ import pytest
 from stream_nb.broker.node import free_port
 from stream_nb.service.configuration import load_settings
 from tests.support import ROOT, eventually
+from tests.support.docs import blocks, matches, page, run_console_blocks
 from tests.support.project import PROGRAM
 
 README = (ROOT / "README.md").read_text()

@@ -21,15 +21,14 @@ class Switches(NamedTuple):
     pairs: bool
     forgetting: bool
     transform: bool
-    avro_output: bool
 
 
 RUNS = [
     Switches(envelope, *(digit == "1" for digit in digits))
     for envelope, both in {
-        None: ("00000", "11111"),
-        "debezium": ("01011", "10100"),
-        "connect": ("00110", "11001"),
+        None: ("0000", "1111"),
+        "debezium": ("0101", "1010"),
+        "connect": ("0011", "1100"),
     }.items()
     for digits in both
 ]
@@ -72,7 +71,7 @@ def configuration(run):
         'half_life = "20d"\ntime = "at"': run.forgetting,
         f'input.envelope = "{run.envelope}"': run.envelope,
         'input.transform = "features:prepare"': run.transform,
-        'output.format = "avro"': run.avro_output,
+        'output.format = "avro"': run.calibrate != run.transform,
         KINDS: True,
     }
     return "\n".join(line for line, is_on in lines.items() if is_on)

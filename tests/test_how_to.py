@@ -41,9 +41,10 @@ def test_serve_a_model_of_your_own_csv(reader):
 def test_score_an_avro_topic(reader, registry):
     reader.env["STREAM_NB_REGISTRY__URL"] = registry.url
     order = avro_record("Order", id="string", item="string", returned=["null", "string"])
-    answers = {"shoes": "yes", "book": "no"}
-    past = [{"id": f"p-{n}", "item": i, "returned": answers[i]} for n, i in enumerate([*answers] * 50)]
-    for topic, events in {"shop.orders": past, "shop.checkouts": [{"id": "o-1", "item": "shoes"}]}.items():
+    mostly = [("shoes", "yes"), ("book", "no")] * 4 + [("shoes", "no"), ("book", "yes")]
+    past = [{"id": f"p-{n}", "item": x, "returned": y} for n, (x, y) in enumerate(mostly * 10)]
+    new = [{"id": "o-1", "item": "shoes"}]
+    for topic, events in {"shop.orders": past, "shop.checkouts": new}.items():
         reader.kafka.create(topic, retention_ms=-1)
         reader.kafka.send(topic, map(Serializers(registry.url).avro(topic, order), events))
 

@@ -73,7 +73,9 @@ def overview(live: Live) -> Overview:
         "name": live.settings.name,
         "loading": live.loading,
         "problem": live.problem,
-        "health": _health(live, model["events"] > 0, quality.last_drift),
+        "health": _health(
+            live, model["events"] >= max(1, live.settings.scorer.min_events), quality.last_drift
+        ),
         "consumers": live.lags.consumers,
         "model": model,
         "quality": {**quality.report(), "history": quality.history()},

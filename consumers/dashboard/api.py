@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -106,20 +106,17 @@ def _present_routes(live: Live) -> APIRouter:
             503: {"description": "There is no model yet"},
         },
     )
-    async def predict(
-        request: Request,
-        prepared: Annotated[bool, Query(description="Skip the envelope and the transform")] = False,
-    ) -> StrictJSON:
+    async def predict(request: Request) -> StrictJSON:
         """Score an event with the live model, as `predict --json` does. Publishes nothing."""
-        return await run_in_threadpool(_predict, live, await body_of(request), prepared)
+        return await run_in_threadpool(_predict, live, await body_of(request))
 
     return routes
 
 
-def _predict(live: Live, body: bytes, prepared: bool) -> StrictJSON:
+def _predict(live: Live, body: bytes) -> StrictJSON:
     with live.store() as store:
         reader, event = EventReader(store.schema), decode(body)
-        values = reader.values(event if prepared else live.source.to_score(event, reader))
+        values = reader.values(live.source.to_score(event, reader))
         _require_model(live, store)
         version = ModelVersion.of(store.model, store.version(), live.settings.scoring)
         return StrictJSON(Explained.of(store.model.explain(values, live.settings.scoring), version))

@@ -17,6 +17,7 @@ _MOST_NAMED = 3
 class Facts(NamedTuple):
     lags: Lags
     has_model: bool
+    """One with as many events as the scorers wait for."""
     has_predictions: bool
     letters: LetterSummary
     drift: Drift | None
@@ -73,7 +74,9 @@ def _next_step(facts: Facts) -> Iterator[Finding]:
     consumer = facts.lags.consumers[role]
     if facts.has_model and facts.has_predictions:
         return
-    missing = "There are no predictions yet." if facts.has_model else "There is no model yet."
+    missing = (
+        "There are no predictions yet." if facts.has_model else "The scorers have no model yet."
+    )
     if not consumer["members"]:
         yield _finding(f"Next: start a {role}", missing, role, facts)
     elif facts.has_model:

@@ -29,10 +29,15 @@ class LetterWatch:
             topics = map(self._settings.topic, ("dead_letters", "ledger"))
             partitions = self._cluster.partitions(topics)
             bounds = [self._cluster.offsets(partitions, place) for place in ("first", "stable")]
-            if bounds != self._bounds:
+            if bounds != self._bounds and not self._is_ledger_in_use():
                 self._summary, self._bounds = self._read(), bounds
                 self._rests_until = began + 5 * (time.monotonic() - began)
         return self._summary
+
+    def _is_ledger_in_use(self) -> bool:
+        """Reading it would wait for its open transaction, and the whole page with it."""
+        ledger = self._cluster.partitions([self._settings.topic("ledger")])
+        return self._cluster.offsets(ledger, "stable") != self._cluster.offsets(ledger, "end")
 
     def _read(self) -> LetterSummary:
         letters = DeadLetters(self._cluster, self._settings, _MOST_READ)

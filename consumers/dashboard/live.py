@@ -75,7 +75,7 @@ class Live:
         """
         with self._steady:
             with self.store() as store:
-                store.model.counts.current()  # both are made when they are first asked for
+                store.model.counts.current()  # builds the summed and faded counts, under the lock
             yield store
 
     def follow(self) -> None:

@@ -39,7 +39,7 @@ def past_routes(live: Live) -> APIRouter:
         return StrictJSON(answers.listing(live, among, predicted, name) | {"id_search": outcome})
 
     async def from_topic(name: str) -> tuple[Prediction | None, str | None]:
-        """The result stands for as long as somebody keeps asking."""
+        """Searches the topic for an id. The result is cached while requests repeat."""
         key = (name, *live.topic_ids.values())
         try:
             job = jobs.get(key, partial(_find, live, name))

@@ -8,6 +8,7 @@ from stream_nb.common.records import Output
 from stream_nb.formats.versions import format_for
 from stream_nb.service.audit.findings import Findings
 from stream_nb.service.audit.history import History
+from stream_nb.service.redriving import DeadLetters
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import ModelFollower
 from stream_nb.service.state.records import COPY_KEY, ORIGIN_PREFIX, Origin
@@ -29,6 +30,8 @@ def ensure_origin(
     labeled, model = session.topics["labeled"], session.topics["model"]
     if store.origin is None:
         start = session.cluster.offsets(labeled.partitions, session.options.start)
+        if start != session.cluster.offsets(labeled.partitions, "stable"):
+            _require_no_copies(session, settings)
         origin = Origin(
             format=format_for(store.schema.attributes.values()),
             model=store.schema.model_id,
@@ -55,6 +58,15 @@ def ensure_origin(
         _check_copy(session, store, settings)
         _write(
             session, follower, COPY_KEY, store.origin.model_copy(update={"topic_id": labeled.id})
+        )
+
+
+def _require_no_copies(session: Session, settings: Settings) -> None:
+    """A redriven copy is addressed to a group, and a model's group is named after its topic."""
+    if DeadLetters(session.cluster, settings).any_redriven("trainer"):
+        raise StreamNBError(
+            f"Dead letters were sent back for an earlier model in {settings.topic('model')}. A new "
+            "one there would learn both the originals and the copies. Name another topics.model."
         )
 
 

@@ -10,7 +10,7 @@ from stream_nb.formats.parser import Parsed
 from stream_nb.model.schema import Schema
 from stream_nb.service.redriving import DeadLetters
 from stream_nb.service.retracting.guard import TakenBack
-from stream_nb.service.retracting.identity import labelled_parser
+from stream_nb.service.retracting.identity import Namer, labelled_parser
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
@@ -24,6 +24,7 @@ class LabelledLog:
     ) -> None:
         self._settings, self._schema = settings, schema
         self._parser = labelled_parser(settings, schema, keep)
+        self.names = Namer(settings)
         self._taken_back: defaultdict[int, TakenBack] = defaultdict(TakenBack)
         # Today's settings may read what a trainer refused, but that was learned as its copy.
         self._refused = {
@@ -41,7 +42,7 @@ class LabelledLog:
         while batch := list(islice(records, BATCH)):
             events = events_for(settings.group("trainer"), batch)
             parsed = self._parser.parse(list(self._as_counted(events)) if self._refused else events)
-            yield self._taken_back[partition].screen(parsed, self._schema, settings.id, {})
+            yield self._taken_back[partition].screen(parsed, self._schema, self.names, {})
 
     def _as_counted(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:

@@ -26,17 +26,21 @@ class Pin:
         data = export.read(path)
         return cls(path, hashlib.sha256(data).hexdigest()[:16], *export.decode(data, path))
 
-    def applied_to(self, settings: Settings) -> Settings:
-        """With the file's scoring where the settings are silent. Raises if it cannot be served."""
+    def scoring_under(self, settings: Settings) -> Scoring:
+        """The file's own, where the settings are silent. Raises if the model cannot score."""
         if not self.model.counts.events:
             raise StreamNBError(f"The model in {self.path} has learned nothing.")
+        return self.scoring.model_copy(update=settings.scoring.model_dump(exclude_unset=True))
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings to serve it with. Raises if it does not fit them."""
+        scoring = self.scoring_under(settings)
         # A joiner passes a prediction's attributes on to the live model, so they must be its own.
         if differences := _inputs(settings.model_schema).differences(_inputs(self.model.schema)):
             raise StreamNBError(
                 f"The model in {self.path} does not fit these settings: {'; '.join(differences)}. "
                 "Use a configuration with the label and the attributes that it was trained with."
             )
-        scoring = self.scoring.model_copy(update=settings.scoring.model_dump(exclude_unset=True))
         return settings.model_copy(update={"scoring": scoring})
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stream_nb.common.records import Output, Partition, Record
+from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
 from stream_nb.formats import dead_letters
 from stream_nb.formats.headers import GROUP_HEADER, REDRIVEN_HEADER
@@ -13,7 +13,7 @@ from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.sole_writer import SoleWriter
 from stream_nb.service.topic_ids import ids_differ
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.scan import scan
+from stream_nb.transport.scan import latest_span, scan
 
 _KEY = "redrive/"
 
@@ -72,9 +72,12 @@ class DeadLetters:
                 seen.add(place)
             yield letter
 
+    def any_redriven(self, role: str) -> bool:
+        return any(entry.group == self._settings.group(role) for entry in self._progress.values())
+
     def redriven(self, role: str) -> Iterator[Letter]:
         group = self._settings.group(role)
-        if any(entry.group == group for entry in self._progress.values()):
+        if self.any_redriven(role):
             yield from (x for x in self._letters() if x.group == group and self.is_redriven(x))
 
     def is_redriven(self, letter: Letter) -> bool:
@@ -86,7 +89,7 @@ class DeadLetters:
         return record.time <= done.time or not ids_differ(done.topic_id, self._topic.id)
 
     def send_back(self, writer: SoleWriter, letters: Iterator[Letter]) -> None:
-        """Open the writer before this object, so that the progress is all there is."""
+        """Open the writer before this object, so that no earlier run commits after the read."""
         entries: dict[str, Letter] = {}
         for letter in letters:
             if not (found := letter.original):
@@ -124,7 +127,7 @@ class DeadLetters:
         cluster, settings = self._cluster, self._settings
         inputs = {role: list(map(settings.topic, roles)) for role, roles in CONSUMER_INPUTS.items()}
         places = set(cluster.partitions(name for names in inputs.values() for name in names))
-        for record in scan(cluster, self._starts()):
+        for record in self._records():
             facts, found = dead_letters.describe(record), dead_letters.original(record)
             group = settings.group(facts["role"])
             if record.header(GROUP_HEADER) in (None, group.encode()):
@@ -132,12 +135,9 @@ class DeadLetters:
                 sendable = ours and found and (found.topic, found.partition) in places
                 yield Letter(record, group, facts["reason"], found if sendable else None)
 
-    def _starts(self) -> dict[Partition, int]:
-        starts = firsts = self._cluster.offsets(
-            self._topic.partitions if self._topic else [], "first"
-        )
-        if self._most:
-            ends = self._cluster.offsets(firsts, "stable")
-            starts = {p: max(first, ends[p] - self._most) for p, first in firsts.items()}
-        self.only_latest = starts != firsts
-        return starts
+    def _records(self) -> Iterator[Record]:
+        partitions = self._topic.partitions if self._topic else []
+        if not self._most:
+            return scan(self._cluster, self._cluster.offsets(partitions, "first"))
+        starts, ends, self.only_latest = latest_span(self._cluster, partitions, self._most)
+        return scan(self._cluster, starts, ends)

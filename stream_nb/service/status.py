@@ -16,7 +16,7 @@ from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.state.follower import read_store
 from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.scan import scan
+from stream_nb.transport.scan import latest_span, scan
 
 MISSED_HISTORY = (
     "Retention has removed the first {:,} offsets of the labelled topic, and this model never "
@@ -178,8 +178,7 @@ def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
 
 def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:
     partitions = cluster.partitions([settings.topic("dead_letters")])
-    firsts, ends = cluster.offsets(partitions, "first"), cluster.offsets(partitions, "stable")
-    starts = {p: max(first, ends[p] - _DEAD_LETTERS_READ) for p, first in firsts.items()}
+    starts, ends, only_latest = latest_span(cluster, partitions, _DEAD_LETTERS_READ)
     reasons = Counter(
         (letter.header("reason") or b"unknown").decode(errors="replace")
         for letter in scan(cluster, starts, ends)
@@ -187,5 +186,5 @@ def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:
     return {
         "total": reasons.total(),
         "reasons": dict(reasons.most_common()),
-        "only_latest": starts != firsts,
+        "only_latest": only_latest,
     }

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Partition, Record
@@ -56,10 +56,18 @@ def scan(
                     yield record
 
 
+def latest_span(
+    cluster: Cluster, partitions: Sequence[Partition], back: int
+) -> tuple[dict[Partition, int], dict[Partition, int], bool]:
+    """The starts and ends of the last `back` stable offsets, and whether there are older ones."""
+    firsts, ends = (cluster.offsets(partitions, place) for place in ("first", "stable"))
+    starts = {p: max(first, ends[p] - back) for p, first in firsts.items()}
+    return starts, ends, starts != firsts
+
+
 def scan_latest(cluster: Cluster, topic: Topic, back: int) -> Iterator[Record]:
     """The committed records among the last `back` offsets of each partition."""
-    firsts, ends = (cluster.offsets(topic.partitions, place) for place in ("first", "stable"))
-    return scan(cluster, {p: max(first, ends[p] - back) for p, first in firsts.items()}, ends)
+    return scan(cluster, *latest_span(cluster, topic.partitions, back)[:2])
 
 
 def scan_whole(cluster: Cluster, partition: Partition, alive: KeepAlive) -> Iterator[list[Record]]:

@@ -46,5 +46,3 @@ def run_console_blocks(project, text):
         assert done.returncode == 0, output
         assert matches(shown, output), f"`{command}` printed:\n{output}\nThe page shows:\n{shown}"
     return len(steps)
-
-

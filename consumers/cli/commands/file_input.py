@@ -15,7 +15,6 @@ from stream_nb.formats.reader import EventReader
 from stream_nb.formats.source import EventSource
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.attributes.time import Time
-from stream_nb.model.schema import Schema
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import DataFile, Row
 
@@ -24,6 +23,10 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _MOST_REPORTED = 100
 _EARLIEST_DATE = 1e8  # 1973, in epoch seconds
+_READ_AS_SECONDS = (
+    "%s holds numbers such as %s, which are read as seconds since 1970. "
+    "If they are dates, save them as dates, or give --time-format."
+)
 
 
 def data_file(args: Namespace, path: str) -> DataFile:
@@ -54,10 +57,13 @@ def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterato
     if file.time_format or not source.transform:  # which may expect times as they are written
         columns = replace(columns, times=list(dict.fromkeys([*hours, *time])))
     rows = file.rows(columns)
-    rows = _noting_counts(rows, hours) if hours else rows
+    rows = _noting_counts(rows, hours, _READ_AS_SECONDS) if hours else rows
     if schema.time_field == ROW_NUMBER:
         return _numbered(rows, file.first)
-    return _noting_the_unit(rows, schema) if schema.time_field and labeled else rows
+    if not (schema.time_field and labeled):
+        return rows
+    unit = f"so the half-life is {schema.half_life:,.10g} of its units"
+    return _noting_counts(rows, time, f"%s holds counts such as %s, not dates, {unit}.")
 
 
 def events_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
@@ -95,35 +101,14 @@ def _numbered(rows: Iterator[Row], first: int) -> Iterator[Row]:
         yield row
 
 
-def _noting_counts(rows: Iterator[Row], names: list[str]) -> Iterator[Row]:
-    """Taken as seconds, a spreadsheet's numbers of days all fall on one day of 1970."""
+def _noting_counts(rows: Iterator[Row], names: list[str], warning: str) -> Iterator[Row]:
+    """A spreadsheet's dates can come out as numbers of days, which would pass for seconds."""
     for row in islice(rows, 1):
         for name in names:
             raw = isinstance(row.content, dict) and field(row.content, name)
             with suppress(BadEvent):
                 if 0 <= read_time(raw) < _EARLIEST_DATE:
-                    log.warning(
-                        "%s holds numbers such as %s, which are read as seconds since 1970. "
-                        "If they are dates, save them as dates, or give --time-format.",
-                        name,
-                        quoted(raw),
-                    )
-        yield row
-    yield from rows
-
-
-def _noting_the_unit(rows: Iterator[Row], schema: Schema) -> Iterator[Row]:
-    """A spreadsheet's dates can come out as numbers of days, which would pass for seconds."""
-    for row in islice(rows, 1):
-        raw = isinstance(row.content, dict) and field(row.content, schema.time or "")
-        with suppress(BadEvent):
-            if 0 <= read_time(raw) < _EARLIEST_DATE:
-                log.warning(
-                    "%s holds counts such as %s, not dates, so the half-life is %s of its units.",
-                    schema.time,
-                    quoted(raw),
-                    f"{schema.half_life:,.10g}",
-                )
+                    log.warning(warning, name, quoted(raw))
         yield row
     yield from rows
 

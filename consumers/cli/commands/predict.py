@@ -8,9 +8,8 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import fold
-from stream_nb.formats import export
 from stream_nb.formats.events import Event, field
 from stream_nb.formats.predictions import Explained, ModelVersion
 from stream_nb.formats.reader import EventReader
@@ -20,6 +19,7 @@ from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
 from stream_nb.service.inputs import event_source
+from stream_nb.service.pinning import Pin
 from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
@@ -40,10 +40,8 @@ def run(args: Namespace) -> int:
     scoring = settings.scoring
     offsets: list[int] = []
     if args.model:
-        model, saved = export.load(args.model)
-        scoring = saved.model_copy(update=scoring.model_dump(exclude_unset=True))
-        if not model.counts.events:
-            raise StreamNBError(f"The model in {args.model} has learned nothing.")
+        pin = Pin.load(args.model)
+        model, scoring = pin.model, pin.scoring_under(settings)
     else:
         with Cluster(settings.kafka) as cluster:
             store = read_store(cluster, settings)

@@ -1,24 +1,25 @@
 """`retract`: find learned events, show what would change, and with --yes take them back."""
 
-from stream_nb.service.retracting.periods import periods
-from stream_nb.service.settings import Settings
-from ..terminal import percent
 import logging
 import sys
 from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from stream_nb.common.values import canonical, id_text
+from stream_nb.model.attributes.set import Set
+from stream_nb.service.retracting.periods import periods
 from stream_nb.service.retracting.search import Learned, Search
 from stream_nb.service.retracting.selection import Selection
+from stream_nb.service.settings import Settings
 from stream_nb.service.sole_writer import SoleWriter
 from stream_nb.service.state.follower import no_model
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import console, list_lines, table
+from ..terminal import console, list_lines, percent, table
 from . import UsageError, settings_from
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,9 @@ def run(args: Namespace) -> int:
             else nullcontext() as writer
         ):
             search = Search(cluster, settings, tuple(selection.where))
-            found = search.find(selection.matches)
+            kinds = search.store.schema.attributes
+            sets = [name for name, kind in kinds.items() if isinstance(kind, Set)]
+            found = search.find(replace(selection, sets=sets).matches)
             if not search.is_whole:
                 log.warning("Retention has removed learned events. Those cannot be found.")
             if not found:

@@ -4,6 +4,8 @@ import math
 from argparse import Namespace
 from datetime import UTC, datetime
 
+from msgspec import structs
+
 from stream_nb.common.errors import StreamNBError
 from stream_nb.model.scoring import Explanation, normalize
 from stream_nb.service.pinning import Pin
@@ -47,7 +49,7 @@ def _show(why: Why) -> None:
         show_words(why.words, explanation)
     else:
         out.print(safe(f"It said {_answer(why.prediction, why.probabilities)}. {why.unexplained}"))
-    if (today := why.today) and today.model != why.model:
+    if (today := why.today) and today.model != structs.replace(why.model, top=None, classes=None):
         said = _answer(today.prediction, today.probabilities)
         out.print("\n" + safe(f"Today's model, of {today.model.events:,} events, says {said}."))
 

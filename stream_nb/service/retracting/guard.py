@@ -14,7 +14,7 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.formats.headers import RETRACT_HEADER
 from stream_nb.formats.parser import Parsed
 from stream_nb.model.schema import Schema
-from stream_nb.service.retracting.identity import Undoes, content_in, names_in
+from stream_nb.service.retracting.identity import Namer, Undoes, content_in
 
 MOST_REMEMBERED = 200_000
 Marks = dict[int, bool | None]
@@ -32,13 +32,13 @@ class TakenBack:
         for fingerprint, none_left in changes.items():
             self._mark(fingerprint, none_left, {})
 
-    def screen(self, parsed: Parsed, schema: Schema, id_field: str, changes: Marks) -> Parsed:
+    def screen(self, parsed: Parsed, schema: Schema, names: Namer, changes: Marks) -> Parsed:
         """Leave out the retractions that come too late. The others are noted in `changes`."""
         batch = parsed.batch
         if not (self.marks or any(batch.retractions)):
             return parsed
         late, bad = set(), list(parsed.bad)
-        for row, name in enumerate(names_in(parsed, id_field)):
+        for row, name in enumerate(names(parsed)):
             retracts = bool(batch.retractions) and batch.retractions[row]
             if name is None or not (retracts or _digest(name) in self._names):
                 continue
@@ -55,9 +55,7 @@ class TakenBack:
             elif mark:
                 late.add(row)
                 bad.append((record, BadEvent("not-learned", "this event was taken back already")))
-            elif (
-                record.header(RETRACT_HEADER) is not None
-            ):  # a table's changes keep their own order
+            elif record.header(RETRACT_HEADER) is not None:  # a table's changes come in order
                 self._mark(fingerprint, False, changes)
             while len(self.marks) > MOST_REMEMBERED:
                 self._mark(next(iter(self.marks)), None, changes)

@@ -1,8 +1,11 @@
 """When a retraction is about the same event as an earlier record."""
 
+from typing import Any
+
 import msgspec
 from msgspec import UNSET, Struct
 
+from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.common.values import id_text
 from stream_nb.formats.headers import UNDOES_HEADER
@@ -41,14 +44,25 @@ def labelled_parser(settings: Settings, schema: Schema, keep: tuple[str, ...] = 
     return BatchParser(schema, None, True, event_source(settings), (*ids, *keep))
 
 
-def names_in(parsed: Parsed, id_field: str) -> list[str | None]:
-    """Each event's id, or else its record's key."""
-    ids = parsed.kept.get(id_field) or [None] * parsed.batch.size
-    return [
-        (None if raw is UNSET or isinstance(raw, list | dict) else id_text(raw))
-        or (record.key.decode(errors="replace") if record.key else None)
-        for raw, record in zip(ids, parsed.records)
-    ]
+class Namer:
+    """Gives each event its id, or else its record's key."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._id_field, self._source = settings.id, event_source(settings)
+
+    def __call__(self, parsed: Parsed) -> list[str | None]:
+        ids = parsed.kept.get(self._id_field) or map(self._key_as_id, parsed.records)
+        return [
+            (None if raw is UNSET or isinstance(raw, list | dict) else id_text(raw))
+            or (record.key.decode(errors="replace") if record.key else None)
+            for raw, record in zip(ids, parsed.records)
+        ]
+
+    def _key_as_id(self, record: Record) -> Any:
+        try:
+            return self._source.key(record) if self._id_field == KEY else None
+        except BadEvent:
+            return None
 
 
 def content(schema: Schema, values: Values, label: Label, time: float) -> str:

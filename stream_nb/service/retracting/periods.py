@@ -29,7 +29,9 @@ def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iter
     parser = labelled_parser(settings, model.schema)
     for number, group in groupby(records, lambda record: max(0, record.time) // length):
         within = list(group)
-        sample = parser.parse(within[:: len(within) // _MOST_SCORED + 1]).batch.without_retractions()
+        sample = parser.parse(
+            within[:: len(within) // _MOST_SCORED + 1]
+        ).batch.without_retractions()
         agreement = None
         if sample.size and model.counts.classes:
             scores = model.score(sample, settings.scoring)

@@ -11,7 +11,7 @@ from stream_nb.formats.parser import Parsed
 from stream_nb.model.tables import Label
 from stream_nb.service.inputs import event_source
 from stream_nb.service.labelled_log import LabelledLog
-from stream_nb.service.retracting.identity import Undoes, content_in, names_in
+from stream_nb.service.retracting.identity import Undoes, content_in
 from stream_nb.service.settings import Settings
 from stream_nb.service.state.follower import read_store
 from stream_nb.transport.cluster import Cluster
@@ -96,7 +96,7 @@ class Search:
         for partition, start in self._starts.items():
             records = scan(self._cluster, {partition: start}, {partition: self._ends[partition]})
             for parsed in self._log.read(partition.number, records):
-                for row, name in enumerate(names_in(parsed, self._settings.id)):
+                for row, name in enumerate(self._log.names(parsed)):
                     yield parsed, row, name
 
     def _learn(self, event: Learned) -> None:

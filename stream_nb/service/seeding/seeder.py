@@ -35,7 +35,7 @@ class Seeder(Closable):
         topics = ensure_topics(cluster, settings, ["labeled", "ledger"])
         self._labeled = topics["labeled"]
         names = [topic.name for topic in topics.values()]
-        self._writer = SoleWriter(cluster, settings, f"seed.{self._sha256[:16]}", names)
+        self._writer = SoleWriter(cluster, settings, "seed", names)
         self._prepare = Preparer(settings, "labeled", self._writer.max_bytes).prepare
         self.sent = 0
         """How many rows this run has committed."""
@@ -68,6 +68,7 @@ class Seeder(Closable):
             topic=self._labeled.name,
             topic_id=self._labeled.id,
             began=began,
+            model=self._settings.model_schema.model_id,
         )
 
     def send(
@@ -129,6 +130,14 @@ class Seeder(Closable):
                 f"{self._path} begins like {alike[0].file}, of which {alike[0].sent:,} rows were "
                 "seeded, but some of those rows have changed or moved. Put the rows that are new "
                 f"into a file of their own. {_AS_NEW}."
+            )
+        # How a cell is read depends on its attribute's kind, and so do the digests.
+        model = self._settings.model_schema.model_id
+        if others := [seed for seed in seeds if seed.model not in (None, model)]:
+            raise StreamNBError(
+                f"{others[0].file} was seeded for a model with other settings, so there is no "
+                f"telling whether {self._path} repeats its rows. If it does, put the rows that are "
+                "new into a file of their own. To send a file with only new rows, add --as-new."
             )
         return []
 

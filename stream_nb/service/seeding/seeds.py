@@ -28,6 +28,8 @@ class Seed(Strict):
     topic_id: str
     began: list[int]
     """Where the labelled topic ended before the first row was sent."""
+    model: str | None = None
+    """The id of the schema by which the first rows were read."""
     rows: int = 0
     """How far the file has been read."""
     sent: int = 0

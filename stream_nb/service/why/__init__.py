@@ -22,8 +22,8 @@ from stream_nb.service.why.rewinding import earlier_models
 from stream_nb.transport.cluster import Cluster
 
 _GONE = (
-    "The model that made this prediction cannot be rebuilt: the labelled events that this needs "
-    "are gone, as after retention or a reset."
+    "The model that made this prediction cannot be rebuilt. Labelled events that this needs are "
+    "gone, as after retention or a reset, or are now read differently. `stream-nb verify` can tell."
 )
 
 
@@ -38,7 +38,7 @@ class Why(Prediction):
 
 
 def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why | None:
-    """The quick case, in which the model has not changed since. It changes nothing."""
+    """Explains with the live model, if that made the prediction."""
     version = prediction.model
     if version.offsets != store.version() or version.weights not in (None, store.weights.latest.id):
         return None
@@ -69,7 +69,8 @@ def explain(
     elif not store.origin or version.id != store.schema.model_id:
         reason = f"The model {version.id} made this prediction. It is not in the model topic."
     elif weights is None:
-        reason = f"This prediction's weights are gone. The model topic keeps {KEPT:,} sets."
+        cause = f"keeps only {KEPT:,} sets" if store.weights.is_full else "was made again since"
+        reason = f"This prediction's weights are gone: the model topic {cause}."
     else:
         earlier = earlier_models(cluster, settings, store, version.offsets, progress)
         if _add_evidence(why, earlier, weights):
@@ -105,8 +106,12 @@ def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = N
         except (BadEvent, ValidationError):
             return False
         if version.events and has_probabilities(why, found.probabilities):
-            told = Explained.of(found, version)
-            why.scores, why.prior, why.evidence = told.scores, told.prior, told.evidence
+            explained = Explained.of(found, version)
+            why.scores, why.prior, why.evidence = (
+                explained.scores,
+                explained.prior,
+                explained.evidence,
+            )
             why.weights = found.weights or why.weights
             why.words = deciding_words(model, why.attributes, found, scoring)
             return True

@@ -14,7 +14,7 @@ from stream_nb.formats.predictions import Prediction, decode_prediction
 from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.scan import scan
+from stream_nb.transport.scan import latest_span, scan
 
 MOST_SEARCHED = 2_000_000  # offsets of each partition
 _FIRST_WINDOW = 5000  # each further one is twice as long
@@ -50,9 +50,8 @@ def id_of(prediction: Prediction | _Named) -> str:
 
 def find_latest(cluster: Cluster, settings: Settings, name: str, progress: Progress) -> Search:
     partitions = cluster.partitions([settings.topic("predictions")])
-    firsts, ends = (cluster.offsets(partitions, place) for place in ("first", "stable"))
-    floors = {p: max(first, ends[p] - MOST_SEARCHED) for p, first in firsts.items()}
-    search, total = Search(is_cut=floors != firsts), sum(ends[p] - floors[p] for p in partitions)
+    floors, ends, is_cut = latest_span(cluster, partitions, MOST_SEARCHED)
+    search, total = Search(is_cut=is_cut), sum(ends[p] - floors[p] for p in partitions)
     as_json, window = prediction_reader(settings).as_json, _FIRST_WINDOW
     latest: Record | None = None
     while ends := {p: end for p, end in ends.items() if end > floors[p]}:

@@ -23,7 +23,7 @@ def earlier_models(
     version: Sequence[int],
     progress: Progress,
 ) -> Iterator[Model]:
-    """Candidates, of which the caller must check each. It spoils the store's own model.
+    """Candidates, of which the caller must check each. It subtracts from `store.model` itself.
 
     Subtracting is quick, and needs only the newer part of the labelled topic. But it cannot know
     what a trainer refused or forgot. Replaying the topic from its start can.

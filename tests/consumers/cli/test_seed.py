@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.support import eventually
+from tests.support.project import COLOUR_SCHEMA
 
 
 def table(rows, start=0):
@@ -65,3 +66,12 @@ def test_a_new_model_says_what_retention_took_and_a_seed_makes_it_up(colours):
     assert "the model began after" in colours.run("seed", file, status=1).stderr
     colours.run("seed", file, "--as-new")
     assert learned(colours) == 31
+
+
+def test_a_grown_file_is_not_taken_for_new_after_a_change_of_attributes(colours):
+    rows = [f"e{n},red,{n}.5,A" for n in range(30)]
+    colours.run("seed", colours.write("old.csv", "\n".join(["id,colour,size,y", *rows[:20]])))
+    colours.configure(COLOUR_SCHEMA + 'size = "number"')
+    grown = colours.write("new.csv", "\n".join(["id,colour,size,y", *rows]))
+    assert "other settings" in colours.run("seed", grown, status=1).stderr
+    assert learned(colours) == 20

@@ -79,3 +79,17 @@ def test_redrive_once_the_cause_is_mended(project):
     assert learned(project) == {"7": {"A": 1, "B": 0}, "red": {"A": 1, "B": 0}}
     project.run("retract", "--id", "1", "--yes")
     assert learned(project) == {"red": {"A": 1, "B": 0}}
+
+    del project.env["STREAM_NB_TOPICS__MODEL"]
+    project.kafka.delete(project.topic("model"))
+    assert "Name another topics.model" in project.run("trainer", "--until-idle", status=1).stderr
+
+
+def test_retract_by_a_table_s_key_and_by_a_member_of_a_set(project):
+    project.configure(f'id = "@key"{COLOUR_SCHEMA}tags = "set"\n[input]\nenvelope = "debezium"')
+    for number, tags in enumerate(["a|b", ["b", "c"], "ab", "c"]):
+        row = {"id": number, "colour": "red", "tags": tags, "y": "A"}
+        project.send("labeled", [change("c", after=row)], key=json.dumps({"id": number}))
+    assert "Sent 2 " in project.run("retract", "--where", "tags=b", "--yes").stderr
+    assert "Sent 1 " in project.run("retract", "--id", "0", "3", "--yes").stderr
+    assert learned(project) == {"red": {"A": 1, "B": 0}}
