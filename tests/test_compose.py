@@ -34,6 +34,7 @@ def test_every_server_is_restarted():
     assert [server.get("restart") for server in servers] == ["unless-stopped"] * 5
 
 
+@pytest.mark.slow
 def test_the_services_commands_variables_and_health_checks_work(project):
     (project.folder / "examples").symlink_to(ROOT / "examples")
     internal = SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split("//")[-1]

@@ -25,6 +25,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_keeps_its_data_and_leaves_no_java_behind(offline):
     for run, ending in enumerate([signal.SIGINT, signal.SIGKILL], 1):
         port = free_port()

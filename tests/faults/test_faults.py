@@ -6,7 +6,15 @@ import time
 import pytest
 
 from stream_nb.broker.node import Node, free_port
-from tests.faults.rig import CLIENTS, ROLES, anomalies, backlog, drained, sabotaged
+from tests.faults.rig import (
+    CLIENTS,
+    ROLES,
+    anomalies,
+    backlog,
+    drained,
+    on_kafka_python_when_slow,
+    sabotaged,
+)
 from tests.faults.workload import SCHEMA, Workload
 from tests.support import eventually
 from tests.support.project import Project
@@ -102,6 +110,7 @@ def test_aborted_and_open_transactions_and_added_partitions(rigged):
     assert "OK" in rigged.run("verify").stdout
 
 
+@on_kafka_python_when_slow
 def test_a_large_model_is_compacted_while_a_scorer_reads_it(rigged):
     model = rigged.topic("model")
     eager = {"segment_ms": 100, "min_cleanable_dirty_ratio": 0.01, "delete_retention_ms": 100}
@@ -141,6 +150,7 @@ def test_the_trainers_group_offsets_are_deleted(rigged):
     assert not anomalies(rigged)
 
 
+@pytest.mark.slow
 def test_the_broker_is_killed_and_restarted(tmp_path):
     node = Node(
         tmp_path / "broker",
@@ -168,6 +178,7 @@ def test_the_broker_is_killed_and_restarted(tmp_path):
 
 
 @pytest.mark.parametrize("calibrate", ["false", "true"])
+@pytest.mark.slow
 def test_pairs_and_forgetting_under_kills(project, calibrate):
     settings = f'model = "aode"\nhalf_life = 30\ntime = "id"\ncalibrate = {calibrate}'
     project.configure(settings + SCHEMA)
@@ -187,6 +198,7 @@ def test_pairs_and_forgetting_under_kills(project, calibrate):
     assert "OK" in project.run("verify").stdout
 
 
+@on_kafka_python_when_slow
 def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(rigged):
     rigged.configure('calibrate = true\nmodel = "aode"' + SCHEMA)
     workload = Workload(rigged, shapes=300)
@@ -215,6 +227,7 @@ def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(r
     assert rigged.json("status")["quality"]["log_loss"] == pytest.approx(offline, abs=0.01)
 
 
+@on_kafka_python_when_slow
 def test_two_joiners_through_kills_and_a_zombie(rigged):
     workload = Workload(rigged)
     workload.send(3000)

@@ -186,6 +186,7 @@ def test_too_many_weights_are_refused_and_change_nothing():
     assert (model.class_counts, model.explain({}).skipped) == ({}, [])
 
 
+@pytest.mark.slow
 def test_rivers_checks_pass(monkeypatch):
     # In full, River's data sets would take half a minute.
     datasets = [list(dataset.take(150)) for dataset in (Phishing(), ImageSegments())]

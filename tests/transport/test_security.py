@@ -116,6 +116,7 @@ def secured(tmp_path, monkeypatch):
         yield project, ports, identity
 
 
+@pytest.mark.slow
 def test_secured_clusters(secured, subtests):
     """One test, so that parallel workers do not each start this broker."""
     for check in (tokens_are_renewed, the_services_log_in):

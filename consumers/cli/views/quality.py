@@ -31,8 +31,8 @@ def show_live_quality(quality: QualityReport) -> None:
     if last := quality["drift"]["last"]:
         when = datetime.fromtimestamp(last["time"] // 1000, UTC)
         console().print(
-            f"\nDrift alerts: {quality['drift']['alerts']:,}. At {when:%Y-%m-%d %H:%M:%S} UTC the error "
-            f"rose from {percent(last['error_before'])} to {percent(last['error_after'])}."
+            f"\nDrift alerts: {quality['drift']['alerts']:,}. At {when:%Y-%m-%d %H:%M:%S} UTC the "
+            f"error rose from {percent(last['error_before'])} to {percent(last['error_after'])}."
         )
 
 
