@@ -65,7 +65,7 @@ class Progress:
         self.ready, self.positions = True, positions
         backlog = sum(max(0, ends[partition] - at) for partition, at in positions.items())
         shares = ", ".join(f"{p.topic}/{p.number}" for p in sorted(positions)) or "no partition"
-        log.info("Reading %s, with a backlog of %s.", shares, f"{backlog:,}")
+        log.info("Reading %s, with a backlog of %s offsets.", shares, f"{backlog:,}")
 
     def committed(self, work: Work, positions: Offsets) -> None:
         for reason, example in work.examples.items():

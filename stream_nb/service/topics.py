@@ -86,6 +86,7 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
     if role == "labeled" and not keeps_all:
         log.warning(
             "%s does not keep every event for ever. Learning works, but `verify` and retraining "
-            "need the whole log: cleanup.policy=delete, retention.ms=-1, retention.bytes=-1.",
+            "need the whole log. For those, set cleanup.policy=delete, retention.ms=-1 and "
+            "retention.bytes=-1 on it.",
             topic.name,
         )

@@ -14,6 +14,10 @@ ROLES = {"trainer": (["labeled"], "model.trainer"), "scorer": (["unlabeled"], "s
 ALL_ROLES = ROLES | {"joiner": (["predictions", "labels", "joiner-queue"], "joiner")}
 
 
+def start_both(project):
+    return [project.start(role) for role in ROLES]
+
+
 def sabotaged(project, fault, *command):
     return project.start(fault, *command, module="tests.faults.saboteur")
 

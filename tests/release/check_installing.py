@@ -6,7 +6,8 @@ import sys
 import pandas
 import pytest
 
-from tests.support import PASSENGERS, ROOT
+from tests.release import GIT_URL
+from tests.support import PASSENGERS
 from tests.support.serializers import Serializers, avro_record
 from tests.support.web import Server
 
@@ -17,14 +18,14 @@ EXTRAS = "[fast,files,registry]"
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     build = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder]
-    subprocess.run([*build, f"git+{ROOT.as_uri()}"], check=True)
+    subprocess.run([*build, GIT_URL], check=True)
     return next(folder.glob("*.whl"))
 
 
 @pytest.mark.parametrize("extras", ["", EXTRAS], ids=["bare", "extras"])
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_main_job(project, registry, install, wheel, source, extras):
-    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    url = wheel.as_uri() if source == "wheel" else GIT_URL
     project.program = (install(f"stream-nb{extras} @ {url}") / "stream-nb",)
     project.configure(project.run("init", PASSENGERS, "--label", "survived").stdout)
     project.run("seed", PASSENGERS)

@@ -10,6 +10,7 @@ import pytest
 
 from tests.faults.rig import ALL_ROLES, anomalies, drained
 from tests.faults.workload import SCHEMA, Workload
+from tests.release import GIT_URL
 from tests.support import PASSENGERS, ROOT, eventually
 
 RELEASE = "2cdd037"
@@ -17,7 +18,7 @@ RELEASE = "2cdd037"
 
 @pytest.fixture(scope="session")
 def old_program(install):
-    return install(f"stream-nb[fast] @ git+{ROOT.as_uri()}@{RELEASE}") / "stream-nb"
+    return install(f"stream-nb[fast] @ {GIT_URL}@{RELEASE}") / "stream-nb"
 
 
 @pytest.fixture

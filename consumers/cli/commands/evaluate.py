@@ -71,6 +71,8 @@ def run(args: Namespace) -> int:
         report = evaluation.report()
     if not report["events"]:
         raise StreamNBError(f"{file} has no usable row.")
+    if args.save:  # before anything is printed, as a reader such as `head` may end the command
+        export.save(args.save, evaluation.model, scoring)
     comparison = found and describe_search(found, settings.model_schema, report)
     if args.json:
         print_json({**(comparison or report), "bad_rows": bad.count})
@@ -81,7 +83,6 @@ def run(args: Namespace) -> int:
 
     _warn(report, evaluation.model, scoring, bad)
     if args.save:
-        export.save(args.save, evaluation.model, scoring)
         log.info("Wrote the model to %s.", args.save)
     return 1 if bad.count else 0
 

@@ -54,7 +54,7 @@ def run(args: Namespace) -> int:
             if not writer:
                 _show_periods(found, search, settings)
                 log.info(
-                    "Nothing was changed. To take back these %d events, add --yes.", len(found)
+                    "Nothing was changed. To take back all these %d events, add --yes.", len(found)
                 )
                 return 0
             for event in found:

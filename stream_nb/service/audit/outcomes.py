@@ -135,7 +135,8 @@ class Outcomes:
             fingerprint = self._count(number, offset)
             echoed = _fingerprint(prediction.id, prediction.attributes)
             if fingerprint and fingerprint != echoed and prediction.model.id == self._model_id:
-                self._findings.fault("wrong event", f"{place} differs from the event it names")
+                detail = "differs from the event it names, or `id` or the transform has changed"
+                self._findings.fault("wrong event", f"{place} {detail}")
             yield prediction
 
     def _count(self, number: int, offset: int) -> int | None:

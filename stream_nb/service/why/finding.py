@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from stream_nb.common.errors import BadEvent
+from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
 from stream_nb.common.values import id_text
 from stream_nb.formats.predictions import Prediction, decode_prediction
@@ -35,12 +35,15 @@ class Search:
     found: Prediction | None = None
     searched: int = 0
     """How many predictions were read."""
+    example: str = ""
+    """The id of one of them."""
     is_cut: bool = False
     """Whether the topic has older ones, beyond `MOST_SEARCHED`."""
 
     def not_found(self, name: str) -> str:
         where = f"the latest {self.searched:,}" if self.is_cut else f"the {self.searched:,}"
         more = " Older ones are not searched." if self.is_cut else ""
+        more += f" Their ids are like {quoted(self.example)}." if self.example else ""
         return f"None of {where} predictions in the topic has the id {name!r}.{more}"
 
 
@@ -64,7 +67,8 @@ def find_latest(cluster: Cluster, settings: Settings, name: str, progress: Progr
             earliest.setdefault(record.partition, record.time)
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError, BadEvent):
                 is_later = not latest or (record.time, record.offset) > (latest.time, latest.offset)
-                if is_later and id_of(_decode_id(record.value or b"")) == name:
+                search.example = id_of(_decode_id(record.value or b""))
+                if is_later and search.example == name:
                     search.found, latest = decode_prediction(record.value), record
         # A partition that has been read back to the time of the find can hold no later one.
         ends = {

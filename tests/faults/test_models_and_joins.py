@@ -1,0 +1,97 @@
+"""Pairs, forgetting, calibration and joins, through kills and zombies."""
+
+import signal
+import time
+
+import pytest
+
+from tests.faults.rig import (
+    ROLES,
+    anomalies,
+    backlog,
+    drained,
+    on_kafka_python_when_slow,
+    sabotaged,
+    start_both,
+)
+from tests.faults.workload import SCHEMA, Workload
+
+
+@pytest.mark.parametrize("calibrate", ["false", "true"])
+@pytest.mark.slow
+def test_pairs_and_forgetting_under_kills(project, calibrate):
+    settings = f'model = "aode"\nhalf_life = 30\ntime = "id"\ncalibrate = {calibrate}'
+    project.configure(settings + SCHEMA)
+    project.set_kafka(session_timeout=2, transaction_timeout=3)
+    workload = Workload(project)
+    for fault in ("commit:2", "offsets:2"):
+        victims = [sabotaged(project, f"{fault}:SIGKILL", role) for role in ROLES]
+        while any(victim.process.poll() is None for victim in victims):
+            workload.send(100)
+            time.sleep(0.3)
+        assert all("STRUCK" in victim.log for victim in victims)
+    workload.send(2000)
+    start_both(project)
+    start_both(project)
+    drained(project)
+    assert not anomalies(project, pairs=True, half_life=30)
+    assert "OK" in project.run("verify").stdout
+
+
+@on_kafka_python_when_slow
+def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(rigged):
+    rigged.configure('calibrate = true\nmodel = "aode"' + SCHEMA)
+    workload = Workload(rigged, shapes=300)
+    rigged.start("scorer")
+    steady = rigged.start("trainer").wait_for("Reading")
+    for fault in ("commit:3:SIGKILL", "offsets:2:SIGKILL", "begin:3:SIGSTOP"):
+        victim = sabotaged(rigged, fault, "trainer")
+        while "STRUCK" not in victim.log:
+            workload.send(200)
+            time.sleep(0.2)
+        workload.send(1000)
+        assert backlog(rigged, "trainer") > 0
+    drained(rigged)
+    victim.process.send_signal(signal.SIGCONT)
+    victim.wait_for("Restoring from Kafka")
+    assert steady.stop() == 0
+    workload.send(1000)
+    drained(rigged)
+    assert not anomalies(rigged, pairs=True)
+    assert len({p["model"]["weights"] for p in rigged.predictions()}) > 2
+    assert "OK" in rigged.run("verify").stdout
+
+    log = sorted(rigged.kafka.read(rigged.topic("labeled")), key=lambda record: record.timestamp())
+    rigged.write("log.jsonl", b"\n".join(r.value() for r in log if r.value().startswith(b"{")))
+    offline = rigged.json("evaluate", "log.jsonl")["log_loss"]
+    assert rigged.json("status")["quality"]["log_loss"] == pytest.approx(offline, abs=0.01)
+
+
+@on_kafka_python_when_slow
+def test_two_joiners_through_kills_and_a_zombie(rigged):
+    workload = Workload(rigged)
+    workload.send(3000)
+    for role in ROLES:
+        rigged.run(role, "--until-idle")
+    start_both(rigged)
+    steady = rigged.start("joiner").wait_for("Reading")
+    for fault in ("commit:2:SIGKILL", "restore:2:SIGKILL", "begin:3:SIGSTOP"):
+        victim = sabotaged(rigged, fault, "joiner")
+        while "STRUCK" not in victim.log:
+            workload.send(100, "unlabeled")
+            workload.send_labels(300)
+            time.sleep(0.3)
+        workload.send_labels(1000)
+        assert backlog(rigged, "joiner") > 0
+    drained(rigged, "scorer", "joiner")
+    victim.process.send_signal(signal.SIGCONT)
+    victim.wait_for("Restoring from Kafka")
+    assert steady.stop() == 0
+    workload.send_labels(1000)
+    for role in ("joiner", "trainer"):
+        drained(rigged, role)
+    assert not anomalies(rigged)
+    served = rigged.json("status")["served"]
+    assert served["corrected"] > 100 and served["withdrawn"] > 20
+    verdict = rigged.run("verify").stdout
+    assert "OK" in verdict and "joined events traced" in verdict and "Not checked" not in verdict
