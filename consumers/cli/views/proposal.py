@@ -51,7 +51,7 @@ def configuration_lines(
     attributes = found.chosen.schema.attributes if found else proposal.attributes
     yield from ("", "[attributes]")
     if any(getattr(attribute, "range", None) for attribute in attributes.values()):
-        yield "# A number outside its range counts as missing. Ranges are wide, to catch only errors."
+        yield "# A number outside its range counts as missing. Ranges are wide on purpose."
     for column, attribute in attributes.items():
         yield f"{assignment(column, to_setting(attribute))}  # {_note(column, attribute, proposal)}"
     if left_out := {name: why for name, why in proposal.left_out.items() if name not in attributes}:
