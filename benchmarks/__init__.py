@@ -1,1 +1,1 @@
-"""Speed, memory and accuracy. docs/performance.md gives the method and the figures."""
+"""Speed, memory and accuracy. docs/ gives the methods and the figures."""

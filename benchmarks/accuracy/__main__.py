@@ -32,7 +32,7 @@ def _arguments():
     parser.add_argument(
         "more", nargs="*", type=_file_and_label, metavar="FILE:LABEL", help="further CSV files"
     )
-    parser.add_argument("--data", type=Path, metavar="DIR", help="see docs/performance.md")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="see docs/accuracy.md")
     parser.add_argument(
         "--only", nargs="+", choices=NAMES, metavar="NAME", help="streams, of: %(choices)s"
     )

@@ -87,6 +87,7 @@ def test_it_goes_on_from_what_the_release_stored(project, old, settings, variant
     workload.send(500)
     catch_up(project)
     project.run("verify")
+    project.configure(settings + SCHEMA)
     with old():
         assert "pgrade" in project.run("trainer", "--until-idle", status=1).stderr
 
