@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.faults.checker import stored_counts
-from tests.faults.rig import CLIENTS, drained, on_kafka_python_when_slow, sabotaged
+from tests.faults.rig import CLIENTS, drained, sabotaged
 from tests.faults.workload import SCHEMA, Workload
 
 MEND = "def event(e):\n    assert e['shape'] != %r\n    return e"
@@ -24,7 +24,6 @@ def through_faults(project, *command):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-@on_kafka_python_when_slow
 def test_each_event_is_redriven_once_and_retracted_once(project, client):
     project.configure(SCHEMA + '[input]\ntransform = "mend:event"')
     project.set_kafka(client=client, session_timeout=2, transaction_timeout=3)
