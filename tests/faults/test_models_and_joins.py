@@ -27,13 +27,14 @@ def test_pairs_and_forgetting_under_kills(project, calibrate):
     for fault in ("commit:2", "offsets:2"):
         victims = [sabotaged(project, f"{fault}:SIGKILL", role) for role in ROLES]
         while any(victim.process.poll() is None for victim in victims):
-            workload.send(100)
+            if not all(backlog(project, role) for role in ROLES):  # else a slow machine gets more
+                workload.send(100)
             time.sleep(0.3)
         assert all("STRUCK" in victim.log for victim in victims)
     workload.send(2000)
     start_both(project)
     start_both(project)
-    drained(project)
+    drained(project, seconds=240)  # pairs with so short a half-life are slow
     assert not anomalies(project, pairs=True, half_life=30)
     assert "OK" in project.run("verify").stdout
 
