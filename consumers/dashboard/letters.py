@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections import defaultdict
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats import dead_letters
@@ -42,6 +43,7 @@ class LetterWatch:
     def _read(self) -> LetterSummary:
         letters = DeadLetters(self._cluster, self._settings, _MOST_READ)
         reasons: dict[str, Reason] = {}
+        latest: defaultdict[str, list[Record]] = defaultdict(list)
         for letter in letters.distinct():
             name, at = letter.reason[:100], letter.record.time
             if not (reason := reasons.get(name)):
@@ -52,10 +54,10 @@ class LetterWatch:
             reason["total"] += 1
             reason["waiting"] += bool(letter.original and not letters.is_redriven(letter))
             reason["first"], reason["last"] = min(reason["first"], at), max(reason["last"], at)
-            latest = reason["latest"]
-            if len(latest) < _MOST_OPEN or at >= latest[-1]["time"]:
-                newest_first = sorted([_opened(letter.record), *latest], key=lambda x: -x["time"])
-                reason["latest"] = newest_first[:_MOST_OPEN]
+            if len(kept := latest[name]) < _MOST_OPEN or at >= kept[-1].time:
+                latest[name] = sorted([letter.record, *kept], key=lambda r: -r.time)[:_MOST_OPEN]
+        for name, records in latest.items():
+            reasons[name]["latest"] = list(map(_opened, records))
         return {
             "total": sum(reason["total"] for reason in reasons.values()),
             "only_latest": letters.only_latest,

@@ -34,10 +34,14 @@ def ratio(part: float, whole: float) -> float | None:
 
 def lost_figures(figures: Figures) -> list[str]:
     """The figures in which the majority class did better on the same events."""
+    lost = []
     ours, theirs = figures["accuracy"], figures["majority"]
-    lost = ["accuracy"] if ours is not None and theirs is not None and ours < theirs else []
+    if ours is not None and theirs is not None and ours < theirs:
+        lost.append("accuracy")
     ours, theirs = figures["log_loss"], figures["majority_log_loss"]
-    return lost + ["log loss"] * (ours is not None and theirs is not None and ours > theirs + 1e-9)
+    if ours is not None and theirs is not None and ours > theirs + 1e-9:
+        lost.append("log loss")
+    return lost
 
 
 class Tally(BaseModel):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats.predictions import decode_prediction
-from stream_nb.model.batch import Batch
+from stream_nb.model.batch import Batch, Values
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.quality.input_drift import (
@@ -34,18 +34,18 @@ def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> Inpu
 def scored_events(predictions: Iterable[Record], schema: Schema) -> Batch:
     """The latest by the events' own timestamps. Another model's predictions are left out."""
 
-    def decoded() -> Iterable[tuple[tuple[int, int], Record]]:
+    def decoded() -> Iterable[tuple[tuple[int, int], int, Values]]:
         for record in predictions:
             with suppress(BadEvent):
                 prediction = decode_prediction(record.value)
                 if prediction.model.id == schema.model_id:
-                    yield (prediction.time, record.offset), record
+                    size = len(record.value or b"")
+                    yield (prediction.time, record.offset), size, prediction.attributes
 
     events, room = [], RECENT_BYTES
-    for _, record in heapq.nlargest(RECENT_EVENTS, decoded(), key=lambda found: found[0]):
-        if (room := room - len(record.value or b"")) < 0:
+    for _, size, raw in heapq.nlargest(RECENT_EVENTS, decoded(), key=lambda found: found[0]):
+        if (room := room - size) < 0:
             break
-        raw = decode_prediction(record.value).attributes
         with suppress(BadEvent):
             events.append({name: a.read(raw.get(name)) for name, a in schema.attributes.items()})
     return Batch.of(events, schema.attributes)

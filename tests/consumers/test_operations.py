@@ -15,7 +15,8 @@ def test_start_applies_to_the_first_start_only(colours, start, expected):
         colours.kafka.trim(colours.topic(role), 0, 1)  # before a first start, that is no loss
     for role in ("trainer", "scorer"):
         assert (
-            f"backlog of {expected} " in colours.run(role, "--until-idle", "--start", start).stderr
+            f"backlog of {expected} offsets."
+            in colours.run(role, "--until-idle", "--start", start).stderr
         )
     for role, source in (("trainer", "labeled"), ("scorer", "unlabeled")):
         colours.kafka.grow(colours.topic(source), 4)

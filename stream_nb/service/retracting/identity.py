@@ -48,7 +48,8 @@ class Namer:
     """Gives each event its id, or else its record's key."""
 
     def __init__(self, settings: Settings) -> None:
-        self._id_field, self._source = settings.id, event_source(settings)
+        self._id_field = settings.id
+        self._keys = event_source(settings) if settings.id == KEY else None
 
     def __call__(self, parsed: Parsed) -> list[str | None]:
         ids = parsed.kept.get(self._id_field) or map(self._key_as_id, parsed.records)
@@ -60,7 +61,7 @@ class Namer:
 
     def _key_as_id(self, record: Record) -> Any:
         try:
-            return self._source.key(record) if self._id_field == KEY else None
+            return self._keys.key(record) if self._keys else None
         except BadEvent:
             return None
 
