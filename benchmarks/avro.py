@@ -10,7 +10,7 @@ from benchmarks.contenders import Contender
 from benchmarks.tables import print_table, spread
 from benchmarks.throughput import take_turns
 from benchmarks.workloads import PASSENGERS
-from stream_nb.formats.codecs.framed import frame
+from stream_nb.formats.events.codecs.framed import frame
 from tests.support.registry import MockRegistry
 from tests.support.serializers import avro_record
 

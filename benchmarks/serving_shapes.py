@@ -19,7 +19,7 @@ import httpx
 from benchmarks.tables import print_table
 from consumers.dashboard.excerpt import ModelAnswer
 from stream_nb.common.records import Record
-from stream_nb.formats.parser import BatchParser
+from stream_nb.formats.events.parser import BatchParser
 from stream_nb.model.scoring import Scoring
 from stream_nb.service.settings import Settings
 from tests.support.page import live_model, serving

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from stream_nb.common.records import Output, Partition, Record
-from stream_nb.formats.headers import inherited, is_for_trainer_only
-from stream_nb.formats.parser import BatchParser
-from stream_nb.formats.predictions import ModelVersion, encode_predictions
+from stream_nb.formats.events.headers import inherited, is_for_trainer_only
+from stream_nb.formats.events.parser import BatchParser
+from stream_nb.formats.predictions.record import ModelVersion, encode_predictions
+from stream_nb.operations.status import drift_readings, model_readings
 from stream_nb.quality.input_drift import InputWatch
-from stream_nb.service.inputs import event_source
-from stream_nb.service.outputs import PredictionWriter, prediction_reader
+from stream_nb.service.codecs import PredictionWriter, event_source, prediction_reader
+from stream_nb.service.model_topic.follower import ModelFollower
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
-from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.store import ModelStore
-from stream_nb.service.status import drift_readings, model_readings
 
 from .runtime.first_start import check_first_start, warn_of_old_backlog
 from .runtime.resume import from_group_offsets

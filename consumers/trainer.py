@@ -6,20 +6,20 @@ from collections.abc import Sequence
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.model.batch import Batch
-from stream_nb.model.calibration import SLICE_SHARE
+from stream_nb.model.calibration.calibration import SLICE_SHARE
 from stream_nb.model.cautions import looking_like_ids
 from stream_nb.model.learner import Learner, Refusals
 from stream_nb.model.prequential import reach_in_turn, score_in_turn
+from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_readings
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
-from stream_nb.service.retracting.identity import Namer, labelled_parser
+from stream_nb.service.identity import Namer, labelled_parser
+from stream_nb.service.model_topic.calibrator import Calibrator
+from stream_nb.service.model_topic.changelog import ChangelogWriter
+from stream_nb.service.model_topic.follower import ModelFollower
+from stream_nb.service.model_topic.records import Shard
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
-from stream_nb.service.state.calibrator import Calibrator
-from stream_nb.service.state.changelog import ChangelogWriter
-from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.records import Shard
-from stream_nb.service.state.store import ModelStore
-from stream_nb.service.status import MISSED_HISTORY, missed_offsets, model_readings
 
 from .runtime.origin import ensure_origin
 from .runtime.session import Session

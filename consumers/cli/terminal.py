@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from stream_nb.formats.predictions import to_json
+from stream_nb.formats.predictions.record import to_json
 
 from .. import PACKAGE
 

@@ -6,17 +6,22 @@ from contextlib import suppress
 from typing import cast
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.dead_letters import DeadLetter
-from stream_nb.formats.events import Event
-from stream_nb.formats.predictions import Explained, ModelVersion, Prediction, decode_prediction
+from stream_nb.formats.events.dead_letters import DeadLetter
+from stream_nb.formats.events.fields import Event
+from stream_nb.formats.predictions.record import (
+    Explained,
+    ModelVersion,
+    Prediction,
+    decode_prediction,
+)
 from stream_nb.model.cautions import why_skipped
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
+from stream_nb.operations import status
+from stream_nb.operations.why.finding import id_of
 from stream_nb.quality.input_drift import distances
 from stream_nb.quality.quality import Drift
-from stream_nb.service import status
-from stream_nb.service.state.store import ModelStore
-from stream_nb.service.why.finding import id_of
+from stream_nb.service.model_topic.store import ModelStore
 
 from . import health
 from .live import Live

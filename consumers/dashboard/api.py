@@ -15,12 +15,12 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.codecs.json import decode
-from stream_nb.formats.events import MAX_EVENT_BYTES
-from stream_nb.formats.predictions import Explained, ModelVersion
-from stream_nb.formats.reader import EventReader
-from stream_nb.service.state.follower import no_model
-from stream_nb.service.state.store import ModelStore
+from stream_nb.formats.events.codecs.json import decode
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.predictions.record import Explained, ModelVersion
+from stream_nb.service.model_topic.follower import no_model
+from stream_nb.service.model_topic.store import ModelStore
 
 from . import answers
 from .excerpt import ModelAnswer, class_profile

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.formats.predictions import to_json
+from stream_nb.formats.predictions.record import to_json
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.attributes.base import Learned
 from stream_nb.model.attributes.frequencies import describe_frequencies

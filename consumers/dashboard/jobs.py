@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.service.why.finding import Progress
+from stream_nb.operations.why.finding import Progress
 
 from .shapes import Pending
 

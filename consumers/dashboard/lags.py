@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from stream_nb.operations.status import ConsumerStatus
 from stream_nb.quality.trend import ratio
-from stream_nb.service.status import ConsumerStatus
 
 from .shapes import ConsumerWithRate
 

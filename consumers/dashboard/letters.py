@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats import dead_letters
-from stream_nb.service.redriving import DeadLetters
+from stream_nb.formats.events import dead_letters
+from stream_nb.service.dead_letters import DeadLetters
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 

@@ -11,16 +11,15 @@ from stream_nb.common.records import Record
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
+from stream_nb.operations import status
+from stream_nb.operations.status import scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
-from stream_nb.service import status
-from stream_nb.service.input_drift import scored_events
-from stream_nb.service.inputs import event_source
+from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
-from stream_nb.service.outputs import prediction_reader
+from stream_nb.service.model_topic.follower import ModelFollower
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
-from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.store import ModelStore
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
 

@@ -7,9 +7,9 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.formats.predictions import Prediction, decode_prediction
-from stream_nb.service.why import Why, explain, explain_if_current
-from stream_nb.service.why.finding import Progress, Search, find_latest, id_of
+from stream_nb.formats.predictions.record import Prediction, decode_prediction
+from stream_nb.operations.why import Why, explain, explain_if_current
+from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of
 from stream_nb.transport.cluster import Cluster
 
 from . import answers

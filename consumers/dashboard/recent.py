@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from stream_nb.common.records import Record
-from stream_nb.service.status import lag
+from stream_nb.operations.status import lag
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Closable
 from stream_nb.transport.tail import Tail

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
-from stream_nb.formats.predictions import to_json
+from stream_nb.formats.predictions.record import to_json
 
 JSON_BODY = {
     "requestBody": {

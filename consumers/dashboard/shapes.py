@@ -5,17 +5,17 @@ from typing import Any, Literal, TypedDict
 
 import msgspec
 
-from stream_nb.formats.dead_letters import DeadLetter
-from stream_nb.formats.predictions import Explained, Prediction
+from stream_nb.formats.events.dead_letters import DeadLetter
+from stream_nb.formats.predictions.record import Explained, Prediction
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
 from stream_nb.model.words import Piece
+from stream_nb.operations.status import ConsumerStatus, ModelSummary
+from stream_nb.operations.why import Why
 from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import QualityReport
 from stream_nb.quality.trend import Point
 from stream_nb.service.joining.served import ServedReport
-from stream_nb.service.status import ConsumerStatus, ModelSummary
-from stream_nb.service.why import Why
 
 
 class ConsumerWithRate(ConsumerStatus):

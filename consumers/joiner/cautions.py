@@ -4,7 +4,7 @@ import json
 import logging
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER
+from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.scan import scan_latest

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.versions import FIRST_FORMAT, Damaged
+from stream_nb.formats.stored.versions import FIRST_FORMAT, Damaged
 from stream_nb.service.joining.checkpoints import START_AGAIN, Checkpoint, Checkpoints, corrupt
 from stream_nb.service.joining.entries import Entry, decode_entry
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
-from stream_nb.service.topic_ids import IF_COPIED, ids_differ
+from stream_nb.service.topics import IF_COPIED, ids_differ
 from stream_nb.transport.cluster import Topic
 from stream_nb.transport.scan import scan_whole
 

@@ -1,10 +1,10 @@
 """The watermark: the time up to which every prediction and label has reached this joiner."""
 
 from stream_nb.common.times import now_in_ms
+from stream_nb.operations.status import group_positions
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.clock import Input, slowest_time
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
-from stream_nb.service.status import group_positions
 from stream_nb.transport.follower import End, Follower
 
 from ..runtime.session import Session

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition, Record
-from stream_nb.formats.outputs import PredictionReader
-from stream_nb.formats.predictions import Prediction
+from stream_nb.formats.predictions.reader import PredictionReader
+from stream_nb.formats.predictions.record import Prediction
 from stream_nb.transport.scan import scan, scan_latest
 
 from .session import Session

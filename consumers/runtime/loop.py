@@ -11,9 +11,9 @@ from functools import partial
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Committed
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.headers import events_for
+from stream_nb.formats.events.headers import events_for
+from stream_nb.operations.status import group_positions
 from stream_nb.service.settings import Settings
-from stream_nb.service.status import group_positions
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.scan import EndWatch

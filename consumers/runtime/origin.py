@@ -5,15 +5,15 @@ import uuid
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
-from stream_nb.formats.versions import format_for
-from stream_nb.service.audit.findings import Findings
-from stream_nb.service.audit.history import History
-from stream_nb.service.redriving import DeadLetters
+from stream_nb.formats.stored.versions import format_for
+from stream_nb.operations.verify.findings import Findings
+from stream_nb.operations.verify.history import History
+from stream_nb.service.dead_letters import DeadLetters
+from stream_nb.service.model_topic.follower import ModelFollower
+from stream_nb.service.model_topic.records import COPY_KEY, ORIGIN_PREFIX, Origin
+from stream_nb.service.model_topic.store import RETRAIN, ModelStore
 from stream_nb.service.settings import Settings
-from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.records import COPY_KEY, ORIGIN_PREFIX, Origin
-from stream_nb.service.state.store import RETRAIN, ModelStore
-from stream_nb.service.topic_ids import IF_COPIED, ids_differ
+from stream_nb.service.topics import IF_COPIED, ids_differ
 
 from .session import Session
 

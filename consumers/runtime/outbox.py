@@ -6,7 +6,7 @@ from typing import Self
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record, oversized
-from stream_nb.formats.dead_letters import dead_letter, own_key
+from stream_nb.formats.events.dead_letters import dead_letter, own_key
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 

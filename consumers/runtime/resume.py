@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition
-from stream_nb.formats.outputs import PredictionReader
-from stream_nb.service.offset_metadata import OffsetMetadata
-from stream_nb.service.topic_ids import IF_COPIED, ids_differ
+from stream_nb.formats.predictions.reader import PredictionReader
+from stream_nb.service.topics import IF_COPIED, OffsetMetadata, ids_differ
 from stream_nb.transport.cluster import Topic
 from stream_nb.transport.scan import scan_latest
 

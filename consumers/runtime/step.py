@@ -9,7 +9,7 @@ from typing import ClassVar
 from stream_nb.common.arrays import Flags
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Partition, Record
-from stream_nb.formats.parser import Parsed
+from stream_nb.formats.events.parser import Parsed
 from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
 

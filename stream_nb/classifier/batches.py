@@ -11,9 +11,9 @@ from stream_nb.classifier.frame_reader import FrameReader, Undeclared
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.model.batch import Batch
+from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import require_few_terms
 
 _ROWS = 32_768  # at once, which bounds the memory for pairs and for evidence
 _CALIBRATED_ROWS = 4096

@@ -4,9 +4,9 @@ import warnings
 from typing import Any
 
 from stream_nb.common.times import ROW_NUMBER, has_unit
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.reader import EventReader
 from stream_nb.model.counts import Counts
-from stream_nb.model.forgetting import FadingCounts
+from stream_nb.model.forgetting.counts import FadingCounts
 
 
 class Clock:

@@ -7,8 +7,8 @@ from stream_nb.classifier.bags import is_word
 from stream_nb.classifier.frames import Column, Frame
 from stream_nb.common.errors import BadEvent, in_field
 from stream_nb.common.values import is_missing
-from stream_nb.formats.events import field
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.fields import field
+from stream_nb.formats.events.reader import EventReader
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model

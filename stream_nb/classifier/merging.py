@@ -4,9 +4,9 @@ import copy
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.model.attributes import Attribute
+from stream_nb.model.calibration.terms import list_terms
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.terms import list_terms
 
 
 def merge(ours: Model, theirs: Model) -> None:

@@ -14,14 +14,14 @@ from stream_nb.classifier import bags, batches, merging
 from stream_nb.classifier.clock import Clock
 from stream_nb.classifier.frame_reader import FrameReader
 from stream_nb.common.errors import BadEvent, summarize
-from stream_nb.formats import export
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.stored import export
 from stream_nb.model.attributes import Bag
 from stream_nb.model.batch import Batch, Values
+from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
-from stream_nb.model.terms import require_few_terms
 
 
 class NaiveBayes(base.MiniBatchClassifier):

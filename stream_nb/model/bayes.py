@@ -7,12 +7,13 @@ from operator import add
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats
-from stream_nb.model.aode import Aode
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
+from stream_nb.model.pairs.aode import Aode
+from stream_nb.model.pairs.counts import PAIRS, PairCounts
 from stream_nb.model.scoring import Scores, normalize, normalize_rows
-from stream_nb.model.tables import PAIRS, Label, PairCounts
+from stream_nb.model.tables import Label
 
 
 class Bayes:

@@ -9,8 +9,10 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts
+from stream_nb.model.pairs.combinations import Pair
+from stream_nb.model.pairs.counts import PAIRS, PairCounts
 from stream_nb.model.schema import MOST_PAIRED, Schema
-from stream_nb.model.tables import PAIRS, Label, Pair, PairCounts
+from stream_nb.model.tables import Label
 
 Refusals = dict[int, BadEvent]
 """Why some events of a batch were not learned, by their row."""

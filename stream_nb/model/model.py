@@ -6,14 +6,14 @@ import numpy as np
 
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.bayes import Bayes
-from stream_nb.model.calibration import Calibration
+from stream_nb.model.calibration.calibration import Calibration
+from stream_nb.model.calibration.terms import Evidence, TermReader
+from stream_nb.model.calibration.weights import score_calibrated
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scores, Scoring
 from stream_nb.model.tables import Label
-from stream_nb.model.terms import Evidence, TermReader
-from stream_nb.model.weights import score_calibrated
 
 T = TypeVar("T", Bayes, TermReader)
 

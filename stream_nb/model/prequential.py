@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.model.batch import Batch
-from stream_nb.model.forgetting import FadingCounts
+from stream_nb.model.forgetting.counts import FadingCounts
 from stream_nb.model.model import Model
 from stream_nb.model.past import Past, RunningEvidence
 from stream_nb.model.scoring import Scores, Scoring, normalize_rows

@@ -12,7 +12,7 @@ from stream_nb.common.times import ROW_NUMBER, Duration
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.attributes import Attribute, AttributeSetting
 from stream_nb.model.counts import Counts
-from stream_nb.model.forgetting import new_counts
+from stream_nb.model.forgetting.counts import new_counts
 
 MOST_PAIRED = 64
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from stream_nb.common.arrays import Floats
 from stream_nb.model.attributes.text import Text, locate_tokens
+from stream_nb.model.calibration.terms import LEAST_ALPHA, list_terms
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Explanation, Scoring
 from stream_nb.model.tables import Label
-from stream_nb.model.terms import LEAST_ALPHA, list_terms
 
 _MOST_MARKED = 60
 _LEAST_SHARE = 0.15  # of the strongest word's move

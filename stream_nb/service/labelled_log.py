@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from stream_nb.common.records import Record
-from stream_nb.formats.headers import DONE_HEADER, events_for, with_header
-from stream_nb.formats.parser import Parsed
+from stream_nb.formats.events.headers import DONE_HEADER, events_for, with_header
+from stream_nb.formats.events.parser import Parsed
+from stream_nb.learning.retractions import TakenBack
 from stream_nb.model.schema import Schema
-from stream_nb.service.redriving import DeadLetters
-from stream_nb.service.retracting.guard import TakenBack
-from stream_nb.service.retracting.identity import Namer, labelled_parser
+from stream_nb.service.dead_letters import DeadLetters
+from stream_nb.service.identity import Namer, labelled_parser
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 

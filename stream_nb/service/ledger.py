@@ -1,15 +1,17 @@
 """The ledger topic, where a command notes what it has done, in the transaction that does it."""
 
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TypeVar
 
 from pydantic import BaseModel
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Output
-from stream_nb.formats.versions import Damaged, parse_versioned
+from stream_nb.formats.stored.versions import Damaged, parse_versioned
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Closable
 from stream_nb.transport.scan import scan_whole
 
 T = TypeVar("T", bound=BaseModel)
@@ -32,3 +34,42 @@ def read_ledger(cluster: Cluster, settings: Settings, prefix: str, shape: type[T
         return [parse_versioned(shape, value, f"The topic {topic}") for value in values]
     except Damaged as damage:
         raise StreamNBError(f"The topic {topic} is corrupt ({damage}).") from None
+
+
+_MOST_RECORDS, _MOST_BYTES = 10_000, 8 * 2**20  # in a transaction, to stay far below its timeout
+
+
+class SoleWriter(Closable):
+    """Opening one fences any earlier writer of the same job, and ends its open transaction.
+
+    So what is read afterwards shows all that earlier runs have done, and they can add nothing.
+    """
+
+    def __init__(self, cluster: Cluster, settings: Settings, job: str, topics: Iterable[str]):
+        self.max_bytes = cluster.max_bytes(topics)
+        self._writer = cluster.writer(self.max_bytes, f"{settings.name}.{job}")
+        self._waiting: list[Output] = []
+        self._waiting_bytes = 0
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= _MOST_RECORDS or self._waiting_bytes >= _MOST_BYTES
+
+    def add(self, output: Output) -> None:
+        self._waiting.append(output)
+        self._waiting_bytes += len(output.value or b"")
+
+    def commit(self, more: Sequence[Output] = ()) -> None:
+        """Write all that was added, or none of it."""
+        outputs, self._waiting, self._waiting_bytes = [*self._waiting, *more], [], 0
+        try:
+            if outputs:
+                self._writer.write_atomically(outputs)
+        except KafkaTrouble as trouble:
+            raise KafkaTrouble(
+                f"{trouble} If no other run of this command has taken over, run it again: "
+                "it goes on where it stopped."
+            ) from None
+
+    def close(self) -> None:
+        self._writer.close()

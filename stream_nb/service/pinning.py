@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.formats import export
+from stream_nb.formats.stored import export
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
-from stream_nb.service.state.store import ModelStore
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,71 @@
-"""Sending events, for `replay` and the Python client."""
+"""Sending events to their topics, for `replay`, `seed` and the Python client."""
 
+import uuid
+from typing import Any
+
+from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output
-from stream_nb.service.preparing import Preparer
+from stream_nb.common.values import id_text, required_id
+from stream_nb.formats.events.codecs.json import decode, encode
+from stream_nb.formats.events.fields import Event, field
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.service.codecs import event_source
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Closable
+
+
+class Preparer:
+    """For the topic of one role."""
+
+    def __init__(self, settings: Settings, role: str, max_bytes: int) -> None:
+        self._settings, self._role, self._max_bytes = settings, role, max_bytes
+        self._topic, self._source = settings.topic(role), event_source(settings)
+        self._events = EventReader(settings.model_schema, settings.id_column, role == "labeled")
+        self._run, self._prepared = uuid.uuid4().hex[:12], 0
+
+    def prepare(self, event: Event) -> Output:
+        """The record for an event, keyed by its id. Raises what would make it a dead letter."""
+        if self._role == "labels":
+            return self._label_of(event)
+        settings, id_field = self._settings, self._settings.id_column
+        self._prepared += 1
+        if self._role == "unlabeled":
+            event = _without(event, settings.label)
+        value, key = encode(event), None
+        for part in self._source.parts(decode(value), self._events):
+            self._events.check(part.event)
+            key = id_text(field(part.event, id_field))
+        if key is None and id_field not in (settings.label, *settings.model_schema.attributes):
+            if self._source.envelope and self._source.envelope.wraps(event):
+                return self._record(settings.name, value)  # a row's changes need one partition
+            key = f"{self._prepared}-{self._run}"
+            value = encode({id_field: key} | _without(event, id_field))
+            decode(value)  # the id may have taken it past the limit
+        return self._record(key, value)
+
+    def _label_of(self, event: Event) -> Output:
+        id_field, label = self._settings.id_column, self._settings.label
+        event = self._source.label(event, self._events) or {}
+        self._events.label(event)
+        key = required_id(field(event, id_field), id_field)
+        return self._record(key, encode({name: field(event, name) for name in (id_field, label)}))
+
+    def _record(self, key: str | None, value: bytes) -> Output:
+        output = Output(self._topic, key.encode() if key else None, value)
+        if output.size() > self._max_bytes:
+            raise BadEvent("too-large", f"{self._topic} takes {self._max_bytes:,} bytes")
+        return output
+
+
+def _without(event: Event, path: str) -> Event:
+    rest: dict[str, Any] = {name: value for name, value in event.items() if name != path}
+    head, dot, tail = path.partition(".")
+    if dot and isinstance(rest.get(head), dict):
+        rest[head] = _without(rest[head], tail)
+    return rest
+
 
 _UNCONFIRMED_RECORDS = 10_000
 _UNCONFIRMED_BYTES = 16 * 2**20

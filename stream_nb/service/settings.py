@@ -8,12 +8,12 @@ from stream_nb.common.functions import FunctionName
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
 from stream_nb.common.values import ClassName, canonical
-from stream_nb.formats.envelopes import EnvelopeName
-from stream_nb.formats.keys import KEY
-from stream_nb.formats.outputs import FormatName
+from stream_nb.formats.events.envelopes import EnvelopeName
+from stream_nb.formats.events.source import KEY
+from stream_nb.formats.predictions.reader import FormatName
+from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import require_few_terms
 from stream_nb.transport.registry_settings import RegistrySettings
 from stream_nb.transport.settings import KafkaSettings, reveal
 

@@ -2,8 +2,12 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
+
+from pydantic import BaseModel, ValidationError
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.records import Committed
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster, Topic
 
@@ -90,3 +94,32 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
             "retention.bytes=-1 on it.",
             topic.name,
         )
+
+
+COPY_FLAG = "--accept-copied-topics"
+IF_COPIED = f"If this cluster is a mirror or was restored, start once with {COPY_FLAG}."
+
+# Old brokers name no id. Format 1 may hold that as "None".
+_UNKNOWN = (None, "", "None")
+
+
+def ids_differ(stored: str | None, found: str | None) -> bool:
+    """
+    >>> ids_differ("a", "b"), ids_differ("a", "a"), ids_differ("", "b"), ids_differ("a", None)
+    (True, False, False, False)
+    """
+    return stored != found and stored not in _UNKNOWN and found not in _UNKNOWN
+
+
+class OffsetMetadata(BaseModel):
+    topic_id: str
+    first: int
+    """Where the group began in this partition."""
+    partitions: int
+    """The topic's size at that time. Partitions added since are read from offset 0."""
+
+    @classmethod
+    def of(cls, committed: Committed) -> "OffsetMetadata | None":
+        with suppress(ValidationError):  # Kafka's own tools leave none when they move an offset
+            return cls.model_validate_json(committed.metadata)
+        return None

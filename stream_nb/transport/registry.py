@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.codecs.schemas import RegisteredSchema, SchemaId, SchemaText
+from stream_nb.formats.events.codecs.schemas import RegisteredSchema, SchemaId, SchemaText
 from stream_nb.transport.registry_http import Answer, Connection
 from stream_nb.transport.registry_settings import RegistrySettings
 

@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb import Client
-from stream_nb.formats.predictions import decode_prediction
-from stream_nb.service.audit.findings import Findings
-from stream_nb.service.audit.rescoring import rescore
+from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.operations.verify.findings import Findings
+from stream_nb.operations.verify.rescoring import rescore
 from stream_nb.service.settings import Settings
 from tests.consumers.test_joiner import checkpoints, learned
 from tests.support.driver import Driver

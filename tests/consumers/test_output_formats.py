@@ -13,8 +13,8 @@ from consumers.trainer import Trainer
 from stream_nb import Client
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
+from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.configuration import layer_settings
-from stream_nb.service.outputs import prediction_reader
 from tests.support.driver import Driver
 from tests.support.project import COLOUR_SCHEMA, MODEL_F
 from tests.support.registry import MockRegistry

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from stream_nb.formats.keys import key_as_id
+from stream_nb.formats.events.source import key_as_id
 from tests.formats.test_envelopes import change
 from tests.support.project import MODEL_F
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from stream_nb.formats.codecs.framed import frame
+from stream_nb.formats.events.codecs.framed import frame
 from tests.support.kafka import headers
 from tests.support.project import MODEL_F
 from tests.support.serializers import Serializers, avro_record, compile_protos

@@ -13,7 +13,7 @@ from stream_nb_consumers.cli import main as cli
 from stream_nb_consumers.runtime import batches
 
 from stream_nb.service.joining.checkpoints import Checkpoints
-from stream_nb.service.state.store import ModelStore
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.transport import confluent, kafka_python
 from stream_nb.transport.interface import Assignment
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_nb.formats.codecs.framed import Framed
+from stream_nb.formats.events.codecs.framed import Framed
 from stream_nb.transport.registry import Registry
 from stream_nb.transport.registry_settings import RegistrySettings
 from tests.support.framed import PROTOS

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
-from stream_nb.formats.codecs.framed import Framed
-from stream_nb.formats.parser import BatchParser
-from stream_nb.formats.source import EventSource
+from stream_nb.formats.events.codecs.framed import Framed
+from stream_nb.formats.events.parser import BatchParser
+from stream_nb.formats.events.source import EventSource
 from stream_nb.service.settings import Settings
 
 ATTRIBUTES = {"colour": "category", "size": "number", "weight": "number"}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb.common.records import Record
-from stream_nb.formats.codecs.base import Codec
-from stream_nb.formats.codecs.json import JSON
+from stream_nb.formats.events.codecs.base import Codec
+from stream_nb.formats.events.codecs.json import JSON
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES

@@ -8,13 +8,13 @@ import jsonschema
 import pytest
 
 from stream_nb import NaiveBayes
-from stream_nb.formats.predictions import decode_prediction
-from stream_nb.formats.versions import NewerFormat
+from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.formats.stored.versions import NewerFormat
 from stream_nb.service.configuration import load_settings
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.entries import LateLabel, ServedEvent, decode_entry
 from stream_nb.service.joining.matching import Matcher
-from stream_nb.service.state.store import ModelStore
+from stream_nb.service.model_topic.store import ModelStore
 from tests.support import ROOT
 from tests.support.models import counts
 from tests.support.stored import stored_records

@@ -10,19 +10,19 @@ from consumers.cli.commands.file_input import rows_in
 from consumers.joiner.restoring import restore_store
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
-from stream_nb.formats.predictions import decode_prediction
-from stream_nb.formats.reader import EventReader
-from stream_nb.formats.source import PLAIN_JSON
-from stream_nb.model.terms import list_terms
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.events.source import PLAIN_JSON
+from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.model.calibration.terms import list_terms
 from stream_nb.offline.files.rows import DataFile
+from stream_nb.operations.seed import Seed, sha256_of
 from stream_nb.service import ledger
 from stream_nb.service.configuration import load_settings
+from stream_nb.service.dead_letters import DeadLetters, Letter
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.entries import LateLabel, ServedEvent
 from stream_nb.service.joining.matching import Matcher
-from stream_nb.service.redriving import DeadLetters, Letter
-from stream_nb.service.seeding.seeds import Seed, sha256_of
-from stream_nb.service.state.store import ModelStore
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.transport.cluster import Topic
 from tests.support import ROOT
 from tests.support.models import counts

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.codecs.framed import frame
-from stream_nb.formats.source import EventSource
+from stream_nb.formats.events.codecs.framed import frame
+from stream_nb.formats.events.source import EventSource
 from tests.support.framed import ISO, MOMENT, PROTOS, logical, record
 from tests.support.serializers import Serializers, avro_record
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.codecs.framed import frame
-from stream_nb.formats.codecs.json import JSON, encode
+from stream_nb.formats.events.codecs.framed import frame
+from stream_nb.formats.events.codecs.json import JSON, encode
 from tests.support.framed import HUGE, MOMENT, logical, record, refusal
 from tests.support.serializers import Serializers, avro_record
 
@@ -85,7 +85,7 @@ def test_damaged_payloads_give_json_values_or_a_dead_letter(registry, codec, mes
 def test_what_is_missing_is_named(registry, codec, monkeypatch):
     value = frame(registry.add("t", avro_record("A", n="int"))) + b"\x02"
     assert "set url in [registry]" in refusal(JSON, value)
-    monkeypatch.delitem(sys.modules, "stream_nb.formats.codecs.avro", raising=False)
+    monkeypatch.delitem(sys.modules, "stream_nb.formats.events.codecs.avro", raising=False)
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(StreamNBError, match=r"pip install 'stream-nb\[registry\]'") as caught:
         codec.decode(record(value))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from stream_nb import BadEvent, NaiveBayes, StreamNBError
-from stream_nb.formats.codecs.json import encode
+from stream_nb.formats.events.codecs.json import encode
 from tests.support.models import counts, trained
 
 NUMBERS = [("1.1", "a"), ("1.3", "a"), ("9.1", "b"), ("9.4", "b")]

@@ -13,13 +13,13 @@ from river.datasets import ImageSegments, Phishing
 from sklearn.linear_model import LogisticRegression
 
 from stream_nb import BadEvent, NaiveBayes
-from stream_nb.model import weights as weighing
-from stream_nb.model.fitting import MEMORY, Fit, combine, fit_slice
+from stream_nb.model.calibration import weights as weighing
+from stream_nb.model.calibration.fitting import MEMORY, Fit, combine, fit_slice
+from stream_nb.model.calibration.terms import Evidence, Term
+from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import Evidence, Term
-from stream_nb.model.weights import Weights
 from tests.support.models import as_batch, counts, trained
 from tests.support.strategies import ATTRIBUTES, alphas, events, examples, models
 

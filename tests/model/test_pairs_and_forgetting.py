@@ -10,8 +10,8 @@ from river import checks
 from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.learner import Learner
+from stream_nb.model.pairs.counts import PAIRS
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import PAIRS
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import as_batch, counts, trained

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from consumers.trainer import Trainer
 from stream_nb import StreamNBError
+from stream_nb.service.model_topic import changelog
 from stream_nb.service.settings import Settings
-from stream_nb.service.state import changelog
 from tests.support.driver import Driver
 
 SETTINGS = Settings(label="y", attributes={"c": "category"})

@@ -10,8 +10,8 @@ from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb import StreamNBError
 from stream_nb.offline.trial.evaluation import Evaluation, Example
+from stream_nb.service.model_topic import weights as publishing
 from stream_nb.service.settings import Settings
-from stream_nb.service.state import weights as publishing
 from tests.model.test_calibration import echoes
 from tests.service.test_stored_state import compacted
 from tests.support.driver import Driver

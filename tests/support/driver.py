@@ -7,8 +7,8 @@ from itertools import islice
 from consumers.runtime.batches import Batches, BatchSize
 from consumers.trainer import Trainer
 from stream_nb.common.records import Partition, Record
-from stream_nb.service.state.records import Origin
-from stream_nb.service.state.store import ModelStore
+from stream_nb.service.model_topic.records import Origin
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.transport.interface import Reader
 
 

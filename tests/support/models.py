@@ -3,7 +3,7 @@ from itertools import compress
 
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
-from stream_nb.formats.parser import BatchParser
+from stream_nb.formats.events.parser import BatchParser
 
 
 def trained(examples, **options):

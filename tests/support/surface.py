@@ -11,8 +11,13 @@ from consumers.cli.arguments import build_parser
 from consumers.dashboard.api import create_app
 from consumers.dashboard.live import Live
 from consumers.runtime.metrics import GAUGES, Metrics
-from stream_nb.formats.headers import PREPARED_HEADER, RETRACT_HEADER, SENT_HEADER, TIME_HEADER
-from stream_nb.formats.predictions import Prediction
+from stream_nb.formats.events.headers import (
+    PREPARED_HEADER,
+    RETRACT_HEADER,
+    SENT_HEADER,
+    TIME_HEADER,
+)
+from stream_nb.formats.predictions.record import Prediction
 from stream_nb.service.configuration import Configuration, layer_settings
 from tests.support import ROOT
 

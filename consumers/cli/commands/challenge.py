@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from stream_nb.service.challenge import ChallengeReport, challenge
+from stream_nb.operations.compare import ChallengeReport, challenge
+from stream_nb.service.codecs import event_source
 from stream_nb.service.configuration import load_settings
-from stream_nb.service.inputs import event_source
 from stream_nb.service.settings import Settings
 
 

@@ -18,15 +18,15 @@ from stream_nb.broker.node import HOST, Node, free_port
 from stream_nb.broker.processes import child
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
-from stream_nb.formats.predictions import decode_prediction
+from stream_nb.formats.predictions.record import decode_prediction
 from stream_nb.offline import passengers
+from stream_nb.operations.status import describe_store
+from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.configuration import find_file, load_settings
-from stream_nb.service.outputs import prediction_reader
+from stream_nb.service.model_topic.follower import ModelFollower
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.sending import Sender
 from stream_nb.service.settings import Settings
-from stream_nb.service.state.follower import ModelFollower
-from stream_nb.service.state.store import ModelStore
-from stream_nb.service.status import describe_store
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.times import ROW_NUMBER
-from stream_nb.formats import export
-from stream_nb.formats.codecs.json import decode, encode
-from stream_nb.formats.events import Event
-from stream_nb.formats.predictions import to_json
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.codecs.json import decode, encode
+from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.predictions.record import to_json
+from stream_nb.formats.stored import export
 from stream_nb.model.batch import Values
 from stream_nb.model.cautions import looking_like_ids
 from stream_nb.model.model import Model
@@ -30,7 +30,7 @@ from stream_nb.offline.trial.evaluation import (
 from stream_nb.offline.trial.examples import Examples, Runs
 from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
-from stream_nb.service.inputs import event_source
+from stream_nb.service.codecs import event_source
 
 from ..terminal import print_json
 from ..views.comparison import describe_search, show_comparison

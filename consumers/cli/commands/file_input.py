@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.times import ROW_NUMBER, read_time
-from stream_nb.formats.events import Event, field
-from stream_nb.formats.reader import EventReader
-from stream_nb.formats.source import EventSource
+from stream_nb.formats.events.fields import Event, field
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.events.source import EventSource
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.attributes.time import Time
 from stream_nb.offline.files.header import Columns

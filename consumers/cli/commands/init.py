@@ -9,9 +9,9 @@ from pathlib import Path
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.times import ROW_NUMBER
-from stream_nb.formats.events import Event
-from stream_nb.formats.keys import KEY
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.events.source import KEY
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
@@ -20,8 +20,8 @@ from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
+from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
-from stream_nb.service.sampling import read_latest
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import safe

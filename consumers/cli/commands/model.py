@@ -3,9 +3,9 @@
 import logging
 from argparse import Namespace
 
-from stream_nb.formats import export
-from stream_nb.service.state.follower import no_model, read_store
-from stream_nb.service.status import describe_store
+from stream_nb.formats.stored import export
+from stream_nb.operations.status import describe_store
+from stream_nb.service.model_topic.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import print_json

@@ -10,17 +10,17 @@ from typing import Any
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import fold
-from stream_nb.formats.events import Event, field
-from stream_nb.formats.predictions import Explained, ModelVersion
-from stream_nb.formats.reader import EventReader
-from stream_nb.formats.source import EventSource
+from stream_nb.formats.events.fields import Event, field
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.events.source import EventSource
+from stream_nb.formats.predictions.record import Explained, ModelVersion
 from stream_nb.model.cautions import why_skipped
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
-from stream_nb.service.inputs import event_source
+from stream_nb.service.codecs import event_source
+from stream_nb.service.model_topic.follower import no_model, read_store
 from stream_nb.service.pinning import Pin
-from stream_nb.service.state.follower import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import print_json, safe

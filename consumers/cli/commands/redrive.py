@@ -5,9 +5,9 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from stream_nb.service.redriving import DeadLetters, Letter
+from stream_nb.service.dead_letters import DeadLetters, Letter
+from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.settings import Settings
-from stream_nb.service.sole_writer import SoleWriter
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Output
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.reader import EventReader
 from stream_nb.offline.files.rows import DataFile, Row
-from stream_nb.service.inputs import event_source
-from stream_nb.service.retracting.by_row import Retractions
+from stream_nb.operations.retract.by_row import Retractions
+from stream_nb.service.codecs import event_source
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
 

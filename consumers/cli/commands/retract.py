@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 
 from stream_nb.common.values import canonical, id_text
 from stream_nb.model.attributes.set import Set
-from stream_nb.service.retracting.periods import periods
-from stream_nb.service.retracting.search import Learned, Search
-from stream_nb.service.retracting.selection import Selection
+from stream_nb.operations.retract.periods import periods
+from stream_nb.operations.retract.search import Learned, Search
+from stream_nb.operations.retract.selection import Selection
+from stream_nb.service.ledger import SoleWriter
+from stream_nb.service.model_topic.follower import no_model
 from stream_nb.service.settings import Settings
-from stream_nb.service.sole_writer import SoleWriter
-from stream_nb.service.state.follower import no_model
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, list_lines, percent, table

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from stream_nb.formats.reader import EventReader
+from stream_nb.formats.events.reader import EventReader
 from stream_nb.offline.files.rows import DataFile, Row
-from stream_nb.service.inputs import event_source
-from stream_nb.service.seeding.seeder import Seeder
+from stream_nb.operations.seed import Seeder
+from stream_nb.service.codecs import event_source
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import progress_bar

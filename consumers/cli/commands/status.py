@@ -3,7 +3,7 @@
 from argparse import Namespace
 from datetime import timedelta
 
-from stream_nb.service.status import MISSED_HISTORY, StatusReport, read_status
+from stream_nb.operations.status import MISSED_HISTORY, StatusReport, read_status
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, print_json, safe, table

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from stream_nb.service.audit import audit
+from stream_nb.operations.verify import audit
 from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 

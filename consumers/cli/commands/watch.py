@@ -9,8 +9,8 @@ from contextlib import nullcontext, suppress
 
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Record
-from stream_nb.formats import dead_letters
-from stream_nb.service.outputs import prediction_reader
+from stream_nb.formats.events import dead_letters
+from stream_nb.service.codecs import prediction_reader
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 

@@ -8,9 +8,9 @@ from msgspec import structs
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.model.scoring import Explanation, normalize
+from stream_nb.operations.why import Why, explain
+from stream_nb.operations.why.finding import find_latest
 from stream_nb.service.pinning import Pin
-from stream_nb.service.why import Why, explain
-from stream_nb.service.why.finding import find_latest
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, percent, print_json, progress_bar, safe

@@ -1,7 +1,7 @@
 """The report of `status --against`."""
 
+from stream_nb.operations.compare import ChallengeReport
 from stream_nb.quality.paired import FEWEST_EVENTS
-from stream_nb.service.challenge import ChallengeReport
 
 from ..terminal import console, decimal, percent, table
 

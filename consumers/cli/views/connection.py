@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, SecretStr
 
-from stream_nb.formats.envelopes import EnvelopeName
+from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.service.settings import Settings
 
 from .toml import assignment

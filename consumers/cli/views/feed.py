@@ -11,8 +11,8 @@ from rich.live import Live
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
-from stream_nb.formats import dead_letters
-from stream_nb.formats.predictions import decode_prediction, to_json
+from stream_nb.formats.events import dead_letters
+from stream_nb.formats.predictions.record import decode_prediction, to_json
 
 from ..terminal import console, percent, safe, table
 

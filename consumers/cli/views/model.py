@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stream_nb.model.description import AttributeReport, highlights
-from stream_nb.service.status import LiveModelReport
+from stream_nb.operations.status import LiveModelReport
 
 from ..terminal import console, decimal, safe, table
 from .quality import show_live_quality

@@ -10,7 +10,7 @@ from stream_nb.common.values import is_missing, is_number
 from stream_nb.model.attributes.frequencies import log_shares
 from stream_nb.model.attributes.multinomial import FEW_CELLS, Multinomial
 from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
-from stream_nb.model.lift import Prior
+from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import Label, WordCounts
 
 MOST_WORDS = 1_000_000

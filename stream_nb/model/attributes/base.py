@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.attributes.shift import Baseline, Shift
-from stream_nb.model.lift import Prior
+from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import Label, Table
 
 

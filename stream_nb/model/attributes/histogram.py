@@ -13,15 +13,51 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.model.attributes.base import Learned
 from stream_nb.model.attributes.binned import Binned
 from stream_nb.model.attributes.frequencies import describe_frequencies, log_shares_matrix
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.attributes.ranks import GROUPS, Ranks
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_cells
-from stream_nb.model.lift import SHRINKAGE, Prior
+from stream_nb.model.calibration.lift import SHRINKAGE, Prior
 from stream_nb.model.tables import HistogramCounts, Label, ValueCounts
+
+GROUPS = 64
+
+
+class Ranks:
+    """The cells in `GROUPS` groups of equal mass, and the group of each of some numbers.
+
+    A cell is never split. It goes where its middle is, so a heap of zeros leaves groups empty.
+    """
+
+    def __init__(self, table: HistogramCounts, classes: Sequence[Label], values: Sequence[Any]):
+        cells, self._counts = table.in_order(classes)
+        below = np.concatenate([[0.0], np.cumsum(self._counts.sum(axis=1))])
+        scale = GROUPS / (2 * below[-1]) if below[-1] else 0.0
+
+        def group(twice_the_rank: Floats) -> Indices:
+            return np.minimum((twice_the_rank * scale).astype(np.intp), GROUPS - 1)
+
+        firsts = np.searchsorted(group(below[:-1] + below[1:]), np.arange(GROUPS + 1))
+        filled = firsts[:-1] < firsts[1:]
+        self.by_group = np.zeros((GROUPS, len(classes)))
+        self.by_group[filled] = np.add.reduceat(self._counts, firsts[:-1][filled])
+
+        numbers = np.array(values, float)
+        self._from, self._to = (
+            np.searchsorted(cells, numbers),
+            np.searchsorted(cells, numbers, "right"),
+        )
+        self.groups = group(below[self._from] + below[self._to])
+        self.used: Flags = ~np.isnan(numbers) & (scale > 0)
+
+    def own_cells(self) -> Floats:
+        """The counts of each number's own cell."""
+        counts, seen = np.zeros((len(self._from), self._counts.shape[1])), self._from < self._to
+        counts[seen] = self._counts[self._from[seen]]
+        return counts
+
 
 DIGITS = 3
 _WIDTHS = {"wide": 8.0, "medium": 2.5, "narrow": 0.7}  # of the Gaussian kernels, in groups

@@ -11,7 +11,7 @@ import regex
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.values import canonical, fold
 from stream_nb.model.attributes.multinomial import Multinomial
-from stream_nb.model.lift import Prior
+from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import WordCounts
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"

@@ -13,7 +13,7 @@ from stream_nb.common.values import is_missing, require_scalar
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.frequencies import log_shares_matrix
 from stream_nb.model.attributes.number import MISSING_WORDS
-from stream_nb.model.lift import Prior
+from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import Label, ValueCounts
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

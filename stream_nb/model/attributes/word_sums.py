@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices, factorize
 from stream_nb.model.attributes.frequencies import log_shares_matrix
-from stream_nb.model.lift import SHRINKAGE, Prior
+from stream_nb.model.calibration.lift import SHRINKAGE, Prior
 from stream_nb.model.tables import Label, WordCounts, as_matrix
 
 FEW_CLASSES = 8  # up to here a full row for each word is small, and quicker

@@ -1,7 +1,6 @@
 """What is counted of one attribute. Only the files of this folder know how counts are held."""
 
 from stream_nb.model.tables.base import ByClass, Label, Table, add_to
-from stream_nb.model.tables.combinations import Combinations, Pair
 from stream_nb.model.tables.frequencies import (
     Frequencies,
     ValueCounts,
@@ -10,18 +9,13 @@ from stream_nb.model.tables.frequencies import (
 )
 from stream_nb.model.tables.histogram import HistogramCounts
 from stream_nb.model.tables.moments import Moments, Sums
-from stream_nb.model.tables.pairs import PAIRS, PairCounts
 
 __all__ = [
-    "PAIRS",
     "ByClass",
-    "Combinations",
     "Frequencies",
     "HistogramCounts",
     "Label",
     "Moments",
-    "Pair",
-    "PairCounts",
     "Sums",
     "Table",
     "ValueCounts",

@@ -7,7 +7,7 @@ from typing import Any
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
-from stream_nb.formats.events import Event
+from stream_nb.formats.events.fields import Event
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.offline.files.formats.base import Cells, Contents, Request
 from stream_nb.offline.files.header import NAME_THE_COLUMNS, Columns, Header

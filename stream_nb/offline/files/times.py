@@ -11,7 +11,7 @@ from typing import Any
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.times import read_time
-from stream_nb.formats.events import Event, field
+from stream_nb.formats.events.fields import Event, field
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.offline.files.formats.base import Contents, Request
 

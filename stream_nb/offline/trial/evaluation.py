@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypedDict
 
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.calibration import slice_size
+from stream_nb.model.calibration.calibration import slice_size
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.times import ROW_NUMBER, read_time
-from stream_nb.formats.events import Event, field
+from stream_nb.formats.events.fields import Event, field
 from stream_nb.model.attributes import Attribute
 from stream_nb.model.batch import Batch
 from stream_nb.model.schema import Schema

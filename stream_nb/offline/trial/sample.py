@@ -9,7 +9,7 @@ from typing import Any
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import canonical
-from stream_nb.formats.events import Event
+from stream_nb.formats.events.fields import Event
 from stream_nb.model.attributes import Number
 
 SAMPLE_SIZE = 10_000

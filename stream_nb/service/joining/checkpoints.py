@@ -3,7 +3,7 @@
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
-from stream_nb.formats.versions import Damaged, parse_versioned
+from stream_nb.formats.stored.versions import Damaged, parse_versioned
 from stream_nb.service.joining.served import Served
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster

@@ -5,7 +5,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stream_nb.formats.versions import FIRST_FORMAT, LATEST_FORMAT, Damaged, require_known_format
+from stream_nb.formats.stored.versions import (
+    FIRST_FORMAT,
+    LATEST_FORMAT,
+    Damaged,
+    require_known_format,
+)
 
 
 class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):

@@ -5,12 +5,11 @@ import zlib
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
-from stream_nb.formats.events import field
-from stream_nb.formats.reader import EventReader
-from stream_nb.formats.versions import FIRST_FORMAT, LATEST_FORMAT
-from stream_nb.service.inputs import event_source
+from stream_nb.formats.events.fields import field
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT
+from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
-from stream_nb.service.outputs import prediction_reader
 from stream_nb.service.settings import Settings
 
 _MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Output, Record
-from stream_nb.formats.codecs.json import encode
-from stream_nb.formats.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST
-from stream_nb.formats.reader import EventReader
-from stream_nb.service.inputs import event_source
+from stream_nb.formats.events.codecs.json import encode
+from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.service.codecs import event_source
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served

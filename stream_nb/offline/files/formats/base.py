@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.events import Event
+from stream_nb.formats.events.fields import Event
 from stream_nb.offline.files.header import Columns
 
 Content = Event | BadEvent

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.events import MAX_EVENT_BYTES
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES
 from stream_nb.offline.files.formats.base import Cells, Contents, Request
 from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header, given_header
 from stream_nb.offline.files.table import read_table

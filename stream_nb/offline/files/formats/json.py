@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.codecs.json import decode
+from stream_nb.formats.events.codecs.json import decode
 from stream_nb.offline.files.formats.base import Content, Contents, Request
 from stream_nb.offline.files.opening import LONGEST_LINE
 

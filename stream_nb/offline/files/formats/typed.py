@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import json
 
-from stream_nb.formats.logical import base64_text
+from stream_nb.formats.events.logical import base64_text
 from stream_nb.offline.files.numerals import Exact
 
 _encode = json.Encoder(decimal_format="number", enc_hook=str).encode

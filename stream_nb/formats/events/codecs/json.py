@@ -1,0 +1,139 @@
+"""Plain JSON: one object in each record."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from msgspec import UNSET, DecodeError, EncodeError, defstruct, json, structs
+from pydantic_core import from_json
+
+from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.records import Record
+from stream_nb.common.values import is_missing
+from stream_nb.formats.events.codecs.base import Codec
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Columns, Event, Faults
+
+_LONGEST_PICKED, _MOST_NESTED = 4000, 150
+_SHALLOW = 2 * _MOST_NESTED  # valid JSON of so few bytes cannot nest deeper
+
+
+class Json(Codec):
+    def decode(self, record: Record) -> Event:
+        return decode(record.value or b"")
+
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
+        return pick_columns(self, records, paths)
+
+
+JSON = Json()
+
+
+def pick_columns(
+    codec: Codec, records: Sequence[Record], paths: Sequence[str], not_json: Iterable[int] = ()
+) -> tuple[Columns, Faults]:
+    """Flat events are decoded into structs, which is three times as quick as into dicts.
+
+    Only the records that a struct cannot take or vouch for are left to `codec.decode`.
+    """
+    values = [record.value or b"" for record in records]
+    picker, others = _picker(tuple(paths)), {*not_json, *_doubtful(values)}
+    if not picker or 2 * len(others) >= len(values):
+        return Codec.columns(codec, records, paths)
+    for row in others:
+        values[row] = b""  # which the picker refuses
+    rows: list[tuple[Any, ...]] = []
+    faults, picked = Faults(), map(structs.astuple, map(picker.decode, values))
+    while len(rows) + len(faults) < len(values):
+        try:
+            rows.extend(picked)  # it keeps what came before an error, and `picked` goes on after
+        except (DecodeError, UnicodeError):
+            row = len(rows) + len(faults)
+            try:
+                event = codec.decode(records[row])
+                rows.append(tuple(event.get(path, UNSET) for path in paths))
+            except BadEvent as error:
+                faults[row] = error.with_traceback(None)
+    return dict(zip(paths, zip(*rows))) or dict.fromkeys(paths, ()), faults
+
+
+def decode(data: bytes) -> Event:
+    require_small(data)
+    try:
+        event = from_json(data)
+    except ValueError as error:
+        if len(data) > 5 and data[0] == 0:
+            raise BadEvent(
+                "schema-registry",
+                "the value starts like Schema Registry framing (a zero byte and a schema id); "
+                "set url in [registry] to read it",
+            ) from None
+        raise BadEvent("not-json", f"the value is not valid JSON: {error}") from None
+    return require_object(event)
+
+
+def require_small(data: bytes) -> None:
+    if len(data) > MAX_EVENT_BYTES:
+        detail = f"the event has {len(data):,} bytes; the limit is {MAX_EVENT_BYTES:,}"
+        raise BadEvent("too-large", detail)
+
+
+def require_object(event: object) -> Event:
+    if not isinstance(event, dict):
+        raise BadEvent("not-an-object", f"{quoted(event)} is not a JSON object")
+    return event
+
+
+def encode(event: Event) -> bytes:
+    try:
+        return _encode(event)
+    except (EncodeError, TypeError, ValueError, RecursionError) as error:
+        raise BadEvent("not-json", f"the event cannot be written as JSON: {error}") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if is_missing(value):
+        return None
+    raise TypeError(f"{quoted(value)} is no JSON value")
+
+
+_encode = json.Encoder(enc_hook=_plain).encode
+
+
+@lru_cache(maxsize=16)
+def _picker(paths: tuple[str, ...]) -> "json.Decoder[Any] | None":
+    """A decoder of just these fields, if they are all at the top level."""
+    names = {f"field{index}": path for index, path in enumerate(paths)}
+    if not any("." in path for path in paths):
+        with suppress(ValueError):  # a struct takes no key that needs escaping
+            members = [(name, Any, UNSET) for name in names]
+            return json.Decoder(defstruct("Picked", members, rename=names, gc=False))
+    return None
+
+
+def _doubtful(values: Sequence[bytes]) -> list[int]:
+    """The rows that may not be `_within_limits`."""
+    if not values or _within_limits(values):
+        return []
+    return [
+        row
+        for row, value in enumerate(values)
+        if not (len(value) <= _SHALLOW and value.isascii()) and not _within_limits([value])
+    ]
+
+
+def _within_limits(values: Sequence[bytes]) -> bool:
+    """What a struct does not check in the fields that it skips: Unicode, depth and digits."""
+    if (longest := max(map(len, values))) > _LONGEST_PICKED:
+        return False
+    try:
+        (text := b"\0".join(values)).decode()
+    except UnicodeError:
+        return False
+    if longest <= _SHALLOW:
+        return True
+    outermost = text.count(b"\0{") + text.startswith(b"{")
+    return text.count(b"{") + text.count(b"[") - outermost < _MOST_NESTED

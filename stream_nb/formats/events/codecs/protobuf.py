@@ -1,0 +1,161 @@
+"""Protobuf payloads, as events with the field names of the .proto file.
+
+A field that can be unset is null when it is. Any other has its zero, as it has for its producer.
+"""
+
+import datetime
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message_factory import GetMessageClass
+
+from stream_nb.formats.events.codecs.descriptors import file_descriptor
+from stream_nb.formats.events.codecs.schemas import MAX_DEPTH, Decoder, RegisteredSchema
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES
+from stream_nb.formats.events.logical import AVRO_TYPES, base64_text, plain_number, short_float
+
+_MAX_VALUES = MAX_EVENT_BYTES
+_WRAPPERS = "google/protobuf/wrappers.proto"
+Budget = list[int]
+"""How many more values the event may have: two bytes can stand for a message full of zeros."""
+Convert = Callable[[Any, Budget], Any]
+
+_LOGICAL: dict[str, Callable[[Any], Any]] = {
+    "google.protobuf.Timestamp": lambda m: AVRO_TYPES["timestamp-nanos"](
+        m.seconds * 10**9 + m.nanos, {}
+    ),
+    "google.protobuf.Duration": lambda m: m.seconds + m.nanos / 1e9,
+    "google.protobuf.Struct": MessageToDict,
+    "google.protobuf.Value": MessageToDict,
+    "google.protobuf.ListValue": MessageToDict,
+    "google.type.Date": lambda m: f"{m.year:04}-{m.month:02}-{m.day:02}",
+    "google.type.TimeOfDay": lambda m: datetime.time(
+        m.hours, m.minutes, m.seconds, m.nanos // 1000
+    ).isoformat(),
+    "google.type.Decimal": lambda m: _decimal_text(m.value),
+    "confluent.type.Decimal": lambda m: AVRO_TYPES["decimal"](m.value, {"scale": m.scale}),
+}
+
+
+def protobuf_decoder(schema: RegisteredSchema) -> Decoder:
+    file, converters = file_descriptor(schema), _Converters()
+    layout = FileDescriptorProto.FromString(file.serialized_pb)
+    readers = {}
+    for path, name in _messages(layout.message_type, (), layout.package):
+        message = file.pool.FindMessageTypeByName(name)
+        readers[path] = GetMessageClass(message).FromString, converters.message(message)
+
+    def decode(payload: bytes) -> Any:
+        path, start = ((0,), 1) if payload[:1] == b"\0" else _message_indexes(payload)
+        if path not in readers:
+            raise ValueError(f"the schema has no message at {list(path)}")
+        parse, convert = readers[path]
+        return convert(parse(payload[start:]), [_MAX_VALUES])
+
+    return decode
+
+
+def _messages(
+    messages: Iterable[DescriptorProto], parent: tuple[int, ...], scope: str
+) -> Iterator[tuple[tuple[int, ...], str]]:
+    """The indexes and the full name of each, nested ones too."""
+    for index, message in enumerate(messages):
+        path, name = (*parent, index), f"{scope}.{message.name}".lstrip(".")
+        yield path, name
+        yield from _messages(message.nested_type, path, name)
+
+
+def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
+    """Which message of the schema this is, and where it starts: a count, then so many indexes.
+
+    >>> _message_indexes(bytes([4, 2, 0x80, 1, 99]))
+    ((1, 64), 4)
+    """
+    numbers: list[int] = []
+    zigzag = shift = 0
+    for end, byte in enumerate(payload[:MAX_DEPTH], 1):
+        zigzag, shift = zigzag | (byte & 0x7F) << shift, shift + 7
+        if byte < 0x80:
+            numbers.append(zigzag >> 1 ^ -(zigzag & 1))
+            zigzag = shift = 0
+            if len(numbers) > numbers[0]:
+                return tuple(numbers[1:]), end
+    raise ValueError("its message indexes are broken")
+
+
+class _Converters:
+    """Built once for each type, which is far quicker than Protobuf's own `MessageToDict`."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Convert] = {}
+
+    def message(self, descriptor: Descriptor) -> Convert:
+        name = descriptor.full_name
+        if name in _LOGICAL:
+            return _unbudgeted(_LOGICAL[name])
+        if descriptor.file.name == _WRAPPERS:
+            inner = self._single(descriptor.fields[0]) or (lambda raw, _: raw)
+            return lambda wrapper, budget: inner(wrapper.value, budget)
+        return self._known.get(name) or self._fields(descriptor)
+
+    def _fields(self, descriptor: Descriptor) -> Convert:
+        fields: list[tuple[str, bool, Convert | None]] = []
+
+        def convert(message: Any, budget: Budget) -> dict[str, Any]:
+            budget[0] -= len(fields)
+            if budget[0] < 0:
+                raise ValueError(f"it has over {_MAX_VALUES:,} values")
+            event: dict[str, Any] = {}
+            for name, nullable, read in fields:
+                if nullable and not message.HasField(name):
+                    event[name] = None
+                else:
+                    raw = getattr(message, name)
+                    event[name] = read(raw, budget) if read else raw
+            return event
+
+        self._known[descriptor.full_name] = convert  # before its fields, which may refer to it
+        for field in descriptor.fields:
+            nullable = field.has_presence and not field.has_default_value
+            fields.append((field.name, nullable, self._field(field)))
+        return convert
+
+    def _field(self, field: FieldDescriptor) -> Convert | None:
+        if not field.is_repeated:
+            return self._single(field)
+        entry = field.message_type
+        if entry and entry.GetOptions().map_entry:
+            value = self._single(entry.fields_by_name["value"]) or (lambda raw, _: raw)
+            return lambda raw, budget: {_key(key): value(raw[key], budget) for key in sorted(raw)}
+        item = self._single(field)
+        return lambda raw, budget: [item(each, budget) for each in raw] if item else list(raw)
+
+    def _single(self, field: FieldDescriptor) -> Convert | None:
+        """None for a value that is plain as it is."""
+        if field.message_type:
+            return self.message(field.message_type)
+        if field.enum_type:
+            names = {value.number: value.name for value in reversed(field.enum_type.values)}
+            return lambda number, _: names.get(number) or str(number)
+        if field.type == field.TYPE_BYTES:
+            return _unbudgeted(base64_text)
+        return _unbudgeted(short_float) if field.type == field.TYPE_FLOAT else None
+
+
+def _unbudgeted(convert: Callable[[Any], Any]) -> Convert:
+    return lambda raw, _: convert(raw)
+
+
+def _key(key: object) -> str:
+    return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _decimal_text(text: str) -> int | float:
+    number = Decimal(text or 0)
+    if len(text) > 1000 or not number.is_finite() or abs(number.adjusted()) > 1000:
+        raise ValueError("the decimal has too many digits")
+    return plain_number(number)

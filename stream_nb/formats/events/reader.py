@@ -1,0 +1,139 @@
+"""Reading one event, whether it came from Kafka, a file, the page or Python."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import UNSET
+
+from stream_nb.common.errors import BadEvent, in_field, quoted
+from stream_nb.common.records import Record
+from stream_nb.common.times import now_in_ms, plausible, read_time
+from stream_nb.common.values import canonical, is_missing, is_number, require_scalar
+from stream_nb.formats.events.codecs.json import decode, encode
+from stream_nb.formats.events.fields import Event, field
+from stream_nb.formats.events.headers import TIME_HEADER
+from stream_nb.model.attributes import Attribute, Category, Number
+from stream_nb.model.batch import Values
+from stream_nb.model.schema import Schema
+
+
+class EventReader:
+    """Gives an event's values, label and time, or raises `BadEvent`.
+
+    `attributes` stand in for the schema's where a model in Python adds to them as it goes.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        id_field: str | None = None,
+        labeled: bool = False,
+        attributes: Mapping[str, Attribute] | None = None,
+    ) -> None:
+        self.schema, self.id_field, self.labeled = schema, id_field, labeled
+        self._attributes = schema.attributes if attributes is None else attributes
+
+    def values(self, event: Event) -> Values:
+        """`present_values`, but an event with none of the attributes is refused."""
+        if not (values := self.present_values(event)):
+            expected = quoted(list(self._attributes))
+            raise BadEvent("no-attributes", f"the event has none of the attributes {expected}")
+        return values
+
+    def present_values(self, event: Event) -> Values:
+        """The value of each attribute that the event has a field for."""
+        attributes, values, nested = self._attributes, {}, False
+        try:
+            for name, raw in event.items():
+                if attribute := attributes.get(name) or attributes.get(name := str(name)):
+                    values[name] = attribute.read(raw)
+                elif isinstance(raw, dict):
+                    nested = True
+            for name in attributes if nested else ():
+                if name not in values and (raw := field(event, name, UNSET)) is not UNSET:
+                    values[name] = attributes[name].read(raw)
+        except BadEvent as error:
+            raise in_field(name, error) from None
+        return values
+
+    def undeclared(self, event: Event) -> tuple[dict[str, Attribute], Values]:
+        """A kind for each other field that has a value, and those values."""
+        kinds: dict[str, Attribute] = {}
+        for name, raw in event.items():
+            if not self._is_in_use(name := str(name), raw):
+                kinds[name] = Number() if is_number(raw) else Category()
+        values = EventReader(self.schema, attributes=kinds).present_values(event)
+        values = {name: value for name, value in values.items() if value is not None}
+        return {name: kinds[name] for name in values}, values
+
+    def label(self, event: Event) -> str:
+        label: str = self.read_label(field(event, self.schema.label or ""))
+        return label
+
+    def read_label(self, raw: Any) -> Any:
+        """A schema without a label field is a model's in Python, whose labels stay as given."""
+        name, declared = self.schema.label, self.schema.classes
+        try:
+            label = canonical(raw) if name else None if is_missing(raw) else raw
+        except BadEvent as error:
+            raise in_field(name, error) from None
+        if label is None:
+            detail = f"the event has no label {name!r}" if name else "the label is missing"
+            raise BadEvent("no-label", detail)
+        if not declared or (not name and label in declared):
+            return label
+        if name and label in self.schema.spellings:
+            return self.schema.spellings[label]
+        known = list(self.schema.spellings.values() if name else declared)
+        raise BadEvent("unknown-class", f"the label {quoted(raw)} is not one of {quoted(known)}")
+
+    def time(self, event: Event, record: Record | None = None) -> float:
+        """The event's time in seconds, or 0 if the model has no use for it."""
+        return self.read_time(self.raw_time(event), record)
+
+    def raw_time(self, event: Event) -> Any:
+        return field(event, name) if (name := self.schema.time_field) else None
+
+    def read_time(self, raw: Any, record: Record | None = None) -> float:
+        """Without a time field it goes by the record, and an event in no record is sent now."""
+        if not (half_life := self.schema.half_life):
+            return 0.0
+        sent = (record.time if record else now_in_ms()) / 1000
+        if self.schema.time or raw is not None:
+            try:
+                return plausible(read_time(raw), sent, half_life)
+            except BadEvent as error:
+                raise in_field(self.schema.time or "t", error) from None
+        if (header := record.header(TIME_HEADER) if record else None) is None:
+            return sent
+        if not re.fullmatch(rb"-?[0-9]{1,15}", header):
+            raise BadEvent("bad-time", f"the header {TIME_HEADER} is not epoch milliseconds")
+        return plausible(int(header) / 1000, sent, half_life)
+
+    def check(self, event: Event, record: Record | None = None) -> None:
+        """Raise the event's first fault, if it has one."""
+        if self.labeled:
+            self.label(event)
+            self.time(event, record)
+        self.values(event)
+        if self.id_field:
+            require_scalar(field(event, self.id_field))
+
+    def learns_alike(self, one: Event, other: Event) -> bool:
+        """Whether they agree in every field that the model learns from."""
+        paths = filter(None, [*self._attributes, self.schema.label, self.schema.time_field])
+        return all(repr(field(one, path)) == repr(field(other, path)) for path in paths)
+
+    def validated(self, event: Event) -> Event:
+        """The event as it would be read back from a topic, if it passes `check`."""
+        self.check(event := decode(encode(event)))
+        return event
+
+    def _is_in_use(self, name: str, raw: Any) -> bool:
+        """Whether a field is an attribute or the time, or an object that holds one of them."""
+        if name in self._attributes or name == self.schema.time:
+            return True
+        return isinstance(raw, dict) and any(
+            path.startswith(f"{name}.") for path in (*self._attributes, self.schema.time or "")
+        )

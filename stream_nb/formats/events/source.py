@@ -1,0 +1,229 @@
+"""A source turns a record into events: it applies the codec, the envelope and the transform."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+
+from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.records import Headers, Record
+from stream_nb.common.times import ROW_NUMBER
+from stream_nb.common.values import canonical, id_text
+from stream_nb.formats.events.codecs.base import Codec
+from stream_nb.formats.events.codecs.json import JSON, decode, encode
+from stream_nb.formats.events.envelopes import Change, Envelope
+from stream_nb.formats.events.envelopes.connect import has_schema, without_schema
+from stream_nb.formats.events.fields import Columns, Event, Faults, field, without
+from stream_nb.formats.events.headers import DONE_HEADER, PREPARED_HEADER, RETRACT_HEADER
+from stream_nb.formats.events.reader import EventReader
+
+KEY = "@key"
+"""As the `id` setting: a field that is filled with the record's key."""
+
+
+def key_as_id(key: Any, from_connect: bool) -> Any:
+    """Of a key with several columns, the values with bars between.
+
+    >>> key_as_id('{"id": 7}', True), key_as_id({"shop": "a|b", "order": 7}, False)
+    (7, 'a\\\\|b|7')
+    """
+    if from_connect and isinstance(key, str) and key.startswith("{"):
+        try:
+            key = decode(key.encode())
+        except BadEvent as error:
+            raise BadEvent("bad-key", f"in the key, {error}") from None
+        key = without_schema(key) if has_schema(key) else key
+    if not isinstance(key, dict):
+        return key
+    if len(key) == 1:
+        return next(iter(key.values()))
+    parts = (id_text(value) or "" for value in key.values())
+    return "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+
+
+class Transform:
+    def __init__(self, function: Callable[[Event], Any]) -> None:
+        self._function = function
+
+    def __call__(self, event: Event) -> Event | None:
+        """None if the event is to be skipped. Whatever the function raises is a `BadEvent`."""
+        try:
+            result = self._function(decode(encode(event)))  # a copy, which it may change
+        except BadEvent:
+            raise
+        except Exception as error:
+            detail = f"the transform raised {type(error).__name__}: {error}"
+            raise BadEvent("transform", detail) from None
+        if result is None:
+            return None
+        if not isinstance(result, Mapping):
+            raise BadEvent("transform", f"the transform returned {quoted(result)}, not a dict")
+        # Through JSON, so that a joiner passes on exactly what the scorer saw.
+        transformed = decode(encode(dict(result)))
+        if ROW_NUMBER in event:
+            transformed.setdefault(ROW_NUMBER, event[ROW_NUMBER])
+        return transformed
+
+
+class Part(NamedTuple):
+    """One event of a record. An update to a row has two: the old row, and the new one."""
+
+    event: Event
+    retracts: bool = False
+
+
+@dataclass(frozen=True)
+class EventSource:
+    codec: Codec = JSON
+    envelope: Envelope | None = None
+    transform: Transform | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each record is one event, just as its codec gives it."""
+        return not (self.envelope or self.transform)
+
+    @property
+    def prepared_headers(self) -> Headers:
+        """For a record whose event has been through here, and must not go through again."""
+        return () if self.is_plain else ((PREPARED_HEADER, b"true"),)
+
+    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
+        """The quick way, for a source that `is_plain`. The faulty records are left out."""
+        columns, faults = self.codec.columns(records, paths)
+        if KEY not in paths:
+            return columns, faults
+        keys: list[Any] = []
+        keyless: list[int] = []
+        for row in without(range(len(records)), faults):
+            try:
+                keys.append(self.key(records[row]))
+            except BadEvent as error:
+                faults[row] = error.with_traceback(None)
+                keyless.append(len(keys) + len(keyless))
+        return {path: without(c, keyless) for path, c in columns.items()} | {KEY: keys}, faults
+
+    def key(self, record: Record) -> Any:
+        if record.key is None:
+            return None
+        return key_as_id(self.codec.decode_key(record), from_connect=bool(self.envelope))
+
+    def read(self, record: Record, reader: EventReader) -> Iterator[Part]:
+        """`parts` for a record. The header that retracts turns each part into its opposite."""
+        value, undoes = self.codec.decode(record), record.header(RETRACT_HEADER) is not None
+        prepared, done = record.header(PREPARED_HEADER) is not None, record.header(DONE_HEADER)
+        for event, retracts in [Part(value)] if prepared else self.parts(value, reader, record):
+            if done == (b"before" if retracts else b"after"):
+                continue
+            if reader.id_field == KEY:
+                event[KEY] = self.key(record)
+            yield Part(event, retracts != undoes)
+
+    def parts(
+        self, value: Event, reader: EventReader, record: Record | None = None
+    ) -> Iterator[Part]:
+        """The events to learn and unlearn if the reader is for labelled ones, and else to score.
+
+        If a row was updated into a bad one, the old row is yielded before `BadEvent` is raised.
+        """
+        change = self.open(value)
+        if not reader.labeled:
+            if change.is_new and (event := self.transformed(change.after)) is not None:
+                yield Part(event)
+            return
+        if change.unlearnable:
+            raise change.unlearnable
+        old = self._as_learned(change.before, reader, record)
+        try:
+            new = self.transformed(change.after)
+            if new is not None and change.is_row and self._awaits_label(new, reader):
+                new = None
+        except BadEvent:
+            yield from [Part(old, retracts=True)] if old else []
+            raise
+        if old and new and reader.learns_alike(old, new):
+            return
+        if old:
+            yield Part(old, retracts=True)
+        if new is not None:
+            yield Part(new)
+
+    def read_label(self, record: Record, reader: EventReader) -> Part | None:
+        """`label` for a record. A part that `retracts` withdraws a label, and needs only its id."""
+        value = self.codec.decode(record)
+        retracts = record.header(RETRACT_HEADER) is not None
+        event: Event | None
+        if self.is_plain:
+            event = value
+        elif retracts or (event := self.label(value, reader)) is None:
+            if (event := self._withdrawn(self.open(value), reader, retracts)) is None:
+                return None
+            retracts = True
+        return Part(event | {KEY: self.key(record)} if reader.id_field == KEY else event, retracts)
+
+    def label(self, value: Event, reader: EventReader) -> Event | None:
+        """The event that holds a late label, or None if it is to be skipped.
+
+        One that has its id and its label is not transformed, as it lacks an event's other fields.
+        """
+        change = self.open(value)
+        event, names = change.after, {reader.id_field or "", reader.schema.label or ""} - {KEY}
+        if event is not None and any(field(event, name, UNSET) is UNSET for name in names):
+            event = self.transformed(event)
+        return None if event and change.is_row and self._awaits_label(event, reader) else event
+
+    def to_score(self, value: Event, reader: EventReader) -> Event:
+        """For one who waits for an answer, so an event that would be skipped is refused."""
+        for part in self.parts(value, reader):
+            return part.event
+        raise BadEvent("skipped", "the envelope or the transform leaves this event out")
+
+    def open(self, value: Event) -> Change:
+        envelope = self.envelope
+        return envelope.open(value) if envelope and envelope.wraps(value) else Change(value)
+
+    def transformed(self, event: Event | None) -> Event | None:
+        return self.transform(event) if self.transform and event is not None else event
+
+    def _withdrawn(self, change: Change, reader: EventReader, by_header: bool) -> Event | None:
+        """The event whose label is taken away: by the header, or as its row goes or loses it."""
+        name, before, after = reader.id_field or "", change.before, change.after
+        if not by_header:
+            if change.is_new or (after is not None and not self._has_null_label(after, reader)):
+                return None
+            if before and not change.unlearnable and self._has_null_label(before, reader):
+                return None
+        if (event := before if after is None else after) is None:
+            return None
+        if name != KEY and field(event, name, UNSET) is UNSET:
+            event = self.transformed(event)
+        # Where `before` holds only the table's key, a null or a zero in another column is filler.
+        lacks_id = name != KEY and event and not field(event, name) and any(event.values())
+        if lacks_id and after is None and change.unlearnable:
+            raise change.unlearnable
+        return event
+
+    def _has_null_label(self, row: Event, reader: EventReader) -> bool:
+        if field(row, reader.schema.label or "", UNSET) is UNSET and self.transform:
+            return (event := self.transformed(row)) is None or self._awaits_label(event, reader)
+        return self._awaits_label(row, reader)
+
+    def _as_learned(
+        self, row: Event | None, reader: EventReader, record: Record | None
+    ) -> Event | None:
+        """None if the row was skipped or refused when it came, so that nothing is taken back."""
+        with suppress(BadEvent):
+            if event := self.transformed(row):
+                reader.check(event, record)
+                return event
+        return None
+
+    def _awaits_label(self, row: Event, reader: EventReader) -> bool:
+        """A table without such a column at all is a mistake, unless a transform makes the label."""
+        raw = field(row, reader.schema.label or "", UNSET)
+        return bool(self.transform) if raw is UNSET else canonical(raw) is None
+
+
+PLAIN_JSON = EventSource()

@@ -1,0 +1,1 @@
+"""Predictions going out: their JSON, and the formats that a Schema Registry knows."""

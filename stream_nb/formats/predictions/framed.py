@@ -1,0 +1,40 @@
+"""What an output format supplies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from msgspec.json import schema_components
+
+from stream_nb.formats.predictions.record import Prediction
+
+MAGIC = b"\0"
+
+
+class OutputFormat(ABC):
+    kind: ClassVar[Literal["AVRO", "JSON"]]
+    """The registry's name for the type of its schema."""
+
+    @abstractmethod
+    def schema(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def payload(self, prediction: bytes) -> bytes:
+        """From the prediction's JSON."""
+
+    def framed(self, predictions: Sequence[bytes], schema_id: int) -> list[bytes]:
+        prefix = MAGIC + schema_id.to_bytes(4)
+        return [prefix + self.payload(prediction) for prediction in predictions]
+
+
+class JsonSchema(OutputFormat):
+    kind = "JSON"
+
+    def schema(self) -> dict[str, Any]:
+        """In draft 7, which every registry knows."""
+        _, parts = schema_components([Prediction], ref_template="#/definitions/{name}")
+        root = parts.pop(Prediction.__name__)
+        return {"$schema": "http://json-schema.org/draft-07/schema#", **root, "definitions": parts}
+
+    def payload(self, prediction: bytes) -> bytes:
+        return prediction

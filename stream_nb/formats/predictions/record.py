@@ -1,0 +1,237 @@
+"""Predictions as they appear on the topic."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import lru_cache, partial
+from io import BytesIO
+from itertools import repeat
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
+
+from stream_nb.common.arrays import Floats, Indices
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Record
+from stream_nb.formats.events.parser import Parsed
+from stream_nb.model.batch import Batch
+from stream_nb.model.model import Model
+from stream_nb.model.scoring import Explanation, Scores, Scoring
+from stream_nb.model.tables import Label
+
+LogScores = dict[str, float | None]
+"""By class. JSON has no -Infinity, so a class that is ruled out has null."""
+_ByClass = Callable[[Floats], Iterator[Any]]
+"""Makes a JSON object of each row of a matrix that has a column for each class."""
+
+
+class ModelVersion(Struct, omit_defaults=True):
+    """Enough to recompute a prediction from the labelled topic."""
+
+    id: str
+    alpha: float
+    events: int
+    offsets: list[int]
+    positive: str | bool | int | None = None
+    threshold: float | None = None
+    weights: str | None = None
+    """The id of a calibrated model's weights."""
+    abstain_below: float | None = None
+    top: int | None = None
+    """The most classes that the prediction lists."""
+    classes: Annotated[int, Meta(ge=0, le=2**31)] | None = None
+    """With `top`: how many classes the model had."""
+    pinned: str | None = None
+    """With `scorer --model`: the first 16 hex digits of the file's SHA-256."""
+
+    @classmethod
+    def of(
+        cls, model: Model, offsets: list[int], scoring: Scoring, top: int | None = None
+    ) -> "ModelVersion":
+        decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
+        version = cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
+        version.weights = model.calibration.weights.id if scoring.calibrate else None
+        version.abstain_below = scoring.abstain_below
+        if top is not None:
+            version.top, version.classes = top, len(model.classes())
+        return version
+
+    def scoring(self) -> Scoring:
+        """The settings that it was scored with. Raises `ValidationError` if it names none such."""
+        return Scoring(
+            alpha=self.alpha,
+            positive=self.positive,
+            threshold=self.threshold,
+            calibrate=self.weights is not None,
+            abstain_below=self.abstain_below,
+        )
+
+
+class Source(Struct, gc=False):
+    partition: int
+    offset: int
+
+
+class Prediction(Struct, gc=False):
+    id: Any
+    prediction: str | None
+    probabilities: dict[str, float]
+    attributes: dict[str, Any]
+    skipped: list[str]
+    time: int
+    model: ModelVersion
+    source: Source
+    kept: dict[str, Any] | UnsetType = UNSET
+    scores: LogScores | UnsetType = UNSET
+    prior: LogScores | UnsetType = UNSET
+    evidence: dict[str, LogScores] | UnsetType = UNSET
+    weights: dict[str, float] | UnsetType = UNSET
+
+    @property
+    def abstained(self) -> bool:
+        """The prediction is also null while there is no model, but then it has no probabilities."""
+        return self.prediction is None and bool(self.probabilities)
+
+    @property
+    def unlisted_probability(self) -> float | None:
+        """An estimate for each class that `top` cut off: an even share of what is left."""
+        unlisted = (self.model.classes or 0) - len(self.probabilities)
+        left = min(1.0, max(0.0, 1 - sum(self.probabilities.values())))
+        return left / unlisted if unlisted > 0 else None
+
+
+_decoder = msgspec.json.Decoder(Prediction)
+_encoder = msgspec.json.Encoder()
+to_json = _encoder.encode
+"""Strict JSON: what is not finite becomes null."""
+
+
+def decode_prediction(data: bytes | None) -> Prediction:
+    try:
+        return _decoder.decode(data or b"")
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadEvent("not-a-prediction", f"the value is no prediction: {error}") from None
+
+
+class Explained(Struct, omit_defaults=True):
+    """What `predict --json` and `POST /predict` say."""
+
+    prediction: str | None
+    probabilities: dict[str, float]
+    scores: LogScores
+    prior: LogScores
+    evidence: dict[str, LogScores]
+    skipped: list[str]
+    model: ModelVersion
+    weights: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, explanation: Explanation, version: ModelVersion) -> "Explained":
+        return cls(**asdict(explanation), model=version)
+
+
+def encode_predictions(
+    records: Sequence[Record],
+    parsed: Parsed,
+    scores: Scores,
+    version: ModelVersion,
+    scoring: Scoring,
+) -> list[bytes]:
+    """Built by column with `map`, so that no Python code runs for each event."""
+    answers: list[Any] = [repeat(None), repeat({})]
+    by_class: _ByClass = partial(_all_classes, scores.classes)
+    if scores.classes:
+        winners = predicted_columns(scores, scoring)
+        if version.top:
+            listed = listed_columns(scores.probabilities, winners, version.top)
+            by_class = _listed_classes(scores.classes, listed)
+        answers = [predicted_classes(scores, winners), by_class(scores.probabilities)]
+    columns = [
+        parsed.ids,
+        *answers,
+        map(_object_with(*parsed.raw), *parsed.raw.values()),
+        _skipped(scores, parsed.batch),
+        [record.time for record in records],
+        repeat(Raw(to_json(version))),
+        [Source(record.partition, record.offset) for record in records],
+        map(_object_with(*parsed.kept), *parsed.kept.values()) if parsed.kept else repeat(UNSET),
+    ]
+    if scores.evidence:
+        priors = (
+            by_class(np.broadcast_to(scores.prior, scores.scores.shape))
+            if version.top
+            else repeat(Raw(to_json(dict(zip(scores.classes, scores.prior)))))
+        )
+        columns += [by_class(scores.scores), priors, _evidence(scores, by_class)]
+    if scores.weights:
+        columns.append(repeat(Raw(to_json(scores.weights))))
+    lines = BytesIO(_encoder.encode_lines(map(Prediction, *columns)))
+    return list(map(bytes.rstrip, lines))  # bytes.split() takes two to four times as long
+
+
+def _all_classes(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
+    return map(_object_with(*classes), *matrix.T.tolist())
+
+
+def _listed_classes(classes: Sequence[Any], listed: Indices) -> _ByClass:
+    """The keys differ from row to row, so the objects are dicts and not structs."""
+    keys = np.array(classes, object)[listed].tolist()
+    return lambda matrix: map(dict, map(zip, keys, np.take_along_axis(matrix, listed, 1).tolist()))
+
+
+def _skipped(scores: Scores, batch: Batch) -> list[tuple[str, ...]]:
+    skipped: list[tuple[str, ...]] = [()] * batch.size
+    for name in batch.columns:
+        for row in np.flatnonzero(~scores.used[name]).tolist():
+            skipped[row] += (name,)
+    return skipped
+
+
+def _evidence(scores: Scores, by_class: _ByClass) -> Any:
+    columns = [
+        [
+            logs if used else UNSET
+            for logs, used in zip(by_class(matrix), scores.used[name].tolist())
+        ]
+        for name, matrix in scores.evidence.items()
+    ]
+    return map(_object_with(*scores.evidence), *columns)
+
+
+@lru_cache(maxsize=16)
+def _object_with(*keys: str) -> Any:
+    """A constructor of JSON objects with these keys, which leaves out values that are UNSET."""
+    fields = {f"field{place}": key for place, key in enumerate(keys)}
+    try:
+        return msgspec.defstruct("Object", list(fields), rename=fields, gc=False)
+    except ValueError:  # a struct, the fast way, takes no key that needs escaping
+        return lambda *values: {k: v for k, v in zip(keys, values) if v is not UNSET}
+
+
+ABSTAINED = -1
+
+
+def predicted_columns(scores: Scores, scoring: Scoring) -> Indices:
+    """For each event the column of its predicted class, or `ABSTAINED`."""
+    winners = scoring.decide_rows(scores.classes, scores.probabilities)
+    if scoring.abstain_below:
+        winners[scoring.abstains(scores.probabilities.max(axis=1))] = ABSTAINED
+    return winners
+
+
+def predicted_classes(scores: Scores, winners: Indices) -> list[Label | None]:
+    names = [*scores.classes, None]  # the last is at the index ABSTAINED
+    return list(map(names.__getitem__, winners.tolist()))
+
+
+def listed_columns(probabilities: Floats, winners: Indices, top: int) -> Indices:
+    """Each event's likeliest columns, in order. A winner that is not among them goes last.
+
+    >>> listed_columns(np.array([[0.1, 0.3, 0.6]] * 2), np.array([2, 0]), top=2).tolist()
+    [[2, 1], [2, 0]]
+    """
+    listed: Indices = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
+    left_out = (winners != ABSTAINED) & (listed != winners[:, None]).all(axis=1)
+    listed[left_out, -1] = winners[left_out]
+    return listed

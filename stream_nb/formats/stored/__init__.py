@@ -1,0 +1,1 @@
+"""Stored state: counts, weights and exported models, as versioned JSON."""

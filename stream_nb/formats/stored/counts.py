@@ -1,0 +1,144 @@
+"""Counts as JSON, for the model topic and for exported files. `pair_counts.py` has the pairs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import StrictBool, StrictInt, StrictStr
+
+from stream_nb.common.arrays import Numbering
+from stream_nb.common.errors import StreamNBError, quoted
+from stream_nb.common.strict import Strict
+from stream_nb.formats.stored.pair_counts import add_stored_pairs, stored_pairs
+from stream_nb.formats.stored.versions import Damaged
+from stream_nb.model.counts import Counts
+from stream_nb.model.forgetting.counts import FadingCounts
+from stream_nb.model.pairs.counts import PAIRS, PairCounts
+from stream_nb.model.schema import Schema
+from stream_nb.model.tables import Frequencies, HistogramCounts, Label, Moments, Table
+from stream_nb.model.tables.frequencies import SharedRow
+
+StoredLabel = StrictStr | StrictBool | StrictInt | float
+Cells = list[StrictInt]
+"""A row as class, count, class, count, ..., where a class is its index in `labels`."""
+
+_MOMENTS = ("n", "sum", "squares")
+
+
+class StoredTable(Strict):
+    rows: dict[str, Cells]
+    over_limit: int = 0
+
+
+class StoredCounts(Strict):
+    labels: list[StoredLabel] = []
+    classes: Cells = []
+    classes_full: bool = False
+    tables: dict[str, StoredTable] = {}
+    eras: dict[int, "StoredCounts"] = {}
+    times: list[tuple[float, int]] = []
+
+    @classmethod
+    def of(cls, counts: Counts) -> "StoredCounts":
+        indices, shared = Numbering(), dict[int, Cells]()
+
+        def cells(row: Mapping[Label, int]) -> Cells:
+            if (found := shared.get(id(row))) is None:
+                found = [x for c, n in row.items() for x in (indices[c], n)]
+                if isinstance(row, SharedRow):
+                    shared[id(row)] = found
+            return found
+
+        classes, rows = cells(counts.classes), dict[str, dict[str, Cells]]()
+        for name, table in counts.used_tables().items():
+            if isinstance(table, PairCounts):
+                rows |= stored_pairs(table, indices)
+            else:
+                rows[name] = {key: cells(row) for key, row in _stored_rows(table)}
+        over_limit = counts.over_limit()
+        tables = {
+            name: StoredTable.model_construct(
+                rows=rows.get(name, {}), over_limit=over_limit.get(name, 0)
+            )
+            for name in rows | over_limit
+        }
+        fading = counts if isinstance(counts, FadingCounts) else None
+        return cls.model_construct(
+            labels=list(map(plain_label, indices)),
+            classes=classes,
+            classes_full=counts.classes_full,
+            tables=tables,
+            eras={era: cls.of(weights) for era, weights in fading.eras.items()} if fading else {},
+            times=list(fading.times.items()) if fading else [],
+        )
+
+    def counts(self, schema: Schema) -> Counts:
+        counts = self._fill(schema.new_counts(), schema)
+        if isinstance(counts, FadingCounts):
+            counts.eras = {era: part._fill(Counts(), schema) for era, part in self.eras.items()}
+            counts.times = dict(self.times)
+        return counts
+
+    def _fill(self, counts: Counts, schema: Schema) -> Counts:
+        counts.classes, counts.classes_full = dict(self._by_class(self.classes)), self.classes_full
+        pairs = {}
+        for name, stored in self.tables.items():
+            if name not in schema.attributes:
+                pairs[name] = stored.rows, stored.over_limit
+                continue
+            table = counts.table(name, schema.attributes[name].table)
+            table.over_limit = stored.over_limit
+            for key, cells in stored.rows.items():
+                _add_row(table, key, self._by_class(cells))
+        if pairs:
+            add_stored_pairs(counts.table(PAIRS, PairCounts), pairs, self.labels)
+        return counts
+
+    def each_count(self) -> Iterator[tuple[str, str, Label, int]]:
+        """The table, row, class and amount of every count of an attribute or a pair."""
+        for name, table in self.tables.items():
+            for key, cells in table.rows.items():
+                yield from ((name, key, *count) for count in self._by_class(cells))
+
+    def _by_class(self, cells: Cells) -> list[tuple[Label, int]]:
+        try:
+            return [(self.labels[cells[at]], cells[at + 1]) for at in range(0, len(cells), 2)]
+        except IndexError:
+            raise Damaged("a count belongs to no class") from None
+
+
+def _stored_rows(table: Table) -> Iterable[tuple[str, Mapping[Label, int]]]:
+    """A table's rows, under the names that they are stored by."""
+    if isinstance(table, Moments):
+        rows = ({c: sums[at] for c, sums in table.items() if sums[at]} for at in range(3))
+        return ((name, row) for name, row in zip(_MOMENTS, rows) if row)
+    if isinstance(table, HistogramCounts):
+        return ((repr(cell), row) for cell, row in table.items())
+    assert isinstance(table, Frequencies)
+    return table.items()
+
+
+def _add_row(table: Frequencies | Moments, name: str, row: list[tuple[Label, int]]) -> None:
+    if isinstance(table, Moments):
+        for label, amount in row:
+            table.increase(label, *(amount if name == moment else 0 for moment in _MOMENTS))
+        return
+    key = _cell(name) if isinstance(table, HistogramCounts) else name
+    for label, amount in row:
+        table.increase(key, label, amount)
+
+
+def _cell(name: str) -> float:
+    try:
+        return float(name)
+    except ValueError:
+        raise Damaged(f"a histogram has the cell {quoted(name)}") from None
+
+
+def plain_label(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.generic) else label
+    if not isinstance(label, str | int | float):
+        raise StreamNBError(
+            f"The label {quoted(label)} cannot be saved. Use strings, numbers or booleans."
+        )
+    return label

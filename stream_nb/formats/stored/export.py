@@ -1,0 +1,80 @@
+"""A model in one JSON file, which needs no configuration and no broker."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from stream_nb.common.errors import StreamNBError, file_error
+from stream_nb.common.strict import Strict
+from stream_nb.formats.stored.counts import StoredCounts
+from stream_nb.formats.stored.versions import LATEST_FORMAT, Damaged, format_for, parse_versioned
+from stream_nb.formats.stored.weights import StoredFit, StoredWeights
+from stream_nb.model.calibration.calibration import Calibration
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+
+_LATER_SCORING = {"calibrate", "abstain_below"}  # than format 1
+
+
+class ExportedModel(Strict):
+    format: int
+    schema_: dict[str, Any] = Field(alias="schema")
+    scoring: Scoring
+    counts: StoredCounts
+    weights: StoredWeights | None = None
+    fit: StoredFit | None = None
+    """So that the weights go on from where they were, if the model learns more."""
+
+
+def save(path: Path, model: Model, scoring: Scoring) -> None:
+    calibration = model.calibration
+    fitted = scoring.calibrate and calibration.weights.events > 0
+    unused = _LATER_SCORING - scoring.model_dump(exclude_defaults=True).keys()
+    needs_more = unused != _LATER_SCORING
+    exported = ExportedModel(
+        format=LATEST_FORMAT if needs_more else format_for(model.attributes.values()),
+        schema=model.schema.model_copy(update={"attributes": model.attributes}).stored(),
+        scoring=scoring,
+        counts=StoredCounts.of(model.counts),
+        weights=StoredWeights.of(calibration.weights) if fitted else None,
+        fit=StoredFit.of(calibration.fit) if fitted else None,
+    )
+    left_out: Any = {"scoring": unused} | ({} if fitted else {"weights": True, "fit": True})
+    draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file
+    try:
+        draft.write_text(
+            exported.model_dump_json(by_alias=True, exclude=left_out) + "\n", encoding="utf-8"
+        )
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise StreamNBError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def load(path: Path) -> tuple[Model, Scoring]:
+    return decode(read(path), path)
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise file_error(error, f"Cannot read the model {path}: {error.strerror}.") from None
+
+
+def decode(data: bytes, path: Path) -> tuple[Model, Scoring]:
+    try:
+        exported = parse_versioned(ExportedModel, data, str(path))
+        schema = Schema(**exported.schema_)
+        model = Model(schema, exported.counts.counts(schema))
+        if exported.weights and exported.fit:
+            model.calibration = Calibration(exported.weights.weights(), exported.fit.fit())
+        return model, exported.scoring
+    except (Damaged, ValidationError) as error:
+        raise StreamNBError(
+            f"{path} is not a whole stream-nb model ({error}). "
+            "Write one with `model --export` or `evaluate --save`."
+        ) from None

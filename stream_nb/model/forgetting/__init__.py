@@ -1,0 +1,1 @@
+"""Forgetting makes recent events count for more than old ones."""

@@ -1,0 +1,1 @@
+"""Pairs of attributes: how they are counted, and what they add to a score."""

@@ -1,0 +1,1 @@
+"""What the commands do. Each has one module or folder here."""

@@ -1,0 +1,39 @@
+"""Learned events by period of time, so that a spell of bad labels stands out."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from stream_nb.common.records import Record
+from stream_nb.model.model import Model
+from stream_nb.quality.grader import answers_of
+from stream_nb.service.identity import labelled_parser
+from stream_nb.service.settings import Settings
+
+_MINUTE = 60_000
+_LENGTHS = [minutes * _MINUTE for minutes in (10, 60, 24 * 60, 30 * 24 * 60, 365 * 24 * 60)]
+_MOST_PERIODS, _MOST_SCORED = 23, 500
+
+
+class Period(NamedTuple):
+    start: int
+    events: int
+    agreement: float | None
+    """The share of a sample whose label the model predicts, although it has learned them all."""
+
+
+def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iterator[Period]:
+    """`records` are oldest first. Periods without any are left out."""
+    span = records[-1].time - records[0].time
+    length = next((each for each in _LENGTHS if span < each * _MOST_PERIODS), _LENGTHS[-1])
+    parser = labelled_parser(settings, model.schema)
+    for number, group in groupby(records, lambda record: max(0, record.time) // length):
+        within = list(group)
+        sample = parser.parse(
+            within[:: len(within) // _MOST_SCORED + 1]
+        ).batch.without_retractions()
+        agreement = None
+        if sample.size and model.counts.classes:
+            scores = model.score(sample, settings.scoring)
+            agreement = float(answers_of(scores, sample.labels, settings.scoring)[0].right.mean())
+        yield Period(number * length, len(within), agreement)

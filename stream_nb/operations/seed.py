@@ -1,0 +1,224 @@
+"""`seed` sends a history file to the trainers once, however often it is run."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from difflib import SequenceMatcher
+from itertools import islice, takewhile, zip_longest
+from pathlib import Path
+
+from stream_nb.common.errors import BadEvent, StreamNBError, file_error
+from stream_nb.common.strict import Strict
+from stream_nb.common.times import now_in_ms
+from stream_nb.formats.events.codecs.json import encode
+from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.headers import TIME_HEADER
+from stream_nb.formats.stored.versions import LATEST_FORMAT
+from stream_nb.offline.files.rows import Row
+from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
+from stream_nb.service.model_topic.follower import read_store
+from stream_nb.service.sending import Preparer
+from stream_nb.service.settings import Settings
+from stream_nb.service.topics import ensure_topics, ids_differ
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Closable
+
+HEAD = 100
+MOST_LISTED = 10_000
+_ALIKE = 0.9
+_MODULUS = 2**63
+
+
+class Seed(Strict):
+    format: int
+    id: str
+    file: str
+    sha256: str
+    """Of the file's latest version."""
+    topic: str
+    topic_id: str
+    began: list[int]
+    """Where the labelled topic ended before the first row was sent."""
+    model: str | None = None
+    """The id of the schema by which the first rows were read."""
+    rows: int = 0
+    """How far the file has been read."""
+    sent: int = 0
+    left_out: list[int] = []
+    """The numbers of the first bad rows, which are tried again."""
+    head: list[int] = []
+    """The digests of the first rows that were sent, by which a changed file is recognised."""
+    digest: int = 0
+    """A sum over the rows that were sent, so that a mended one can be added later."""
+
+    def resembles(self, head: list[int]) -> bool:
+        ours, theirs = self.head[: len(head)], head[: len(self.head)]
+        return bool(ours) and SequenceMatcher(None, ours, theirs, False).ratio() >= _ALIKE
+
+    def is_part_of(self, rows: Iterable[Row]) -> bool:
+        """Whether every row that was sent is still in its place."""
+        left_out, digest = set(self.left_out), 0
+        for row in takewhile(lambda row: row.number <= self.rows, rows):
+            if row.number not in left_out and not isinstance(row.content, BadEvent):
+                digest = add_row(digest, row.number, digest_of(row.content))
+        return digest == self.digest
+
+
+def digest_of(event: Event) -> int:
+    return int.from_bytes(hashlib.blake2b(encode(event), digest_size=7).digest())
+
+
+def add_row(digest: int, number: int, row_digest: int) -> int:
+    return (digest + (2 * number + 1) * row_digest) % _MODULUS
+
+
+def sha256_of(path: Path, sheet: str | None) -> str:
+    """Of a file, or of the files in a folder of parts. Each sheet of a workbook has its own."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise StreamNBError(f"{path} can be read only once. Save it as a file, and seed that.")
+    whole = hashlib.sha256((sheet or "").encode())
+    try:
+        for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
+            with part.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+    except OSError as error:
+        raise file_error(error, f"Cannot read {path}: {error.strerror}.") from None
+    return whole.hexdigest()
+
+
+Rows = Callable[[], Iterator[Row]]
+"""Reads the file from its start."""
+
+_KEY = "seed/"
+_AS_NEW = "To send all of it again, add --as-new"
+
+
+class Seeder(Closable):
+    def __init__(self, cluster: Cluster, settings: Settings, path: Path, sheet: str | None) -> None:
+        self._cluster, self._settings, self._path = cluster, settings, path
+        self._sha256 = sha256_of(path, sheet)
+        topics = ensure_topics(cluster, settings, ["labeled", "ledger"])
+        self._labeled = topics["labeled"]
+        names = [topic.name for topic in topics.values()]
+        self._writer = SoleWriter(cluster, settings, "seed", names)
+        self._prepare = Preparer(settings, "labeled", self._writer.max_bytes).prepare
+        self.sent = 0
+        """How many rows this run has committed."""
+
+    def find(self, rows: Rows, as_new: bool) -> Seed:
+        """The entry of this file or of an earlier version of it, or else a new one."""
+        ends = self._cluster.offsets(self._labeled.partitions, "end")
+        began = [ends[partition] for partition in self._labeled.partitions]
+        seeds = [
+            s
+            for s in read_ledger(self._cluster, self._settings, _KEY, Seed)
+            if self._applies(s, began)
+        ]
+        same = [seed for seed in seeds if seed.sha256 == self._sha256]
+        if not (same or as_new) and seeds:
+            same = self._earlier_versions(seeds, rows)
+        if same and self._reaches_the_model(same[0]):
+            return same[0].model_copy(update={"sha256": self._sha256})
+        if same and not as_new:
+            raise StreamNBError(
+                f"{self._path} was seeded before, but the model began after some or all of those "
+                f"events in {self._labeled.name}. {_AS_NEW}. A model that has any of them already "
+                "will then count those twice."
+            )
+        return Seed(
+            format=LATEST_FORMAT,
+            id=uuid.uuid4().hex,
+            file=self._path.name,
+            sha256=self._sha256,
+            topic=self._labeled.name,
+            topic_id=self._labeled.id,
+            began=began,
+            model=self._settings.model_schema.model_id,
+        )
+
+    def send(
+        self, seed: Seed, rows: Iterable[Row], report: Callable[[Row, BadEvent], None]
+    ) -> None:
+        """Send the rows that `seed` lacks, and `report` those that are bad."""
+        done, sent, digest, head = seed.rows, seed.sent, seed.digest, list(seed.head)
+        left_out = set(seed.left_out)
+        # Where one topic holds both inputs, this header keeps the scorers from the history.
+        headers = [(TIME_HEADER, b"%d" % now_in_ms())] if self._settings.shares_input else None
+
+        def commit() -> None:
+            progress = {"rows": done, "sent": sent, "digest": digest, "head": head}
+            entry = seed.model_copy(update=progress | {"left_out": sorted(left_out)})
+            self._writer.commit([ledger_entry(self._settings, _KEY + seed.id, entry)])
+            self.sent = sent - seed.sent
+
+        for row in rows:
+            if row.number <= seed.rows and row.number not in left_out:
+                continue
+            done = max(done, row.number)
+            try:
+                if isinstance(row.content, BadEvent):
+                    raise row.content
+                output, row_digest = self._prepare(row.content), digest_of(row.content)
+            except BadEvent as error:
+                report(row, error)
+                if len(left_out) < MOST_LISTED:
+                    left_out.add(row.number)
+                continue
+            output.headers = headers
+            self._writer.add(output)
+            left_out.discard(row.number)
+            sent, digest = sent + 1, add_row(digest, row.number, row_digest)
+            if len(head) < HEAD:
+                head.append(row_digest)
+            if self._writer.is_full:
+                commit()
+        if sent > seed.sent + self.sent:
+            commit()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _applies(self, seed: Seed, ends: list[int]) -> bool:
+        """A topic with a new id may be a mirror's copy, unless it is too short to hold the rows."""
+        emptied = ids_differ(seed.topic_id, self._labeled.id) and sum(ends) < seed.sent
+        return seed.topic == self._labeled.name and not emptied
+
+    def _earlier_versions(self, seeds: list[Seed], rows: Rows) -> list[Seed]:
+        head = list(islice(self._good_digests(islice(rows(), MOST_LISTED)), HEAD))
+        # Rows that were bad, and are mended now, must not hide the likeness.
+        alike = [s for s in seeds if s.resembles(head) or (s.left_out and s.is_part_of(rows()))]
+        for seed in alike:
+            if seed.is_part_of(rows()):
+                return [seed]
+        if alike:
+            raise StreamNBError(
+                f"{self._path} begins like {alike[0].file}, of which {alike[0].sent:,} rows were "
+                "seeded, but some of those rows have changed or moved. Put the rows that are new "
+                f"into a file of their own. {_AS_NEW}."
+            )
+        # How a cell is read depends on its attribute's kind, and so do the digests.
+        model = self._settings.model_schema.model_id
+        if others := [seed for seed in seeds if seed.model not in (None, model)]:
+            raise StreamNBError(
+                f"{others[0].file} was seeded for a model with other settings, so there is no "
+                f"telling whether {self._path} repeats its rows. If it does, put the rows that are "
+                "new into a file of their own. To send a file with only new rows, add --as-new."
+            )
+        return []
+
+    def _good_digests(self, rows: Iterable[Row]) -> Iterator[int]:
+        for row in rows:
+            if not isinstance(row.content, BadEvent):
+                try:
+                    self._prepare(row.content)
+                except BadEvent:
+                    continue
+                yield digest_of(row.content)
+
+    def _reaches_the_model(self, seed: Seed) -> bool:
+        if origin := read_store(self._cluster, self._settings).origin:
+            starts = origin.start
+        else:
+            firsts = self._cluster.offsets(self._labeled.partitions, "first")
+            starts = [firsts[partition] for partition in self._labeled.partitions]
+        return all(start <= began for start, began in zip_longest(starts, seed.began, fillvalue=0))

@@ -1,0 +1,232 @@
+"""How the service stands: its consumers, its model and its dead letters."""
+
+import heapq
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import TypedDict
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.records import Partition, Record
+from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.model.batch import Batch, Values
+from stream_nb.model.description import ModelReport, describe_model
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.quality.input_drift import (
+    RECENT_BYTES,
+    RECENT_EVENTS,
+    InputDrift,
+    distances,
+    measure_input_drift,
+)
+from stream_nb.quality.quality import QualityReport
+from stream_nb.service.codecs import prediction_reader
+from stream_nb.service.joining.checkpoints import read_checkpoints
+from stream_nb.service.joining.served import ServedReport
+from stream_nb.service.model_topic.follower import read_store
+from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.scan import latest_span, scan, scan_latest
+
+MISSED_HISTORY = (
+    "Retention has removed the first {:,} offsets of the labelled topic, and this model never "
+    "learned the events there. If you have them in a file, `stream-nb seed FILE` adds them."
+)
+_DEAD_LETTERS_READ = 50_000  # in each partition
+
+
+class ConsumerStatus(TypedDict):
+    """`read` and `lag` are in offsets, and a transaction's marker takes an offset too."""
+
+    group: str
+    members: int
+    read: int
+    lag: int
+
+
+class ModelSummary(TypedDict):
+    id: str
+    events: int
+    classes: int
+    values: int
+    age_seconds: float | None
+    over_limit: dict[str, int]
+    class_limit_reached: bool
+
+
+class SizedModelSummary(ModelSummary):
+    bytes: int
+    missed_offsets: int
+
+
+class DeadLetterCounts(TypedDict):
+    total: int
+    reasons: dict[str, int]
+    only_latest: bool
+
+
+class StatusReport(TypedDict):
+    consumers: dict[str, ConsumerStatus]
+    model: SizedModelSummary
+    quality: QualityReport
+    served: ServedReport | None
+    input_drift: dict[str, float]
+    input_drift_details: InputDrift
+    dead_letters: DeadLetterCounts
+
+
+class LiveModelReport(ModelReport):
+    offsets: list[int]
+    time: int | None
+    quality: QualityReport
+
+
+def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
+    store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
+    stored_bytes = sum(len(shard.encode()) for shard in store.shards.values())
+    drift = read_input_drift(cluster, settings, store.model)
+    return {
+        "consumers": consumers(cluster, settings, store),
+        "model": {
+            **model_summary(store),
+            "bytes": stored_bytes,
+            "missed_offsets": missed_offsets(cluster, store),
+        },
+        "quality": store.quality.report(),
+        "served": checkpoints.served().report() if checkpoints else None,
+        "input_drift": distances(drift),
+        "input_drift_details": drift,
+        "dead_letters": dead_letters(cluster, settings),
+    }
+
+
+def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[str, ConsumerStatus]:
+    described: dict[str, ConsumerStatus] = {}
+    for consumer in CONSUMER_INPUTS:
+        if consumer == "joiner" and not _needs_joiner(cluster, settings):
+            continue
+        group, done = settings.group(consumer), group_positions(cluster, settings, consumer)
+        if consumer == "trainer" and store.origin:
+            done = {partition: store.offset(partition.number) for partition in done}
+        described[consumer] = {
+            "group": group,
+            "members": cluster.members(group),
+            "read": sum(done.values()),
+            "lag": lag(cluster, done),
+        }
+    return described
+
+
+def _needs_joiner(cluster: Cluster, settings: Settings) -> bool:
+    """Whether one has ever run, or labels wait for the first."""
+    if cluster.topics([settings.topic("joiner_queue")]):
+        return True
+    labels = cluster.partitions([settings.topic("labels")])
+    return bool(labels and lag(cluster, cluster.offsets(labels, "first")))
+
+
+def group_positions(cluster: Cluster, settings: Settings, consumer: str) -> dict[Partition, int]:
+    partitions = cluster.partitions(map(settings.topic, CONSUMER_INPUTS[consumer]))
+    committed = cluster.group_offsets(settings.group(consumer))
+    firsts = cluster.offsets([p for p in partitions if p not in committed], "first")
+    return firsts | {p: committed[p].offset for p in partitions if p in committed}
+
+
+def lag(cluster: Cluster, positions: Mapping[Partition, int]) -> int:
+    ends = cluster.offsets(positions, "stable")
+    return sum(max(0, ends[partition] - offset) for partition, offset in positions.items())
+
+
+def missed_offsets(cluster: Cluster, store: ModelStore) -> int:
+    """How much of the labelled topic came before the model began, and is gone from Kafka."""
+    if not (store.origin and any(store.origin.start)):
+        return 0
+    firsts = cluster.offsets(cluster.partitions([store.origin.topic]), "first")
+    return sum(map(min, store.origin.start, (firsts[partition] for partition in sorted(firsts))))
+
+
+def describe_store(store: ModelStore, alpha: float) -> LiveModelReport:
+    return {
+        **describe_model(store.model, alpha),
+        "offsets": store.version(),
+        "time": store.time,
+        "quality": store.quality.report(),
+    }
+
+
+def model_summary(store: ModelStore) -> ModelSummary:
+    counts = store.model.counts
+    return {
+        "id": store.schema.model_id,
+        "events": counts.events,
+        "classes": len(counts.classes),
+        "values": sum(map(len, counts.tables.values())),
+        "age_seconds": store.time and max(0.0, round(time.time() - store.time / 1000, 1)),
+        "over_limit": counts.over_limit(),
+        "class_limit_reached": counts.classes_full,
+    }
+
+
+def model_readings(store: ModelStore) -> dict[str, float | None]:
+    summary, quality = model_summary(store), store.quality
+    recent = quality.recent().figures()
+    return {
+        "model_events": summary["events"],
+        "model_age_seconds": summary["age_seconds"],
+        "values_over_limit": sum(summary["over_limit"].values()),
+        "recent_accuracy": recent["accuracy"],
+        "recent_log_loss": recent["log_loss"],
+        "recent_majority_accuracy": recent["majority"],
+        "drift_alerts": quality.drifts,
+    }
+
+
+def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
+    alerts = {name: float(found["drifting"]) for name, found in drift["attributes"].items()}
+    return {"input_drift": distances(drift), "input_drifting": alerts}
+
+
+def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:
+    partitions = cluster.partitions([settings.topic("dead_letters")])
+    starts, ends, only_latest = latest_span(cluster, partitions, _DEAD_LETTERS_READ)
+    reasons = Counter(
+        (letter.header("reason") or b"unknown").decode(errors="replace")
+        for letter in scan(cluster, starts, ends)
+    )
+    return {
+        "total": reasons.total(),
+        "reasons": dict(reasons.most_common()),
+        "only_latest": only_latest,
+    }
+
+
+def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> InputDrift:
+    name = settings.topic("predictions")
+    topic = cluster.topics([name]).get(name)
+    back = 2 * RECENT_EVENTS  # each prediction may be followed by a transaction's marker
+    records = scan_latest(cluster, topic, back) if topic and model.counts.classes else ()
+    predictions = map(prediction_reader(settings).as_json, records)
+    return measure_input_drift(model, scored_events(predictions, model.schema))
+
+
+def scored_events(predictions: Iterable[Record], schema: Schema) -> Batch:
+    """The latest by the events' own timestamps. Another model's predictions are left out."""
+
+    def decoded() -> Iterable[tuple[tuple[int, int], int, Values]]:
+        for record in predictions:
+            with suppress(BadEvent):
+                prediction = decode_prediction(record.value)
+                if prediction.model.id == schema.model_id:
+                    size = len(record.value or b"")
+                    yield (prediction.time, record.offset), size, prediction.attributes
+
+    events, room = [], RECENT_BYTES
+    for _, size, raw in heapq.nlargest(RECENT_EVENTS, decoded(), key=lambda found: found[0]):
+        if (room := room - size) < 0:
+            break
+        with suppress(BadEvent):
+            events.append({name: a.read(raw.get(name)) for name, a in schema.attributes.items()})
+    return Batch.of(events, schema.attributes)

@@ -1,0 +1,118 @@
+"""Recomputing predictions from the model version that each names."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, islice, pairwise
+
+from pydantic import ValidationError
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats.events.parser import BatchParser
+from stream_nb.formats.predictions.record import Prediction, predicted_classes, predicted_columns
+from stream_nb.model.model import Model
+from stream_nb.model.tables import Label
+from stream_nb.operations.verify.findings import Findings
+from stream_nb.operations.verify.history import History
+from stream_nb.service.model_topic.weights import KEPT
+
+TOLERANCE = 1e-9
+PINNED = "predictions of a pinned model"
+
+
+def in_order_of_version(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Prediction]]:
+    """Batches of predictions that name the same model version, oldest version first."""
+    merged = heapq.merge(*streams, key=lambda prediction: sum(prediction.model.offsets))
+    for _, same in groupby(merged, key=lambda prediction: prediction.model):
+        while batch := list(islice(same, 10_000)):
+            yield batch
+
+
+def rescore(predictions: list[Prediction], history: History, findings: Findings) -> None:
+    version = predictions[0].model
+    if version.id != history.schema.model_id:
+        findings.skip(f"Predictions of model {version.id} need that model's configuration.")
+        return
+    if not history.available:
+        return
+    model = history.at(version.offsets)
+    if model is None or model.counts.events != version.events:
+        detail = f"names a model of {version.events} events at {version.offsets}, which never was"
+        findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+        return
+    if not version.events:
+        return
+    if version.top is not None and version.classes != (classes := len(model.classes())):
+        detail = f"names a model of {version.classes} classes, which had {classes}"
+        findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+        return
+    if version.weights is not None:
+        if not (weights := history.weights.get(version.weights)):
+            if history.weights.is_full:
+                findings.skip(f"Predictions whose weights are older than the last {KEPT:,} sets.")
+            else:
+                detail = f"names the weights {version.weights!r}, which never were"
+                findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+            return
+        model.calibration.weights = weights
+    _recompute(predictions, model, findings)
+
+
+def rescore_pinned(
+    predictions: list[Prediction], exports: Mapping[str, Model], findings: Findings
+) -> None:
+    """`exports` are by the digest of their file."""
+    version = predictions[0].model
+    findings.checked[PINNED] += len(predictions)
+    if not (model := exports.get(version.pinned or "")):
+        findings.skip(f"Predictions pinned to {version.pinned} need that file, as --model FILE.")
+    elif (
+        (version.id, version.events) != (model.schema.model_id, model.counts.events)
+        or version.weights not in (None, model.calibration.weights.id)
+        or version.classes not in (None, len(model.classes()))
+    ):
+        detail = f"names another model than the one in the file {version.pinned}"
+        findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
+    else:
+        _recompute(predictions, model, findings)
+
+
+def _recompute(predictions: list[Prediction], model: Model, findings: Findings) -> None:
+    version = predictions[0].model
+    try:
+        scoring = version.scoring()
+        events = [prediction.attributes for prediction in predictions]
+        batch = BatchParser(model.schema).batch(events)
+    except (BadEvent, ValidationError):
+        findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
+        return
+
+    scores = model.score(batch, scoring)
+    winners = predicted_classes(scores, predicted_columns(scores, scoring))
+    for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
+        true, said = dict(zip(scores.classes, row)), prediction.probabilities
+        if not has_probabilities(prediction, true):
+            findings.fault("wrong probability", f"{_name(prediction)} has {said}, not {true}")
+        elif prediction.prediction != winner:
+            detail = f"is {prediction.prediction!r}, not {winner!r}"
+            findings.fault("wrong prediction", f"{_name(prediction)} {detail}")
+    findings.checked["predictions recomputed"] += len(predictions)
+
+
+def has_probabilities(prediction: Prediction, true: dict[Label, float]) -> bool:
+    said, top = prediction.probabilities, prediction.model.top
+    if any(c not in true or not abs(p - true[c]) <= TOLERANCE for c, p in said.items()):
+        return False
+    if top is None:
+        return len(said) == len(true)
+    if len(said) != min(top, len(true)) or prediction.prediction not in (None, *said):
+        return False
+    # Classes that tie but for rounding may be listed either way, so the list is not recomputed.
+    likeliest_cut = max((p for c, p in true.items() if c not in said), default=0.0)
+    in_order = all(first >= second for first, second in pairwise(said.values()))
+    others = (p for c, p in said.items() if c != prediction.prediction)
+    return in_order and all(p >= likeliest_cut - TOLERANCE for p in others)
+
+
+def _name(prediction: Prediction) -> str:
+    source = prediction.source
+    return f"the prediction for partition {source.partition} offset {source.offset}"

@@ -1,0 +1,118 @@
+"""Why a prediction said what it did: the evidence of the very model that made it."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import structs
+from pydantic import ValidationError
+
+from stream_nb.common.errors import BadEvent
+from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.predictions.record import Explained, ModelVersion, Prediction
+from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.model import Model
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.words import Piece, deciding_words
+from stream_nb.operations.verify.rescoring import has_probabilities
+from stream_nb.operations.why.finding import Progress
+from stream_nb.operations.why.rewinding import earlier_models
+from stream_nb.service.model_topic.follower import read_store
+from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.weights import KEPT
+from stream_nb.service.settings import Settings
+from stream_nb.transport.cluster import Cluster
+
+_GONE = (
+    "The model that made this prediction cannot be rebuilt. Labelled events that this needs are "
+    "gone, as after retention or a reset, or are now read differently. `stream-nb verify` can tell."
+)
+
+
+class Why(Prediction):
+    """A prediction with its `evidence`, unless `unexplained` says why that cannot be had."""
+
+    words: dict[str, list[Piece]] = {}
+    """Each text in pieces, with how far each moved the prediction from its closest rival."""
+    unexplained: str | None = None
+    today: Explained | None = None
+    """What the live model says of the same event."""
+
+
+def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why | None:
+    """Explains with the live model, if that made the prediction."""
+    version = prediction.model
+    if version.offsets != store.version() or version.weights not in (None, store.weights.latest.id):
+        return None
+    why = _with_today(prediction, store, scoring)
+    return why if _add_evidence(why, [store.model]) else None
+
+
+def explain(
+    cluster: Cluster,
+    settings: Settings,
+    prediction: Prediction,
+    progress: Progress,
+    exports: Mapping[str, Model] | None = None,
+) -> Why:
+    """`exports` are the files that a scorer may have been pinned to, by their digest."""
+    progress("Reading the model", 0, 0)
+    store, version = read_store(cluster, settings), prediction.model
+    why, models, reason = _with_today(prediction, store, settings.scoring), [], _GONE
+    weights = store.weights.get(version.weights) if version.weights else store.weights.latest
+    if not version.events:
+        reason = "There was no model yet when this event was scored."
+    elif version.pinned:
+        models = [export for digest, export in (exports or {}).items() if digest == version.pinned]
+        reason = (
+            f"A scorer that was pinned to the export {version.pinned} made this prediction. "
+            "Give that file to `stream-nb why` as --model FILE."
+        )
+    elif not store.origin or version.id != store.schema.model_id:
+        reason = f"The model {version.id} made this prediction. It is not in the model topic."
+    elif weights is None:
+        cause = f"keeps only {KEPT:,} sets" if store.weights.is_full else "was made again since"
+        reason = f"This prediction's weights are gone: the model topic {cause}."
+    else:
+        earlier = earlier_models(cluster, settings, store, version.offsets, progress)
+        if _add_evidence(why, earlier, weights):
+            return why
+    if not (_add_evidence(why, models) or why.evidence):  # `scorer.explain` may have published it
+        why.unexplained = reason
+    return why
+
+
+def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why:
+    why, model = Why(**structs.asdict(prediction)), store.model
+    try:
+        values = EventReader(model.schema).values(prediction.attributes)
+    except BadEvent:  # it is another model's prediction
+        return why
+    if model.counts.events:
+        version = ModelVersion.of(model, store.version(), scoring)
+        why.today = Explained.of(model.explain(values, scoring), version)
+    return why
+
+
+def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = None) -> bool:
+    """From the first model that gives the very probabilities that were published."""
+    version = why.model
+    for model in models:
+        if (model.schema.model_id, model.counts.events) != (version.id, version.events):
+            continue
+        if weights:
+            model.calibration.weights = weights
+        try:
+            scoring = version.scoring()
+            found = model.explain(EventReader(model.schema).values(why.attributes), scoring)
+        except (BadEvent, ValidationError):
+            return False
+        if version.events and has_probabilities(why, found.probabilities):
+            explained = Explained.of(found, version)
+            why.scores, why.prior, why.evidence = (
+                explained.scores,
+                explained.prior,
+                explained.evidence,
+            )
+            why.weights = found.weights or why.weights
+            why.words = deciding_words(model, why.attributes, found, scoring)
+            return True
+    return False

@@ -1,0 +1,80 @@
+"""Finding the latest prediction of an id, by reading the topic backwards."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.records import Record
+from stream_nb.common.values import id_text
+from stream_nb.formats.predictions.record import Prediction, decode_prediction
+from stream_nb.service.codecs import prediction_reader
+from stream_nb.service.settings import Settings
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.scan import latest_span, scan
+
+MOST_SEARCHED = 2_000_000  # offsets of each partition
+_FIRST_WINDOW = 5000  # each further one is twice as long
+
+Progress = Callable[[str, int, int], object]
+"""Is told the stage, and how many offsets of how many are done. It may raise, to stop the work."""
+
+
+class _Named(msgspec.Struct, gc=False):
+    id: Any
+
+
+_decode_id = msgspec.json.Decoder(_Named).decode
+
+
+@dataclass
+class Search:
+    found: Prediction | None = None
+    searched: int = 0
+    """How many predictions were read."""
+    example: str = ""
+    """The id of one of them."""
+    is_cut: bool = False
+    """Whether the topic has older ones, beyond `MOST_SEARCHED`."""
+
+    def not_found(self, name: str) -> str:
+        where = f"the latest {self.searched:,}" if self.is_cut else f"the {self.searched:,}"
+        more = " Older ones are not searched." if self.is_cut else ""
+        more += f" Their ids are like {quoted(self.example)}." if self.example else ""
+        return f"None of {where} predictions in the topic has the id {name!r}.{more}"
+
+
+def id_of(prediction: Prediction | _Named) -> str:
+    return "" if isinstance(prediction.id, list | dict) else id_text(prediction.id) or ""
+
+
+def find_latest(cluster: Cluster, settings: Settings, name: str, progress: Progress) -> Search:
+    partitions = cluster.partitions([settings.topic("predictions")])
+    floors, ends, is_cut = latest_span(cluster, partitions, MOST_SEARCHED)
+    search, total = Search(is_cut=is_cut), sum(ends[p] - floors[p] for p in partitions)
+    as_json, window = prediction_reader(settings).as_json, _FIRST_WINDOW
+    latest: Record | None = None
+    while ends := {p: end for p, end in ends.items() if end > floors[p]}:
+        starts = {p: max(floors[p], end - window) for p, end in ends.items()}
+        earliest: dict[int, int] = {}
+        for record in map(as_json, scan(cluster, starts, ends)):
+            if search.searched % 1000 == 0:
+                progress("Searching the predictions", search.searched, total)
+            search.searched += 1
+            earliest.setdefault(record.partition, record.time)
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError, BadEvent):
+                is_later = not latest or (record.time, record.offset) > (latest.time, latest.offset)
+                search.example = id_of(_decode_id(record.value or b""))
+                if is_later and search.example == name:
+                    search.found, latest = decode_prediction(record.value), record
+        # A partition that has been read back to the time of the find can hold no later one.
+        ends = {
+            p: start
+            for p, start in starts.items()
+            if not latest or earliest.get(p.number, latest.time + 1) > latest.time
+        }
+        window *= 2
+    return search

@@ -1,0 +1,142 @@
+"""Sending dead letters back, each once. The ledger notes how far that has come, by reason."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stream_nb.common.records import Output, Record
+from stream_nb.common.strict import Strict
+from stream_nb.formats.events import dead_letters
+from stream_nb.formats.events.headers import GROUP_HEADER, REDRIVEN_HEADER
+from stream_nb.formats.stored.versions import LATEST_FORMAT
+from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.topics import ids_differ
+from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.scan import latest_span, scan
+
+_KEY = "redrive/"
+
+
+class _Progress(Strict):
+    """Of one group's letters for one reason, in one partition of the dead letters."""
+
+    format: int
+    group: str
+    reason: str
+    topic: str
+    topic_id: str
+    partition: int
+    offset: int
+    time: int
+    """Of the last letter that was sent."""
+
+
+@dataclass(frozen=True)
+class Letter:
+    record: Record
+    group: str
+    reason: str
+    original: Record | None
+    """None if it cannot be sent back."""
+
+
+class DeadLetters:
+    """Those of this configuration's consumers. Another model's are left to its own."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, most: int | None = None) -> None:
+        """With `most`, only so many offsets of a partition are read. See `only_latest` after."""
+        self._cluster, self._settings = cluster, settings
+        name = settings.topic("dead_letters")
+        self._topic = cluster.topics([name]).get(name)
+        self._progress = {
+            (entry.group, entry.reason, entry.partition): entry
+            for entry in read_ledger(cluster, settings, _KEY, _Progress)
+            if entry.topic == name
+        }
+        self._most, self.only_latest = most, False
+
+    def waiting(self, reason: str | None) -> Iterator[Letter]:
+        for letter in self.distinct():
+            if reason in (None, letter.reason) and not self.is_redriven(letter):
+                yield letter
+
+    def distinct(self) -> Iterator[Letter]:
+        """A record that was refused twice over, as after a scorer's new start, comes once."""
+        seen = set()
+        for letter in self._letters():
+            if found := letter.original:
+                place = (letter.group, found.topic, found.partition, found.offset, found.time)
+                if place in seen:
+                    continue
+                seen.add(place)
+            yield letter
+
+    def any_redriven(self, role: str) -> bool:
+        return any(entry.group == self._settings.group(role) for entry in self._progress.values())
+
+    def redriven(self, role: str) -> Iterator[Letter]:
+        group = self._settings.group(role)
+        if self.any_redriven(role):
+            yield from (x for x in self._letters() if x.group == group and self.is_redriven(x))
+
+    def is_redriven(self, letter: Letter) -> bool:
+        record = letter.record
+        done = self._progress.get((letter.group, letter.reason, record.partition))
+        if not (self._topic and letter.original and done and record.offset <= done.offset):
+            return False
+        # A topic with a new id is a mirror's copy, or else holds only later letters.
+        return record.time <= done.time or not ids_differ(done.topic_id, self._topic.id)
+
+    def send_back(self, writer: SoleWriter, letters: Iterator[Letter]) -> None:
+        """Open the writer before this object, so that no earlier run commits after the read."""
+        entries: dict[str, Letter] = {}
+        for letter in letters:
+            if not (found := letter.original):
+                continue
+            headers = [header for header in found.headers or () if header[0] != REDRIVEN_HEADER]
+            headers.append((REDRIVEN_HEADER, letter.group.encode()))
+            writer.add(
+                Output(
+                    found.topic, found.key, found.value, headers, found.partition, time=found.time
+                )
+            )
+            entries[f"{_KEY}{letter.group}/{letter.reason}/{letter.record.partition}"] = letter
+            if writer.is_full:
+                writer.commit(self._noting(entries))
+        writer.commit(self._noting(entries))
+
+    def _noting(self, latest: dict[str, Letter]) -> list[Output]:
+        outputs = []
+        for key, letter in latest.items():
+            assert self._topic
+            progress = _Progress(
+                format=LATEST_FORMAT,
+                group=letter.group,
+                reason=letter.reason,
+                topic=self._topic.name,
+                topic_id=self._topic.id,
+                partition=letter.record.partition,
+                offset=letter.record.offset,
+                time=letter.record.time,
+            )
+            outputs.append(ledger_entry(self._settings, key, progress))
+        return outputs
+
+    def _letters(self) -> Iterator[Letter]:
+        cluster, settings = self._cluster, self._settings
+        inputs = {role: list(map(settings.topic, roles)) for role, roles in CONSUMER_INPUTS.items()}
+        places = set(cluster.partitions(name for names in inputs.values() for name in names))
+        for record in self._records():
+            facts, found = dead_letters.describe(record), dead_letters.original(record)
+            group = settings.group(facts["role"])
+            if record.header(GROUP_HEADER) in (None, group.encode()):
+                ours = found and found.topic in inputs.get(facts["role"], ())
+                sendable = ours and found and (found.topic, found.partition) in places
+                yield Letter(record, group, facts["reason"], found if sendable else None)
+
+    def _records(self) -> Iterator[Record]:
+        partitions = self._topic.partitions if self._topic else []
+        if not self._most:
+            return scan(self._cluster, self._cluster.offsets(partitions, "first"))
+        starts, ends, self.only_latest = latest_span(self._cluster, partitions, self._most)
+        return scan(self._cluster, starts, ends)

@@ -1,0 +1,157 @@
+"""The model, put together from the model topic's records."""
+
+from pydantic import ValidationError
+
+from stream_nb.common.errors import StreamNBError, summarize
+from stream_nb.common.records import Record
+from stream_nb.formats.stored.versions import Damaged, parse_versioned
+from stream_nb.model.calibration.fitting import combine
+from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
+from stream_nb.quality.quality import Quality
+from stream_nb.service.model_topic.records import (
+    COPY_KEY,
+    HEADER,
+    ORIGIN_PREFIX,
+    ChunkHeader,
+    Origin,
+    Shard,
+)
+from stream_nb.service.model_topic.weights import WEIGHTS_PREFIX, PublishedWeights
+
+RETRAIN = (
+    "To retrain beside it, name another topic as [topics] model; "
+    "to start again, run `stream-nb reset`."
+)
+
+
+class ModelStore:
+    """A shard for each input partition, and their sum.
+
+    A snapshot or a delta is applied only once all its chunks have come, so no model is torn.
+    """
+
+    def __init__(self, schema: Schema, adopt_stored_schema: bool = False) -> None:
+        self.schema = schema
+        self.origin: Origin | None = None
+        self.shards: dict[int, Shard] = {}
+        self.weights = PublishedWeights()
+        self.incomplete: set[int] = set()
+        """Partitions in the middle of an entry, or waiting for a snapshot after a gap."""
+        self._adopt = adopt_stored_schema
+        self._chunks: dict[int, tuple[ChunkHeader, list[bytes]]] = {}
+        self._sum: Model | None = None
+
+    @property
+    def model(self) -> Model:
+        if self._sum is None:
+            self._sum = Model(self.schema)
+            self._sum.calibration.weights = self.weights.latest
+            for shard in self.shards.values():
+                self._sum.counts.merge(shard.counts)
+        return self._sum
+
+    def model_to_keep(self) -> Model:
+        """The `model`, with the fit that it needs to go on learning weights by itself."""
+        self.model.calibration.fit = combine(s.fit for s in self.shards.values() if s.fit)
+        return self.model
+
+    @property
+    def quality(self) -> Quality:
+        return Quality.combine(shard.quality for shard in self.shards.values())
+
+    @property
+    def time(self) -> int | None:
+        """When the model last learned."""
+        return max((shard.time for shard in self.shards.values()), default=0) or None
+
+    def offset(self, partition: int) -> int:
+        """The next input offset to learn. A partition added later is read from its start."""
+        if partition in self.shards:
+            return self.shards[partition].offset
+        start = self.origin.start if self.origin else []
+        return start[partition] if partition < len(start) else 0
+
+    def version(self) -> list[int]:
+        known = [len(self.origin.start) if self.origin else 0, *(p + 1 for p in self.shards)]
+        return [self.offset(partition) for partition in range(max(known))]
+
+    def apply(self, record: Record) -> None:
+        where = f"The model in {record.topic}"
+        try:
+            if record.key == COPY_KEY:
+                self._apply_copy(parse_versioned(Origin, record.value or b"", where))
+            elif (record.key or b"").startswith(ORIGIN_PREFIX):
+                self._apply_origin(parse_versioned(Origin, record.value or b"", where), where)
+            elif (record.key or b"").startswith(WEIGHTS_PREFIX):
+                self.weights.apply(record)
+                if self._sum:
+                    self._sum.calibration.weights = self.weights.latest
+            elif (header := record.header(HEADER)) and record.value:
+                self._apply_chunk(parse_versioned(ChunkHeader, header, where), record.value)
+            else:
+                raise Damaged("a record that stream-nb did not write")
+        except Damaged as damage:
+            raise StreamNBError(
+                f"{where} is corrupt at offset {record.offset} ({damage}). {RETRAIN}"
+            ) from None
+
+    def _apply_origin(self, origin: Origin, where: str) -> None:
+        if self.origin:
+            return
+        try:
+            stored = Schema(**origin.schema_)
+        except ValidationError as error:
+            raise StreamNBError(
+                f"{where} has a schema that this stream-nb does not know ({summarize(error)}). "
+                "Upgrade stream-nb."
+            ) from None
+        if self._adopt:
+            self.schema, self._sum = stored, None
+        elif differences := self.schema.differences(stored):
+            raise StreamNBError(
+                f"{where} has another schema than these settings: {'; '.join(differences)}. "
+                f"{RETRAIN}"
+            )
+        self.origin = origin
+
+    def _apply_copy(self, copy: Origin) -> None:
+        if not self.origin or copy.model != self.origin.model:
+            raise Damaged("the copy of an origin that is not there")
+        self.origin = self.origin.model_copy(update={"topic_id": copy.topic_id})
+
+    def _apply_chunk(self, header: ChunkHeader, chunk: bytes) -> None:
+        if not self.origin or header.model != self.origin.model:
+            raise Damaged("counts without their schema")
+        partition = header.partition
+        shard = self.shards.get(partition)
+        if shard and header.end <= shard.offset:
+            return  # our own commit, or a snapshot of what we have
+
+        self.incomplete.add(partition)
+        first, chunks = self._chunks.pop(partition, (header, []))
+        if header.chunk == 0:
+            first, chunks = header, []
+        continues = (first.start, first.end, len(chunks)) == (
+            header.start,
+            header.end,
+            header.chunk,
+        )
+        follows_on = header.start is None or (shard and header.start == shard.offset)
+        if not (continues and follows_on):
+            return  # compaction made a gap, so a later snapshot exists
+        chunks.append(chunk)
+        if len(chunks) < header.chunks:
+            self._chunks[partition] = (first, chunks)
+            return
+
+        entry = Shard.decode(header.end, b"".join(chunks), self.schema)
+        if shard and header.start is not None:
+            self.model.counts.merge(entry.counts)
+            shard.counts.merge(entry.counts)
+            shard.taken_back.apply(entry.marks)
+            shard.advance(entry)
+        else:
+            entry.taken_back.apply(entry.marks)
+            entry.marks, self.shards[partition], self._sum = {}, entry, None
+        self.incomplete.remove(partition)

@@ -1,1 +1,0 @@
-"""Taking learned events back, each at most once."""
