@@ -1,26 +1,26 @@
 """The trainer: grades and counts labelled events, one shard for each input partition."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 
 from stream_nb.common.records import Partition, Record
+from stream_nb.formats.events.parser import Parsed
+from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.model.batch import Batch
-from stream_nb.model.calibration.calibration import SLICE_SHARE
 from stream_nb.model.cautions import looking_like_ids
 from stream_nb.model.learner import Learner, Refusals
-from stream_nb.model.prequential import reach_in_turn, score_in_turn
 from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_readings
 from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
-from stream_nb.service.identity import Namer, labelled_parser
+from stream_nb.service.labelled_log import LabelledParser
 from stream_nb.service.model_topic.calibrator import Calibrator
 from stream_nb.service.model_topic.changelog import ChangelogWriter
 from stream_nb.service.model_topic.follower import ModelFollower
-from stream_nb.service.model_topic.records import Shard
+from stream_nb.service.model_topic.records import Delta, Shard
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
+from .runtime.batches import Chore
 from .runtime.origin import ensure_origin
 from .runtime.session import Session
 from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
@@ -46,12 +46,13 @@ class Trainer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = ModelStore(settings.model_schema)
-        self._parser = labelled_parser(settings, settings.model_schema)
-        self._names = Namer(settings)
+        self._parser = LabelledParser(settings, settings.model_schema)
+        self.times_of = self._parser.times if settings.model_schema.is_timed else None
         self._changelogs: dict[int, ChangelogWriter] = {}
         self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
         self._follower: ModelFollower | None = None
-        self._drift: defaultdict[int, DriftWatch] = defaultdict(DriftWatch)
+        self._drift = DriftWatch()
+        self._purging = Chore()
         self._warned: set[tuple[str, str]] = set()
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
@@ -66,91 +67,96 @@ class Trainer(Step):
         return {partition: self.store.offset(partition.number) for partition in partitions}
 
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
-        topic, model_id = self.settings.topic("model"), self.store.schema.model_id
-        self._changelogs = {p: ChangelogWriter(topic, model_id, p, max_bytes) for p in partitions}
+        topic = self.settings.topic("model")
+        self._changelogs = {p: ChangelogWriter(topic, self.store, p, max_bytes) for p in partitions}
         self._calibrator = Calibrator(self.store, topic, max_bytes)
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
-        self._follower.poll()  # what the other trainers learned, to grade with
+        self._follower.poll()  # Events are graded with what the other trainers learned too.
+        self._purging.is_urgent = session.options.until_idle
         return True
 
     def most_events(self) -> int:
         model = self.store.model
         return MOST_NUMBERS // (len(model.attributes) + len(model.counts.classes) + 1)
 
-    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
-        outcome, schema = Outcome(), self.store.schema
-        by_partition = defaultdict(list)
-        for record in records:
-            by_partition[record.partition].append(record)
+    def has_work(self) -> bool:
+        return self._purge_is_due(is_idle=True)
 
-        for (_, partition), position in positions.items():
-            start = self.store.offset(partition)
-            if position == start:
-                continue
-            was_stored = partition in self.store.shards
-            shard = self.store.shards.setdefault(partition, Shard(start, schema.new_counts()))
-            delta = Shard(position, schema.new_counts())
-            with self._calibrator.fitting(partition, delta):
-                self._train(shard, delta, by_partition[partition], now, outcome)
+    def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
+        outcome, store = Outcome(), self.store
+        deltas = {
+            partition: Delta(position, store.schema.new_counts())
+            for (_, partition), position in positions.items()
+            if position != store.offset(partition)
+        }
+        starts = {p: store.offset(p) if p in store.shards else None for p in deltas}
+        for partition in deltas.keys() - store.shards.keys():
+            store.shards[partition] = Shard(store.offset(partition), store.schema.new_counts())
+        if records:
+            self._train(self._events_in(records, now), deltas, now, outcome)
+        for partition, delta in deltas.items():
+            shard = store.shards[partition]
+            delta.marks, delta.future = shard.guard.take_changes(), shard.future.since(shard.offset)
             shard.advance(delta)
-            changelog = self._changelogs[partition]
-            outcome.outputs += changelog.write(start if was_stored else None, delta, shard)
-            outcome.outputs += self._calibrator.publish(partition, position, now)
-            self._warn(partition, shard, delta)
-        if self.settings.shares_input:  # there, events without a label are the scorer's
+            outcome.outputs += self._changelogs[partition].write(starts[partition], delta)
+            outcome.outputs += self._calibrator.publish(partition, delta.offset, now)
+            self._warn(shard, delta)
+        if self._purge_is_due(is_idle=not records):
+            with self._purging.doing():
+                for changelog in self._changelogs.values():
+                    outcome.outputs += changelog.purge() if changelog.needs_purge else []
+        if self.settings.shares_input:  # There, events without a label are the scorer's.
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
         return outcome
 
     def readings(self) -> Readings:
         return model_readings(self.store)
 
-    def _train(
-        self, shard: Shard, delta: Shard, records: Sequence[Record], now: int, outcome: Outcome
-    ) -> None:
-        parsed, schema = self._parser.parse(records), self.store.schema
-        parsed = shard.taken_back.screen(parsed, schema, self._names, delta.marks)
-        records, refusals = parsed.records, Refusals()
+    def _events_in(self, records: Sequence[Record], now: int) -> Parsed:
+        parser, shards = self._parser, self.store.shards
+        parsed = parser.without_future_events(parser.parse(records), shards, now)
+        guards = {p: shards[p].guard for p in self._changelogs if p in shards}
+        return parser.without_repeated_retractions(parsed, guards)
+
+    def _train(self, parsed: Parsed, deltas: dict[int, Delta], now: int, outcome: Outcome) -> None:
+        store, scoring = self.store, self.settings.scoring
+        partitions = [record.partition for record in parsed.records]
+        first = min(deltas)  # Grades are only ever added up, so any partition can hold them.
+
+        def add_grades(tested: Tested) -> None:
+            if tested.scores.classes:
+                answers, baseline = answers_of(tested.scores, tested.labels, scoring)
+                quality = grade(answers, baseline, now)
+                if drifts := self._drift.update(~answers.right, now):
+                    quality.drifts, quality.last_drift = len(drifts), drifts[-1]
+                deltas[first].quality.merge(quality)
+
+        def learn(batch: Batch, rows: range) -> Refusals:
+            refusals = Refusals()
+            for partition, own, part in batch.split(partitions[rows.start : rows.stop]):
+                change, refused = Learner(store.schema, store.shards[partition].counts).learn(part)
+                store.model.counts.merge(change)
+                deltas[partition].counts.merge(change)
+                deltas[partition].time = now
+                self._changelogs[partition].needs_purge |= any(part.retractions)
+                refusals |= {own[row]: error for row, error in refused.items()}
+            return refusals
+
+        with self._calibrator.fitting(first, deltas[first]):
+            refusals = Prequential(store.model, scoring, add_grades, learn=learn).run(parsed.batch)
         outcome.count_gaps(parsed.batch, used={})
-        learner, done = Learner(schema, shard.counts), 0
-        while done < len(records):
-            batch = self._test_next(parsed.batch, done, delta, records[0].partition, now)
-            change, refused = learner.learn(batch)
-            refusals |= {done + row: error for row, error in refused.items()}
-            self.store.model.counts.merge(change)
-            delta.counts.merge(change)
-            delta.time = now
-            done += batch.size
         outcome.take(parsed.with_refusals(refusals))
 
-    def _test_next(
-        self, events: Batch, start: int, delta: Shard, partition: int, now: int
-    ) -> Batch:
-        """Grade the next slice, which is to be learned after that, and return it."""
-        model, scoring = self.store.model, self.settings.scoring
-        # Its events are scored with the same counts, so it must be small beside the model.
-        size = max(
-            1, int(model.remembered_events() * (SLICE_SHARE if scoring.calibrate else 1 / 8))
-        )
-        reach = reach_in_turn(model, scoring, events, start) if start + size < events.size else 0
-        batch = events[start : start + max(size, reach)]
-        if (tested := batch.without_retractions()).size and model.counts.events:
-            in_turn = reach > size
-            scores = (
-                score_in_turn(model, scoring, tested) if in_turn else model.test(tested, scoring)
-            )
-            answers, baseline = answers_of(scores, tested.labels, scoring)
-            quality = grade(answers, baseline, now)
-            if drifts := self._drift[partition].update(~answers.right, now):
-                quality.drifts, quality.last_drift = len(drifts), drifts[-1]
-            delta.quality.merge(quality)
-        return batch
+    def _purge_is_due(self, is_idle: bool) -> bool:
+        is_needed = any(changelog.needs_purge for changelog in self._changelogs.values())
+        return self._purging.is_due(is_needed, is_idle)
 
-    def _warn(self, partition: int, shard: Shard, delta: Shard) -> None:
+    def _warn(self, shard: Shard, delta: Delta) -> None:
         if drift := delta.quality.last_drift:
             rise = "{error_before:.1%} to {error_after:.1%}".format_map(drift)
-            log.warning("Drift: the error in partition %d rose from %s.", partition, rise)
+            log.warning("Drift: the error rose from %s.", rise)
         schema = self.store.schema
         for name, warning in looking_like_ids(schema, shard.counts).items():
             self._warn_once("id", name, warning)

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent, NaiveBayes
+from stream_nb.model.batch import Batch
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.passengers import passengers
-from stream_nb.offline.trial.evaluation import Evaluation, Example
+from stream_nb.offline.trial.evaluation import Evaluation
 from tests.support import strategies
 from tests.support.models import counts, trained
 
@@ -137,8 +138,7 @@ def test_calibrated_weights_are_those_of_learn_one_and_near_those_of_evaluate():
     one = trained(zip(rows(X), y), calibrate=True)
     pd.testing.assert_frame_equal(many.predict_proba_many(X), one.predict_proba_many(X))
     evaluation = Evaluation(Schema(attributes=attributes), Scoring(calibrate=True))
-    for row, (x, label) in enumerate(zip(rows(X), y)):
-        evaluation.update(Example(row, x, label))
+    evaluation.run(Batch(len(y), X.to_dict("list"), list(y)), range(len(y)))
     evaluation.report()
     evaluated = NaiveBayes._around(evaluation.model, Scoring(calibrate=True))
     gap = (many.predict_proba_many(X) - evaluated.predict_proba_many(X)).abs()

@@ -1,9 +1,11 @@
-"""Sizing batches and transactions: several batches under a backlog, otherwise what has arrived."""
+"""Pacing a consumer's work: the size of batches and transactions, and when chores are done."""
 
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import accumulate
+from math import inf
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.transport.interface import Reader
@@ -17,6 +19,8 @@ MOST_BYTES = 4 * 2**20
 _TRANSACTION_SECONDS = 0.4  # far below its timeout, far above the cost of a commit
 # Larger batches fall out of the processor's cache, so a transaction takes several instead.
 _FIRST, _LARGEST = 250, 1000
+_LONGEST_WAIT_SECONDS = 60
+_REST = 10  # A chore rests for this many times as long as it took.
 
 
 class BatchSize:
@@ -83,3 +87,24 @@ class Batches:
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._began
+
+
+class Chore:
+    """Paces costly work that can wait for a pause in the input, though not for over a minute."""
+
+    def __init__(self) -> None:
+        self.is_urgent = False
+        """Whether the process exits at the next pause, so that the work cannot rest first."""
+        self._rests_until, self._needed_since = 0.0, inf
+
+    def is_due(self, is_needed: bool, is_idle: bool) -> bool:
+        now = time.monotonic()
+        self._needed_since = min(now, self._needed_since) if is_needed else inf
+        has_waited = is_idle or now - self._needed_since > _LONGEST_WAIT_SECONDS
+        return is_needed and has_waited and (self.is_urgent or now >= self._rests_until)
+
+    @contextmanager
+    def doing(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._rests_until = time.monotonic() + _REST * (time.monotonic() - began)

@@ -17,6 +17,7 @@ from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.scan import EndWatch
+from stream_nb.transport.time_order import TimeOrderedReader
 
 from .batches import Batches, BatchSize, Polled
 from .metrics import Metrics
@@ -127,7 +128,9 @@ class CommitLoop:
         committed: Offsets = {}
         with session.cluster.reader(starts) as reader:
             size = BatchSize(self._settings.kafka.transaction_timeout)
-            batches = Batches(reader, size, step.most_events)
+            times_of = step.times_of if len(starts) > 1 else None
+            source = TimeOrderedReader(session.cluster, reader, times_of) if times_of else reader
+            batches = Batches(source, size, step.most_events)
             while True:
                 session.keep_alive()
                 records = batches.take(0.1 if self._options.until_idle else _POLL_SECONDS)

@@ -12,6 +12,7 @@ from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
+from stream_nb.transport.time_order import TimesOf
 
 from .session import Session
 
@@ -20,7 +21,7 @@ Readings = Mapping[str, float | Mapping[str, float] | None]
 """A gauge has one value, or one for each attribute."""
 
 MOST_NUMBERS = 500_000
-"""Of values and scores, in one batch."""
+"""The most values and scores that one batch may hold. This bounds its memory."""
 
 
 @dataclass
@@ -57,6 +58,9 @@ class Step(ABC):
     """The topics that every instance reads in full, outside the group."""
     pace: ClassVar[float]
     """The least time between commits, in seconds, unless there is a backlog."""
+
+    times_of: TimesOf | None = None
+    """Gives the records' times, if a backlog in several partitions must come in their order."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -1,6 +1,5 @@
 """Learning and scoring the rows of a data frame."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from stream_nb.classifier.frame_reader import FrameReader, Undeclared
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
+from stream_nb.learning.loop import Prequential
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.model import Model
@@ -35,7 +35,7 @@ def learn(
     kinds = {column.name: column.kind for column in new}
     if scoring.calibrate:
         require_few_terms(learner.attributes | kinds, learner.schema)
-        _test_and_learn(model, scoring, batch, deque(new))
+        _test_and_learn(model, scoring, batch, new)
         return
     learner.add_attributes(kinds)
     for start in range(0, batch.size, _ROWS):
@@ -64,12 +64,10 @@ def predictions(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
     return reader.frame.choices([*classes, None], places)
 
 
-def _test_and_learn(model: Model, scoring: Scoring, batch: Batch, new: deque[Undeclared]) -> None:
-    """Row by row, because the weights depend on the counts that each row was scored with."""
-    for row, label in enumerate(batch.labels):
-        while new and new[0].first_row <= row:
-            column = new.popleft()
-            model.learner.add_attributes({column.name: column.kind})
-        values = {n: v for n, v in batch.values(row).items() if n in model.attributes}
-        model.test(replace(Batch.of([values], values), labels=[label]), scoring)
-        model.learner.learn_one(values, label, batch.time(row))
+def _test_and_learn(model: Model, scoring: Scoring, batch: Batch, new: list[Undeclared]) -> None:
+    """An attribute joins at its first value, because the weights depend on which there are."""
+    starts = [0, *(column.first_row for column in new), batch.size]
+    for start, stop, column in zip(starts, starts[1:], [None, *new]):
+        model.learner.add_attributes({column.name: column.kind} if column else {})
+        columns = {n: values for n, values in batch.columns.items() if n in model.attributes}
+        Prequential(model, scoring, exact=True).run(replace(batch, columns=columns)[start:stop])

@@ -6,14 +6,12 @@ from typing import Any
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.model.counts import Counts
-from stream_nb.model.forgetting.counts import FadingCounts
 
 
 class Clock:
-    """For events that are about to be learned, in their order."""
+    """Reads the times of events that are about to be learned, and numbers those without one."""
 
     def __init__(self, reader: EventReader, counts: Counts, half_life: float | str | None) -> None:
-        assert isinstance(counts, FadingCounts)
         self._reader, self._counts, self._half_life = reader, counts, half_life
         self._latest: float | None = None
         self._numbering = False
@@ -34,7 +32,8 @@ class Clock:
         if self._numbering and has_unit(self._half_life):
             warnings.warn(
                 f"The event has no time, so half_life={self._half_life!r} means "
-                f"{self._counts.half_life:,.10g} events. Name a field as `time`, or pass `t`.",
+                f"{self._reader.schema.half_life:,.10g} events. "
+                "Name a field as `time`, or pass `t`.",
                 stacklevel=stacklevel + 1,
             )
 

@@ -16,6 +16,7 @@ from stream_nb.classifier.frame_reader import FrameReader
 from stream_nb.common.errors import BadEvent, summarize
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored import export
+from stream_nb.learning.loop import Prequential
 from stream_nb.model.attributes import Bag
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.calibration.terms import require_few_terms
@@ -124,8 +125,10 @@ class NaiveBayes(base.MiniBatchClassifier):
             values |= more
         if self.calibrate:
             learner.admit_class(label)
-            self._model.test(replace(Batch.of([values], values), labels=[label]), self._scoring())
-        learner.learn_one(values, label, time)
+            batch = replace(Batch.of([values], values), labels=[label], times=[time])
+            Prequential(self._model, self._scoring()).run(batch)
+        else:
+            learner.learn_one(values, label, time)
 
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Leave the model as if the event had never been learned, or raise `BadEvent`.

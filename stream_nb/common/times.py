@@ -59,13 +59,3 @@ def read_time(raw: Any) -> float:
 def has_unit(duration: object) -> bool:
     """Whether a duration is written like "7d", and not as a bare number."""
     return isinstance(duration, str) and duration[-1:] in _UNITS
-
-
-def plausible(event_time: float, record_time: float, half_life: float) -> float:
-    """Refuses a time far after its record was sent, which would make the model forget all else.
-
-    The margin allows for clocks that differ.
-    """
-    if (ahead := event_time - record_time) > min(3600, 4 * half_life):
-        raise BadEvent("bad-time", f"the event's time is {ahead:,.0f} s after it was sent")
-    return event_time

@@ -1,82 +1,167 @@
-"""Keeping an event from being taken back twice.
+"""Retractions take learned events back. This module sees to it that each goes at most once.
 
-The counts cannot tell: a second retraction would take back another event with the same values. And
-those who retract (a joiner, `retract`, a table's delete, a user's producer) do not know of each
-other. But all their records pass through the event's partition, so its trainer remembers.
+The counts cannot tell a repeated retraction: it would take back another event with the same values.
+Those who retract (a joiner, `retract`, a table's delete, a user's producer) do not know of each
+other either. But all their records pass through the event's partition, so its trainer remembers.
+
+An event has a name, which is its id or key, and a content, which is all that it adds to the counts.
+Events with the same name and content are copies of each other.
 """
 
-from collections import Counter, OrderedDict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from hashlib import blake2b
 from zlib import crc32
 
-from stream_nb.common.errors import BadEvent
-from stream_nb.formats.events.headers import RETRACT_HEADER
-from stream_nb.formats.events.parser import Parsed
+from msgspec import Struct
+
+from stream_nb.model.batch import Values
 from stream_nb.model.schema import Schema
-from stream_nb.service.identity import Namer, Undoes, content_in
+from stream_nb.model.tables import Label
 
 MOST_REMEMBERED = 200_000
-Marks = dict[int, bool | None]
-"""By an event's fingerprint: whether no copy of it is left. In a change, None removes a mark."""
+_HASH_BITS = 96  # A billion events have a chance of under 1 in 10^10 that two share a hash.
+_NARROW = 2**64  # Release 1.1 stored fingerprints below this, made of two CRC-32s.
 
 
-class TakenBack:
-    """The events of one partition that were taken back, and not learned again since."""
+def content_of(schema: Schema, values: Values, label: Label, time: float) -> str:
+    """An event's content as text. It has the time only if that is one of the event's fields."""
+    return repr([*map(values.get, schema.attributes), label, schema.has_own_time and time])
+
+
+class Undoes(Struct, omit_defaults=True):
+    """A header on our own retractions, which says what the sender knew of the event."""
+
+    latest: bool
+    """Whether the event is the last copy that was learned, with none taken back since."""
+    left: int
+    """How many copies stay."""
+    offset: int | None = None
+
+
+class Mark(Enum):
+    """What a guard remembers of an event. The values are how marks are stored."""
+
+    ALL_RETRACTED = True
+    SOME_MAY_REMAIN = False
+    CLEARED = None
+    """This appears only in a change, where it removes a mark."""
+
+
+class Guard:
+    """Marks the events of one partition that were taken back, until they are learned again."""
 
     def __init__(self) -> None:
-        self.marks: OrderedDict[int, bool | None] = OrderedDict()
-        self._names: Counter[int] = Counter()  # so that most events need no fingerprint
+        self.marks: OrderedDict[int, Mark] = OrderedDict()
+        """They are keyed by the events' fingerprints, and the oldest comes first."""
+        self._changes: dict[int, Mark] = {}
+        self._names: Counter[int] = Counter()
 
-    def apply(self, changes: Mapping[int, bool | None]) -> None:
-        for fingerprint, none_left in changes.items():
-            self._mark(fingerprint, none_left, {})
+    def knows(self, name: str) -> bool:
+        """A quick test: if it is false, no event of this name has a mark."""
+        return _crc(name) in self._names
 
-    def screen(self, parsed: Parsed, schema: Schema, names: Namer, changes: Marks) -> Parsed:
-        """Leave out the retractions that come too late. The others are noted in `changes`."""
-        batch = parsed.batch
-        if not (self.marks or any(batch.retractions)):
-            return parsed
-        late, bad = set(), list(parsed.bad)
-        for row, name in enumerate(names(parsed)):
-            retracts = bool(batch.retractions) and batch.retractions[row]
-            if name is None or not (retracts or _digest(name) in self._names):
-                continue
-            fingerprint = _digest(name) << 32 | _digest(content_in(schema, parsed, row))
-            record, mark = parsed.records[row], self.marks.get(fingerprint)
-            if not retracts:
-                if mark is not None:
-                    self._mark(fingerprint, None, changes)
-            elif undoes := Undoes.of(record):
-                if undoes.latest and mark is not None:
-                    late.add(row)  # no fault of anyone's, so no dead letter
-                elif undoes.latest or not undoes.left:
-                    self._mark(fingerprint, not undoes.left, changes)
-            elif mark:
-                late.add(row)
-                bad.append((record, BadEvent("not-learned", "this event was taken back already")))
-            elif record.header(RETRACT_HEADER) is not None:  # a table's changes come in order
-                self._mark(fingerprint, False, changes)
-            while len(self.marks) > MOST_REMEMBERED:
-                self._mark(next(iter(self.marks)), None, changes)
-        if not late:
-            return parsed
-        return replace(
-            parsed.select([row for row in range(batch.size) if row not in late]), bad=bad
-        )
+    def learned(self, name: str, content: str) -> None:
+        for fingerprint in self.marks.keys() & _fingerprints(name, content):
+            self._set(fingerprint, Mark.CLEARED)
 
-    def _mark(self, fingerprint: int, none_left: bool | None, changes: Marks) -> None:
-        name = fingerprint >> 32
-        self._names[name] += (none_left is not None) - (
-            self.marks.pop(fingerprint, None) is not None
-        )
+    def admits(self, name: str, content: str, undoes: Undoes | None, by_table: bool) -> bool:
+        """Whether a retraction still has an event to take back. If so, the event is marked."""
+        wide, narrow = _fingerprints(name, content)
+        mark = self.marks.get(wide) or self.marks.get(narrow)
+        if undoes:
+            if undoes.latest and mark:
+                return False
+            if undoes.latest or not undoes.left:
+                self._set(wide, Mark.SOME_MAY_REMAIN if undoes.left else Mark.ALL_RETRACTED)
+        elif mark is Mark.ALL_RETRACTED:
+            return False
+        elif not by_table:  # A table's changes come once and in order, so they need no mark.
+            self._set(wide, Mark.SOME_MAY_REMAIN)
+        while len(self.marks) > MOST_REMEMBERED:
+            self._set(next(iter(self.marks)), Mark.CLEARED)
+        return True
+
+    def take_changes(self) -> dict[int, Mark]:
+        """The changes since the last call, which another guard can `apply`."""
+        changes, self._changes = self._changes, {}
+        return changes
+
+    def apply(self, changes: Mapping[int, Mark]) -> None:
+        for fingerprint, mark in changes.items():
+            self._set(fingerprint, mark)
+        self._changes = {}
+
+    def _set(self, fingerprint: int, mark: Mark) -> None:
+        name = fingerprint >> (32 if fingerprint < _NARROW else _HASH_BITS)
+        self._names[name] += (mark is not Mark.CLEARED) - bool(self.marks.pop(fingerprint, None))
         if not self._names[name]:
             del self._names[name]
-        if none_left is not None:
-            self.marks[fingerprint] = none_left
-        changes.pop(fingerprint, None)  # the order says which mark is the oldest
-        changes[fingerprint] = none_left
+        if mark is not Mark.CLEARED:
+            self.marks[fingerprint] = mark
+        self._changes.pop(fingerprint, None)  # The order of the changes says which mark is oldest.
+        self._changes[fingerprint] = mark
 
 
-def _digest(text: str) -> int:
+@dataclass(slots=True)
+class Logged:
+    """An event, or a retraction of one, at its place in the log."""
+
+    partition: int
+    offset: int
+    name: str | None
+    content: Hashable
+    time: float
+    latest: bool = True
+    """As in `Undoes`."""
+
+
+class Standing:
+    """Follows a log, and holds the events that no retraction has taken back."""
+
+    def __init__(self) -> None:
+        self._alike: defaultdict[Hashable, dict[int, Logged]] = defaultdict(dict)
+        """The events of each partition and content, by their offsets."""
+        self._copies: defaultdict[Hashable, dict[int, Logged]] = defaultdict(dict)
+        """The same, but for each name too."""
+
+    def __iter__(self) -> Iterator[Logged]:
+        return (event for alike in self._alike.values() for event in alike.values())
+
+    def learn(self, event: Logged) -> None:
+        if copies := self._copies[event.partition, event.content, event.name]:
+            next(reversed(copies.values())).latest = False
+        copies[event.offset] = self._alike[event.partition, event.content][event.offset] = event
+
+    def retract(self, retraction: Logged, undoes: Undoes | None) -> None:
+        """Without an offset it takes the latest copy, and without a name any event like it."""
+        place, name = (retraction.partition, retraction.content), retraction.name
+        if undoes and undoes.offset is not None:
+            event = self._alike[place].get(undoes.offset)
+        else:
+            copies = (self._copies[*place, name] if name else self._alike[place]).values()
+            same_time = (copy for copy in reversed(copies) if copy.time == retraction.time)
+            event = next(same_time, None) or next(reversed(copies), None)
+        if event and (staying := self.remove(event)) and not undoes:
+            next(reversed(staying.values())).latest = False  # The guard has marked them all.
+
+    def remove(self, event: Logged) -> dict[int, Logged]:
+        """Returns the copies that stay."""
+        del self._alike[event.partition, event.content][event.offset]
+        copies = self._copies[event.partition, event.content, event.name]
+        del copies[event.offset]
+        return copies
+
+
+def _fingerprints(name: str, content: str) -> tuple[int, int]:
+    """An event's fingerprint, and its narrow one. Each begins with the checksum of the name."""
+    both = blake2b(repr((name, content)).encode(), digest_size=_HASH_BITS // 8)
+    return _crc(name) << _HASH_BITS | int.from_bytes(both.digest()), _crc(name) << 32 | _crc(
+        content
+    )
+
+
+def _crc(text: str) -> int:
     return crc32(text.encode(errors="replace"))

@@ -1,24 +1,28 @@
 """Events as the model takes them: already read, one at a time or by column."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from stream_nb.model.tables import Label
 
+K = TypeVar("K")
 Values = dict[str, Any]
 """One event's attributes. The missing ones are absent or None."""
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """Some events by column. Only labelled ones have the last three fields."""
+
     size: int
     columns: dict[str, list[Any]]
     labels: Sequence[Label] = ()
     times: Sequence[float] = ()
-    """Empty unless the model forgets."""
+    """It is empty unless the schema `is_timed`."""
     retractions: Sequence[bool] = ()
-    """Which events are to be unlearned; may be empty if none is."""
+    """Whether each event is to be unlearned. It may be empty if none is."""
 
     @classmethod
     def of(cls, events: Sequence[Values], names: Iterable[str]) -> "Batch":
@@ -36,10 +40,23 @@ class Batch:
         columns = {name: pick(column) for name, column in self.columns.items()}
         return Batch(len(rows), columns, *map(pick, (self.labels, self.times, self.retractions)))
 
+    def split(self, keys: Sequence[K]) -> Iterator[tuple[K, Sequence[int], "Batch"]]:
+        """Given a key for each row, yields each distinct key with its rows and their events."""
+        if keys and keys.count(keys[0]) == len(keys):
+            yield keys[0], range(self.size), self
+            return
+        groups = defaultdict(list)
+        for row, key in enumerate(keys):
+            groups[key].append(row)
+        yield from ((key, rows, self.select(rows)) for key, rows in groups.items())
+
     def without_retractions(self) -> "Batch":
         if not any(self.retractions):
             return self
         return self.select([row for row, retracts in enumerate(self.retractions) if not retracts])
+
+    def retracts(self, row: int) -> bool:
+        return bool(self.retractions) and self.retractions[row]
 
     def time(self, row: int) -> float:
         return self.times[row] if self.times else 0.0

@@ -1,8 +1,11 @@
-"""Counts: exact integers that add. A model, one partition's share and a delta are all `Counts`."""
+"""Counts are exact integers that add. They hold a model, a partition's share of it, or a change."""
 
 from collections import Counter
 from typing import Any, Self
 
+import numpy as np
+
+from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.tables import ByClass, Label, Table, add_to
@@ -11,7 +14,8 @@ from stream_nb.model.tables import ByClass, Label, Table, add_to
 class Counts:
     """The events of each class, and a table for each attribute and each pair of attributes.
 
-    Here every event weighs the same, whatever its time. `FadingCounts` is the kind that forgets.
+    Here every event weighs the same. A subclass that weighs events by their time overrides `now`,
+    `ages` and `current`, which are all that the rest of the model needs to know of forgetting.
     """
 
     def __init__(self) -> None:
@@ -25,6 +29,20 @@ class Counts:
     @property
     def events(self) -> int:
         return sum(self.classes.values())
+
+    @property
+    def now(self) -> float | None:
+        """The time that ages are measured from, if time matters to these counts."""
+        return None
+
+    def ages(self, batch: Batch) -> Floats:
+        """How many half-lives after `now` each event happened."""
+        return np.zeros(batch.size)
+
+    def remembered_events(self) -> float:
+        """The number of events, less what has been forgotten of them."""
+        counts, unit = self.current()
+        return counts.events / unit
 
     def empty(self) -> Self:
         """New counts of the same kind."""

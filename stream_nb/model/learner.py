@@ -113,14 +113,15 @@ class Learner:
         return values | {PAIRS: tuple(self.paired_values(values).values())}
 
     def _learn_all(self, batch: Batch) -> tuple[Counts, Refusals]:
-        if refused := self._refuse_excess_classes(batch):
+        if refused := self.excess_classes(batch):
             batch = batch.select([row for row in range(batch.size) if row not in refused])
         pairs = {PAIRS: list(zip(*self.paired_columns(batch).values()))} if self.pairs else {}
         delta = self.counts.add_batch(replace(batch, columns=batch.columns | pairs))
         delta.classes_full = bool(refused)
         return delta, refused
 
-    def _refuse_excess_classes(self, batch: Batch) -> Refusals:
+    def excess_classes(self, batch: Batch) -> Refusals:
+        """The rows whose class there is no room for, if all rows are learned in order."""
         errors, admitted = {}, 0
         for label in dict.fromkeys(batch.labels):
             try:

@@ -1,5 +1,6 @@
 """The model: counts that learn, and the two ways to score with them, plain or calibrated."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,19 +26,14 @@ class Model:
         self.schema = schema
         self.learner, self.calibration = Learner(schema, counts), Calibration()
         self.counts, self.attributes = self.learner.counts, self.learner.attributes
-        self._declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
+        self.declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
         self._cache: dict[tuple[type, float], Any] = {}
         self._cached_revision = -1
 
-    def classes(self) -> list[Label]:
-        """The classes in the order of their names, which is how ties break."""
+    def classes(self, more: Iterable[Label] = ()) -> list[Label]:
+        """The classes, and any `more`, in the order of their names. That is how ties break."""
         seen = self.counts.classes
-        return sorted({*seen, *self._declared} if seen and self._declared else seen, key=str)
-
-    def remembered_events(self) -> float:
-        """The number of events, less what has been forgotten of them."""
-        counts, unit = self.counts.current()
-        return counts.events / unit
+        return sorted(dict.fromkeys([*seen, *(self.declared if seen else ()), *more]), key=str)
 
     def probabilities(self, values: Values, scoring: Scoring) -> dict[Label, float]:
         """P(c | event) for each class. It is empty before anything is learned."""

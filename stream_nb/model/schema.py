@@ -12,7 +12,7 @@ from stream_nb.common.times import ROW_NUMBER, Duration
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.attributes import Attribute, AttributeSetting
 from stream_nb.model.counts import Counts
-from stream_nb.model.forgetting.counts import new_counts
+from stream_nb.model.forgetting.counts import most_ahead, new_counts
 
 MOST_PAIRED = 64
 
@@ -34,7 +34,7 @@ class Schema(Strict):
     model: Literal["naive-bayes", "aode"] = "naive-bayes"
     half_life: Duration | None = None
     time: str | None = None
-    """The field that `half_life` goes by; else it goes by the record's timestamp."""
+    """The field that holds an event's time. Without it, the record's timestamp does."""
     limits: Limits = Limits()
 
     @model_validator(mode="after")
@@ -51,6 +51,11 @@ class Schema(Strict):
     def is_timed(self) -> bool:
         """Whether what an event adds to the counts depends on its time."""
         return self.half_life is not None
+
+    @property
+    def most_ahead(self) -> float:
+        """How many seconds ahead of a clock the time of an event to learn may be."""
+        return most_ahead(self.half_life)
 
     @property
     def time_field(self) -> str | None:

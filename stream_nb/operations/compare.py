@@ -5,25 +5,25 @@ of the log afresh. That needs no scorer and no joiner, and writes nothing.
 """
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical
-from stream_nb.formats.events.parser import BatchParser, Parsed
+from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.events.source import EventSource
-from stream_nb.model.calibration.calibration import slice_size
+from stream_nb.learning.loop import Prequential, Tested
+from stream_nb.learning.retractions import Standing
 from stream_nb.model.model import Model
-from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.paired import FEWEST_EVENTS, Difference, Verdict, difference, verdict
+from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
 from stream_nb.service.model_topic.follower import no_model, read_store
 from stream_nb.service.model_topic.records import Origin
 from stream_nb.service.settings import Settings
@@ -33,6 +33,8 @@ from stream_nb.transport.scan import scan
 
 Place = tuple[int, int]
 """A record's partition and offset."""
+Records = Callable[[], Iterable[Record]]
+"""It reads the part of the log that is compared on, from its start."""
 
 
 class Grade(NamedTuple):
@@ -42,49 +44,55 @@ class Grade(NamedTuple):
 
 
 class Contender:
-    def __init__(
-        self, schema: Schema, scoring: Scoring, source: EventSource, start: Sequence[int] = ()
-    ) -> None:
+    """One side of a comparison: a model that learns the log afresh, and is graded as it goes."""
+
+    def __init__(self, log: LabelledLog, scoring: Scoring, start: Sequence[int] = ()) -> None:
         """`start` has the offset in each partition at which the model began to learn."""
-        self.model, self.scoring = Model(schema), scoring
-        self.grades: dict[Place, Grade] = {}
-        """In the order of the replay, without the events that were taken back."""
-        self._parser = BatchParser(schema, labeled=True, source=source)
-        self._start = dict(enumerate(start))
-        self._learned: defaultdict[int, list[Place]] = defaultdict(list)
+        self.model, self.scoring = Model(log.schema), scoring
+        self.log, self._start = log, dict(enumerate(start))
 
-    def test_then_train(self, records: Sequence[Record]) -> None:
-        ours = [r for r in records if r.offset >= self._start.get(r.partition, 0)]
-        parsed = self._parser.parse(ours)
-        rows = self._take_back(parsed)
-        if not rows:
-            return
-        batch = parsed.batch.select(list(rows.values()))
-        if self.model.counts.events:
-            scores = self.model.test(batch, self.scoring)
-            answers, _ = answers_of(scores, batch.labels, self.scoring)
-            columns = map(canonical, batch.labels), answers.right.tolist(), answers.losses.tolist()
-            self.grades.update(zip(rows, map(Grade, *columns)))
-        self.model.learner.learn(batch)
+    def grades(self, records: Records) -> dict[Place, Grade]:
+        """Events that were taken back are left out, as if they had never been sent."""
+        standing, grades = Standing(), dict[Place, Grade]()
+        for parsed in self._read(records):
+            for row, name in enumerate(self.log.names(parsed)):
+                event = logged(parsed, row, name, hash(self.log.content(parsed, row)))
+                if parsed.batch.retracts(row):
+                    standing.retract(event, undoes_in(parsed.records[row]))
+                else:
+                    standing.learn(event)
+        places = {(event.partition, event.offset) for event in standing}
+        for parsed in self._read(records):
+            rows = enumerate(map(_place, parsed.records))
+            kept = [
+                row for row, place in rows if place in places and not parsed.batch.retracts(row)
+            ]
+            grades |= self._test_then_train(parsed.select(kept))
+        return grades
 
-    def _take_back(self, parsed: Parsed) -> dict[Place, int]:
-        """Apply the retractions, and return the rows that are left to learn.
+    def _test_then_train(self, parsed: Parsed) -> dict[Place, Grade]:
+        grades: dict[Place, Grade] = {}
 
-        They go first, so that a corrected event is not predicted from its own earlier version.
-        One whose event came before the replay began has nothing to take back.
-        """
-        batch, rows = parsed.batch, dict[Place, int]()
-        for row, record in enumerate(parsed.records):
-            event = batch.values(row), batch.labels[row], batch.time(row)
-            alike = self._learned[hash(repr(event))]
-            if not (batch.retractions and batch.retractions[row]):
-                alike.append(place := (record.partition, record.offset))
-                rows[place] = row
-            elif alike and rows.pop(place := alike.pop(), None) is None:
-                self.grades.pop(place, None)
-                with suppress(BadEvent):  # it was refused, as over the limit of classes
-                    self.model.learner.unlearn_one(*event)
-        return rows
+        def add_grades(tested: Tested) -> None:
+            if tested.scores.classes:
+                answers, _ = answers_of(tested.scores, tested.labels, self.scoring)
+                found = (
+                    map(canonical, tested.labels),
+                    answers.right.tolist(),
+                    answers.losses.tolist(),
+                )
+                places = (_place(parsed.records[row]) for row in tested.rows)
+                grades.update(zip(places, map(Grade, *found)))
+
+        Prequential(self.model, self.scoring, add_grades).run(parsed.batch)
+        return grades
+
+    def _read(self, records: Records) -> Iterator[Parsed]:
+        self.log.rewind()
+        return self.log.read(r for r in records() if r.offset >= self._start.get(r.partition, 0))
+
+
+_place, _sent = attrgetter("partition", "offset"), attrgetter("time")
 
 
 MOST_REPLAYED, MOST_COMPARED = 100_000, 10_000
@@ -106,7 +114,7 @@ class ChallengeReport(Grades):
 
 
 def challenge(*sides: tuple[Settings, EventSource]) -> ChallengeReport:
-    """Of two sides: this model, and the other."""
+    """Compares two sides: first this model, and then the other."""
     (settings, _), (others, _) = sides
     (this, origin), (other, other_origin) = (_contender(*side) for side in sides)
     if origin.topic != other_origin.topic or ids_differ(origin.topic_id, other_origin.topic_id):
@@ -120,25 +128,18 @@ def challenge(*sides: tuple[Settings, EventSource]) -> ChallengeReport:
             "own `name` or [topics] model. STREAM_NB_ variables apply to both."
         )
     with Cluster(settings.kafka) as cluster:
-        records, whole_log = _latest_records(cluster, origin, other_origin)
+        records, whole_log = _latest_records(cluster, this.log, origin, other_origin)
         grades = compare(this, other, records)
     models = {"this": settings.topic("model"), "other": others.topic("model")}
     return {**grades, "models": models, "whole_log": whole_log}
 
 
-def compare(this: Contender, other: Contender, records: Iterator[Record]) -> Grades:
-    def next_slice() -> list[Record]:
-        known = (side.model.remembered_events() for side in (this, other))
-        # A model that has not begun yet must not hold the other to one event at a time.
-        return list(islice(records, slice_size(min(filter(None, known), default=0))))
-
-    while batch := next_slice():
-        this.test_then_train(batch)
-        other.test_then_train(batch)
+def compare(this: Contender, other: Contender, records: Records) -> Grades:
+    others = other.grades(records)
     pairs = [
         (ours.right, theirs.right, ours.loss, theirs.loss)
-        for place, ours in this.grades.items()
-        if (theirs := other.grades.get(place)) and theirs.label == ours.label
+        for place, ours in this.grades(records).items()
+        if (theirs := others.get(place)) and theirs.label == ours.label
     ]
     # The first half is left out: it shows which model learns sooner, not which is better now.
     pairs = pairs[len(pairs) // 2 :][-MOST_COMPARED:]
@@ -158,13 +159,14 @@ def compare(this: Contender, other: Contender, records: Iterator[Record]) -> Gra
 def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Origin]:
     with Cluster(settings.kafka) as cluster:
         store = read_store(cluster, settings)
-    if not store.origin:
-        raise no_model(settings)
-    return Contender(store.schema, settings.scoring, source, store.origin.start), store.origin
+        if not store.origin:
+            raise no_model(settings)
+        log = LabelledLog(cluster, settings, store, source=source)
+    return Contender(log, settings.scoring, store.origin.start), store.origin
 
 
-def _latest_records(cluster: Cluster, *origins: Origin) -> tuple[Iterator[Record], bool]:
-    """The same share of each partition, merged by time; and whether that share is all."""
+def _latest_records(cluster: Cluster, log: LabelledLog, *origins: Origin) -> tuple[Records, bool]:
+    """The same share of each partition, merged by time, and whether that share is the whole log."""
     name = origins[0].topic
     topic = cluster.topics([name]).get(name)
     if not topic or ids_differ(origins[0].topic_id, topic.id):
@@ -176,6 +178,13 @@ def _latest_records(cluster: Cluster, *origins: Origin) -> tuple[Iterator[Record
     sizes = {p: max(0, end - max(firsts[p], begun[p])) for p, end in ends.items()}
     share = min(1.0, MOST_REPLAYED / max(1, sum(sizes.values())))
     starts = {p: end - round(sizes[p] * share) for p, end in ends.items()}
-    scans = [scan(cluster, {p: starts[p]}, {p: ends[p]}) for p in sorted(ends)]
-    merged = heapq.merge(*scans, key=lambda record: record.time)
-    return (r for r in merged if r.value is not None), all(starts[p] <= begun[p] for p in ends)
+
+    def timed(records: Iterator[Record]) -> Iterator[tuple[float, Record]]:
+        while batch := list(islice(records, 1000)):
+            yield from zip(log.times(batch) if log.schema.is_timed else map(_sent, batch), batch)
+
+    def records() -> Iterable[Record]:
+        scans = [timed(scan(cluster, {p: starts[p]}, {p: ends[p]})) for p in sorted(ends)]
+        return (record for _, record in heapq.merge(*scans, key=itemgetter(0)))
+
+    return records, all(starts[p] <= begun[p] for p in ends)

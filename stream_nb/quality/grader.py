@@ -1,10 +1,10 @@
 """The grader: compares predictions with labels, for the trainer, `evaluate` and the joiner."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import eq
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,34 +17,20 @@ from stream_nb.quality.trend import Tally
 SMALLEST_PROBABILITY = 1e-15  # as in River, so that one surprise costs a finite loss
 
 
-class Answer(NamedTuple):
-    """What was predicted for one event, beside its true label."""
-
-    label: Any
-    prediction: Any
-    label_probability: float
-    confidence: float
-    """The probability of the prediction."""
-
-    @classmethod
-    def of(cls, label: Any, prediction: Any, probabilities: Mapping[Any, float]) -> "Answer":
-        get = probabilities.get
-        return cls(label, prediction, get(label, 0.0), get(prediction, 0.0))
-
-
 @dataclass(frozen=True)
 class Answers:
-    """The same for many events, by column."""
+    """What was predicted for some events, beside their true labels."""
 
     labels: Sequence[Any]
     predictions: Sequence[Any]
     label_probabilities: Floats
     confidences: Floats
+    """The probability of each prediction."""
     right: Flags
 
     @classmethod
     def of(cls, answers: Sequence[tuple[Any, Any, float, float]]) -> Self:
-        """From each `Answer`, or from a plain tuple of its fields, which is quicker to make."""
+        """Each answer is the label, the prediction, and the probabilities of those two."""
         labels, predictions, of_labels, confidences = zip(*answers) if answers else [()] * 4
         right = np.fromiter(map(eq, labels, predictions), bool, len(labels))
         return cls(labels, predictions, np.array(of_labels), np.array(confidences), right)

@@ -38,8 +38,8 @@ class InputDrift(TypedDict):
 def measure_input_drift(model: Model, recent: Batch) -> InputDrift:
     attributes: dict[str, AttributeDrift] = {}
     if recent.size and model.counts.classes:
-        counts, (current, unit) = model.counts, model.counts.current()
-        remembered = min(counts.events, current.events / unit)
+        counts, (current, _) = model.counts, model.counts.current()
+        remembered = min(counts.events, counts.remembered_events())
         for name, attribute in model.attributes.items():
             if name in recent.columns and name in counts.tables:
                 tables = counts.tables[name], current.tables[name]

@@ -1,11 +1,13 @@
 """How well probabilities separate two classes, in memory that does not grow with the events."""
 
-import math
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, TypedDict
 
+import numpy as np
+
+from stream_nb.common.arrays import Floats
 from stream_nb.quality.grader import SMALLEST_PROBABILITY
 from stream_nb.quality.trend import ratio
 
@@ -31,16 +33,19 @@ class Ranking:
         self._by_odds: Counter[tuple[int, bool]] = Counter()
         self._by_threshold: Counter[tuple[bool, int, bool]] = Counter()
 
-    def update(self, truth: str, probabilities: Mapping[Any, float]) -> None:
-        self._reference = self._reference or truth
-        reference = probabilities.get(self._reference, 0.0)
-        others = sum(p for label, p in probabilities.items() if label != self._reference)
-        odds = max(reference, SMALLEST_PROBABILITY) / max(others, SMALLEST_PROBABILITY)
-        is_reference = truth == self._reference
-        self._by_odds[round(math.log(odds) * _STEPS), is_reference] += 1
-        for side, probability in ((True, reference), (False, others)):
-            passed = bisect_right(THRESHOLDS, probability + 1e-12)
-            self._by_threshold[side, passed, is_reference == side] += 1
+    def update(self, labels: Sequence[Any], classes: Sequence[Any], probabilities: Floats) -> None:
+        self._reference = self._reference or labels[0]
+        column = np.array([label == self._reference for label in classes])
+        reference, others = (probabilities[:, side].sum(axis=1) for side in (column, ~column))
+        odds = np.maximum(reference, SMALLEST_PROBABILITY) / np.maximum(
+            others, SMALLEST_PROBABILITY
+        )
+        is_reference = np.array([label == self._reference for label in labels])
+        steps = np.rint(np.log(odds) * _STEPS).astype(int)
+        self._by_odds.update(zip(steps.tolist(), is_reference.tolist()))
+        for side, shares in ((True, reference), (False, others)):
+            passed = np.searchsorted(THRESHOLDS, shares + 1e-12, "right").tolist()
+            self._by_threshold.update(zip(repeat(side), passed, (is_reference == side).tolist()))
 
     def roc_auc(self) -> float | None:
         """The chance that an event of one class outranks one of the other; ties count half."""

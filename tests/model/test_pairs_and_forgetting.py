@@ -105,7 +105,7 @@ def test_an_absurd_time_is_judged_against_its_own_record():
         Trainer, [{"colour": "red", "y": "a", "at": t} for t in times], time=10**12
     )
     assert [error.reason for _, error in outcome.rejected] == ["bad-time"] * 4
-    assert driver.store().model.remembered_events() == pytest.approx(2.5)
+    assert driver.store().model.counts.remembered_events() == pytest.approx(2.5)
     with pytest.raises(BadEvent, match="after it was sent"):
         NaiveBayes(half_life="1d").learn_one({"colour": "red"}, "a", t=time.time() + 1e6)
 

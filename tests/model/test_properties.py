@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from stream_nb import BadEvent
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.counts import StoredCounts
+from stream_nb.model.in_turn import reach_in_turn, score_in_turn
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
-from stream_nb.model.prequential import reach_in_turn, score_in_turn
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from tests.support.models import as_batch, counts, trained
@@ -120,7 +120,7 @@ def test_scoring_in_turn_is_testing_then_training_one_by_one(examples, random, h
     ]
     batch = as_batch(schema, timed)
     model.learner.learn(batch[:3])
-    assert reach_in_turn(model, scoring, batch, 3) == len(examples)
+    assert reach_in_turn(model, scoring, batch[3:]) == len(examples)
     scores = score_in_turn(model, scoring, batch[3:])
     for row, in_turn in enumerate(scores.probabilities, 3):
         single = model.probabilities(batch.values(row), scoring)

@@ -5,17 +5,18 @@ import numpy as np
 import pytest
 
 from stream_nb.common.records import Record
-from stream_nb.formats.events.headers import RETRACT_HEADER
-from stream_nb.formats.events.source import PLAIN_JSON
-from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scoring
+from stream_nb.formats.events.headers import REDRIVEN_HEADER, RETRACT_HEADER, UNDOES_LATEST
 from stream_nb.operations.compare import Contender, compare
 from stream_nb.quality.paired import difference, verdict
+from stream_nb.service.labelled_log import LabelledLog
+from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.settings import Settings
 
 
 def contender(*names, start=(), **scoring):
-    schema = Schema(label="y", attributes=dict.fromkeys(names, "category"))
-    return Contender(schema, Scoring(**scoring), PLAIN_JSON, start)
+    settings = Settings(label="y", attributes=dict.fromkeys(names, "category"), **scoring)
+    log = LabelledLog(None, settings, ModelStore(settings.model_schema))
+    return Contender(log, settings.scoring, start)
 
 
 def events(count):
@@ -28,9 +29,21 @@ def events(count):
 
 
 def log(entries):
+    records = []
     for offset, event in enumerate(entries):
-        headers = [(RETRACT_HEADER, b"1")] if event.get("undo") else None
-        yield Record("labeled", 0, offset, offset, None, json.dumps(event).encode(), headers)
+        headers = [(RETRACT_HEADER, b"1")] if event.get("undo") else event.get("headers")
+        value = json.dumps(event | {"headers": None}).encode()
+        records.append(Record("labeled", 0, offset, offset, None, value, headers))
+    return lambda: records
+
+
+def test_it_learns_what_a_trainer_learns_of_redriven_copies_and_repeated_retractions():
+    ann, bob = ({"id": name, "clue": 1, "y": "a"} for name in ("ann", "bob"))
+    ours = {"headers": [(RETRACT_HEADER, b"1"), UNDOES_LATEST]}
+    copy = {"id": "cy", "headers": [(REDRIVEN_HEADER, b"another.group")]}
+    side = contender("clue")
+    side.grades(log([ann, bob, ann | ours, ann | ours, bob | copy, bob | copy]))
+    assert side.model.counts.events == 1
 
 
 @pytest.mark.parametrize("calibrate", [False, True])

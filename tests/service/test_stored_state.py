@@ -34,6 +34,9 @@ def test_a_reader_never_sees_a_torn_shard(commits, compacted_before, read_so_far
     driver, states = Driver(SETTINGS, max_bytes=400), {}
     for turn, (partition, size) in enumerate(commits):
         driver.run(Trainer, [{"c": f"{turn}-{n}", "y": n % 2} for n in range(size)], partition)
+        if size % 3 == 0:
+            driver.restart()
+            driver.idle()
         shard = driver._trainer.store.shards[partition]
         states[partition, shard.offset] = copy.deepcopy(shard.counts)
 
@@ -81,3 +84,21 @@ def test_the_first_schema_wins():
     assert first.store(first.log + other.log).origin.model == SETTINGS.model_schema.model_id
     with pytest.raises(StreamNBError, match=r'attributes\.c is "text" here and "category" there'):
         other.store(first.log + other.log)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_no_key_keeps_a_value_that_was_retracted(restarts):
+    driver = Driver(SETTINGS, max_bytes=2000)
+    secrets = [{"c": f"secret-{n}", "y": "a"} for n in range(600)]
+    driver.run(Trainer, [{"c": "kept", "y": "a"}])
+    for headers in (None, [("stream-nb-retract", b"")]):
+        for start in range(0, 600, 50):
+            driver.run(Trainer, secrets[start : start + 50], headers=headers)
+    assert any(b"secret" in record.value for record in compacted(driver.log))
+    if restarts:
+        driver.restart()
+    driver.idle()
+    assert not any(b"secret" in record.value for record in compacted(driver.log))
+    driver.run(Trainer, [{"c": "kept", "y": "a"}])
+    store = driver.store(compacted(driver.log))
+    assert (store.model.counts.events, store.incomplete) == (2, set())

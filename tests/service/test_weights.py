@@ -9,12 +9,13 @@ import pytest
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb import StreamNBError
-from stream_nb.offline.trial.evaluation import Evaluation, Example
+from stream_nb.offline.trial.evaluation import Evaluation
 from stream_nb.service.model_topic import weights as publishing
 from stream_nb.service.settings import Settings
 from tests.model.test_calibration import echoes
 from tests.service.test_stored_state import compacted
 from tests.support.driver import Driver
+from tests.support.models import as_batch
 
 EVENTS = [x | {"y": y} for x, y in echoes(6000)]
 ATTRIBUTES = dict.fromkeys(next(echoes(1))[0], "category")
@@ -44,8 +45,7 @@ def published(log):
 @pytest.mark.parametrize("restart_every", [None, 1, 7])
 def test_three_partitions_and_restarts_come_close_to_evaluate(restart_every):
     evaluation, driver = Evaluation(SETTINGS.model_schema, SETTINGS.scoring), Driver(SETTINGS)
-    for row, event in enumerate(EVENTS):
-        evaluation.update(Example(row, {name: event[name] for name in ATTRIBUTES}, event["y"]))
+    evaluation.run(as_batch(SETTINGS.model_schema, echoes(6000)), range(6000))
     feed(driver, EVENTS, restart_every=restart_every)
     live = driver.store().quality.report()["log_loss"]
     assert live == pytest.approx(evaluation.report()["log_loss"], abs=0.005)

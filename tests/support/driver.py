@@ -62,7 +62,8 @@ class Driver:
             store.apply(record)
         return store
 
-    def run(self, kind, events, partition=0, headers=None, time=0, now=1):
+    def run(self, kind, events, partition=0, headers=None, time=0, now=None):
+        now = max(1, time) if now is None else now
         place = Partition(kind.role, partition)
         records = [
             Record(*place, offset, time, None, _encoded(event), headers)
@@ -70,6 +71,12 @@ class Driver:
         ]
         self._ends[place] += len(records)
         return self._process(self.step(kind), records, {place: self._ends[place]}, now)
+
+    def idle(self, now=1):
+        """Lets the trainer do what it does before `--until-idle` ends it."""
+        self._trainer._purging.is_urgent = True
+        while self._trainer.has_work():
+            self._process(self._trainer, [], {}, now)
 
     def drain(self, step, events):
         """The outcomes of a first backlog, in the batches that the commit loop would make."""

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.errors import StreamNBError
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import to_json
 from stream_nb.formats.stored import export
-from stream_nb.model.batch import Values
+from stream_nb.model.batch import Batch, Values
 from stream_nb.model.cautions import looking_like_ids
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -23,7 +23,6 @@ from stream_nb.offline.files.rows import Row
 from stream_nb.offline.trial.evaluation import (
     Evaluation,
     EvaluationReport,
-    Example,
     Predicted,
     looks_sorted,
 )
@@ -42,6 +41,9 @@ from .searching import run_search
 log = logging.getLogger(__name__)
 
 _MOST_COMPARED = 100_000  # rows, which are held in memory
+_BATCH_EVENTS, _BATCH_VALUES = 1000, 500_000
+Example = tuple[Values, str, float]
+"""An event's values, label and time."""
 
 
 def run(args: Namespace) -> int:
@@ -96,17 +98,30 @@ def _evaluate(evaluation: Evaluation, rows: Iterable[Row], bad: BadRows) -> None
     schema = evaluation.model.schema
     reader = EventReader(_timed(schema, schema.half_life))
 
-    def read(content: Event) -> tuple[Values, str, float]:
+    def read(content: Event) -> Example:
         event = decode(encode(content))  # as it would come off the topic
         return reader.values(event), reader.label(event), reader.time(event)
 
-    for row, example in bad.skip(rows, read):
-        try:
-            (evaluation.retract if row.retracts else evaluation.update)(
-                Example(row.number, *example)
-            )
-        except BadEvent as error:
-            bad.report(row, error)
+    for chunk in _chunks(bad.skip(rows, read)):
+        found, examples = zip(*chunk)
+        values, labels, times = zip(*examples)
+        columns = Batch.of(values, schema.attributes).columns
+        batch = Batch(len(found), columns, labels, times, [row.retracts for row in found])
+        for place, error in evaluation.run(batch, [row.number for row in found]).items():
+            bad.report(found[place], error)
+
+
+def _chunks(examples: Iterable[tuple[Row, Example]]) -> Iterator[list[tuple[Row, Example]]]:
+    """Runs of examples that are short enough to hold in memory, however long their texts are."""
+    chunk, size = [], 0
+    for example in examples:
+        chunk.append(example)
+        size += sum(len(value) if type(value) is list else 1 for value in example[1][0].values())
+        if len(chunk) >= _BATCH_EVENTS or size >= _BATCH_VALUES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
 def _search(

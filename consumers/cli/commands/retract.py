@@ -9,10 +9,11 @@ from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from stream_nb.common.errors import quoted
 from stream_nb.common.values import canonical, id_text
 from stream_nb.model.attributes.set import Set
 from stream_nb.operations.retract.periods import periods
-from stream_nb.operations.retract.search import Learned, Search
+from stream_nb.operations.retract.search import Found, Search
 from stream_nb.operations.retract.selection import Selection
 from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.model_topic.follower import no_model
@@ -47,23 +48,25 @@ def run(args: Namespace) -> int:
             found = search.find(replace(selection, sets=sets).matches)
             if not search.is_whole:
                 log.warning("Retention has removed learned events. Those cannot be found.")
+            status = _report_unknown(selection, search)
             if not found:
-                log.info("No learned event matches, or all are taken back already.")
-                return 0
+                if search.names:
+                    log.info("No learned event matches: all are taken back already.")
+                return status
             _show(found, search)
             if not writer:
                 _show_periods(found, search, settings)
                 log.info(
                     "Nothing was changed. To take back all these %d events, add --yes.", len(found)
                 )
-                return 0
+                return status
             for event in found:
                 writer.add(search.retraction(event))
                 if writer.is_full:
                     writer.commit()
             writer.commit()
     log.info("Sent %d retractions, which the trainers unlearn. %s", len(found), _WHAT_STAYS)
-    return 0
+    return status
 
 
 def _selection(args: Namespace) -> Selection:
@@ -78,23 +81,35 @@ def _selection(args: Namespace) -> Selection:
     return Selection(ids, args.between and tuple(args.between), where)
 
 
-def _show(found: Sequence[Learned], search: Search) -> None:
-    def cells(event: Learned) -> list[object]:
-        assert event.record
-        sent = datetime.fromtimestamp(max(0, event.record.time) / 1000, UTC)
-        return [event.name or "-", event.label, sent.isoformat(timespec="seconds")]
+def _report_unknown(selection: Selection, search: Search) -> int:
+    """The exit status. Finding what is taken back already is a success, so runs can repeat."""
+    unknown = sorted(map(quoted, set(selection.ids) - search.names))
+    if not search.names:
+        log.error("No learned event matches, and none ever did.")
+    elif unknown:
+        log.error("No learned event matches %d id(s): %s.", len(unknown), ", ".join(unknown[:10]))
+    return 1 if unknown or not search.names else 0
+
+
+def _show(found: Sequence[Found], search: Search) -> None:
+    def cells(found: Found) -> list[object]:
+        sent = datetime.fromtimestamp(max(0, found.record.time) / 1000, UTC)
+        return [found.event.name or "-", found.label, sent.isoformat(timespec="seconds")]
 
     list_lines(map(cells, found))
-    learned, going = search.store.model.counts.classes, Counter(event.label for event in found)
+    learned, waiting = search.store.model.counts.classes, search.waiting
     rows = [
-        [label, f"{learned.get(label, 0):,}", f"-{count:,}"] for label, count in going.most_common()
+        [label, f"{learned.get(label, 0) + waiting[label]:,}", f"-{count:,}"]
+        for label, count in Counter(event.label for event in found).most_common()
     ]
     sys.stdout.flush()
     console().print("", table(["class", "events in the model", "change"], rows))
+    if any(waiting.values()):
+        console().print("The trainers are behind. These figures are for when they have caught up.")
 
 
-def _show_periods(found: Sequence[Learned], search: Search, settings: Settings) -> None:
-    records = [event.record for event in found if event.record]
+def _show_periods(found: Sequence[Found], search: Search, settings: Settings) -> None:
+    records = [event.record for event in found]
     rows = [
         [f"{datetime.fromtimestamp(start / 1000, UTC):%Y-%m-%d %H:%M}", f"{n:,}", percent(agreed)]
         for start, n, agreed in periods(records, search.store.model, settings)

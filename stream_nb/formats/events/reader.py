@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.records import Record
-from stream_nb.common.times import now_in_ms, plausible, read_time
+from stream_nb.common.times import now_in_ms, read_time
 from stream_nb.common.values import canonical, is_missing, is_number, require_scalar
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import Event, field
@@ -97,19 +97,19 @@ class EventReader:
 
     def read_time(self, raw: Any, record: Record | None = None) -> float:
         """Without a time field it goes by the record, and an event in no record is sent now."""
-        if not (half_life := self.schema.half_life):
+        if not self.schema.is_timed:
             return 0.0
         sent = (record.time if record else now_in_ms()) / 1000
         if self.schema.time or raw is not None:
             try:
-                return plausible(read_time(raw), sent, half_life)
+                return self._plausible(read_time(raw), sent)
             except BadEvent as error:
                 raise in_field(self.schema.time or "t", error) from None
         if (header := record.header(TIME_HEADER) if record else None) is None:
             return sent
         if not re.fullmatch(rb"-?[0-9]{1,15}", header):
             raise BadEvent("bad-time", f"the header {TIME_HEADER} is not epoch milliseconds")
-        return plausible(int(header) / 1000, sent, half_life)
+        return self._plausible(int(header) / 1000, sent)
 
     def check(self, event: Event, record: Record | None = None) -> None:
         """Raise the event's first fault, if it has one."""
@@ -129,6 +129,11 @@ class EventReader:
         """The event as it would be read back from a topic, if it passes `check`."""
         self.check(event := decode(encode(event)))
         return event
+
+    def _plausible(self, time: float, sent: float) -> float:
+        if (ahead := time - sent) > self.schema.most_ahead:
+            raise BadEvent("bad-time", f"the event's time is {ahead:,.0f} s after it was sent")
+        return time
 
     def _is_in_use(self, name: str, raw: Any) -> bool:
         """Whether a field is an attribute or the time, or an object that holds one of them."""

@@ -9,7 +9,6 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import is_missing, is_number
 from stream_nb.model.attributes.frequencies import log_shares
 from stream_nb.model.attributes.multinomial import FEW_CELLS, Multinomial
-from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
 from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import Label, WordCounts
 
@@ -19,6 +18,8 @@ MOST_WORDS = 1_000_000
 @dataclass(frozen=True)
 class Bag(Multinomial):
     """As in River's `MultinomialNB`, a word that was never seen is smoothed and not skipped."""
+
+    skips_unseen = False
 
     kind: Literal["bag"] = "bag"
 
@@ -50,12 +51,6 @@ class Bag(Multinomial):
             return super().evidence(table, value, classes, alpha)
         logs = (log_shares(r, table.totals, len(table), classes, alpha) for r in table.rows(value))
         return list(map(sum, zip(*logs)))
-
-    def evidence_column(
-        self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
-    ) -> tuple[Floats, Flags]:
-        evidence = WordEvidence.log_frequency(table, classes, alpha)
-        return sum_by_event(table, values, classes, evidence, bool(alpha and len(table)))
 
     def log_lifts(
         self, table: WordCounts, values: Sequence[Any], prior: Prior

@@ -18,7 +18,7 @@ from stream_nb.model.attributes.frequencies import (
 )
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
 from stream_nb.model.calibration.lift import Prior
-from stream_nb.model.past import Past, RunningEvidence
+from stream_nb.model.running import Past, RunningEvidence
 from stream_nb.model.tables import Label, ValueCounts, as_matrix
 
 

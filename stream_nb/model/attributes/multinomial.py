@@ -7,21 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, factorize
 from stream_nb.model.attributes.base import Attribute, Learned
-from stream_nb.model.attributes.frequencies import describe_frequencies, log_frequencies
+from stream_nb.model.attributes.frequencies import (
+    describe_frequencies,
+    log_frequencies,
+    log_shares_matrix,
+)
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
 from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
-from stream_nb.model.tables import Label, WordCounts
+from stream_nb.model.running import Past, RunningEvidence
+from stream_nb.model.tables import Label, WordCounts, as_matrix
 
 _ENOUGH_FOR_A_LENGTH = 30  # events
 _RARE = 3  # a new word often comes a few times in one text
 FEW_CELLS = 5000
-"""Up to this many words times classes, plain Python is quicker than arrays."""
+"""With up to this many words times classes, plain Python is quicker than arrays."""
 
 
-class Multinomial(Attribute):
+class Multinomial(Attribute, RunningEvidence):
     table = WordCounts
+    skips_unseen = True
 
     def evidence(
         self, table: WordCounts, value: list[str], classes: Sequence[Label], alpha: float
@@ -35,7 +41,31 @@ class Multinomial(Attribute):
         self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
         evidence = WordEvidence.log_frequency(table, classes, alpha)
-        return sum_by_event(table, values, classes, evidence)
+        unseen_too = not self.skips_unseen and bool(alpha and len(table))
+        return sum_by_event(table, values, classes, evidence, unseen_too)
+
+    def running_evidence(
+        self, table: WordCounts, values: Sequence[Any], past: Past, alpha: float
+    ) -> Floats:
+        bags = [Counter(value) for value in values]
+        events = np.repeat(np.arange(len(bags)), list(map(len, bags)))
+        repeats = np.fromiter(chain.from_iterable(bag.values() for bag in bags), float)
+        distinct, codes = factorize(list(chain.from_iterable(bags)))
+        stored, known = table.lookup(distinct, past.classes)
+        is_new = (np.diff(np.maximum.accumulate(codes), prepend=-1) > 0) & ~known[codes]
+        new_words = np.bincount(events, is_new, len(bags)).astype(np.intp)
+        sizes = np.maximum(1, len(table) + new_words.cumsum() - new_words)[events, None]
+        lengths = np.array([bag.total() for bag in bags], float)
+        totals = past.sums(as_matrix([table.totals], past.classes), lengths)[events]
+        counts = past.sums(stored[codes], repeats, codes, events)
+        used = ~is_new if self.skips_unseen else totals.any(axis=1)
+        logs = log_shares_matrix(counts, totals, sizes, alpha) * (repeats * used)[:, None]
+        evidence, starts = np.zeros((len(bags), len(past.classes))), np.diff(events, prepend=-1) > 0
+        evidence[events[starts]] = np.add.reduceat(logs, np.flatnonzero(starts))
+        return evidence
+
+    def rows_needed(self, values: Sequence[Any]) -> Sequence[int]:
+        return [len(value or ()) for value in values]
 
     def learned_presence(self, baseline: Baseline, values: Sequence[Any], events: int) -> float:
         """An estimate, since words are counted and events are not.

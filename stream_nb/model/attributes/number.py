@@ -12,7 +12,7 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import LARGEST_NUMBER, is_missing, require_scalar
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_moments
-from stream_nb.model.past import Past, RunningEvidence
+from stream_nb.model.running import Past, RunningEvidence
 from stream_nb.model.tables import Label, Moments, Sums
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})

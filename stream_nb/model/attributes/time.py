@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.times import read_time
 from stream_nb.common.values import is_missing, require_scalar
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.frequencies import log_shares_matrix
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.model.calibration.lift import Prior
+from stream_nb.model.running import Past, RunningEvidence
 from stream_nb.model.tables import Label, ValueCounts
 
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -24,7 +25,7 @@ _EPOCH = _INDICES["thu 00:00"]
 
 
 @dataclass(frozen=True)
-class Time(Attribute):
+class Time(Attribute, RunningEvidence):
     """Counts the hours of the week. Those of the day, and the weekdays, are their sums.
 
     It has no `shift`: recent events always have other hours than the learned ones.
@@ -51,6 +52,17 @@ class Time(Attribute):
         hours, days = _log_shares(table, classes, alpha)
         return _pick((days[:, None] + hours).reshape(len(_WEEK), -1), table, values)
 
+    def running_evidence(
+        self, table: ValueCounts, values: Sequence[Any], past: Past, alpha: float
+    ) -> Floats:
+        hours, week = _hours_of_the_week(values), table.matrix(_WEEK, past.classes)
+        present, evidence = hours >= 0, np.zeros((len(values), len(past.classes)))
+        totals = past.sums(week.sum(axis=0), present)
+        for part, codes in zip(_hours_and_days(week), (hours % 24, hours // 24)):
+            counts = past.sums(part[codes], present, codes)
+            evidence += log_shares_matrix(counts, totals, len(part), alpha) * present[:, None]
+        return evidence
+
     def log_lifts(
         self, table: ValueCounts, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
@@ -72,6 +84,11 @@ class Time(Attribute):
         return {"counts": by_name(counted.tolist()), "probabilities": by_name(shares.tolist())}
 
 
+def _hours_of_the_week(values: Sequence[Any]) -> Indices:
+    """A missing value gives -1."""
+    return np.fromiter(map(_INDICES.get, values, repeat(-1)), np.intp, len(values))
+
+
 def _hours_and_days(week: Floats) -> tuple[Floats, Floats]:
     grid = week.reshape(len(_DAYS), len(_HOURS), -1)
     return grid.sum(axis=0), grid.sum(axis=1)
@@ -85,7 +102,7 @@ def _log_shares(table: ValueCounts, classes: Sequence[Label], alpha: float) -> l
 
 def _pick(by_hour: Floats, table: ValueCounts, values: Sequence[Any]) -> tuple[Floats, Flags]:
     """Each value's entry among those of the week's hours, and zeros if it is to be skipped."""
-    hours = np.fromiter(map(_INDICES.get, values, repeat(-1)), np.intp, len(values))
+    hours = _hours_of_the_week(values)
     used = (hours >= 0) & (len(table) > 0)
     picked = by_hour[hours]
     picked[~used] = 0.0

@@ -12,12 +12,12 @@ from stream_nb.model.calibration.terms import Evidence, Term
 from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.tables import Label
 
-SLICE_SHARE, _LONGEST_SLICE = 1 / 16, 256
+_SLICE_SHARE, _LONGEST_SLICE = 1 / 16, 256
 
 
 def slice_size(events: float) -> int:
     """How many events may be scored at once before a model of `events` has to learn them."""
-    return max(1, min(_LONGEST_SLICE, int(events * SLICE_SHARE)))
+    return max(1, min(_LONGEST_SLICE, int(events * _SLICE_SHARE)))
 
 
 class Calibration:

@@ -8,8 +8,12 @@ scale. An event counts in its era and the next; after that it would weigh under 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import Self
 
+import numpy as np
+
+from stream_nb.common.arrays import Floats
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.counts import Counts, never_learned
 from stream_nb.model.tables import Label, add_to
@@ -22,6 +26,15 @@ _LATEST_TIMES = 1024  # how many a run of retractions can turn "now" back throug
 
 def new_counts(half_life: float | None) -> Counts:
     return FadingCounts(half_life) if half_life else Counts()
+
+
+def most_ahead(half_life: float | None) -> float:
+    """How far ahead of a clock an event's time may be, in seconds.
+
+    An event from the future would make the model forget all others. The margin is for clocks that
+    differ a little.
+    """
+    return min(3600, 4 * half_life) if half_life else inf
 
 
 class FadingCounts(Counts):
@@ -39,6 +52,9 @@ class FadingCounts(Counts):
     def now(self) -> float | None:
         """The latest time of any event."""
         return max(self.times, default=None)
+
+    def ages(self, batch: Batch) -> Floats:
+        return np.subtract(batch.times, self.now or 0.0, dtype=float) / self.half_life
 
     def empty(self) -> Self:
         return type(self)(self.half_life)

@@ -1,17 +1,20 @@
 """Test-then-train: each event is graded by the model of the events before it, then learned."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, TypedDict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
+from typing import Any, TypedDict, cast
 
-from stream_nb.model.batch import Batch, Values
-from stream_nb.model.calibration.calibration import slice_size
+import numpy as np
+
+from stream_nb.learning.loop import Prequential, Tested
+from stream_nb.model.batch import Batch
+from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scoring
+from stream_nb.model.scoring import Scores, Scoring
 from stream_nb.offline.trial.examples import changes_rarely
-from stream_nb.quality.grader import Answer, Answers, grade
+from stream_nb.quality.grader import Answers, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
 from stream_nb.quality.ranking import AtThreshold, HitRates, Ranking
 from stream_nb.quality.trend import Means, Tally, ratio
@@ -65,15 +68,8 @@ class Predicted(TypedDict):
     probabilities: dict[Any, float]
 
 
-class Example(NamedTuple):
-    row: int
-    values: Values
-    label: str
-    time: float = 0.0
-
-
 class Evaluation:
-    """A plain model takes one event at a time. A calibrated one takes slices, as a trainer does."""
+    """Learns batches test-then-train, and gathers the figures that `evaluate` reports."""
 
     def __init__(
         self,
@@ -83,37 +79,21 @@ class Evaluation:
     ) -> None:
         self.model = Model(schema)
         self._scoring, self._on_prediction = scoring, on_prediction
-        self._slice: list[Example] = []
-        self._slice_size = 1
+        self._loop = Prequential(self.model, scoring, self._grade, exact=not scoring.calibrate)
+        self._row_numbers: Sequence[int] = ()
         self._quality, self._ranking, self._answered = Quality(), Ranking(), Tally()
-        self._ungraded: list[tuple[Answer, Answer]] = []
-        self._labels: Counter[str] = Counter()
-        self._last_label: str | None = None
-        self._repeats = 0
+        self._labels: Counter[Any] = Counter()
+        self._commonest: Any = None
+        self._last_label: Any = None
+        self._events = self._repeats = 0
 
-    def update(self, example: Example) -> None:
-        """Raises `BadEvent` if the model has no room for the example's class."""
-        model, learner = self.model, self.model.learner
-        if example.label not in model.counts.classes:
-            self._test_and_learn_slice()
-            learner.admit_class(example.label)
-        if not self._scoring.calibrate:
-            self._note(example, model.probabilities(example.values, self._scoring))
-            learner.learn_one(example.values, example.label, example.time)
-            return
-        self._slice.append(example)
-        if len(self._slice) >= self._slice_size:
-            self._test_and_learn_slice()
-
-    def retract(self, example: Example) -> None:
-        """As in a trainer, the grades stay. Raises `BadEvent` if it was not learned."""
-        self._test_and_learn_slice()
-        self.model.learner.unlearn_one(example.values, example.label, example.time)
+    def run(self, batch: Batch, row_numbers: Sequence[int]) -> Refusals:
+        """As in a trainer, a retraction leaves the grades as they are."""
+        self._row_numbers = row_numbers
+        return self._loop.run(batch)
 
     def report(self) -> EvaluationReport:
-        self._test_and_learn_slice()
         self.model.calibration.flush()
-        self._grade()
         figures, confusion = self._quality.report(), self._quality.confusion
         classes: dict[str, ClassReport] = {}
         for label, events in sorted(self._labels.items()):
@@ -159,52 +139,43 @@ class Evaluation:
             "thresholds": self._ranking.thresholds(positive),
         }
 
-    def _test_and_learn_slice(self) -> None:
-        if not self._slice:
-            return
-        model, examples, self._slice = self.model, self._slice, []
-        _, values, labels, times = zip(*examples)
-        batch = replace(Batch.of(values, model.attributes), labels=labels, times=times)
-        scores = model.test(batch, self._scoring)
-        for example, row in zip(examples, scores.probabilities.tolist()):
-            self._note(example, dict(zip(scores.classes, row)))
-        model.learner.learn(batch)
-        self._slice_size = slice_size(model.remembered_events())
-
-    def _note(self, example: Example, probabilities: dict[Any, float]) -> None:
-        label, prediction = example.label, None
-        if probabilities:
-            classes, shares = list(probabilities), list(probabilities.values())
-            winner = classes[self._scoring.decide(classes, shares)]
-            self._ungraded.append((Answer.of(label, winner, probabilities), self._majority(label)))
+    def _grade(self, tested: Tested) -> None:
+        _, labels, scores = tested
+        majority = list(map(self._count_label, labels))
+        predictions: list[Any] = [None] * len(labels)
+        if scores.classes:
+            answers, _ = answers_of(scores, labels, self._scoring)
+            self._quality.merge(grade(answers, Answers.of(majority)))
             if len(self._labels) <= 2:
-                self._ranking.update(label, probabilities)
-            self._repeats += label == self._last_label
-            if not self._scoring.abstains(max(shares)):
-                prediction = winner
-                self._answered.graded += 1
-                self._answered.correct += winner == label
+                self._ranking.update(labels, scores.classes, scores.probabilities)
+            answered = ~self._scoring.abstains(scores.probabilities.max(axis=1))
+            self._answered.graded += int(answered.sum())
+            self._answered.correct += int(answers.right[answered].sum())
+            predictions = [p if sure else None for p, sure in zip(answers.predictions, answered)]
         if self._on_prediction:
-            self._on_prediction(
-                Predicted(
-                    row=example.row, label=label, prediction=prediction, probabilities=probabilities
-                )
-            )
-        self._labels[label] += 1
-        self._last_label = label
-        if len(self._ungraded) >= 1000:
-            self._grade()
+            for row, label, prediction, shares in zip(
+                *tested[:2], predictions, self._listed(scores)
+            ):
+                found = {"label": label, "prediction": prediction, "probabilities": shares}
+                self._on_prediction(cast(Predicted, {"row": self._row_numbers[row], **found}))
 
-    def _majority(self, label: str) -> Answer:
-        seen, total = self._labels, self._labels.total()
-        commonest = min(seen, key=lambda name: (-seen[name], name))
-        return Answer(label, commonest, seen[label] / total, seen[commonest] / total)
+    def _count_label(self, label: Any) -> tuple[Any, Any, float, float]:
+        """Counts the next label, and returns how the commonest class so far does on it."""
+        seen, commonest, events = self._labels, self._commonest, max(1, self._events)
+        answer = label, commonest, seen[label] / events, seen[commonest] / events
+        seen[label] += 1
+        if commonest is None or (-seen[label], label) < (-seen[commonest], commonest):
+            self._commonest = label
+        self._repeats += label == self._last_label
+        self._last_label, self._events = label, self._events + 1
+        return answer
 
-    def _grade(self) -> None:
-        if self._ungraded:
-            ours, baseline = map(Answers.of, zip(*self._ungraded))
-            self._quality.merge(grade(ours, baseline))
-            self._ungraded = []
+    def _listed(self, scores: Scores) -> Iterator[dict[Any, float]]:
+        """Each event's probabilities, of the classes that the model knew at its turn."""
+        declared = np.array([label in self.model.declared for label in scores.classes], bool)
+        known = np.broadcast_to((scores.shares > 0) | declared, scores.probabilities.shape)
+        for row, flags in zip(scores.probabilities.tolist(), known.tolist()):
+            yield dict(compress(zip(scores.classes, row), flags))
 
 
 def looks_sorted(report: EvaluationReport) -> bool:

@@ -18,7 +18,7 @@ from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial.examples import Examples
 from stream_nb.offline.trial.numbers import histogram_for
-from stream_nb.offline.trial.trials import Trial, run_trials
+from stream_nb.offline.trial.trials import Trial, run_trial
 
 FEWEST_EXAMPLES = 2
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)
@@ -166,7 +166,7 @@ class Search:
         ]
 
     def _run(self, schema: Schema, scorings: Sequence[Scoring]) -> list[Trial]:
-        self._trials += (trials := run_trials(schema, scorings, self._examples))
+        self._trials += (trials := [run_trial(schema, s, self._examples) for s in scorings])
         return trials
 
     def _consider(self, trials: Sequence[Trial], *margin: float) -> None:

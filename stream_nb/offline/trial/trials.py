@@ -7,6 +7,7 @@ from math import sqrt
 import numpy as np
 
 from stream_nb.common.arrays import Floats
+from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -14,7 +15,6 @@ from stream_nb.offline.trial.examples import Examples
 from stream_nb.quality.grader import Answers, answers_of
 
 _UNGRADED = 1 / 4  # of the examples; what matters is how a model does once it has learned
-_SLICE_SHARE, _SHORTEST_SLICE = 1 / 6, 4  # coarser than `evaluate`, for speed, and alike for all
 _NEAR_TIE = 0.003  # of the log loss
 
 
@@ -60,26 +60,14 @@ class Trial:
         return {key: stored[key] for key in searched if key in stored}
 
 
-def run_trials(schema: Schema, scorings: Sequence[Scoring], examples: Examples) -> list[Trial]:
-    """The scorings share one set of counts, so each further one costs little.
+def run_trial(schema: Schema, scoring: Scoring, examples: Examples) -> Trial:
+    """There must be at least two examples."""
+    graded_from, answers = max(1, int(_UNGRADED * len(examples))), []
+    batch, model = examples.batch(schema), Model(schema)
 
-    There must be at least two examples.
-    """
-    batch, counts = examples.batch(schema), schema.new_counts()
-    models = [Model(schema, counts) for _ in scorings]
-    answers: list[list[tuple[Answers, Answers]]] = [[] for _ in scorings]
-    done, graded_from = 0, max(1, int(_UNGRADED * batch.size))
-    while done < batch.size:
-        stop = done + max(_SHORTEST_SLICE, int(models[0].remembered_events() * _SLICE_SHARE))
-        part = batch[done : min(stop, graded_from) if done < graded_from else stop]
-        for model, scoring, found in zip(models, scorings, answers):
-            if done >= graded_from:
-                found.append(answers_of(model.test(part, scoring), part.labels, scoring))
-            elif scoring.calibrate:
-                model.test(part, scoring)
-        models[0].learner.learn(part)
-        done += part.size
-    return [
-        Trial(schema, scoring, *map(Result.of, zip(*found)))
-        for scoring, found in zip(scorings, answers)
-    ]
+    def add_answers(tested: Tested) -> None:
+        answers.append(answers_of(tested.scores, tested.labels, scoring))
+
+    Prequential(model, scoring).run(batch[:graded_from], 0 if scoring.calibrate else graded_from)
+    Prequential(model, scoring, add_answers).run(batch[graded_from:])
+    return Trial(schema, scoring, *map(Result.of, zip(*answers)))

@@ -1,7 +1,7 @@
 """The retractions for the rows of a file, as `replay --retract` sends them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 from stream_nb.common.errors import BadEvent
@@ -13,18 +13,18 @@ from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.headers import RETRACT_HEADER
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.operations.retract.search import Learned, Search
-from stream_nb.service.identity import content, content_in
+from stream_nb.learning.retractions import content_of
+from stream_nb.operations.retract.search import Found, Search
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 
-Match = tuple[str | None, str]
-"""What an original must share with a row: the id, if the row has one, and what was learned."""
+Match = tuple[str | None, Hashable]
+"""A row's id, if it has one, and its content. The event to take back must have the same."""
 
 
 class Retractions:
-    """A row without an id takes any original that is like it."""
+    """Finds the learned event for each row. A row without an id takes any event like it."""
 
     def __init__(self, cluster: Cluster, settings: Settings) -> None:
         self._cluster, self._settings = cluster, settings
@@ -34,18 +34,19 @@ class Retractions:
         self.check = self._reader.validated
 
     def find(self, events: Sequence[Event]) -> Iterator[Output | None]:
-        """For each checked event its retraction, or None if no original is left."""
-        matches, schema = list(map(self._match, events)), self._reader.schema
+        """Yields each event's retraction, or None if no such event is left to take back."""
+        matches = list(map(self._match, events))
         wanted = set(matches)
 
         def is_wanted(parsed: Parsed, row: int, name: str | None) -> bool:
-            learned = content_in(schema, parsed, row)
+            learned = self._search.log.content(parsed, row)
             return (name, learned) in wanted or (None, learned) in wanted
 
-        originals: defaultdict[Match, dict[float, list[Learned]]] = defaultdict(dict)
+        originals: defaultdict[Match, dict[float, list[Found]]] = defaultdict(dict)
         for original in self._search.find(is_wanted):
-            name = original.name if (original.name, original.content) in wanted else None
-            originals[name, original.content].setdefault(original.time, []).append(original)
+            was = original.event
+            name = was.name if (was.name, was.content) in wanted else None
+            originals[name, was.content].setdefault(was.time, []).append(original)
         for event, match in zip(events, matches):
             if not (by_time := originals[match]):
                 yield None
@@ -69,7 +70,7 @@ class Retractions:
 
     def _match(self, event: Event) -> Match:
         reader = self._reader
-        learned = content(
+        learned = content_of(
             reader.schema, reader.values(event), reader.label(event), reader.time(event)
         )
         return id_text(field(event, self._settings.id_column)), learned

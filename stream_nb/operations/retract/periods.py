@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stream_nb.common.records import Record
 from stream_nb.model.model import Model
 from stream_nb.quality.grader import answers_of
-from stream_nb.service.identity import labelled_parser
+from stream_nb.service.labelled_log import LabelledParser
 from stream_nb.service.settings import Settings
 
 _MINUTE = 60_000
@@ -26,7 +26,7 @@ def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iter
     """`records` are oldest first. Periods without any are left out."""
     span = records[-1].time - records[0].time
     length = next((each for each in _LENGTHS if span < each * _MOST_PERIODS), _LENGTHS[-1])
-    parser = labelled_parser(settings, model.schema)
+    parser = LabelledParser(settings, model.schema)
     for number, group in groupby(records, lambda record: max(0, record.time) // length):
         within = list(group)
         sample = parser.parse(

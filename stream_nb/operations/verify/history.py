@@ -1,8 +1,11 @@
 """The model as it was at any version, recomputed from the labelled log."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 
+from stream_nb.common.errors import quoted
 from stream_nb.common.records import Partition, Record
+from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
@@ -31,7 +34,7 @@ class _Replay:
 
 
 class History:
-    """Versions only grow along the model topic, so asking for them in order costs one pass."""
+    """Recomputes the model at any version. Asking for versions in order reads the log once."""
 
     def __init__(
         self,
@@ -46,13 +49,16 @@ class History:
         assert store.origin
         self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
-        self._origin, self._log = store.origin, LabelledLog(cluster, settings, store.schema)
+        self._origin, self._log = store.origin, LabelledLog(cluster, settings, store)
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
         self._keep_alive = keep_alive
         self.available = self._log_exists(is_copy) and self._log_is_whole()
         self._replays: list[_Replay] = []
         self._sum = Model(self.schema)
+        self._log.on_guarded = self._check_guard
+        self._retracted: set[bytes] = set()
+        self._lost: dict[tuple[int, int], str | None] = {}
 
     def at(self, version: Sequence[int]) -> Model | None:
         """None if the stored model never had that version."""
@@ -63,8 +69,8 @@ class History:
             return None
         if not self._replays or any(at < r.offset for at, r in zip(offsets, self._replays)):
             self._rewind()
-        for partition, (replay, offset) in enumerate(zip(self._replays, offsets)):
-            for parsed in self._log.read(partition, replay.take_until(offset)):
+        for replay, offset in zip(self._replays, offsets):
+            for parsed in self._log.read(replay.take_until(offset)):
                 change, _ = replay.learner.learn(parsed.batch)
                 self._sum.counts.merge(change)
                 self._keep_alive()
@@ -79,8 +85,28 @@ class History:
             for difference in _differences(shard.counts, self._replays[partition].learner.counts):
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
 
+        for (number, offset), name in self._lost.items():
+            detail = f"{self._partitions[number]} offset {offset} takes back {quoted(name)}"
+            self._findings.fault("lost retraction", f"{detail}, but was taken for a repeat")
+
+    def _check_guard(self, before: Parsed, after: Parsed) -> None:
+        """A retraction may be dropped only if an equal one was applied. This shares no hash with
+        the guard, so a fault of the guard cannot hide in the model and the replay alike."""
+        if not any(before.batch.retractions):
+            return
+        applied = {id(r) for r, undoes in zip(after.records, after.batch.retractions) if undoes}
+        for row, (name, record) in enumerate(zip(self._log.names(before), before.records)):
+            if before.batch.retracts(row):
+                event = repr((record.partition, name, self._log.content(before, row)))
+                digest = hashlib.sha256(event.encode()).digest()
+                if id(record) in applied:
+                    self._retracted.add(digest)
+                elif digest not in self._retracted:
+                    self._lost[record.partition, record.offset] = name
+
     def _rewind(self) -> None:
         self._log.rewind()
+        self._retracted.clear()
         self._sum = Model(self.schema)
         self._replays = [
             _Replay(scan(self._cluster, {p: start}, {p: end}), start, Learner(self.schema))

@@ -1,4 +1,4 @@
-"""The model as it was at an earlier version. There are two ways back."""
+"""Getting the model back as it was at an earlier version."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ def earlier_models(
     version: Sequence[int],
     progress: Progress,
 ) -> Iterator[Model]:
-    """Candidates, of which the caller must check each. It subtracts from `store.model` itself.
+    """Yields candidates, which the caller must check. The first is `store.model`, changed in place.
 
     Subtracting is quick, and needs only the newer part of the labelled topic. But it cannot know
     what a trainer refused or forgot. Replaying the topic from its start can.
@@ -32,7 +32,7 @@ def earlier_models(
     starts, latest, counts = store.origin.start, store.version(), store.model.counts
     offsets = [*version, *starts[len(version) :]]
     offsets += [0] * (len(latest) - len(offsets))
-    is_whole = not (store.schema.half_life or counts.over_limit() or counts.classes_full)
+    is_whole = not (store.schema.is_timed or counts.over_limit() or counts.classes_full)
     if offsets == latest or (is_whole and _subtract(cluster, settings, store, offsets, progress)):
         yield store.model
 
@@ -56,11 +56,9 @@ def _subtract(
     firsts = cluster.offsets(spans, "first")
     if len(partitions) < len(latest) or any(firsts[p] > at for p, (at, _) in spans.items()):
         return False
-    log, done = LabelledLog(cluster, settings, store.schema), 0
+    log, done = LabelledLog(cluster, settings, store), 0
     for partition, (start, end) in spans.items():
-        for parsed in log.read(
-            partition.number, scan(cluster, {partition: start}, {partition: end})
-        ):
+        for parsed in log.read(scan(cluster, {partition: start}, {partition: end})):
             batch = parsed.batch
             taken_back = batch.select([row for row, was in enumerate(batch.retractions) if was])
             for part, factor in ((taken_back, 1), (batch.without_retractions(), -1)):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from stream_nb.common.records import Output, oversized
 from stream_nb.model.calibration.calibration import Calibration
 from stream_nb.model.calibration.fitting import MEMORY, Fit
-from stream_nb.service.model_topic.records import Shard
+from stream_nb.service.model_topic.records import Delta
 from stream_nb.service.model_topic.store import ModelStore
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Calibrator:
         self._warned = False
 
     @contextmanager
-    def fitting(self, partition: int, delta: Shard) -> Iterator[None]:
+    def fitting(self, partition: int, delta: Delta) -> Iterator[None]:
         """What the model tests within this block is fitted for the partition."""
         shards, model = self._store.shards, self._store.model
         latest = max(self._fitted, self._store.weights.latest, key=lambda weights: weights.events)

@@ -1,7 +1,9 @@
 """Writing one input partition's counts: a delta for each commit, and now and then a snapshot."""
 
 from stream_nb.common.records import Output
-from stream_nb.service.model_topic.records import HEADER, ChunkHeader, Shard
+from stream_nb.formats.stored.versions import FIRST_FORMAT
+from stream_nb.service.model_topic.records import HEADER, ChunkHeader, Delta
+from stream_nb.service.model_topic.store import ModelStore
 
 _CHUNK_BYTES = 256 * 1024
 _LEAST_BETWEEN_SNAPSHOTS = 16 * 1024
@@ -14,46 +16,71 @@ class ChangelogWriter:
     and new deltas replace those that the snapshot includes.
     """
 
-    def __init__(self, topic: str, model_id: str, partition: int, max_bytes: int) -> None:
-        self._topic, self._model_id, self._partition = topic, model_id, partition
+    def __init__(self, topic: str, store: ModelStore, partition: int, max_bytes: int) -> None:
+        self._topic, self._store, self._partition = topic, store, partition
         self._chunk_bytes = min(_CHUNK_BYTES, max_bytes // 2)
-        self._delta_chunks = 0
-        # A new owner does not know which keys are live, so it begins with a snapshot.
-        self._bytes_until_snapshot = 0
+        self._delta_chunks = self._bytes_until_snapshot = 0  # A new owner begins with a snapshot.
+        self._keys = dict(store.keys[partition])
+        self.needs_purge = bool(self._superseded()) if partition in store.shards else False
+        """Whether records may hold retracted values. A new owner cannot tell, and assumes so."""
 
-    def write(self, start: int | None, delta: Shard, shard: Shard) -> list[Output]:
+    def write(self, start: int | None, delta: Delta) -> list[Output]:
         """`start` is the shard's offset before the delta, or None if it was never stored."""
         outputs = []
-        if start is not None:  # even before a snapshot, so that up-to-date readers can skip that
+        if start is not None:  # A delta precedes even a snapshot, so that readers can skip that.
             data = delta.encode()
             outputs += self._chunks("delta", self._delta_chunks, start, delta, data)
             self._delta_chunks += len(outputs)
             self._bytes_until_snapshot -= len(data)
-        if self._bytes_until_snapshot <= 0:
-            data = shard.encode()
-            outputs += self._chunks("snapshot", 0, None, shard, data)
-            self._delta_chunks = 0
-            self._bytes_until_snapshot = max(len(data), _LEAST_BETWEEN_SNAPSHOTS)
-        return outputs
+        return outputs + self._snapshot() if self._bytes_until_snapshot <= 0 else outputs
+
+    def purge(self) -> list[Output]:
+        """Leaves the latest snapshot as the only data, by writing blanks under all other keys.
+
+        Tombstones would do, but earlier releases take those for damage.
+        """
+        offset, latest = self._offset(), self._keys.get(self._key("snapshot", 0))
+        outputs = [] if latest and latest.end == offset else self._snapshot()
+        blank = self._header(FIRST_FORMAT, offset, offset, chunk=0, chunks=1)
+        self.needs_purge = False
+        return outputs + [self._record(key, blank, b"{}") for key in self._superseded()]
+
+    def _superseded(self) -> list[bytes]:
+        """The keys that hold data, other than those of an up-to-date snapshot."""
+        current = None, self._offset()
+        return [k for k, h in self._keys.items() if not h.is_blank and (h.start, h.end) != current]
+
+    def _snapshot(self) -> list[Output]:
+        snapshot = self._store.shards[self._partition].snapshot()
+        data, self._delta_chunks = snapshot.encode(), 0
+        self._bytes_until_snapshot = max(len(data), _LEAST_BETWEEN_SNAPSHOTS)
+        return self._chunks("snapshot", 0, None, snapshot, data)
 
     def _chunks(
-        self, kind: str, first_key: int, start: int | None, entry: Shard, data: bytes
+        self, kind: str, first_key: int, start: int | None, entry: Delta, data: bytes
     ) -> list[Output]:
         cuts = range(0, len(data), self._chunk_bytes)
-        outputs = []
-        for chunk, cut in enumerate(cuts):
-            header = ChunkHeader(
-                format=entry.format,
-                model=self._model_id,
-                partition=self._partition,
-                start=start,
-                end=entry.offset,
-                chunk=chunk,
-                chunks=len(cuts),
+        return [
+            self._record(
+                self._key(kind, first_key + chunk),
+                self._header(entry.format, start, entry.offset, chunk=chunk, chunks=len(cuts)),
+                data[cut : cut + self._chunk_bytes],
             )
-            key = f"{self._partition}/{kind}/{first_key + chunk}".encode()
-            headers = [(HEADER, header.model_dump_json().encode())]
-            outputs.append(
-                Output(self._topic, key, data[cut : cut + self._chunk_bytes], headers, 0)
-            )
-        return outputs
+            for chunk, cut in enumerate(cuts)
+        ]
+
+    def _record(self, key: bytes, header: ChunkHeader, value: bytes) -> Output:
+        self._keys[key] = header
+        return Output(self._topic, key, value, [(HEADER, header.model_dump_json().encode())], 0)
+
+    def _header(self, format: int, start: int | None, end: int, **place: int) -> ChunkHeader:
+        model, partition = self._store.schema.model_id, self._partition
+        return ChunkHeader(
+            format=format, model=model, partition=partition, start=start, end=end, **place
+        )
+
+    def _key(self, kind: str, number: int) -> bytes:
+        return f"{self._partition}/{kind}/{number}".encode()
+
+    def _offset(self) -> int:
+        return self._store.offset(self._partition)

@@ -1,5 +1,6 @@
 """The records of the model topic. docs/architecture.md describes the format."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,8 @@ from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT, parse
 from stream_nb.formats.stored.weights import StoredFit
-from stream_nb.learning.retractions import Marks, TakenBack
+from stream_nb.learning.future import FutureEvents, Span
+from stream_nb.learning.retractions import Guard, Mark
 from stream_nb.model.calibration.fitting import Fit
 from stream_nb.model.counts import Counts
 from stream_nb.model.schema import Schema
@@ -43,10 +45,17 @@ class ChunkHeader(Strict):
     chunk: int
     chunks: int
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether the record covers no input. It is there only to replace an older record."""
+        return self.start == self.end
+
 
 class _StoredQuality(Quality):
-    taken_back: Marks = {}
-    """It is here because a reader of format 1 passes over unknown fields only in the quality."""
+    """Two more fields lie here, as only here does a reader of format 1 pass over unknown ones."""
+
+    taken_back: dict[int, bool | None] = {}
+    future: list[Span] = []
 
 
 class _StoredShard(Strict):
@@ -57,44 +66,65 @@ class _StoredShard(Strict):
 
 
 @dataclass
-class Shard:
-    """The counts and quality of one input partition up to `offset`, or a change to them."""
+class Delta:
+    """What one batch changed in an input partition. A snapshot is the change from nothing."""
 
     offset: int
+    """The next offset to learn."""
     counts: Counts
     quality: Quality = field(default_factory=Quality)
     time: int = 0
     """When it last learned, in epoch milliseconds."""
     fit: Fit | None = None
-    """Its part of a calibrated model's weights. In a delta it is whole, and mostly left out."""
-    taken_back: TakenBack = field(default_factory=TakenBack)
-    marks: Marks = field(default_factory=dict)
-    """In a delta: the changes to `taken_back`."""
+    """The partition's part of a calibrated model's weights. It is whole, and mostly left out."""
+    marks: Mapping[int, Mark] = field(default_factory=dict)
+    future: Sequence[Span] = ()
 
     @property
     def format(self) -> int:
         return LATEST_FORMAT if self.fit else FIRST_FORMAT
 
     def encode(self) -> bytes:
-        counts, fit = StoredCounts.of(self.counts), StoredFit.of(self.fit) if self.fit else None
-        marks = self.marks or dict(self.taken_back.marks)
-        quality = _StoredQuality.model_construct(**vars(self.quality), taken_back=marks)
-        stored = _StoredShard(counts=counts, quality=quality, time=self.time, fit=fit)
-        unused: Any = ({} if fit else {"fit": True}) | (
-            {} if marks else {"quality": {"taken_back"}}
+        marks = {fingerprint: mark.value for fingerprint, mark in self.marks.items()}
+        more: Any = {"taken_back": marks, "future": self.future}
+        stored = _StoredShard(
+            counts=StoredCounts.of(self.counts),
+            quality=_StoredQuality.model_construct(**vars(self.quality), **more),
+            time=self.time,
+            fit=StoredFit.of(self.fit) if self.fit else None,
         )
-        return stored.model_dump_json(exclude=unused).encode()
+        unused: Any = {"quality": {name for name in more if not more[name]}}
+        return stored.model_dump_json(exclude=unused | ({} if self.fit else {"fit": True})).encode()
 
     @classmethod
-    def decode(cls, offset: int, data: bytes, schema: Schema) -> "Shard":
+    def decode(cls, offset: int, data: bytes, schema: Schema) -> "Delta":
         stored = parse(_StoredShard, data)
-        fit = stored.fit.fit() if stored.fit else None
-        marks = (fields := vars(stored.quality).copy()).pop("taken_back")
-        quality, counts = Quality.model_construct(**fields), stored.counts.counts(schema)
-        return cls(offset, counts, quality, stored.time, fit, marks=marks)
+        fit, fields = stored.fit.fit() if stored.fit else None, vars(stored.quality).copy()
+        marks = {fingerprint: Mark(mark) for fingerprint, mark in fields.pop("taken_back").items()}
+        future, counts = fields.pop("future"), stored.counts.counts(schema)
+        return cls(
+            offset, counts, Quality.model_construct(**fields), stored.time, fit, marks, future
+        )
 
-    def advance(self, delta: "Shard") -> None:
-        """Apply a delta, except its counts and marks, which a trainer adds as it learns."""
+
+@dataclass
+class Shard:
+    """All that is kept of one input partition, up to `offset`. `Delta` describes the fields."""
+
+    offset: int
+    counts: Counts
+    quality: Quality = field(default_factory=Quality)
+    time: int = 0
+    fit: Fit | None = None
+    guard: Guard = field(default_factory=Guard)
+    future: FutureEvents = field(default_factory=FutureEvents)
+
+    def snapshot(self) -> Delta:
+        kept = self.offset, self.counts, self.quality, self.time, self.fit
+        return Delta(*kept, self.guard.marks, self.future.spans)
+
+    def advance(self, delta: Delta) -> None:
+        """Applies the part of a delta that a trainer has not applied already as it learned."""
         self.offset, self.time = delta.offset, max(self.time, delta.time)
         self.quality.merge(delta.quality)
         self.fit = delta.fit or self.fit

@@ -1,5 +1,7 @@
 """The model, put together from the model topic's records."""
 
+from collections import defaultdict
+
 from pydantic import ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
@@ -14,6 +16,7 @@ from stream_nb.service.model_topic.records import (
     HEADER,
     ORIGIN_PREFIX,
     ChunkHeader,
+    Delta,
     Origin,
     Shard,
 )
@@ -37,7 +40,9 @@ class ModelStore:
         self.shards: dict[int, Shard] = {}
         self.weights = PublishedWeights()
         self.incomplete: set[int] = set()
-        """Partitions in the middle of an entry, or waiting for a snapshot after a gap."""
+        """The partitions that are in the middle of an entry, or wait for a snapshot after a gap."""
+        self.keys: defaultdict[int, dict[bytes, ChunkHeader]] = defaultdict(dict)
+        """For each input partition, the header of the latest record under each of its keys."""
         self._adopt = adopt_stored_schema
         self._chunks: dict[int, tuple[ChunkHeader, list[bytes]]] = {}
         self._sum: Model | None = None
@@ -88,7 +93,9 @@ class ModelStore:
                 if self._sum:
                     self._sum.calibration.weights = self.weights.latest
             elif (header := record.header(HEADER)) and record.value:
-                self._apply_chunk(parse_versioned(ChunkHeader, header, where), record.value)
+                chunk = parse_versioned(ChunkHeader, header, where)
+                self.keys[chunk.partition][record.key or b""] = chunk
+                self._apply_chunk(chunk, record.value)
             else:
                 raise Damaged("a record that stream-nb did not write")
         except Damaged as damage:
@@ -126,7 +133,7 @@ class ModelStore:
         partition = header.partition
         shard = self.shards.get(partition)
         if shard and header.end <= shard.offset:
-            return  # our own commit, or a snapshot of what we have
+            return  # It is our own commit, a blank, or a snapshot of what we have.
 
         self.incomplete.add(partition)
         first, chunks = self._chunks.pop(partition, (header, []))
@@ -139,19 +146,20 @@ class ModelStore:
         )
         follows_on = header.start is None or (shard and header.start == shard.offset)
         if not (continues and follows_on):
-            return  # compaction made a gap, so a later snapshot exists
+            return  # Compaction made a gap, so a later snapshot exists.
         chunks.append(chunk)
         if len(chunks) < header.chunks:
             self._chunks[partition] = (first, chunks)
             return
 
-        entry = Shard.decode(header.end, b"".join(chunks), self.schema)
+        delta = Delta.decode(header.end, b"".join(chunks), self.schema)
         if shard and header.start is not None:
-            self.model.counts.merge(entry.counts)
-            shard.counts.merge(entry.counts)
-            shard.taken_back.apply(entry.marks)
-            shard.advance(entry)
+            self.model.counts.merge(delta.counts)
+            shard.counts.merge(delta.counts)
+            shard.advance(delta)
         else:
-            entry.taken_back.apply(entry.marks)
-            entry.marks, self.shards[partition], self._sum = {}, entry, None
+            shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.fit)
+            self.shards[partition], self._sum = shard, None
+        shard.guard.apply(delta.marks)
+        shard.future.apply(delta.future)
         self.incomplete.remove(partition)

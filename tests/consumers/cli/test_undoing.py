@@ -93,3 +93,13 @@ def test_retract_by_a_table_s_key_and_by_a_member_of_a_set(project):
     assert "Sent 2 " in project.run("retract", "--where", "tags=b", "--yes").stderr
     assert "Sent 1 " in project.run("retract", "--id", "0", "3", "--yes").stderr
     assert learned(project) == {"red": {"A": 1, "B": 0}}
+
+
+def test_retract_fails_on_an_unknown_id_and_counts_what_the_trainers_lack(colours):
+    colours.train([{"id": 0, "colour": "red", "y": "A"}])
+    colours.send("labeled", [{"id": n, "colour": "blue", "y": "A"} for n in range(1, 6)])
+    shown = colours.run("retract", "--where", "colour=blue").stdout
+    assert ["A", "6", "-5"] in [line.split() for line in shown.splitlines()]
+    assert "none ever did" in colours.run("retract", "--id", "7", "--yes", status=1).stderr
+    assert "1 id(s): '7'" in colours.run("retract", "--id", "1", "7", "--yes", status=1).stderr
+    assert "taken back already" in colours.run("retract", "--id", "1", "--yes").stderr

@@ -1,0 +1,72 @@
+"""Running sums, which give each event of a batch the counts that it would have met in its turn.
+
+Scoring a whole batch with the counts from before it is unfair to a model that is small or forgets
+quickly. Scoring and learning one event at a time is fair but slow. Running sums are both.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.model.tables import Label
+
+
+class Past:
+    """The events that come before each event of a batch.
+
+    Its sums are on a scale where the latest event so far weighs 1.
+    """
+
+    def __init__(
+        self, classes: Sequence[Label], truths: Indices, ages: Floats, unit: float
+    ) -> None:
+        """`truths` has each event's class, and `ages` its time in half-lives after the counts'."""
+        self.classes = classes
+        clock = np.maximum.accumulate(np.concatenate([[0.0], ages]))
+        self._before, self._after = clock[:-1], clock[1:]
+        self._truths, self._weights, self._unit = truths, np.exp2(ages - self._after), unit
+
+    def sums(
+        self,
+        stored: Floats,
+        amounts: Floats | Flags,
+        groups: Indices | None = None,
+        events: Indices | None = None,
+    ) -> Floats:
+        """For each amount and class: `stored`, plus the earlier amounts of the same group.
+
+        There is one amount for each event, unless `events` names the event of each.
+        """
+        events = np.arange(len(amounts)) if events is None else events
+        groups = np.zeros(len(amounts), np.intp) if groups is None else groups
+        order = groups.argsort(kind="stable")
+        ordered, follows = events[order], np.diff(groups[order]) == 0
+        sums, after = np.zeros((len(order), len(self.classes))), self._after[ordered]
+        sums[np.arange(len(order)), self._truths[ordered]] = self._weights[ordered] * amounts[order]
+        # This is a prefix scan: each round doubles how far back a sum reaches.
+        kept, reach = follows * np.exp2(np.minimum(0, after[:-1] - after[1:])), 1
+        while len(reaching := np.flatnonzero(kept)):
+            span = slice(reaching[0], reaching[-1] + 1)
+            sums[reach:][span] += kept[span, None] * sums[:-reach][span]
+            kept, reach = kept[reach:] * kept[:-reach], 2 * reach
+        fading = np.exp2(np.where(follows, after[:-1] - self._before[ordered[1:]], -np.inf))
+        earlier: Floats = stored * (np.exp2(-self._before[events]) / self._unit)[:, None]
+        earlier[order[1:]] += fading[:, None] * sums[:-1]
+        return earlier
+
+
+class RunningEvidence(ABC):
+    """A kind of attribute that can give its evidence from running sums."""
+
+    @abstractmethod
+    def running_evidence(
+        self, table: Any, values: Sequence[Any], past: Past, alpha: float
+    ) -> Floats:
+        """Gives what `evidence_column` would, if each value were learned before the next."""
+
+    def rows_needed(self, values: Sequence[Any]) -> Sequence[int]:
+        """How many rows of a table each value can count in."""
+        return [1] * len(values)
