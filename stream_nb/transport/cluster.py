@@ -16,8 +16,7 @@ from kafka.structs import TopicPartition
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Committed, Partition
 from stream_nb.transport import kafka_python
-from stream_nb.transport.deadline import close_quietly
-from stream_nb.transport.interface import Closable, Member, Reader, Writer
+from stream_nb.transport.interface import Closable, Member, Reader, Writer, close_quietly
 from stream_nb.transport.kafka_python_guards import connect, describe_config, within
 from stream_nb.transport.properties import require_known_to_kafka_python
 from stream_nb.transport.settings import KafkaSettings

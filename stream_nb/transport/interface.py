@@ -1,12 +1,17 @@
 """What an adapter provides. Its methods raise `KafkaTrouble` for errors worth a retry."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Committed, Output, Partition, Record
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,3 +114,25 @@ class Writer(Closable):
 
     @abstractmethod
     def _end(self) -> None: ...
+
+
+def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> T:
+    """After a timeout the call may still be running, so its client must be dropped."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(action())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return result.result(seconds)
+    except TimeoutError:
+        raise KafkaTrouble(f"{who} did not answer within {seconds:g} s.") from None
+
+
+def close_quietly(close: Callable[[], object]) -> None:
+    with suppress(Exception):  # the client may be dropped because it is broken
+        by_deadline(3, close)

@@ -11,8 +11,7 @@ from kafka.util import Timer
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Committed, Output, Partition, Record
 from stream_nb.transport import interface
-from stream_nb.transport.deadline import close_quietly
-from stream_nb.transport.interface import Assignment
+from stream_nb.transport.interface import Assignment, close_quietly
 from stream_nb.transport.kafka_python_guards import connect, connect_consumer, translated, within
 from stream_nb.transport.settings import KafkaSettings
 

@@ -18,8 +18,7 @@ from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecords
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
-from stream_nb.transport.deadline import by_deadline
-from stream_nb.transport.interface import OutOfRange, refused
+from stream_nb.transport.interface import OutOfRange, by_deadline, refused
 from stream_nb.transport.oauth import token_source
 from stream_nb.transport.properties import kafka_python_options
 from stream_nb.transport.settings import KafkaSettings

@@ -18,7 +18,7 @@ from urllib.request import Request, urlopen
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError, quoted
 from stream_nb.common.functions import load_function
-from stream_nb.transport.deadline import by_deadline
+from stream_nb.transport.interface import by_deadline
 from stream_nb.transport.settings import KafkaSettings
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,7 @@
 """A file as a stream of numbered rows."""
 
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,13 +9,17 @@ from itertools import chain, islice
 from pathlib import Path
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.offline.files.formats import choice
-from stream_nb.offline.files.formats.base import Content, Request
+from stream_nb.offline.files.formats import arff, delimited, json, parquet, xlsx
+from stream_nb.offline.files.formats.base import Content, Contents, Request
 from stream_nb.offline.files.header import Columns
-from stream_nb.offline.files.opening import Source
+from stream_nb.offline.files.opening import Source, whole_lines
 from stream_nb.offline.files.times import Times
 
 _LOOK_AHEAD = 1000
+_BINARY = {".parquet": parquet, ".parq": parquet, ".pq": parquet, ".xlsx": xlsx, ".xlsm": xlsx}
+_TO_CONVERT = (".xls", ".xlsb", ".ods", ".numbers", ".tar", ".tgz", ".7z", ".zst")
+_JSON = (".jsonl", ".ndjson", ".json")
+_ARRAY = re.compile(r"\[\s*(\{|$)")
 
 
 @dataclass(frozen=True)
@@ -57,14 +62,14 @@ class DataFile:
         return iter(shuffled)
 
     def estimate_rows(self) -> int | None:
-        if (rows := choice.estimate_rows(self._source)) is None:
+        if (rows := _estimate_rows(self._source)) is None:
             return None
         return min(rows, self.last or rows) - self.first + 1
 
     @property
     def line_word(self) -> str:
         """What `Row.line` counts."""
-        return "line" if choice.has_lines(self._source) else "row"
+        return "line" if _has_lines(self._source) else "row"
 
     @property
     def _source(self) -> Source:
@@ -72,7 +77,7 @@ class DataFile:
 
     def _read(self, columns: Columns, ahead: int) -> Iterator[Row]:
         request = Request(columns, ahead, self.decimal, self.names, self.sheet)
-        read = partial(choice.read, self._source, request)
+        read = partial(_read_contents, self._source, request)
         is_stored = self.path != "-" and (Path(self.path).is_file() or Path(self.path).is_dir())
         try:
             contents = Times(self.time_format, read if is_stored else None).rewrite(read(), request)
@@ -80,3 +85,45 @@ class DataFile:
                 yield Row(number, line, content)
         except StreamNBError as error:
             raise StreamNBError(f"Cannot read {self}: {error}") from None
+
+
+def _suffix(source: Source) -> str:
+    return ".parquet" if source.path != "-" and Path(source.path).is_dir() else source.suffix
+
+
+def _read_contents(source: Source, request: Request) -> Contents:
+    if (suffix := _suffix(source)) in _TO_CONVERT:
+        raise StreamNBError(f"{suffix} files are not read. Save the table as CSV or xlsx.")
+    if request.sheet and _BINARY.get(suffix) is not xlsx:
+        raise StreamNBError("only a workbook has sheets. Leave out --sheet.")
+    if suffix in _BINARY:
+        contents: Contents = _BINARY[suffix].read(source, request)
+        return contents
+
+    pieces, blank = source.pieces(), 0
+    for first in pieces:
+        if start := first.strip():
+            break
+        blank += 1
+    else:
+        raise StreamNBError("it is empty.")
+    pieces = chain(("\n" for _ in range(blank)), [first], pieces)
+    if _ARRAY.match(start) or (suffix in _JSON and start.startswith("[")):
+        return json.read_array(pieces, request)
+    if suffix == ".arff" or start[:9].lower() == "@relation":
+        return arff.read(whole_lines(pieces), request)
+    if suffix in _JSON or start.startswith("{"):
+        return json.read_lines(whole_lines(pieces), start, request)
+    return delimited.read(whole_lines(pieces), request)
+
+
+def _estimate_rows(source: Source) -> int | None:
+    if (suffix := _suffix(source)) in _BINARY:
+        return parquet.count_rows(source) if _BINARY[suffix] is parquet else None
+    if suffix == ".json" or not Path(source.path).is_file():
+        return None
+    return sum(1 for _ in source.pieces())
+
+
+def _has_lines(source: Source) -> bool:
+    return _suffix(source) not in _BINARY

@@ -15,7 +15,7 @@ from uuid import UUID
 from fastavro import parse_schema, schemaless_reader
 from fastavro.read import LOGICAL_READERS
 
-from stream_nb.formats.events.codecs.schemas import MAX_DEPTH, Decoder, RegisteredSchema
+from stream_nb.formats.events.codecs.base import MAX_DEPTH, Decoder, RegisteredSchema
 from stream_nb.formats.events.logical import (
     AVRO_TYPES,
     LOGICAL_TYPES,

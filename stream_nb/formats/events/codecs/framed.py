@@ -9,8 +9,7 @@ from pydantic_core import from_json
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.records import Record
 from stream_nb.formats.events.codecs import json
-from stream_nb.formats.events.codecs.base import Codec
-from stream_nb.formats.events.codecs.schemas import Decoder, RegisteredSchema, SchemaId, Schemas
+from stream_nb.formats.events.codecs.base import Codec, Decoder, RegisteredSchema, SchemaId, Schemas
 from stream_nb.formats.events.fields import Columns, Event, Faults
 from stream_nb.formats.events.headers import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 

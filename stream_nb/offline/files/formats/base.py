@@ -1,18 +1,27 @@
 """What a format is given, and what it gives."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from msgspec import json
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.logical import base64_text
 from stream_nb.offline.files.header import Columns
+from stream_nb.offline.files.numerals import Exact
 
 Content = Event | BadEvent
 Contents = Iterator[tuple[int, Content]]
 """Each row's line and content."""
 Cells = Iterator[tuple[int, list[str] | BadEvent]]
 """Each row's line and cells, trimmed, and empty where missing."""
+_encode = json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 @dataclass(frozen=True)
@@ -38,3 +47,35 @@ def needing_the_extra(kind: str) -> Iterator[None]:
             f"{kind} needs a package that is missing ({error}). "
             "Run `pip install 'stream-nb[files]'`."
         ) from None
+
+
+def cell_text(value: Any) -> str:
+    """
+    >>> [cell_text(value) for value in (3.0, math.nan, True, date(2026, 1, 31), ["a", 1])]
+    ['3', '', 'true', '2026-01-31', '["a",1]']
+    """
+    match value:
+        case str():
+            return value.strip()
+        case None:
+            return ""
+        case bool():
+            return "true" if value else "false"
+        case float():
+            return Exact(repr(value).removesuffix(".0")) if math.isfinite(value) else ""
+        case int():
+            return str(value)
+        case Decimal():
+            return Exact(format(value, "f"))
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return cell_text(value.total_seconds())
+        case bytes():
+            try:
+                return value.decode().strip()  # older writers do not mark their text as text
+            except UnicodeError:
+                return base64_text(value)
+        case list() | dict():
+            return _encode(value).decode()
+    return str(value)

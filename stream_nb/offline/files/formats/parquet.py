@@ -8,8 +8,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from stream_nb.common.errors import StreamNBError, quoted
-from stream_nb.offline.files.formats.base import Cells, Contents, Request, needing_the_extra
-from stream_nb.offline.files.formats.typed import cell_text
+from stream_nb.offline.files.formats.base import (
+    Cells,
+    Contents,
+    Request,
+    cell_text,
+    needing_the_extra,
+)
 from stream_nb.offline.files.header import declared_header
 from stream_nb.offline.files.opening import Source
 from stream_nb.offline.files.table import read_table

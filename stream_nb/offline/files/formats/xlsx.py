@@ -9,8 +9,7 @@ from itertools import islice
 from typing import IO, Any
 
 from stream_nb.common.errors import StreamNBError, quoted
-from stream_nb.offline.files.formats.base import Contents, Request, needing_the_extra
-from stream_nb.offline.files.formats.typed import cell_text
+from stream_nb.offline.files.formats.base import Contents, Request, cell_text, needing_the_extra
 from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header, given_header
 from stream_nb.offline.files.opening import Source
 from stream_nb.offline.files.table import read_table
