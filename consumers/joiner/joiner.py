@@ -8,7 +8,6 @@ and keeps what still waits in a store, whose changelog is the state topic.
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
@@ -22,19 +21,12 @@ from stream_nb.service.joining.store import disk_errors
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Topic
 from stream_nb.transport.follower import Follower
+from stream_nb.transport.scan import scan_whole
 
 from ..runtime.session import Session
 from ..runtime.step import Offsets, Outcome, Readings, Step
 from .cautions import note_for_others, warn_of_other_joiners, warn_of_skew
-from .restoring import (
-    QUEUE,
-    entry_of,
-    is_written,
-    owned_checkpoints,
-    read_changelog,
-    restore_store,
-    start_offset,
-)
+from .restoring import QUEUE, entry_of, is_written, owned_checkpoints, restore_store
 from .watermark import WatermarkTracker
 
 log = logging.getLogger(__name__)
@@ -78,8 +70,8 @@ class Joiner(Step):
             partitions,
             session.topics,
             session.max_bytes,
-            start=partial(start_offset, session),
-            changelog=partial(read_changelog, session),
+            start=lambda p: session.cluster.offsets([p], session.options.start)[p],
+            changelog=lambda p: scan_whole(session.cluster, p, session.keep_alive),
             accept_copies=session.options.accept_copied_topics,
         )
         self._tracker = WatermarkTracker(session, self.settings, self._follower, self.committed)

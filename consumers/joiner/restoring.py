@@ -1,6 +1,6 @@
 """Restoring a joiner's checkpoints and stores, and checking that they fit the topics."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
@@ -12,19 +12,8 @@ from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
 from stream_nb.service.topics import IF_COPIED, ids_differ
 from stream_nb.transport.cluster import Topic
-from stream_nb.transport.scan import scan_whole
-
-from ..runtime.session import Session
 
 QUEUE = "joiner_queue"
-
-
-def start_offset(session: Session, partition: Partition) -> int:
-    return session.cluster.offsets([partition], session.options.start)[partition]
-
-
-def read_changelog(session: Session, partition: Partition) -> Iterator[Sequence[Record]]:
-    return scan_whole(session.cluster, partition, session.keep_alive)
 
 
 def owned_checkpoints(

@@ -153,12 +153,8 @@ class Cluster(Closable):
         self._request(lambda: self._admin.delete_records(wanted))
 
     def offsets(self, partitions: Iterable[Partition], place: Place) -> dict[Partition, int]:
-        specs = {
-            "first": OffsetSpec.EARLIEST,
-            "stable": OffsetSpec.LATEST,
-            "end": OffsetSpec.LATEST,
-        }
-        spec = place if isinstance(place, int) else specs[place]
+        edge = OffsetSpec.EARLIEST if place == "first" else OffsetSpec.LATEST
+        spec = place if isinstance(place, int) else edge
         isolation = "read_uncommitted" if place == "end" else "read_committed"
         wanted = {TopicPartition(*partition): spec for partition in partitions}
         found = self._request(lambda: self._admin.list_partition_offsets(wanted, isolation))

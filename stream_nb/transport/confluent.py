@@ -31,9 +31,8 @@ _CONSUMER = {
     "auto.offset.reset": "error",  # any other policy skips lost records silently
     "check.crcs": True,
 }
-T = TypeVar("T")
-
 _ASK_AGAIN_SECONDS = 2
+T = TypeVar("T")
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport.interface import OutOfRange, by_deadline, refused
 from stream_nb.transport.oauth import token_source
 from stream_nb.transport.properties import kafka_python_options
-from stream_nb.transport.settings import KafkaSettings
+from stream_nb.transport.settings import KafkaSettings, tls_context
 
 T = TypeVar("T")
 CONNECT_SECONDS = 5
@@ -132,16 +132,12 @@ def _common_options(settings: KafkaSettings) -> dict[str, Any]:
 
 def _tls(settings: KafkaSettings) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cafile=settings.ssl_cafile)
-        if settings.ssl_certfile:
-            password = settings.secret("ssl_password") or ""  # None would prompt
-            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
+        return tls_context(settings)
     except OSError as error:
         raise StreamNBError(
             f"Cannot load the TLS certificates ({error}). They must be PEM files, and an "
             "encrypted key needs its password."
         ) from None
-    return context
 
 
 @contextmanager

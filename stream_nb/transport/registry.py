@@ -15,6 +15,7 @@ from stream_nb.common.errors import BadEvent, KafkaTrouble, StreamNBError, quote
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.base import RegisteredSchema, SchemaId, SchemaText
 from stream_nb.transport.registry_settings import RegistrySettings
+from stream_nb.transport.settings import tls_context
 
 _TIMEOUT = 5.0
 _MAX_ANSWER_BYTES = 16 * 1024 * 1024
@@ -108,16 +109,12 @@ class Connection:
 
 def _tls(settings: RegistrySettings) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cafile=settings.ssl_cafile)
-        if settings.ssl_certfile:
-            password = settings.secret("ssl_password") or ""  # with None, OpenSSL would prompt
-            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
+        return tls_context(settings)
     except OSError as error:
         raise StreamNBError(
             f"Cannot load the certificates of [registry] ({error}). They must be PEM files, and "
             "an encrypted key needs ssl_password_file."
         ) from None
-    return context
 
 
 class _Miss(NamedTuple):

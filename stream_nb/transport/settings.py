@@ -1,5 +1,6 @@
 """How to reach Kafka: the [kafka] table."""
 
+import ssl
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -133,6 +134,15 @@ class KafkaSettings(Strict):
         self, name: Literal["ssl_password", "sasl_password", "oauth_client_secret"]
     ) -> str | None:
         return reveal(getattr(self, name), getattr(self, f"{name}_file"))
+
+
+def tls_context(settings: Any) -> ssl.SSLContext:
+    """Load the `ssl_` settings of [kafka] or of [registry]. Raises `OSError` for a bad file."""
+    context = ssl.create_default_context(cafile=settings.ssl_cafile)
+    if settings.ssl_certfile:
+        password = settings.secret("ssl_password") or ""  # with None, OpenSSL would prompt
+        context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
+    return context
 
 
 def reveal(secret: SecretStr | None, file: Path | None) -> str | None:

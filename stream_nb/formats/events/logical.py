@@ -87,14 +87,11 @@ AVRO_TYPES: dict[str, Reader] = {
     "date": _time(_DAY, datetime.date),
     "time-millis": _time(_MILLISECOND, datetime.time),
     "time-micros": _time(_MICROSECOND, datetime.time),
-    **{
-        f"{zone}timestamp-{name}": _time(unit)
-        for zone in ("", "local-")
-        for name, unit in [
-            ("millis", _MILLISECOND),
-            ("micros", _MICROSECOND),
-            ("nanos", _NANOSECOND),
-        ]
-    },
+    "timestamp-millis": _time(_MILLISECOND),
+    "timestamp-micros": _time(_MICROSECOND),
+    "timestamp-nanos": _time(_NANOSECOND),
+    "local-timestamp-millis": _time(_MILLISECOND),
+    "local-timestamp-micros": _time(_MICROSECOND),
+    "local-timestamp-nanos": _time(_NANOSECOND),
 }
 """By `logicalType`."""

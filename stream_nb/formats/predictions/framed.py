@@ -6,9 +6,8 @@ from typing import Any, ClassVar, Literal
 
 from msgspec.json import schema_components
 
+from stream_nb.formats.events.codecs.framed import frame
 from stream_nb.formats.predictions.record import Prediction
-
-MAGIC = b"\0"
 
 
 class OutputFormat(ABC):
@@ -23,7 +22,7 @@ class OutputFormat(ABC):
         """From the prediction's JSON."""
 
     def framed(self, predictions: Sequence[bytes], schema_id: int) -> list[bytes]:
-        prefix = MAGIC + schema_id.to_bytes(4)
+        prefix = frame(schema_id)
         return [prefix + self.payload(prediction) for prediction in predictions]
 
 

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats.events.codecs.base import Codec
+from stream_nb.formats.events.codecs.framed import BY_ID
 from stream_nb.formats.predictions.avro import Avro, from_avro
-from stream_nb.formats.predictions.framed import MAGIC, JsonSchema, OutputFormat
+from stream_nb.formats.predictions.framed import JsonSchema, OutputFormat
 from stream_nb.formats.predictions.record import Prediction, decode_prediction, to_json
 
 FormatName = Literal["json", "avro", "json-schema"]
@@ -32,6 +33,6 @@ class PredictionReader:
             return record
 
     def _json(self, record: Record) -> bytes | None:
-        if not (record.value or b"").startswith(MAGIC):
+        if not (record.value or b"").startswith(BY_ID):
             return record.value
         return to_json(from_avro(self._codec.decode(record)))

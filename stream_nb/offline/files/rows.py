@@ -62,14 +62,19 @@ class DataFile:
         return iter(shuffled)
 
     def estimate_rows(self) -> int | None:
-        if (rows := _estimate_rows(self._source)) is None:
+        source, suffix = self._source, _suffix(self._source)
+        if _BINARY.get(suffix) is parquet:
+            rows = parquet.count_rows(source)
+        elif suffix in _BINARY or suffix == ".json" or not Path(self.path).is_file():
             return None
+        else:
+            rows = sum(1 for _ in source.pieces())
         return min(rows, self.last or rows) - self.first + 1
 
     @property
     def line_word(self) -> str:
         """What `Row.line` counts."""
-        return "line" if _has_lines(self._source) else "row"
+        return "row" if _suffix(self._source) in _BINARY else "line"
 
     @property
     def _source(self) -> Source:
@@ -115,15 +120,3 @@ def _read_contents(source: Source, request: Request) -> Contents:
     if suffix in _JSON or start.startswith("{"):
         return json.read_lines(whole_lines(pieces), start, request)
     return delimited.read(whole_lines(pieces), request)
-
-
-def _estimate_rows(source: Source) -> int | None:
-    if (suffix := _suffix(source)) in _BINARY:
-        return parquet.count_rows(source) if _BINARY[suffix] is parquet else None
-    if suffix == ".json" or not Path(source.path).is_file():
-        return None
-    return sum(1 for _ in source.pieces())
-
-
-def _has_lines(source: Source) -> bool:
-    return _suffix(source) not in _BINARY

@@ -13,13 +13,13 @@ from stream_nb.formats.events.codecs.base import Codec, Decoder, RegisteredSchem
 from stream_nb.formats.events.fields import Columns, Event, Faults
 from stream_nb.formats.events.headers import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 
-_BY_ID, _BY_GUID = b"\x00", b"\x01"
+BY_ID, BY_GUID = b"\x00", b"\x01"
 _ID_END, _GUID_END = 5, 17
 
 
 def frame(schema_id: int) -> bytes:
     """What goes in front of a payload."""
-    return _BY_ID + schema_id.to_bytes(_ID_END - 1)
+    return BY_ID + schema_id.to_bytes(_ID_END - 1)
 
 
 class Framed(Codec):
@@ -33,13 +33,13 @@ class Framed(Codec):
     def decode(self, record: Record) -> Event:
         data = record.value or b""
         header = record.header(VALUE_SCHEMA_HEADER) if record.headers else None
-        if not header and data[:1] != _BY_ID:
+        if not header and data[:1] != BY_ID:
             return json.decode(data)
         return json.require_object(self._read(record, header, data))
 
     def decode_key(self, record: Record) -> Any:
         data, header = record.key or b"", record.header(KEY_SCHEMA_HEADER)
-        if not header and data[:1] != _BY_ID:
+        if not header and data[:1] != BY_ID:
             return super().decode_key(record)
         try:
             return self._read(record, header, data)
@@ -56,7 +56,7 @@ class Framed(Codec):
     def _read(self, record: Record, header: bytes | None, data: bytes) -> Any:
         json.require_small(data)
         if header:  # Protobuf's message indexes follow the id there too
-            end = _GUID_END if header[:1] == _BY_GUID else _ID_END
+            end = _GUID_END if header[:1] == BY_GUID else _ID_END
             name, payload = header[:end], header[end:] + data
         else:
             name, payload = data[:_ID_END], data[_ID_END:]
@@ -88,13 +88,13 @@ class Framed(Codec):
 def _is_framed(record: Record) -> bool:
     if record.headers and record.header(VALUE_SCHEMA_HEADER):
         return True
-    return (record.value or b"")[:1] == _BY_ID
+    return (record.value or b"")[:1] == BY_ID
 
 
 def _schema_id(name: bytes) -> SchemaId:
-    if name[:1] == _BY_ID and len(name) == _ID_END:
+    if name[:1] == BY_ID and len(name) == _ID_END:
         return int.from_bytes(name[1:], signed=True)
-    if name[:1] == _BY_GUID and len(name) == _GUID_END:
+    if name[:1] == BY_GUID and len(name) == _GUID_END:
         return UUID(bytes=name[1:])
     raise BadEvent("bad-payload", f"{quoted(name)} is neither a schema's id nor its GUID")
 

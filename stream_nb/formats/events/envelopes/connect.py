@@ -7,6 +7,8 @@ from stream_nb.formats.events.envelopes.base import Change, Envelope
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.logical import LOGICAL_TYPES
 
+_NESTED = ("struct", "array", "map")
+
 
 class Connect(Envelope):
     def wraps(self, value: Event) -> bool:
@@ -45,6 +47,3 @@ def _read(raw: Any, schema: Any) -> Any:
     if kind == "map" and isinstance(raw, dict):
         return {key: _read(item, schema.get("values")) for key, item in raw.items()}
     return raw
-
-
-_NESTED = ("struct", "array", "map")

@@ -56,10 +56,12 @@ def _choose(sheets: list[Any], request: Request) -> tuple[Any, Header]:
     for sheet in sheets:
         if sheet.title == request.sheet or (not request.sheet and sheet.sheet_state == "visible"):
             head = [{"": row} for row in islice(_rows(sheet), MOST_TITLE_LINES)]
+            if not any(any(row[""]) for row in head):
+                continue
             try:
-                if request.names and any(any(row[""]) for row in head):
+                if request.names:
                     found[sheet] = given_header(request.names, head, request.columns)
-                elif any(any(row[""]) for row in head):
+                else:
                     found[sheet] = find_header(head, request.columns)
             except StreamNBError as error:
                 faults.append(f"in the sheet {quoted(sheet.title)}, {error}")
