@@ -30,7 +30,7 @@ def warn_of_skew(settings: Settings) -> None:
 
 
 def note_for_others(settings: Settings) -> str:
-    """Kept beside the group's offsets, where joiners of another name can find it."""
+    """A note of the topic that this joiner writes. Other joiners find it beside its offsets."""
     learns = settings.joiner.learn != "never"
     return json.dumps({"writes": settings.topic("labeled") if learns else None})
 
@@ -60,7 +60,7 @@ def _other_groups(session: Session, settings: Settings) -> list[str]:
 
 
 def _has_joined_events(cluster: Cluster, topic: Topic) -> bool:
-    """This finds a joiner whose group is hidden by ACLs, has expired, or left no note."""
+    """Whether a joiner wrote here. This finds one whose group is hidden, expired or has no note."""
     return any(
         record.key and record.header(TIME_HEADER) and record.header(RETRACT_HEADER) is None
         for record in scan_latest(cluster, topic, _LATEST_OFFSETS)

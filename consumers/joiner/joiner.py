@@ -35,7 +35,7 @@ _WATERMARK_SECONDS, _TRIM_SECONDS = 2.0, 10.0
 
 
 class Joiner(Step):
-    """`restore`, `prepare` and `is_done` talk to Kafka. `own` and `process` need no broker."""
+    """The joiner's step. Only `restore`, `prepare` and `is_done` talk to Kafka."""
 
     role = "joiner"
     reads = CONSUMER_INPUTS[role]

@@ -67,7 +67,7 @@ def restore_store(
     progress_topic: str,
     is_new: bool,
 ) -> None:
-    """`is_new` says that the checkpoint is not written yet, as when its topics are copies."""
+    """Fill a store from its changelog. `is_new` marks an unwritten checkpoint, as after a copy."""
     for records in changelog:
         entries, encoded, removed = {}, {}, []
         for record in records:

@@ -20,11 +20,13 @@ class Input:
     behind: Sequence[bool]
     """Whether each partition has unread records."""
     silence: int
-    """How long ago the last record was read."""
+    """How long ago the last record was read, in milliseconds like all times here."""
 
 
 def slowest_time(inputs: Sequence[Input], quiet: int, watched: int) -> int:
-    """An input is at its slowest partition with unread records, or else at its highest timestamp.
+    """The stream time of the slowest input, which becomes the watermark.
+
+    An input is at its slowest partition with unread records, or else at its highest timestamp:
 
     >>> busy = Input(times=[90, 80], behind=[True, False], silence=0)
     >>> slow = Input(times=[50, 70], behind=[False, False], silence=20)

@@ -44,7 +44,7 @@ def new_cluster_id() -> str:
 
 
 class Node:
-    """Its data stays in `folder` across restarts. `properties` override Kafka's settings."""
+    """A Kafka node whose data stays in `folder` across restarts. `properties` override settings."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Node:
                 yield process
 
     def wait_until_ready(self, process: "subprocess.Popen[bytes]") -> None:
-        """Kafka opens its port only when it can serve."""
+        """Wait for the port to open, which Kafka does only when it can serve."""
         deadline = time.monotonic() + _START_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
             with socket.socket() as probe:

@@ -80,7 +80,7 @@ def find_jars() -> Path:
 
 
 def _check(folder: Path, remedy: str) -> None:
-    """Java loads every jar in the folder, so one too many is as bad as one that was changed."""
+    """Compare the jars with the pinned checksums. Java loads them all, so an extra one fails."""
     pinned = {name: digest for digest, name in map(str.split, _CHECKSUMS.read_text().splitlines())}
     found = {
         jar.name: hashlib.sha256(jar.read_bytes()).hexdigest()
@@ -94,7 +94,7 @@ def _check(folder: Path, remedy: str) -> None:
 
 
 def download(repository: Path, program: str, extras: Sequence[str] = ()) -> list[Path]:
-    """The jars of a program with all that it needs, and of `extras` alone, by Maven coordinates."""
+    """Download a program with its dependencies, and `extras` without, by Maven coordinates."""
     from jgo.constants import MAVEN_CENTRAL_URL
     from jgo.maven import MavenContext
     from jgo.parse import Coordinate

@@ -41,7 +41,7 @@ def quoted(value: object) -> str:
 
 
 def summarize(error: ValidationError) -> str:
-    """Pydantic's findings on one line. Values are left out, since one may be a secret."""
+    """Pydantic's errors on one line. Values are left out, since one may be a secret."""
     findings = []
     for finding in error.errors()[:3]:
         place = ".".join(map(str, finding["loc"]))

@@ -15,13 +15,13 @@ _folders: list[str] = []
 
 
 def look_in(folder: Path) -> None:
-    """Modules may lie in this folder, beside those that are installed."""
+    """Let `load_function` find modules in this folder, as well as installed ones."""
     if (path := str(folder.resolve())) not in _folders:
         _folders.insert(0, path)
 
 
 def load_function(name: str, setting: str) -> Callable[..., Any]:
-    """This imports, so `name` must come from the user's settings and never from stored data."""
+    """Import a function. That runs code, so `name` must come from settings, never stored data."""
     sys.path[:0] = [folder for folder in _folders if folder not in sys.path]
     try:
         function = pkgutil.resolve_name(name)

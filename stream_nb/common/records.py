@@ -41,11 +41,11 @@ class Output(Struct, gc=False):
     value: bytes | None
     headers: Headers | None = None
     partition: int = -1
-    """-1 leaves it to Java's rule: murmur2 of the key."""
+    """The partition to write to. With -1, the key's murmur2 hash chooses it, as in Java."""
     source: Record | None = None
-    """What becomes a dead letter if this cannot be sent."""
+    """The input record, which becomes a dead letter if this output cannot be sent."""
     time: int = 0
-    """Its timestamp, if not now."""
+    """The record's timestamp. 0 stands for the time of sending."""
 
     def size(self) -> int:
         """An upper bound on what the broker counts against `max.message.bytes`."""

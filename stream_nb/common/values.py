@@ -1,4 +1,4 @@
-"""When two spellings are the same category or label."""
+"""The rules that decide whether two spellings are the same category, label or id."""
 
 import hashlib
 import numbers
@@ -45,7 +45,7 @@ def canonical_column(raws: Sequence[Any]) -> list[str | None]:
 
 
 def is_missing(raw: object) -> bool:
-    """Whether it is None, or one of the markers that equal nothing: NaN, `pd.NaT` and `pd.NA`."""
+    """Whether a value is None, or a marker that equals nothing: NaN, `pd.NaT` or `pd.NA`."""
     try:
         return raw is None or bool(raw != raw)
     except (TypeError, ArithmeticError):  # pd.NA and a signalling NaN refuse to be compared
@@ -99,7 +99,7 @@ _spellings = _Spellings()
 
 
 def id_text(raw: object) -> str | None:
-    """An id as ids are compared: 7 and "7" are one, but case matters."""
+    """The text by which ids are compared: 7 and "7" are the same id, but case matters."""
     return (raw.strip() or None) if isinstance(raw, str) else canonical(raw)
 
 

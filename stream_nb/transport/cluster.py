@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Place = Literal["first", "stable", "end"] | int
-"""The log start offset, the last stable offset, the high watermark, or a timestamp in ms."""
+"""A place in a log: its start, last stable offset, high watermark, or a timestamp in ms."""
 
 _RETRY_SECONDS = 8.0
 _CLIENT_MAX_BYTES = 1_000_000
@@ -37,7 +37,7 @@ _REFUSED_SETTINGS = (errors.PolicyViolationError, errors.InvalidConfigurationErr
 class Topic:
     name: str
     id: str
-    """It is "None" on a cluster that gives its topics no ids."""
+    """The topic's id, or the text "None" on a cluster that gives its topics no ids."""
     size: int
     """The number of partitions."""
 
@@ -58,7 +58,7 @@ def _choose_adapter(client: str) -> ModuleType:
 
 
 class Cluster(Closable):
-    """Records go through the configured client. Admin requests always use kafka-python."""
+    """A connection to Kafka. Records use the configured client, admin requests kafka-python."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
@@ -80,7 +80,7 @@ class Cluster(Closable):
         return writer
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
-        """Those of the named topics that exist."""
+        """Describe the named topics, leaving out those that do not exist."""
         wanted = list(set(names))
 
         def describe() -> dict[str, Topic]:
@@ -127,7 +127,7 @@ class Cluster(Closable):
         self.offsets(Topic(name, "", 1).partitions, "end")  # answered once it has a leader
 
     def _try_to_create(self, name: str, size: int, config: dict[str, str]) -> Exception | None:
-        """Returns a refusal, and raises an error that may pass."""
+        """Return the error if Kafka refuses for good. An error worth a retry is raised instead."""
         replicas = self.settings.replication_factor
         wanted = {"num_partitions": size, "replication_factor": replicas or -1, "configs": config}
         (result,) = self._admin.create_topics({name: wanted}, raise_errors=False)["topics"]
@@ -168,7 +168,7 @@ class Cluster(Closable):
         return {Partition(*p): kafka_python.to_committed(c) for p, c in found.items()}
 
     def groups(self) -> list[str]:
-        """Those that this client may describe."""
+        """The consumer groups that this client is allowed to describe."""
         return [group["group_id"] for group in self._request(self._admin.list_groups)]
 
     def members(self, group: str) -> int:
@@ -184,7 +184,7 @@ class Cluster(Closable):
         close_quietly(self._admin.close)
 
     def _request(self, request: Callable[[], T]) -> T:
-        """Retry for a while: new topics and coordinators take a moment to appear."""
+        """Make an admin request, with retries: new topics and coordinators are slow to appear."""
         deadline = time.monotonic() + _RETRY_SECONDS
         while True:
             try:

@@ -68,7 +68,7 @@ def _records(messages: list[Any], headers: Callable[[Any], Any]) -> list[Record]
 
 
 def _readable_headers(message: Message) -> Any:
-    """None if a header's name is not UTF-8, because the client then fails on all of them."""
+    """The message's headers, or None if a name is not UTF-8: the client then reads none."""
     with suppress(SystemError):
         return message.headers()
     return None
@@ -270,7 +270,7 @@ def _common_options(settings: KafkaSettings) -> dict[str, Any]:
 def _token(
     source: TokenSource, extensions: dict[str, str], _: str | None
 ) -> tuple[str, float, str, dict[str, str]]:
-    """Called on a thread of the client's, where an exception would reach nobody."""
+    """Give librdkafka a token. It calls on its own thread, where no one would see an error."""
     try:
         value, expires = source.token()
     except StreamNBError:  # the source has logged it

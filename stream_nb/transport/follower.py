@@ -19,7 +19,7 @@ class Follower(Closable):
         self._reader = cluster.reader(cluster.offsets([self._partition], "first"))
 
     def poll(self, timeout: float = 0) -> None:
-        """Apply what has arrived."""
+        """Pass the records that have arrived to `apply`."""
         for record in self._reader.poll(timeout, 200):
             self._apply(record)
 

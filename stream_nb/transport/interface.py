@@ -1,4 +1,7 @@
-"""What an adapter provides. Its methods raise `KafkaTrouble` for errors worth a retry."""
+"""The interface of a Kafka adapter, and deadlines for client calls that lack their own.
+
+An adapter's methods raise `KafkaTrouble` for errors that are worth a retry.
+"""
 
 import threading
 from abc import ABC, abstractmethod
@@ -36,7 +39,7 @@ def refused(error: object) -> StreamNBError:
 class Closable(ABC):
     @abstractmethod
     def close(self) -> None:
-        """Never raises, and never waits long."""
+        """Release the connection. This never raises, and never waits long."""
 
     def __enter__(self) -> Self:
         return self
@@ -46,7 +49,7 @@ class Closable(ABC):
 
 
 class Reader(Closable):
-    """Reads committed records from given offsets, in no group."""
+    """Reads committed records from given offsets, without joining a consumer group."""
 
     @abstractmethod
     def poll(self, timeout: float, limit: int) -> list[Record]:
@@ -62,7 +65,7 @@ class Member(Closable):
 
     @abstractmethod
     def poll(self) -> Assignment | None:
-        """The assignment, the same object until a rebalance; None while joining."""
+        """The current assignment, or None while joining. Only a rebalance makes a new object."""
 
     @abstractmethod
     def committed(self, partitions: Sequence[Partition]) -> dict[Partition, Committed]:
@@ -82,14 +85,14 @@ class Writer(Closable):
         """Wait until the broker has everything sent, and raise if it refused any."""
 
     def begin(self) -> None:
-        """What is sent from here to `commit` is one transaction."""
+        """Start a transaction, which holds everything that is sent until `commit`."""
         if self.in_transaction:  # the next commit would include the failed one's offsets
             raise KafkaTrouble("This producer has failed and cannot be used again.")
         self.in_transaction = True
         self._begin()
 
     def commit(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
-        """After an error, the transaction may or may not have been committed."""
+        """Commit the outputs with these offsets. After an error, the outcome is unknown."""
         # Flush first: if the offsets are accepted, the outputs were in the log before any
         # rebalance, so the next owner's restore waits for them.
         self.flush()
@@ -98,7 +101,7 @@ class Writer(Closable):
         self.in_transaction = False
 
     def write_atomically(self, outputs: Sequence[Output]) -> None:
-        """One transaction without offsets. Only a later writer of the same id fences it."""
+        """Write one transaction without offsets. Only a later writer of the same id fences it."""
         self.begin()
         self.send(outputs)
         self.flush()
@@ -110,14 +113,14 @@ class Writer(Closable):
 
     @abstractmethod
     def _send_offsets(self, offsets: Mapping[Partition, Committed], assignment: Assignment) -> None:
-        """Fails if the group has rebalanced since this assignment."""
+        """Add the offsets to the transaction. This fails if the group has rebalanced since."""
 
     @abstractmethod
     def _end(self) -> None: ...
 
 
 def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> T:
-    """After a timeout the call may still be running, so its client must be dropped."""
+    """Run `action` with a time limit. After a timeout it may still run, so drop its client."""
     result: Future[T] = Future()
 
     def run() -> None:

@@ -41,7 +41,7 @@ class _ConnectionWatch:
         self._manager: Any = None
 
     def net_client(self, **config: Any) -> Any:
-        """For the `kafka_client` option: the usual network layer, with its connections watched."""
+        """Build the usual network layer and watch its connections. Pass it as `kafka_client`."""
         client = KafkaNetClient(**config)
         self._manager = client._manager
         get_connection = self._manager.get_connection
@@ -56,7 +56,7 @@ class _ConnectionWatch:
         return client
 
     def stop(self) -> None:
-        """Every request asks for its connection, so callbacks would pile up from here on."""
+        """Stop watching. Every request asks for its connection, so callbacks would pile up."""
         if self._manager is not None:
             del self._manager.get_connection
 
@@ -159,7 +159,7 @@ def within(seconds: float, action: Callable[[], T]) -> T:
 
 
 def describe_config(admin: Any, topic: str) -> dict[str, str]:
-    """The public describe_configs() drops the broker's error, and returns no settings."""
+    """Fetch a topic's settings. On an error, `describe_configs()` would just return none."""
     request = admin._describe_configs_request([ConfigResource("TOPIC", topic)], False)
 
     async def send() -> Any:
@@ -177,7 +177,7 @@ def describe_config(admin: Any, topic: str) -> dict[str, str]:
 
 
 class GuardedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """The records fetched from one partition, including two kinds that stop kafka-python."""
+    """One partition's fetched records. It copes with empty control batches and bad headers."""
 
     def __init__(self, offset: int, partition: Any, records: Any, **options: Any) -> None:
         super().__init__(offset, partition, _LenientBatches(records), **options)
@@ -214,7 +214,7 @@ class _LenientBatch(DefaultRecordBatch):  # type: ignore[misc]
 
 
 class _LenientBytes(bytearray):
-    """Its slices decode with replacement characters, and so never raise."""
+    """Bytes whose slices decode with replacement characters, and so never raise."""
 
     def __getitem__(self, place: Any) -> Any:
         found = super().__getitem__(place)

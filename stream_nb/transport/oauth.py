@@ -33,11 +33,11 @@ _BEARER_TOKEN = re.compile(r"[\w.~+/-]+=*", re.ASCII)  # RFC 6750
 class Token(NamedTuple):
     value: str
     expires: float
-    """In seconds since the epoch."""
+    """When the token expires, in seconds since the epoch."""
 
 
 class TokenSource:
-    """Keeps a token for half its life, and for the rest of it if no new one can be had."""
+    """Caches a token and renews it at half its life. If that fails, the old one stays in use."""
 
     def __init__(self, fetch: Callable[[], Token], clock: Callable[[], float] = time.time) -> None:
         self._fetch, self._clock = fetch, clock
@@ -81,7 +81,7 @@ _sources: list[tuple[KafkaSettings, TokenSource]] = []
 
 
 def token_source(settings: KafkaSettings) -> TokenSource:
-    """All the clients of a process share one, so that a connection costs no new token."""
+    """The source for these settings. A process's clients share it, and so share its token."""
     for known, source in _sources:
         if known == settings:
             return source
@@ -112,7 +112,7 @@ def _call(function: Callable[[], Any], name: str) -> Token:
 
 
 def _request(settings: KafkaSettings) -> Token:
-    """The client credentials grant of RFC 6749."""
+    """Ask the token endpoint for a token, by the client credentials grant of RFC 6749."""
     url, began = str(settings.oauth_token_url), time.time()
     form = {"grant_type": "client_credentials", "scope": settings.oauth_scope}
     body = urlencode({name: value for name, value in form.items() if value}).encode()
@@ -145,7 +145,7 @@ def _request(settings: KafkaSettings) -> Token:
 
 
 def _error_code(response: HTTPError) -> str:
-    """Only the code, since the rest of an answer may repeat the credentials."""
+    """The error code in the response. The rest is left out, as it may repeat the credentials."""
     try:
         return f" ({quoted(json.loads(response.read(_MAX_ANSWER_BYTES))['error'])})"
     except (ValueError, LookupError, TypeError, OSError, HTTPException):

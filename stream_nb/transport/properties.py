@@ -7,7 +7,7 @@ from stream_nb.common.errors import StreamNBError
 
 Properties = dict[str, str | bool | int | float]
 
-# With librdkafka's other names for the same properties.
+# The properties that users may not set, with their aliases, by the guarantee that needs them.
 _RESERVED = {
     "offsets are committed only with their outputs": (
         "enable.auto.commit auto.commit.enable enable.auto.offset.store offset.store.method"
@@ -71,7 +71,7 @@ _KAFKA_PYTHON: dict[str, tuple[str, type]] = {
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML nests a dotted name that has no quotes, and a variable's name has `_` for the dots.
+    """Give each property its dotted name, whether TOML nested it or a variable used `_` for dots.
 
     >>> dict(flattened({"client": {"rack": "a"}, "linger_ms": 5}))
     {'client.rack': 'a', 'linger.ms': 5}
@@ -107,7 +107,7 @@ def require_known_to_kafka_python(properties: Properties) -> None:
 
 
 def kafka_python_options(properties: Properties) -> dict[str, Any]:
-    """Those of the properties that kafka-python has, under its names."""
+    """The properties that kafka-python supports, under its own names for them."""
     options = {}
     for name in properties.keys() & _KAFKA_PYTHON.keys():
         option, kind = _KAFKA_PYTHON[name]

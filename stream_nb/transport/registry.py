@@ -34,14 +34,14 @@ class RegistryTrouble(KafkaTrouble):
 class Answer(NamedTuple):
     status: int
     body: Any
-    """None unless it is JSON."""
+    """The parsed body, or None if it is not JSON."""
 
     def get(self, field: str) -> Any:
         return self.body.get(field) if isinstance(self.body, dict) else None
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """A redirect would take the credentials to wherever it points."""
+    """Refuses redirects, which would take the credentials to wherever they point."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None
@@ -55,7 +55,7 @@ class Connection:
         self._opener = build_opener(_NoRedirects, *tls)
 
     def ask(self, path: str, body: object = None) -> Answer:
-        """A GET, or a POST of `body`. Raises for an outage, and if access is refused."""
+        """Send a GET, or a POST of `body`. An outage or refused access raises an error."""
         try:
             answer = self._exchange(path, body)
         except (OSError, HTTPException) as error:
@@ -123,7 +123,7 @@ class _Miss(NamedTuple):
     detail: str
     at: float
     covers: int
-    """A schema is registered before it is used, so records up to this timestamp had none."""
+    """Records up to this timestamp have no schema, as one is registered before it is used."""
 
     def holds_for(self, written: int) -> bool:
         trusted = _TRUSTED_SECONDS_FOR_EARLIER if written <= self.covers else _TRUSTED_SECONDS
@@ -131,7 +131,7 @@ class _Miss(NamedTuple):
 
 
 class Registry:
-    """Threads may share one. Only a schema that the registry says it lacks is a `BadEvent`."""
+    """A thread-safe registry client. It raises `BadEvent` only for a schema that is missing."""
 
     def __init__(self, settings: RegistrySettings) -> None:
         self._connection = Connection(settings)
@@ -141,7 +141,7 @@ class Registry:
         self._paced_until = 0.0
 
     def register(self, subject: str, schema_text: str, kind: Literal["AVRO", "JSON"]) -> int:
-        """The schema's id. The registry adds a version only if the subject lacks this one."""
+        """Register a schema and return its id. A subject that has it gains no new version."""
         if (key := (subject, schema_text, kind)) not in self._registered:
             path = f"/subjects/{quote(subject, safe='')}/versions"
             answer = self._connection.ask(path, {"schema": schema_text, "schemaType": kind})
@@ -155,7 +155,7 @@ class Registry:
         return self._registered[key]
 
     def schema(self, schema_id: SchemaId, written: int) -> RegisteredSchema:
-        """For a record with the timestamp `written`. The caller keeps what it is given."""
+        """Fetch the schema of a record with the timestamp `written`. The caller caches it."""
         if (miss := self._misses.get(schema_id)) and miss.holds_for(written):
             raise BadEvent("unknown-schema", miss.detail)
         time.sleep(max(0.0, self._paced_until - time.monotonic()))
@@ -167,7 +167,7 @@ class Registry:
             raise
 
     def _remember(self, schema_id: SchemaId, miss: _Miss) -> None:
-        """Each miss also delays later requests, so that ever new ids cannot flood the registry."""
+        """Cache a miss and delay later requests, so that new ids cannot flood the registry."""
         with self._lock:
             if len(self._misses) >= _MAX_MISSES:
                 self._misses = dict(list(self._misses.items())[_MAX_MISSES // 2 :])

@@ -16,7 +16,7 @@ class RegistrySettings(Strict):
     password_file: FilePath | None = None
     token: SecretStr | None = None
     token_file: FilePath | None = None
-    """Read for each request, so that it can be renewed."""
+    """A file with the token. It is read for each request, so the token can be renewed."""
     ssl_cafile: FilePath | None = None
     ssl_certfile: FilePath | None = None
     ssl_keyfile: FilePath | None = None

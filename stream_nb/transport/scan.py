@@ -71,7 +71,7 @@ def scan_latest(cluster: Cluster, topic: Topic, back: int) -> Iterator[Record]:
 
 
 def scan_whole(cluster: Cluster, partition: Partition, alive: KeepAlive) -> Iterator[list[Record]]:
-    """All of a partition in batches. Unlike `scan`, it fails rather than stop short."""
+    """Read a whole partition in batches. Unlike `scan`, this fails rather than stop short."""
     starts, ends = (cluster.offsets([partition], place) for place in ("first", "end"))
     if starts == ends:
         return

@@ -22,9 +22,9 @@ class KafkaSettings(Strict):
     client: Literal["auto", "kafka-python", "confluent"] = "auto"
     """`auto` is confluent-kafka (librdkafka) if it is installed."""
     partitions: Annotated[int, Field(ge=1)] = 3
-    """Of the topics that stream-nb creates."""
+    """The number of partitions of each topic that stream-nb creates."""
     replication_factor: Annotated[int, Field(ge=1, le=32767)] | None = None
-    """Of the topics that stream-nb creates. Without it, the cluster's default applies."""
+    """The number of replicas of each topic that stream-nb creates. The default is the cluster's."""
     session_timeout: Seconds = 10
     transaction_timeout: Seconds = 10
 
@@ -46,11 +46,11 @@ class KafkaSettings(Strict):
     oauth_cafile: FilePath | None = None
     """The authority of the token endpoint's certificate, if the system does not know it."""
     oauth_token_function: FunctionName | None = None
-    """Returns a token and its expiry, in place of a token endpoint."""
+    """A function that returns a token and its expiry. It replaces a token endpoint."""
     oauth_extensions: dict[ExtensionName, ExtensionValue] = {}
 
     properties: Annotated[Properties, Field(repr=False)] = {}
-    """Handed to the client, under librdkafka's names."""
+    """Further properties for the Kafka client, under librdkafka's names."""
 
     def __hash__(self) -> int:
         return hash(self.bootstrap_servers)  # Pydantic's own would fail on the tables
@@ -119,7 +119,7 @@ class KafkaSettings(Strict):
 
     @property
     def max_poll_interval_ms(self) -> int:
-        """librdkafka refuses one that is shorter than the session timeout."""
+        """The longest gap between polls. librdkafka refuses one below the session timeout."""
         return int(max(120, self.session_timeout) * 1000)
 
     @property

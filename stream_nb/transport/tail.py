@@ -9,7 +9,7 @@ from stream_nb.transport.scan import EndWatch
 
 
 class Tail(Closable):
-    """Copes with a topic that appears, grows, is trimmed or is re-created meanwhile."""
+    """Follows a topic, even if it appears late, grows, is trimmed or is re-created."""
 
     def __init__(self, cluster: Cluster, name: str, back: int | None) -> None:
         """Start `back` offsets before the end of each partition, or with None at the beginning."""
@@ -42,7 +42,7 @@ class Tail(Closable):
         return self._reader.positions() if self._reader else {}
 
     def skip_to(self, back: int | None) -> None:
-        """Move forward to `back` offsets before the end, or with None to what is still there."""
+        """Skip ahead to `back` offsets before the end. None skips only deleted records."""
         before, self._topic = self._topic, self._describe()
         same = before and self._topic and before.id == self._topic.id
         floors = [self.positions() if same else {}]

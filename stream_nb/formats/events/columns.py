@@ -11,7 +11,7 @@ _PIECE = 50
 
 
 class ColumnReader:
-    """Gives None in place of a bad value, and notes its row in `faults`."""
+    """Reads columns. A bad value becomes None, and its row is noted in `faults`."""
 
     def __init__(self) -> None:
         self.faults = Faults()
@@ -37,7 +37,7 @@ class ColumnReader:
         return values
 
     def each(self, reading: Iterator[Any], start: int = 0) -> list[Any]:
-        """`reading` must go on after an error, as a `map` does. Its first row is `start`."""
+        """Collect values from row `start` on. `reading` must survive an error, as `map` does."""
         values: list[Any] = []
         while True:
             try:
@@ -48,7 +48,7 @@ class ColumnReader:
                 values.append(None)
 
     def _with_stand_ins(self, raws: Sequence[Any]) -> Sequence[Any]:
-        """The faulty rows get another row's value. None would not do for a label."""
+        """Give the faulty rows a good row's value. None would be refused as a label."""
         stand_in = next((raw for row, raw in enumerate(raws) if row not in self.faults), None)
         raws = list(raws)
         for row in self.faults:

@@ -42,7 +42,7 @@ def dead_letter(
 
 
 def own_key(topic: str, partition: int, offset: int) -> bytes:
-    """For a record without one. No other has it, so compaction removes nothing for it."""
+    """A key for a record that has none. It is unique, so compaction removes nothing for it."""
     return f"{topic}/{partition}@{offset}".encode()
 
 

@@ -11,9 +11,9 @@ from stream_nb.common.errors import BadEvent
 MAX_EVENT_BYTES = 512 * 1024
 Event = dict[str, Any]
 Columns = dict[str, Sequence[Any]]
-"""Fields by path, UNSET where absent."""
+"""A batch's values for each field path. An absent field is UNSET."""
 Faults = dict[int, BadEvent]
-"""Why some rows of a batch are unusable."""
+"""The error of each unusable row of a batch, by row number."""
 
 
 def field(event: Event, path: str, default: Any = None) -> Any:
@@ -38,7 +38,8 @@ def columns_of(events: Sequence[Event], paths: Sequence[str]) -> Columns:
 
 
 def without(column: Sequence[Any], rows: Collection[int]) -> Sequence[Any]:
-    """
+    """The column without these rows.
+
     >>> without("abcd", {1, 3})
     ['a', 'c']
     """

@@ -17,11 +17,11 @@ _DAY, _MILLISECOND, _MICROSECOND, _NANOSECOND = 86_400 * 10**9, 10**6, 10**3, 1
 
 Parameters = Mapping[str, Any]
 Reader = Callable[[Any, Parameters], Any]
-"""Raises ArithmeticError, LookupError, TypeError or ValueError for a value of another type."""
+"""Converts a raw value. A bad one raises ArithmeticError, LookupError, TypeError or ValueError."""
 
 
 def plain_number(number: Decimal) -> int | float:
-    """Without decimal places it may be an id, which must keep all its digits."""
+    """A decimal as a float, or as an int if it has no places: an id must keep all its digits."""
     return int(number) if int(number.as_tuple().exponent) >= 0 else float(number)
 
 
@@ -53,7 +53,7 @@ def _decimal(raw: Any, parameters: Parameters) -> int | float:
 
 
 def _time(unit: int, part: Callable[[datetime], Any] = lambda moment: moment) -> Reader:
-    """For a count of units since the epoch or since midnight. A unit is given in nanoseconds."""
+    """Make a reader for a count of units since the epoch or midnight. `unit` is in nanoseconds."""
 
     def read(raw: Any, _: Parameters) -> Any:
         try:
@@ -80,7 +80,7 @@ LOGICAL_TYPES: dict[str, Reader] = {
     f"{_DEBEZIUM}MicroTime": _time(_MICROSECOND, datetime.time),
     f"{_DEBEZIUM}NanoTime": _time(_NANOSECOND, datetime.time),
 }
-"""By the name of the schema."""
+"""The readers of Connect's and Debezium's types, by the name of the schema."""
 
 AVRO_TYPES: dict[str, Reader] = {
     "decimal": _decimal,
@@ -94,4 +94,4 @@ AVRO_TYPES: dict[str, Reader] = {
     "local-timestamp-micros": _time(_MICROSECOND),
     "local-timestamp-nanos": _time(_NANOSECOND),
 }
-"""By `logicalType`."""
+"""The readers of Avro's types, by `logicalType`."""

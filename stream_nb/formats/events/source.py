@@ -20,11 +20,11 @@ from stream_nb.formats.events.headers import DONE_HEADER, PREPARED_HEADER, RETRA
 from stream_nb.formats.events.reader import EventReader
 
 KEY = "@key"
-"""As the `id` setting: a field that is filled with the record's key."""
+"""The value of the `id` setting that takes the id from the record's key."""
 
 
 def key_as_id(key: Any, from_connect: bool) -> Any:
-    """Of a key with several columns, the values with bars between.
+    """Turn a record's key into an id. The values of several columns are joined with bars.
 
     >>> key_as_id('{"id": 7}', True), key_as_id({"shop": "a|b", "order": 7}, False)
     (7, 'a\\\\|b|7')
@@ -48,7 +48,7 @@ class Transform:
         self._function = function
 
     def __call__(self, event: Event) -> Event | None:
-        """None if the event is to be skipped. Whatever the function raises is a `BadEvent`."""
+        """Transform an event, or return None to skip it. Any error becomes a `BadEvent`."""
         try:
             result = self._function(decode(encode(event)))  # a copy, which it may change
         except BadEvent:
@@ -87,11 +87,11 @@ class EventSource:
 
     @property
     def prepared_headers(self) -> Headers:
-        """For a record whose event has been through here, and must not go through again."""
+        """The headers that mark an event as unwrapped and transformed, so it is not done twice."""
         return () if self.is_plain else ((PREPARED_HEADER, b"true"),)
 
     def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
-        """The quick way, for a source that `is_plain`. The faulty records are left out."""
+        """Decode a batch quickly, leaving out faulty records. The source must be `is_plain`."""
         columns, faults = self.codec.columns(records, paths)
         if KEY not in paths:
             return columns, faults
@@ -111,7 +111,7 @@ class EventSource:
         return key_as_id(self.codec.decode_key(record), from_connect=bool(self.envelope))
 
     def read(self, record: Record, reader: EventReader) -> Iterator[Part]:
-        """`parts` for a record. The header that retracts turns each part into its opposite."""
+        """Decode a record and yield its `parts`. The retract header reverses each of them."""
         value, undoes = self.codec.decode(record), record.header(RETRACT_HEADER) is not None
         prepared, done = record.header(PREPARED_HEADER) is not None, record.header(DONE_HEADER)
         for event, retracts in [Part(value)] if prepared else self.parts(value, reader, record):
@@ -124,7 +124,7 @@ class EventSource:
     def parts(
         self, value: Event, reader: EventReader, record: Record | None = None
     ) -> Iterator[Part]:
-        """The events to learn and unlearn if the reader is for labelled ones, and else to score.
+        """Yield the events to learn and unlearn, or to score if the reader is not `labeled`.
 
         If a row was updated into a bad one, the old row is yielded before `BadEvent` is raised.
         """
@@ -151,7 +151,7 @@ class EventSource:
             yield Part(new)
 
     def read_label(self, record: Record, reader: EventReader) -> Part | None:
-        """`label` for a record. A part that `retracts` withdraws a label, and needs only its id."""
+        """Decode a record's late `label`. A part that `retracts` withdraws it, by id alone."""
         value = self.codec.decode(record)
         retracts = record.header(RETRACT_HEADER) is not None
         event: Event | None
@@ -175,7 +175,7 @@ class EventSource:
         return None if event and change.is_row and self._awaits_label(event, reader) else event
 
     def to_score(self, value: Event, reader: EventReader) -> Event:
-        """For one who waits for an answer, so an event that would be skipped is refused."""
+        """The event to score for a caller who awaits an answer. One to be skipped is an error."""
         for part in self.parts(value, reader):
             return part.event
         raise BadEvent("skipped", "the envelope or the transform leaves this event out")
@@ -188,7 +188,7 @@ class EventSource:
         return self.transform(event) if self.transform and event is not None else event
 
     def _withdrawn(self, change: Change, reader: EventReader, by_header: bool) -> Event | None:
-        """The event whose label is taken away: by the header, or as its row goes or loses it."""
+        """The event that loses its label: by the header, or as its row is deleted or unlabelled."""
         name, before, after = reader.id_field or "", change.before, change.after
         if not by_header:
             if change.is_new or (after is not None and not self._has_null_label(after, reader)):
@@ -213,7 +213,7 @@ class EventSource:
     def _as_learned(
         self, row: Event | None, reader: EventReader, record: Record | None
     ) -> Event | None:
-        """None if the row was skipped or refused when it came, so that nothing is taken back."""
+        """The old row as it was learned, or None if it was skipped or refused when it came."""
         with suppress(BadEvent):
             if event := self.transformed(row):
                 reader.check(event, record)
@@ -221,7 +221,7 @@ class EventSource:
         return None
 
     def _awaits_label(self, row: Event, reader: EventReader) -> bool:
-        """A table without such a column at all is a mistake, unless a transform makes the label."""
+        """Whether the row has no label yet. Only a transform excuses a missing label column."""
         raw = field(row, reader.schema.label or "", UNSET)
         return bool(self.transform) if raw is UNSET else canonical(raw) is None
 

@@ -94,7 +94,7 @@ def from_avro(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def avro_value(raw: Any) -> Any:
-    """What the schema has no type for becomes its JSON text.
+    """A value as the Avro schema can hold it. One that it has no type for becomes JSON text.
 
     >>> avro_value([1, 2**64, {"a": 1}])
     [1, '18446744073709551616', '{"a":1}']

@@ -1,4 +1,4 @@
-"""What an output format supplies."""
+"""The interface of an output format that a Schema Registry knows, and JSON Schema as one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class OutputFormat(ABC):
 
     @abstractmethod
     def payload(self, prediction: bytes) -> bytes:
-        """From the prediction's JSON."""
+        """Convert a prediction from JSON to this format."""
 
     def framed(self, predictions: Sequence[bytes], schema_id: int) -> list[bytes]:
         prefix = frame(schema_id)
@@ -30,7 +30,7 @@ class JsonSchema(OutputFormat):
     kind = "JSON"
 
     def schema(self) -> dict[str, Any]:
-        """In draft 7, which every registry knows."""
+        """The schema of a prediction in draft 7, which every registry knows."""
         _, parts = schema_components([Prediction], ref_template="#/definitions/{name}")
         root = parts.pop(Prediction.__name__)
         return {"$schema": "http://json-schema.org/draft-07/schema#", **root, "definitions": parts}

@@ -21,7 +21,7 @@ from stream_nb.model.scoring import Explanation, Scores, Scoring
 from stream_nb.model.tables import Label
 
 LogScores = dict[str, float | None]
-"""By class. JSON has no -Infinity, so a class that is ruled out has null."""
+"""A log score for each class. JSON has no -Infinity, so a class that is ruled out has null."""
 _ByClass = Callable[[Floats], Iterator[Any]]
 """Makes a JSON object of each row of a matrix that has a column for each class."""
 
@@ -58,7 +58,7 @@ class ModelVersion(Struct, omit_defaults=True):
         return version
 
     def scoring(self) -> Scoring:
-        """The settings that it was scored with. Raises `ValidationError` if it names none such."""
+        """The settings that were used to score. Raises `ValidationError` if they are invalid."""
         return Scoring(
             alpha=self.alpha,
             positive=self.positive,
@@ -90,7 +90,7 @@ class Prediction(Struct, gc=False):
 
     @property
     def abstained(self) -> bool:
-        """The prediction is also null while there is no model, but then it has no probabilities."""
+        """Whether the model declined to answer. With no model yet, there are no probabilities."""
         return self.prediction is None and bool(self.probabilities)
 
     @property
@@ -104,7 +104,7 @@ class Prediction(Struct, gc=False):
 _decoder = msgspec.json.Decoder(Prediction)
 _encoder = msgspec.json.Encoder()
 to_json = _encoder.encode
-"""Strict JSON: what is not finite becomes null."""
+"""Encodes strict JSON, in which a number that is not finite becomes null."""
 
 
 def decode_prediction(data: bytes | None) -> Prediction:
@@ -115,7 +115,7 @@ def decode_prediction(data: bytes | None) -> Prediction:
 
 
 class Explained(Struct, omit_defaults=True):
-    """What `predict --json` and `POST /predict` say."""
+    """A prediction with its explanation, as `predict --json` and `POST /predict` give it."""
 
     prediction: str | None
     probabilities: dict[str, float]
@@ -138,7 +138,7 @@ def encode_predictions(
     version: ModelVersion,
     scoring: Scoring,
 ) -> list[bytes]:
-    """Built by column with `map`, so that no Python code runs for each event."""
+    """Encode a batch of predictions. Columns and `map` avoid running Python code for each event."""
     answers: list[Any] = [repeat(None), repeat({})]
     by_class: _ByClass = partial(_all_classes, scores.classes)
     if scores.classes:
@@ -175,7 +175,7 @@ def _all_classes(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
 
 
 def _listed_classes(classes: Sequence[Any], listed: Indices) -> _ByClass:
-    """The keys differ from row to row, so the objects are dicts and not structs."""
+    """Make objects of each row's listed classes. They are dicts, since the keys differ by row."""
     keys = np.array(classes, object)[listed].tolist()
     return lambda matrix: map(dict, map(zip, keys, np.take_along_axis(matrix, listed, 1).tolist()))
 

@@ -37,11 +37,11 @@ class Columns:
 @dataclass(frozen=True)
 class Header:
     names: list[str]
-    """As the configuration spells them. A column without a name has an empty one."""
+    """The column names as the configuration spells them. An unnamed column has ""."""
     delimiter: str
     lines: int
     is_found: bool = False
-    """Whether it is a row that we took for the header."""
+    """Whether the header was found among the rows, rather than given or declared."""
 
 
 def find_header(lines: Iterable[Splits], columns: Columns) -> Header:
@@ -68,7 +68,7 @@ def find_header(lines: Iterable[Splits], columns: Columns) -> Header:
 
 
 def given_header(names: Sequence[str], lines: Iterable[Splits], columns: Columns) -> Header:
-    """For a table without one. The delimiter is that which gives the first row so many cells."""
+    """Make a header from `names`. The delimiter is the one that best fits them to the first row."""
     _require(names, columns, "--columns")
     filled = (splits for splits in lines if any(map(_filled, splits.values())))
     first: Splits = next(filled, {",": []})
@@ -80,7 +80,7 @@ def given_header(names: Sequence[str], lines: Iterable[Splits], columns: Columns
 
 
 def declared_header(names: Sequence[str], columns: Columns) -> Header:
-    """For a format that states its columns."""
+    """Make a header for a format that states its columns, such as ARFF or Parquet."""
     _require(names, columns, "its header")
     return Header(_configured_names(names, columns), "", 0)
 

@@ -54,7 +54,7 @@ _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 
 
 class _Bounded(io.RawIOBase):
-    """Unpacked bytes, for as long as they are in proportion to the packed ones."""
+    """A stream of unpacked bytes that fails if they grow out of proportion to the packed ones."""
 
     def __init__(self, unpacked: Any, packed: IO[bytes]) -> None:
         self._unpacked, self._packed = unpacked, packed
@@ -74,7 +74,7 @@ class _Bounded(io.RawIOBase):
         return size
 
     def try_the_start(self) -> None:
-        """Unpacking is far quicker than reading rows, so this refuses before any is used."""
+        """Unpack the start, which is quick, to refuse such a file before any row is used."""
         while self._allowance() < _FREELY_UNPACKED and self.read(2**20):
             pass
 
@@ -89,7 +89,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        """Of the table itself: `.csv` for a.csv.gz, and for a zip that holds a.csv."""
+        """The suffix of the table itself: `.csv` for a.csv.gz, and for a zip that holds a.csv."""
         if self._packing == ".zip":
             with _explained(), zipfile.ZipFile(self.path) as archive:
                 return Path(_only_member(archive).filename.lower()).suffix
@@ -118,7 +118,7 @@ class Source:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """For the formats that keep their index at the end."""
+        """Open the file as a seekable stream, for formats that keep their index at the end."""
         with self.stream() as stream, ExitStack() as stack:
             if stream.seekable():
                 yield stream
@@ -128,7 +128,7 @@ class Source:
                 yield copy
 
     def pieces(self) -> Iterator[str]:
-        """The text by lines. One that is longer than `LONGEST_LINE` comes in pieces."""
+        """Yield the text line by line. A line longer than `LONGEST_LINE` comes in pieces."""
         number = 0
         try:
             # Bytes that do not decode are kept as surrogates, so that we can name their line.

@@ -1,4 +1,4 @@
-"""A file as a stream of numbered rows."""
+"""A file as a stream of numbered rows. Its name or else its first line decides the format."""
 
 import random
 import re
@@ -25,7 +25,7 @@ _ARRAY = re.compile(r"\[\s*(\{|$)")
 @dataclass(frozen=True)
 class Row:
     number: int
-    """Counted from 1, without the header and empty rows."""
+    """The row's number, counted from 1 without the header and empty rows."""
     line: int
     content: Content
     retracts: bool = False
@@ -42,7 +42,7 @@ class DataFile:
     last: int | None = None
     shuffle: int | None = None
     names: Sequence[str] | None = None
-    """Of the columns, if the file has no header."""
+    """The names of the columns, if the file has no header."""
     time_format: str | None = None
     sheet: str | None = None
 
@@ -50,7 +50,7 @@ class DataFile:
         return "standard input" if self.path == "-" else self.path
 
     def rows(self, columns: Columns) -> Iterator[Row]:
-        """Reads ahead, so that a bad header or an unreadable start fails before a row is used."""
+        """The rows. They are read ahead, so a bad header or start fails before any is used."""
         # Looking ahead in a pipe would hold back a live stream.
         ahead = 1 if self.path == "-" else _LOOK_AHEAD
         rows = self._read(columns, ahead)
@@ -73,7 +73,7 @@ class DataFile:
 
     @property
     def line_word(self) -> str:
-        """What `Row.line` counts."""
+        """The word for what `Row.line` counts in this format: "line" or "row"."""
         return "row" if _suffix(self._source) in _BINARY else "line"
 
     @property

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def read_table(header: Header, rows: Cells, request: Request) -> Contents:
-    """Empty cells are null, and unnamed columns are left out."""
+    """Turn rows of cells into events. Empty cells are null, and unnamed columns are left out."""
     rows = _data_rows(rows, header) if header.lines or request.names else rows
     ahead = list(islice(rows, request.look_ahead))
     sample = [row for _, row in ahead if isinstance(row, list)]
@@ -36,7 +36,7 @@ def read_table(header: Header, rows: Cells, request: Request) -> Contents:
 
 
 def _data_rows(rows: Cells, header: Header) -> Cells:
-    """Without empty rows, and without the header, which files joined end to end repeat."""
+    """Drop empty rows, and the repeats of the header in files that were joined end to end."""
     titles = list(map(fold, header.names))
     for row in rows:
         if isinstance(cells := row[1], BadEvent) or (
@@ -46,7 +46,7 @@ def _data_rows(rows: Cells, header: Header) -> Cells:
 
 
 def _doubt_the_header(header: Header, sample: list[list[str]]) -> None:
-    """A name that is also a value of its column, or a number above numbers, suggests a row."""
+    """Warn or fail if the header looks like a row: its names recur as values, or are numbers."""
     recurring = numeric = 0
     for name, cells in zip(header.names, zip(*(r for r in sample if len(r) >= len(header.names)))):
         present = {fold(cell) for cell in cells} - MISSING_WORDS
@@ -84,7 +84,7 @@ class _Table:
         self._numeric: list[str] = []
         """Number attributes, and the other columns that hold only numbers, such as codes."""
         self._amounts: set[str] = set()
-        """Where $5 is 5. In a category it stays as it is written."""
+        """The columns in which $5 is read as 5. In a category it stays as it is written."""
         for place, name in enumerate(self._names):
             if name and (name in columns.required or columns.exploring):
                 cells = {row[place] for row in sample if len(row) == len(self._names)}
@@ -142,7 +142,7 @@ class _Table:
 
 
 def _width_in_use(sample: list[list[str]], named: int, width: int) -> int:
-    """An unnamed column at the end is a column if most rows fill it. Else, text spilled there."""
+    """Count the columns. An unnamed one at the end is spilled text unless most rows fill it."""
     for place in range(width, named, -1):
         filled = sum(any(row[place - 1 : place]) for row in sample)
         if filled > max(2, len(sample) / 2):
@@ -151,7 +151,7 @@ def _width_in_use(sample: list[list[str]], named: int, width: int) -> int:
 
 
 def _has_row_names(sample: list[list[str]], width: int) -> bool:
-    """R's write.table numbers its rows, in a column that the header does not mention."""
+    """Whether each row starts with a number that the header omits, as R's write.table does."""
     return (
         all(len(row) == width + 1 and row[0].isdecimal() for row in sample)
         and any(row[-1] for row in sample)

@@ -85,7 +85,7 @@ def _is_standard(cell: str) -> bool:
 
 
 def _text(event: Event | BadEvent, name: str) -> str:
-    """The field, if it could be a time."""
+    """The field as text, or "" if it is missing or of a type that cannot be a time."""
     raw = field(event, name) if isinstance(event, dict) else None
     text = str(raw).strip() if isinstance(raw, str | int) else ""
     return "" if text.lower() in MISSING_WORDS else text

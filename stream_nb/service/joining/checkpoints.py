@@ -38,7 +38,7 @@ class Checkpoint(Strict, frozen=False):
 
 
 class Checkpoints(dict[tuple[str, int], Checkpoint]):
-    """By role and partition."""
+    """The latest checkpoints, by role and partition number."""
 
     def apply(self, record: Record) -> None:
         try:

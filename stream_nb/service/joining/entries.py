@@ -20,7 +20,7 @@ class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
     id: str
     time: int
     label: str | None
-    """None withdraws the label. That needs format 2."""
+    """The label, or None to withdraw it. A withdrawal needs format 2."""
     partition: int
     offset: int
     key: bytes | None
@@ -49,7 +49,7 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     unlisted: float | None = None
     """The probability that is assumed for each class that `scorer.top` cut off."""
     graded_at: int | None = None
-    """Finds the period of the served figures that holds its grade."""
+    """When it was graded. This finds the period of the served figures that holds its grade."""
     first_delay: int | None = None
     """How long its first label took, once `rank` is that of a later one."""
 
@@ -60,7 +60,7 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
 
     @property
     def earliest_format(self) -> int:
-        """In format 1, an event with a label has been learned."""
+        """The oldest format that can hold it. Format 1 takes every labelled event as learned."""
         return LATEST_FORMAT if self.is_held_back else FIRST_FORMAT
 
     @property

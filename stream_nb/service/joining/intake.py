@@ -30,7 +30,7 @@ class Intake:
         self._most_bytes = max_bytes // 2 - 2048
 
     def read(self, record: Record, now: int) -> Entry | None:
-        """None for a record to skip. Raises `BadEvent` for one that can never be joined."""
+        """The record's entry, or None to skip it. Raises `BadEvent` if it can never be joined."""
         entry = (
             self._read_label(record)
             if record.topic == self._labels

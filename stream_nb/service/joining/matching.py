@@ -19,7 +19,7 @@ from stream_nb.service.settings import Settings
 _MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # per call, to keep a transaction short
 
 Changes = dict[int, Entry | None]
-"""The latest state of some entries, by number. None is for one that has left the store."""
+"""The latest state of some entries, by number. None means that one has left the store."""
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Effects:
 
 
 class Matcher:
-    """An event and a label match if their times are within the window, whichever came first."""
+    """Matches events with labels whose times are within the window, whichever came first."""
 
     def __init__(self, settings: Settings, partition: int, labeled_partitions: int) -> None:
         self.store = Store()
@@ -97,7 +97,7 @@ class Matcher:
         return effects, Served.of(effects.counters, effects.grades, now)
 
     def _event_for(self, time: int, events: Mapping[int, ServedEvent]) -> int | None:
-        """The number of one within the window. Of a reused id, the latest before this time."""
+        """The number of an event within the window. Of several, the latest up to `time` wins."""
         nearest, best = None, None
         for number, event in events.items():
             if abs(event.time - time) <= self._window:
@@ -185,7 +185,7 @@ class Matcher:
         self._effects.counters["unmatched"] += 1
 
     def _save(self, changes: Changes, arrived: Container[int] = ()) -> None:
-        """Write to the store and its changelog. What has just `arrived` is in neither yet."""
+        """Write to the store and its changelog. Entries that just `arrived` are in neither yet."""
         kept = {number: entry for number, entry in changes.items() if entry is not None}
         encoded = dict(zip(kept, map(encode_entry, kept.values())))
         self.store.remove(changes.keys() - kept.keys())

@@ -17,7 +17,7 @@ _OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded")
 
 
 class Grade(Struct, gc=False):
-    """A change of a served event's label. None is no label."""
+    """A change of a served event's label, from `old` to `new`. None means no label."""
 
     event: ServedEvent
     old: str | None
@@ -52,27 +52,27 @@ class Served(Trend):
     defaulted: int = 0
     unmatched: int = 0
     delay: int = 0
-    """From each event to its first label, summed, in milliseconds."""
+    """The sum of the times from each event to its first label, in milliseconds."""
     abstained: int | None = None
-    """None, and so neither stored nor reported, unless the model may abstain."""
+    """The count of abstentions: None, and not stored or reported, unless the model may abstain."""
     withdrawn: int | None = None
     only_graded: int | None = None
-    """Labelled events whose window closed while the joiner was never to learn."""
+    """The count of labelled events whose window closed with `joiner.learn` at "never"."""
 
     @classmethod
     def of(cls, counters: Mapping[str, int], grades: Sequence[Grade], now: int) -> "Served":
-        """Only first grades make a period. `revise` puts the others in the periods of theirs."""
+        """One batch's figures. First grades make its period; `revise` files the later ones."""
         period = _tally([(g.event, g.new) for g in grades if g.old is None], now)
         total = period.model_copy()
         total.add(_difference([grade for grade in grades if grade.old is not None]))
         return cls(total=total, periods=[period] if period.graded else [], **counters)
 
     def next_time(self, now: int) -> int:
-        """Later than all grading so far, so that a time belongs to just one period."""
+        """A time after all grading so far, so that each time belongs to just one period."""
         return max(now, self.total.time + 1)
 
     def revise(self, grades: Sequence[Grade]) -> None:
-        """Make the periods follow corrections and withdrawals."""
+        """Apply corrections and withdrawals to the periods that hold the first grades."""
         by_time = defaultdict(list)
         for grade in grades:
             if grade.old is not None and grade.time is not None:

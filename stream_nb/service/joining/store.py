@@ -30,7 +30,7 @@ _FIND = f"""
 
 
 class Store:
-    """An entry's number is the offset at which it came through the queue.
+    """Holds the waiting entries. An entry's number is its offset in the queue.
 
     Each method takes many entries, as a call into SQLite costs more than a row does.
     """
@@ -42,7 +42,7 @@ class Store:
         self.size = 0
 
     def put(self, entries: Mapping[int, Entry], encoded: Mapping[int, bytes]) -> None:
-        """Add or replace. An entry's id, kind and time never change."""
+        """Add or replace entries. An entry's id, kind and time never change."""
         rows = [
             (number, e.id, int(isinstance(e, ServedEvent)), e.time, _ROOM + encoded[number])
             for number, e in entries.items()

@@ -36,7 +36,7 @@ Convert = Callable[[Any], Any]
 
 
 class _Spent(threading.local):
-    """On the payload that this thread is reading."""
+    """How much of each limit the payload that this thread is reading has used."""
 
     depth = empty_values = 0
 
@@ -66,12 +66,12 @@ def avro_decoder(schema: RegisteredSchema) -> Decoder:
 
 
 def _load(text: str) -> Type:
-    """Without the defaults: only a writer needs them, and fastavro refuses some that Java takes."""
+    """Parse a schema and drop its defaults. Only writers need them, and fastavro refuses some."""
     return json.loads(text, object_hook=lambda t: {k: v for k, v in t.items() if k != "default"})
 
 
 class _Rewriter:
-    """Makes one schema of a parsed one and its references, with hooks where they are needed."""
+    """Merges a parsed schema with its references, and adds hooks where they are needed."""
 
     def __init__(self, named: dict[str, Type]) -> None:
         self.needs_limits = False
@@ -119,7 +119,7 @@ class _Rewriter:
         return _hooked(record, _leave)
 
     def _items(self, items: Type) -> Type:
-        """Items of no bytes are counted, as a few bytes could claim to hold any number of them."""
+        """Count array items that take no bytes, since a tiny array could claim any number."""
         if not self._empty_values(items):
             return items
         self.needs_limits = True
@@ -165,7 +165,7 @@ def _hooked(bare: Type, convert: Convert) -> Type:
 
 
 def _enter(_: None) -> None:
-    """fastavro recurses in C, where too deep a value would crash the process."""
+    """Count a level of nesting. fastavro recurses in C, where too many crash the process."""
     _spent.depth += 1
     if _spent.depth > MAX_DEPTH:
         raise ValueError(f"it is nested over {MAX_DEPTH} deep")

@@ -1,4 +1,4 @@
-"""What a codec supplies."""
+"""The interface of a codec, and what the framed codec needs of a Schema Registry."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -11,24 +11,24 @@ from stream_nb.formats.events.fields import Columns, Event, Faults, columns_of
 
 SchemaId = int | UUID
 Decoder = Callable[[bytes], Any]
-"""From a payload to plain JSON values. Whatever it raises means that the payload is broken."""
+"""Turns a payload into plain JSON values. Any error means that the payload is broken."""
 MAX_DEPTH = 100
 
 
 class Codec(ABC):
     @abstractmethod
     def decode(self, record: Record) -> Event:
-        """Raises `BadEvent` if the record's value is no event."""
+        """The event in the record's value. Raises `BadEvent` if there is none."""
 
     def decode_key(self, record: Record) -> Any:
-        """Text, unless the codec knows better. Raises `BadEvent` if it cannot be read."""
+        """The record's key, as text by default. Raises `BadEvent` if it cannot be read."""
         try:
             return (record.key or b"").decode()
         except UnicodeError:
             raise BadEvent("bad-key", f"the key {quoted(record.key)} is not UTF-8 text") from None
 
     def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
-        """Some fields of the records that hold an event, and why the others do not.
+        """Decode a batch into one column for each path, and a fault for each bad record.
 
         A codec may have a quicker way than one by one.
         """
@@ -43,7 +43,7 @@ class Codec(ABC):
 
 class SchemaText(NamedTuple):
     name: str
-    """What other schemas import it as."""
+    """The name under which other schemas import this one."""
     text: str
 
 
@@ -52,9 +52,9 @@ class RegisteredSchema(NamedTuple):
     """AVRO, PROTOBUF or JSON."""
     text: str
     references: tuple[SchemaText, ...] = ()
-    """Direct and indirect ones, each after those that it needs."""
+    """The schemas that it refers to, even indirectly. Each comes after those that it needs."""
 
 
 class Schemas(Protocol):
     def schema(self, schema_id: SchemaId, written: int) -> RegisteredSchema:
-        """For a record with the timestamp `written`. `BadEvent` means that there is none."""
+        """The schema of a record with the timestamp `written`. Raises `BadEvent` if it has none."""

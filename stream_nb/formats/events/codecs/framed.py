@@ -1,4 +1,4 @@
-"""Records from Confluent's serializers, whose schemas are in a registry, among plain JSON ones."""
+"""Framed records, which name their schema in a registry. Plain JSON may be mixed in."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,17 +18,17 @@ _ID_END, _GUID_END = 5, 17
 
 
 def frame(schema_id: int) -> bytes:
-    """What goes in front of a payload."""
+    """The prefix that names a payload's schema: a zero byte and the id."""
     return BY_ID + schema_id.to_bytes(_ID_END - 1)
 
 
 class Framed(Codec):
-    """Threads may share one. At worst, two of them prepare the same schema."""
+    """The codec for framed records. Threads may share one: at worst, two prepare one schema."""
 
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
         self._decoders: dict[bytes, Decoder | str] = {}
-        """By the bytes that name the schema. Text says why the schema cannot be used."""
+        """The decoders, by the bytes that name their schema. Text says why one cannot be made."""
 
     def decode(self, record: Record) -> Event:
         data = record.value or b""
@@ -100,7 +100,7 @@ def _schema_id(name: bytes) -> SchemaId:
 
 
 def _decoder(schema: RegisteredSchema) -> Decoder:
-    """The libraries are imported here, as they are optional and slow to load."""
+    """Make a schema's decoder. The libraries are imported late, being optional and slow."""
     if schema.kind == "AVRO":
         from stream_nb.formats.events.codecs.avro import avro_decoder
 

@@ -33,7 +33,7 @@ JSON = Json()
 def pick_columns(
     codec: Codec, records: Sequence[Record], paths: Sequence[str], not_json: Iterable[int] = ()
 ) -> tuple[Columns, Faults]:
-    """Flat events are decoded into structs, which is three times as quick as into dicts.
+    """Decode a batch into columns. Flat events go into structs, three times as quick as dicts.
 
     Only the records that a struct cannot take or vouch for are left to `codec.decode`.
     """
@@ -126,7 +126,7 @@ def _doubtful(values: Sequence[bytes]) -> list[int]:
 
 
 def _within_limits(values: Sequence[bytes]) -> bool:
-    """What a struct does not check in the fields that it skips: Unicode, depth and digits."""
+    """Check what a struct does not check in fields that it skips: Unicode, depth and digits."""
     if (longest := max(map(len, values))) > _LONGEST_PICKED:
         return False
     try:

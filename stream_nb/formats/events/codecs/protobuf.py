@@ -1,6 +1,6 @@
 """Protobuf payloads, as events with the field names of the .proto file.
 
-A field that can be unset is null when it is. Any other has its zero, as it has for its producer.
+An unset field is null if it tracks presence. Any other has its zero, as it has for its producer.
 """
 
 import base64
@@ -67,9 +67,9 @@ _CONFLUENT_FILES = {
         message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }
     """,
 }
-"""These, and Google's, may be imported without a reference, as the registry has them built in."""
+"""Confluent's built-in files. A schema may import these and Google's without a reference."""
 Files = dict[str, FileDescriptorProto]
-"""By name, each after those that it imports."""
+"""Compiled files by name. Each comes after those that it imports."""
 
 
 def protobuf_decoder(schema: RegisteredSchema) -> Decoder:
@@ -93,7 +93,7 @@ def protobuf_decoder(schema: RegisteredSchema) -> Decoder:
 def _messages(
     messages: Iterable[DescriptorProto], parent: tuple[int, ...], scope: str
 ) -> Iterator[tuple[tuple[int, ...], str]]:
-    """The indexes and the full name of each, nested ones too."""
+    """Yield the indexes and the full name of each message, including nested ones."""
     for index, message in enumerate(messages):
         path, name = (*parent, index), f"{scope}.{message.name}".lstrip(".")
         yield path, name
@@ -101,7 +101,7 @@ def _messages(
 
 
 def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
-    """Which message of the schema this is, and where it starts: a count, then so many indexes.
+    """Read the prefix that selects a message: a count, then the indexes. Return them and its end.
 
     >>> _message_indexes(bytes([4, 2, 0x80, 1, 99]))
     ((1, 64), 4)
@@ -119,7 +119,7 @@ def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
 
 
 class _Converters:
-    """Built once for each type, which is far quicker than Protobuf's own `MessageToDict`."""
+    """Builds a message-to-dict function once for each type, far quicker than `MessageToDict`."""
 
     def __init__(self) -> None:
         self._known: dict[str, Convert] = {}
@@ -166,7 +166,7 @@ class _Converters:
         return lambda raw, budget: [item(each, budget) for each in raw] if item else list(raw)
 
     def _single(self, field: FieldDescriptor) -> Convert | None:
-        """None for a value that is plain as it is."""
+        """The converter for one value of the field, or None if it needs no conversion."""
         if field.message_type:
             return self.message(field.message_type)
         if field.enum_type:
@@ -193,6 +193,7 @@ def _decimal_text(text: str) -> int | float:
 
 
 def file_descriptor(schema: RegisteredSchema) -> FileDescriptor:
+    """Build the descriptor of a registered schema, which comes as base64 or as .proto text."""
     files: Files = {}
     for source in (*schema.references, SchemaText(_MAIN, schema.text)):
         if source.name not in files:
@@ -215,7 +216,7 @@ def _add(source: SchemaText, files: Files) -> None:
 
 
 def _compile(text: str, files: Files) -> FileDescriptorProto:
-    """Adds the built-in files that the text imports to `files`."""
+    """Compile .proto text, and add the built-in files that it imports to `files`."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, content in (_built_in() | {_SOURCE: text}).items():
@@ -231,7 +232,7 @@ def _compile(text: str, files: Files) -> FileDescriptorProto:
 
 
 def _built_in() -> dict[str, str]:
-    """protoc itself knows google/protobuf."""
+    """The text of the built-in files, except google/protobuf, which protoc knows itself."""
     googles = (file for file in resources.files("google.type").iterdir() if file.is_file())
     return _CONFLUENT_FILES | {
         f"google/type/{file.name}": file.read_text("utf-8")
@@ -241,7 +242,7 @@ def _built_in() -> dict[str, str]:
 
 
 def _protoc(folder: Path, *arguments: str) -> None:
-    """In a process of its own, as it prints its errors and could crash on a strange schema."""
+    """Run protoc in its own process, as it prints its errors and could crash on an odd schema."""
     import grpc_tools  # noqa: F401  # so that its absence is not taken for a fault of the schema
 
     command = [sys.executable, "-P", "-m", "grpc_tools.protoc", "--proto_path=.", *arguments]

@@ -1,4 +1,4 @@
-"""What an envelope supplies."""
+"""The interface of an envelope."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -8,14 +8,14 @@ from stream_nb.formats.events.fields import Event
 
 
 class Change(NamedTuple):
-    """What a record says. A plain event is all `after`; a table's row also changes and goes."""
+    """The content of a record: a row before and after a change. A plain event is only `after`."""
 
     after: Event | None
     before: Event | None = None
     is_new: bool = True
     """Whether `after` is to be scored."""
     is_row: bool = False
-    """A row may get its label from a later change, so it is no fault if it has none."""
+    """Whether it is a table's row. A row may lack a label, as a later change can bring one."""
     unlearnable: BadEvent | None = None
     """Why the model cannot follow this change."""
 
@@ -23,8 +23,8 @@ class Change(NamedTuple):
 class Envelope(ABC):
     @abstractmethod
     def wraps(self, value: Event) -> bool:
-        """A value that is not wrapped is a plain event, as from a joiner or from `replay`."""
+        """Whether the value is in this envelope. If not, it is a plain event, as from `replay`."""
 
     @abstractmethod
     def open(self, value: Event) -> Change:
-        """For a value that it `wraps`. Raises `BadEvent` if that is malformed."""
+        """Unwrap a value that this envelope `wraps`. Raises `BadEvent` if it is malformed."""

@@ -72,8 +72,9 @@ def _at_default(value: Event) -> set[str]:
 
 
 def _holds_only_a_key(row: Event, at_default: set[str]) -> bool:
-    """Debezium gives each other column null, or else its default, "", the epoch, 0 or false.
+    """Whether the old row of a deletion holds only its key, with filler in the other columns.
 
+    Debezium's filler is null, or else the column's default, "", the epoch, 0 or false.
     A whole row may well hold just defaults, zeros and nulls, so those alone prove nothing.
     """
     fillers = {name for name, v in row.items() if isinstance(v, str) and _FILLER.fullmatch(v)}

@@ -1,4 +1,4 @@
-"""What a format is given, and what it gives."""
+"""What the file formats share: the request, the types of rows, and typed cells as text."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,9 +18,9 @@ from stream_nb.offline.files.numerals import Exact
 
 Content = Event | BadEvent
 Contents = Iterator[tuple[int, Content]]
-"""Each row's line and content."""
+"""For each row, its line number and its event or error."""
 Cells = Iterator[tuple[int, list[str] | BadEvent]]
-"""Each row's line and cells, trimmed, and empty where missing."""
+"""For each row, its line number and its trimmed cells. A missing cell is empty."""
 _encode = json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
@@ -30,7 +30,7 @@ class Request:
     look_ahead: int
     decimal: str | None = None
     names: Sequence[str] | None = None
-    """Of the columns, if the file has no header."""
+    """The names of the columns, if the file has no header."""
     sheet: str | None = None
 
     def refuse_names(self, kind: str) -> None:
@@ -50,7 +50,8 @@ def needing_the_extra(kind: str) -> Iterator[None]:
 
 
 def cell_text(value: Any) -> str:
-    """
+    """A typed cell as the text that the same table would hold in CSV.
+
     >>> [cell_text(value) for value in (3.0, math.nan, True, date(2026, 1, 31), ["a", 1])]
     ['3', '', 'true', '2026-01-31', '["a",1]']
     """

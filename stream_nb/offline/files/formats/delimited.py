@@ -49,7 +49,7 @@ def _last_row(lines: list[str], delimiter: str) -> list[str]:
 
 
 class _Splitter:
-    """A quote takes in further lines only if that makes a sound row. Else they are read anew."""
+    """Splits lines into rows. A quote spans lines only if that makes a sound row."""
 
     def __init__(self, lines: Iterator[str], header: Header) -> None:
         self._lines, self._header, self._delimiter = lines, header, header.delimiter
@@ -113,7 +113,7 @@ class _Splitter:
             return [], 0
 
     def _running_on(self, line: str) -> Iterator[str]:
-        """The line and those after it, which stay in `_ahead`, as far as one row could reach."""
+        """Yield the line and as many more as one row could span. Those stay in `_ahead`."""
         yield line
         place = size = closings = 0
         while size < _LONGEST_ROW and closings <= len(self._header.names):

@@ -78,7 +78,7 @@ class _Window:
         return passed
 
     def _extend(self) -> bool:
-        """Doubles what is held, so that a long value is not parsed once for each line."""
+        """Double the text in the window, so that a long value is not parsed once a line."""
         held = [self._text[self._at :]]
         wanted = max(len(held[0]), 2**14)
         for piece in self._pieces:

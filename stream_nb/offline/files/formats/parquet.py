@@ -98,7 +98,7 @@ def _rows(source: Source, names: list[str]) -> Cells:
 
 
 def _flat(table: Any) -> Any:
-    """With a struct's fields as columns such as `user.plan`."""
+    """The table with each field of a struct as a column of its own, such as `user.plan`."""
     while (flatter := table.flatten()).column_names != table.column_names:
         table = flatter
     return table

@@ -87,5 +87,5 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def _day_if_midnight(value: Any) -> Any:
-    """Excel has no type for a date without a time."""
+    """Turn a time at midnight into a date, since Excel has no type for a date alone."""
     return value.date() if isinstance(value, datetime) and value.time() == time() else value
