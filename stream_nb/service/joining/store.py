@@ -65,9 +65,10 @@ class Store:
     ) -> dict[str, dict[int, E]]:
         """For each id, its entries of this kind from that span of time, by number."""
         found: dict[str, dict[int, Any]] = {name: {} for name in ids}
-        names, is_event = list(found), int(kind is ServedEvent)
+        names: list[str] = list(found)
+        is_event: int = int(kind is ServedEvent)
         for start in range(0, len(names), _IDS_AT_ONCE):
-            some = names[start : start + _IDS_AT_ONCE]
+            some: list[str] = names[start : start + _IDS_AT_ONCE]
             some += some[:1] * (_IDS_AT_ONCE - len(some))  # so that one statement serves all
             rows = self._db.execute(_FIND, (is_event, earliest, latest, *some))
             for number, data in rows.fetchall():
