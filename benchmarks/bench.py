@@ -11,7 +11,7 @@ import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
 
 from benchmarks.workloads import PARTITIONS
-from consumers.cli.views.toml import assignment
+from consumers.cli.views.configuration import assignment
 from tests.support import eventually
 from tests.support.kafka import PlainKafka
 from tests.support.project import Project

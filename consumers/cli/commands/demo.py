@@ -33,7 +33,7 @@ from stream_nb.transport.tail import Tail
 
 from ... import PACKAGE
 from ..views.feed import PredictionRows, Show, feed
-from ..views.model import show_model
+from .model import show_model
 from .replay import paced
 
 log = logging.getLogger(__name__)

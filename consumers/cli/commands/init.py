@@ -25,8 +25,7 @@ from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import safe
-from ..views.connection import connection_lines
-from ..views.proposal import NOTHING_BEATS_THE_MAJORITY, configuration_lines
+from ..views.configuration import NOTHING_BEATS_THE_MAJORITY, configuration_lines, connection_lines
 from .file_input import BadRows, data_file
 from .searching import run_search
 

@@ -9,9 +9,8 @@ from stream_nb.offline.trial.search import Found
 from stream_nb.offline.trial.trials import Trial
 
 from ..terminal import console, decimal, percent, safe, table
-from .proposal import setting_lines
-from .toml import assignment
-from .verdict import verdict
+from .configuration import assignment, setting_lines
+from .evaluation import verdict
 
 
 class Variant(Baseline):

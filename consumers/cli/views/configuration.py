@@ -1,17 +1,22 @@
-"""The configuration that `init` prints."""
+"""Settings as commented TOML, as `init` and `evaluate --compare` print them."""
 
 from collections.abc import Iterator
 from textwrap import wrap
+from typing import Any
+
+import tomlkit
+from pydantic import BaseModel, SecretStr
 
 from stream_nb.common.times import ROW_NUMBER
+from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.model.attributes import Attribute, to_setting
 from stream_nb.offline.trial.proposal import Proposal
 from stream_nb.offline.trial.sample import Sample
 from stream_nb.offline.trial.search import Found
 from stream_nb.offline.trial.trials import Result
+from stream_nb.service.settings import Settings
 
 from ..terminal import percent
-from .toml import assignment
 
 NOTHING_BEATS_THE_MAJORITY = (
     "Nothing that was tried beats always guessing the majority class. "
@@ -91,3 +96,45 @@ def _results(found: Found) -> Iterator[str]:
 def _note(column: str, attribute: Attribute, proposal: Proposal) -> str:
     note = _KIND_NOTES.get(attribute.kind) or proposal.notes[column]
     return f"{note}; WARNING: it gives the label away" if column in proposal.leaks else note
+
+
+def connection_lines(
+    settings: Settings, topic: str, envelope: EnvelopeName | None
+) -> Iterator[str]:
+    yield from ("", "[topics]", assignment("labeled", topic))
+    yield f"# {assignment('unlabeled', topic)}  # to score the new events of this topic too"
+    yield from _table("input", settings.input.model_copy(update={"envelope": envelope}))
+    yield from _table("registry", settings.registry)
+    yield from _table("kafka", settings.kafka)
+
+
+def _table(name: str, settings: BaseModel) -> Iterator[str]:
+    if given := settings.model_dump(mode="json", exclude_defaults=True):
+        yield from ("", f"[{name}]")
+    for key, value in given.items():
+        if isinstance(getattr(settings, key), SecretStr | dict):
+            yield f"# {key} is not printed, as it may be secret. Give it as you did to `init`."
+        else:
+            yield assignment(key, value)
+
+
+def assignment(key: str, value: Any) -> str:
+    """One line of TOML.
+
+    >>> print(assignment("net weight", {"bins": (1.0, 2.5), "kind": "number"}))
+    "net weight" = {kind = "number", bins = [1, 2.5]}
+    """
+    return tomlkit.dumps({key: _readable(value)}).rstrip("\n")
+
+
+def _readable(value: Any) -> Any:
+    """Tables inline and with their kind first, and whole numbers without a point."""
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        for key in sorted(value, key=lambda key: (key != "kind", key)):
+            table[key] = _readable(value[key])
+        return table
+    if isinstance(value, list | tuple):
+        return list(map(_readable, value))
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    return int(value) if whole else value
