@@ -1,10 +1,11 @@
-"""The routes, and who may call them."""
+"""The web application: who may call it, and the routes that answer from memory."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -16,18 +17,40 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.codecs.json import decode
-from stream_nb.formats.events.fields import MAX_EVENT_BYTES
+from stream_nb.formats.events.dead_letters import DeadLetter
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.predictions.record import Explained, ModelVersion
+from stream_nb.formats.predictions.record import (
+    Explained,
+    ModelVersion,
+)
+from stream_nb.model.cautions import why_skipped
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.words import deciding_words
+from stream_nb.operations.status import model_summary
+from stream_nb.quality.input_drift import distances
+from stream_nb.quality.quality import Drift
 from stream_nb.service.model_topic.follower import no_model
 from stream_nb.service.model_topic.store import ModelStore
 
-from . import answers
+from . import health
 from .excerpt import ModelAnswer, class_profile
 from .live import Live
 from .past import past_routes
-from .responses import JSON_BODY, StrictJSON, body_of
-from .shapes import COMPONENTS, ClassProfile, ModelExcerpt, Overview, Refusal, WhatIf, response
+from .shapes import (
+    COMPONENTS,
+    JSON_BODY,
+    ClassProfile,
+    Health,
+    LetterSummary,
+    ModelExcerpt,
+    Overview,
+    Refusal,
+    StrictJSON,
+    WhatIf,
+    body_of,
+    response,
+)
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -36,6 +59,8 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+_MOST_LETTERS = 10
+_STALE_SECONDS = 10
 
 
 def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
@@ -78,7 +103,7 @@ def _present_routes(live: Live) -> APIRouter:
     @routes.get("/api/status", responses={200: response(Overview)})
     def status() -> StrictJSON:
         """The verdict on health, rates and lag, the model's quality, drift and dead letters."""
-        return StrictJSON(answers.overview(live))
+        return StrictJSON(_overview(live))
 
     @routes.get("/api/model", responses={200: response(ModelExcerpt)})
     def model() -> Response:
@@ -125,10 +150,69 @@ def _predict(live: Live, body: bytes) -> StrictJSON:
 def _what_if(live: Live, body: bytes) -> StrictJSON:
     with live.store() as store:
         _require_model(live, store)
-        return StrictJSON(answers.what_if(store, live.settings.scoring, decode(body)))
+        return StrictJSON(_score_form(store, live.settings.scoring, decode(body)))
 
 
 def _require_model(live: Live, store: ModelStore) -> None:
     if not store.model.counts.events:
         loading = "The model is still loading." if live.loading else live.problem
         raise HTTPException(503, loading or str(no_model(live.settings)))
+
+
+def _score_form(store: ModelStore, scoring: Scoring, event: Event) -> WhatIf:
+    """Unlike an event, a form is told of all its bad fields at once."""
+    model, values, messages = store.model, {}, {}
+    for name in model.attributes.keys() & event.keys():
+        try:
+            values[name] = model.attributes[name].read(event[name])
+        except BadEvent as error:
+            messages[name] = str(error)
+    if messages:
+        return {"answer": None, "words": {}, "messages": messages}
+    found = model.explain(values, scoring)
+    given = [name for name in found.skipped if event.get(name) is not None]
+    return {
+        "answer": Explained.of(found, ModelVersion.of(model, store.version(), scoring)),
+        "words": deciding_words(model, event, found, scoring),
+        "messages": {name: why_skipped(model, name, event[name], values[name]) for name in given},
+    }
+
+
+def _overview(live: Live) -> Overview:
+    with live.store() as store:
+        model, quality = model_summary(store), store.quality
+    drift = live.input_drift
+    return {
+        "name": live.settings.name,
+        "loading": live.loading,
+        "problem": live.problem,
+        "health": _health(
+            live, model["events"] >= max(1, live.settings.scorer.min_events), quality.last_drift
+        ),
+        "consumers": live.lags.consumers,
+        "model": model,
+        "quality": {**quality.report(), "history": quality.history()},
+        "served": live.served,
+        "input_drift": distances(drift),
+        "input_drift_details": drift,
+        "dead_letters": _latest_letters(live.letters),
+        "dead_letter_summary": live.letters,
+        "topic_ids": live.topic_ids,
+    }
+
+
+def _health(live: Live, has_model: bool, drift: Drift | None) -> Health:
+    if live.problem:
+        return health.trouble("Kafka is not readable", live.problem)
+    if live.loading:
+        return {"state": "starting", "findings": []}
+    if (age := time.monotonic() - live.refreshed_at) > _STALE_SECONDS:
+        return health.trouble("Waiting for Kafka", f"What you see is {age:.0f} seconds old.")
+    facts = (live.lags, has_model, bool(live.predictions), live.letters, drift, live.input_drift)
+    return health.diagnose(health.Facts(*facts, live.flags))
+
+
+def _latest_letters(summary: LetterSummary) -> list[DeadLetter]:
+    letters = [letter for reason in summary["reasons"] for letter in reason["latest"]]
+    letters.sort(key=lambda letter: -letter["time"])
+    return [cast(DeadLetter, {**x, "value": x["value"][:300]}) for x in letters[:_MOST_LETTERS]]

@@ -1,9 +1,10 @@
-"""What the page shows, followed from the topics by one thread."""
+"""The state that the page shows. One thread keeps it up to date from the topics."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
@@ -12,7 +13,7 @@ from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
 from stream_nb.operations import status
-from stream_nb.operations.status import scored_events
+from stream_nb.operations.status import lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.checkpoints import Checkpoints
@@ -22,15 +23,18 @@ from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
+from stream_nb.transport.interface import Closable
+from stream_nb.transport.tail import Tail
 
-from .lags import Lags
+from .health import Lags
 from .letters import NO_LETTERS, LetterWatch
-from .recent import Recent
 
 log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 0.5
 _WATCHED = ("model", "joiner_progress", "predictions", "dead_letters")
+_MOST_BYTES = 8 * 2**20
+_SAMPLED_SECONDS = 5
 
 
 def is_open_ended(attribute: Attribute) -> bool:
@@ -150,3 +154,43 @@ class Live:
 
     def _empty_store(self) -> ModelStore:
         return ModelStore(self.settings.model_schema, adopt_stored_schema=True)
+
+
+class Recent(Closable):
+    """When the topic grows faster than `size` records a refresh, it skips ahead."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        size: int,
+        readable: Callable[[Record], Record],
+    ) -> None:
+        self._readable = readable
+        self._cluster, self._size = cluster, size
+        self._tail = Tail(cluster, topic, back=size // 4)
+        self._records: deque[Record] = deque()
+        self._bytes = 0
+        self._skipped_at = -float("inf")
+
+    @property
+    def sampled(self) -> bool:
+        return time.monotonic() - self._skipped_at < _SAMPLED_SECONDS
+
+    def refresh(self) -> list[Record]:
+        """Newest first."""
+        records = self._tail.poll(0.1, self._size)
+        while len(records) < self._size and (more := self._tail.poll(0.01, self._size)):
+            records += more
+        for record in sorted(map(self._readable, records), key=lambda record: record.time):
+            self._records.appendleft(record)
+            self._bytes += len(record.value or b"")
+            while len(self._records) > self._size or self._bytes > _MOST_BYTES:
+                self._bytes -= len(self._records.pop().value or b"")
+        if len(records) >= self._size and lag(self._cluster, self._tail.positions()) > self._size:
+            self._tail.skip_to(self._size // 2)
+            self._skipped_at = time.monotonic()
+        return list(self._records)
+
+    def close(self) -> None:
+        self._tail.close()

@@ -1,25 +1,30 @@
-"""The routes about past predictions: finding them, and explaining them."""
+"""The routes that find and explain past predictions, and the jobs that read Kafka for them."""
 
+import asyncio
+import time
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.operations.why import Why, explain, explain_if_current
 from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of
 from stream_nb.transport.cluster import Cluster
 
-from . import answers
-from .jobs import Jobs
 from .live import Live
-from .responses import JSON_BODY, StrictJSON, body_of
-from .shapes import Pending, Predictions, response
+from .shapes import JSON_BODY, Pending, Predictions, StrictJSON, body_of, response
 
+_MOST_PREDICTIONS = 50
 _PATIENCE_SECONDS = 1.0
 _SEARCH_PATIENCE_SECONDS = 2.5
+_WORKERS, _MOST_JOBS = 2, 32  # a worker may hold a copy of the model
+_ABANDONED_SECONDS = 3
 
 
 def past_routes(live: Live) -> APIRouter:
@@ -32,11 +37,11 @@ def past_routes(live: Live) -> APIRouter:
     ) -> StrictJSON:
         """The newest predictions that match. An exact id is also looked for in the whole topic."""
         name, outcome = id_part.strip(), None
-        among = await run_in_threadpool(lambda: list(answers.latest_predictions(live)))
+        among = await run_in_threadpool(lambda: list(_latest_predictions(live)))
         if name and among and name not in map(id_of, among):
             found, outcome = await from_topic(name)
             among += [found] if found else []
-        return StrictJSON(answers.listing(live, among, predicted, name) | {"id_search": outcome})
+        return StrictJSON(_listing(live, among, predicted, name) | {"id_search": outcome})
 
     async def from_topic(name: str) -> tuple[Prediction | None, str | None]:
         """Searches the topic for an id. The result is cached while requests repeat."""
@@ -99,3 +104,70 @@ def _explain(live: Live, prediction: Prediction, progress: Progress) -> Why:
             return why
     with Cluster(live.settings.kafka) as cluster:
         return explain(cluster, live.settings, prediction, progress)
+
+
+class Job:
+    def __init__(self, pool: ThreadPoolExecutor, work: Callable[[Progress], Any]) -> None:
+        self.pending = Pending(stage="Waiting for its turn", done=0, total=0)
+        self._asked_at = time.monotonic()
+        self.result: Future[Any] = pool.submit(self._run, work)
+
+    @property
+    def is_abandoned(self) -> bool:
+        return time.monotonic() - self._asked_at > _ABANDONED_SECONDS
+
+    async def finishes(self, seconds: float) -> bool:
+        self._asked_at = began = time.monotonic()
+        while not self.result.done() and self._asked_at - began < seconds:
+            await asyncio.sleep(0.02)
+            self._asked_at = time.monotonic()
+        return self.result.done()
+
+    def _run(self, work: Callable[[Progress], Any]) -> Any:
+        self._progress("Starting", 0, 0)
+        return work(self._progress)
+
+    def _progress(self, stage: str, done: int, total: int) -> None:
+        if self.is_abandoned:
+            raise CancelledError
+        self.pending = Pending(stage=stage, done=done, total=total)
+
+
+class Jobs:
+    """Only for the event loop's thread."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(_WORKERS)
+        self._jobs: dict[Hashable, Job] = {}
+
+    def get(self, key: Hashable, work: Callable[[Progress], Any]) -> Job:
+        """The job of that key if somebody has just asked for it, else a new one."""
+        for old in [old for old, job in self._jobs.items() if job.is_abandoned]:
+            self._jobs.pop(old).result.cancel()
+        if key not in self._jobs:
+            if sum(not job.result.done() for job in self._jobs.values()) >= _MOST_JOBS:
+                raise StreamNBError("Too many searches are under way. Try again in a moment.")
+            self._jobs[key] = Job(self._pool, work)
+        return self._jobs[key]
+
+    def forget(self, key: Hashable) -> None:
+        self._jobs.pop(key, None)
+
+
+def _latest_predictions(live: Live) -> Iterator[Prediction]:
+    for record in live.predictions:
+        with suppress(BadEvent):
+            yield decode_prediction(record.value)
+
+
+def _listing(live: Live, among: list[Prediction], predicted: str, id_part: str) -> Predictions:
+    """Those with exactly that id come first."""
+    found = [p for p in among if predicted in ("", p.prediction) and id_part in id_of(p)]
+    found.sort(key=lambda prediction: bool(id_part) and id_of(prediction) != id_part)
+    return {
+        "sampled": live.sampled,
+        "searched": len(live.predictions),
+        "matches": len(found),
+        "id_search": None,
+        "predictions": found[:_MOST_PREDICTIONS],
+    }

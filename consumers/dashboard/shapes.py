@@ -1,12 +1,15 @@
-"""The types of the API's answers, from which its OpenAPI schemas are made."""
+"""The API's JSON: the types of its answers, their OpenAPI schemas, and reading and writing it."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 import msgspec
+from fastapi import HTTPException, Request
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
 
 from stream_nb.formats.events.dead_letters import DeadLetter
-from stream_nb.formats.predictions.record import Explained, Prediction
+from stream_nb.formats.predictions.record import Explained, Prediction, to_json
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
 from stream_nb.model.words import Piece
@@ -147,6 +150,12 @@ class Refusal(TypedDict):
     detail: str
 
 
+JSON_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": {"type": "object"}}},
+    }
+}
 _SHAPES: Sequence[type] = (
     *(Overview, ModelExcerpt, ClassProfile, Predictions),
     *(Why, Pending, WhatIf, Explained, Refusal),
@@ -160,3 +169,15 @@ def response(shape: type, description: str = "OK") -> dict[str, Any]:
     """The OpenAPI description of an answer of this type."""
     schema = _REFERENCES[_SHAPES.index(shape)]
     return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+
+class StrictJSON(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return to_json(content)
+
+
+async def body_of(request: Request) -> bytes:
+    try:
+        return await request.body()
+    except ClientDisconnect:  # nobody hears the answer, but it keeps a traceback out of the log
+        raise HTTPException(408, "The event did not arrive whole.") from None

@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from consumers.dashboard.health import Facts, diagnose
-from consumers.dashboard.lags import Lags
+from consumers.dashboard.health import Facts, Lags, diagnose
 from consumers.dashboard.letters import NO_LETTERS
 
 NO_DRIFT = {"events": 0, "attributes": {}}
