@@ -16,8 +16,7 @@ from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
-from .runtime.first_start import check_first_start, warn_of_old_backlog
-from .runtime.resume import from_group_offsets
+from .runtime.resume import check_first_start, from_group_offsets, warn_of_old_backlog
 from .runtime.session import Session
 from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 

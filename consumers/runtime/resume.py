@@ -1,17 +1,17 @@
-"""Where a consumer resumes, and whether the log still holds what it has not read."""
+"""Where a consumer resumes, and checks that its input is still the log that it was reading."""
 
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.common.records import Partition
+from stream_nb.common.records import Partition, Record
 from stream_nb.formats.predictions.reader import PredictionReader
+from stream_nb.formats.predictions.record import Prediction
 from stream_nb.service.topics import IF_COPIED, OffsetMetadata, ids_differ
 from stream_nb.transport.cluster import Topic
-from stream_nb.transport.scan import scan_latest
+from stream_nb.transport.scan import scan, scan_latest
 
-from .first_start import event_is_there
 from .session import Session
 from .step import Offsets
 
@@ -58,7 +58,7 @@ def _check_copy(
         offset = prediction.source.offset
         if offset >= offsets[partition]:
             cause = f"offset {offset} has a prediction, but the group is at {offsets[partition]}"
-        elif not event_is_there(session, record, prediction):
+        elif not _event_is_there(session, record, prediction):
             cause = f"offset {offset} does not hold the event of the last prediction"
         else:
             session.keep_alive()
@@ -90,3 +90,58 @@ def resumable(session: Session, offsets: Offsets) -> Offsets:
                 raise StreamNBError(f"{loss} To go on without them, add --accept-lost-input.")
             log.warning("%s Going on without them.", loss)
     return {partition: max(offset, firsts[partition]) for partition, offset in offsets.items()}
+
+
+def check_first_start(session: Session, predictions: PredictionReader) -> None:
+    """Check whether a scorer without group offsets is new, or its input was re-created.
+
+    Kafka deletes a group's offsets with their topic, so the two cases look alike. To tell them
+    apart, we look for the last prediction's event in the input.
+    """
+    earlier = max(
+        scan_latest(session.cluster, session.topics["predictions"], 100),
+        key=lambda record: record.time,
+        default=None,
+    )
+    if earlier is None:
+        return
+    with suppress(BadEvent):
+        if _event_is_there(session, earlier, predictions.read(earlier)):
+            log.warning(
+                "There are predictions, but the group's offsets have expired or were deleted. "
+                "Events from the --start position on are scored again."
+            )
+        elif not session.options.accept_lost_input:
+            raise StreamNBError(
+                f"The topic {session.topics['unlabeled'].name} was re-created: the event behind "
+                f"the last prediction in {earlier.topic} is not in it, and unread events may be "
+                "lost. To score the new topic, add --accept-lost-input."
+            )
+
+
+def warn_of_old_backlog(session: Session, learned_at: int | None) -> None:
+    """Events from before the model last learned may be among those that it learned."""
+    if learned_at is None:
+        return
+    topic = session.topics["unlabeled"]
+    starts = session.cluster.offsets(topic.partitions, session.options.start)
+    newer = session.cluster.offsets(topic.partitions, learned_at)
+    if older := sum(max(0, newer[partition] - start) for partition, start in starts.items()):
+        log.warning(
+            "The first %s offsets to score in %s are older than the model. If it has learned those "
+            "events, their predictions will look better than it is. To score only new events, give "
+            "a new scorer --start latest.",
+            f"{older:,}",
+            topic.name,
+        )
+
+
+def _event_is_there(session: Session, record: Record, prediction: Prediction) -> bool:
+    cluster, topic, offset = session.cluster, session.topics["unlabeled"], prediction.source.offset
+    partition = Partition(topic.name, prediction.source.partition)
+    if partition.number >= topic.size or offset >= cluster.offsets([partition], "end")[partition]:
+        return False
+    if offset < cluster.offsets([partition], "first")[partition]:
+        return True  # retention removed it, so assume that it was there
+    found = list(scan(cluster, {partition: offset}, {partition: offset + 1}))
+    return all(e.key in (None, record.key) and e.time == prediction.time for e in found)
