@@ -127,7 +127,7 @@ class Scorer(Step):
 
     def _log_readiness(self, ready: bool) -> None:
         level, topic = logging.WARNING, self.settings.topic("model")
-        classes = list(self.store.model.counts.classes)
+        classes, scoring = list(self.store.model.counts.classes), self.settings.scoring
         if not classes:
             meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
             level, notice = logging.INFO, f"No model yet in {topic}. {meanwhile}"
@@ -136,20 +136,12 @@ class Scorer(Step):
             level, notice = logging.INFO, f"Waiting until the model has {wanted:,} events."
         elif len(classes) == 1:
             notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
-        elif (
-            self.settings.scoring.positive is not None
-            and self.settings.scoring.positive_place(classes) is None
-        ):
-            notice = (
-                f"The model has not seen the positive class {self.settings.scoring.positive!r}."
-            )
-        elif pin := self.pin:
-            level, notice = (
-                logging.INFO,
-                f"Scoring with the pinned model {pin.path} ({pin.digest}).",
-            )
+        elif scoring.positive is not None and scoring.positive_place(classes) is None:
+            notice = f"The model has not seen the positive class {scoring.positive!r}."
         else:
-            level, notice = logging.INFO, f"Scoring with the model in {topic}."
+            pin = self.pin
+            model = f"pinned model {pin.path} ({pin.digest})" if pin else f"model in {topic}"
+            level, notice = logging.INFO, f"Scoring with the {model}."
         if notice != self._notice:
             self._notice = notice
             log.log(level, "%s", notice)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 from stream_nb.classifier import NaiveBayes
 from stream_nb.common.errors import BadEvent
@@ -12,10 +12,11 @@ from stream_nb.service.configuration import load_settings
 from stream_nb.service.model_topic.follower import read_store
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.interface import Closable
 from stream_nb.transport.tail import Tail
 
 
-class Client:
+class Client(Closable):
     """Finds its settings as the commands do. Use it in a `with` block, from one thread."""
 
     def __init__(
@@ -70,12 +71,6 @@ class Client:
     def close(self) -> None:
         for client in (*self._senders.values(), *self._tails, self._cluster):
             client.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _send(self, role: str, events: Iterable[Mapping[str, Any]]) -> list[str | None]:
         if isinstance(events, Mapping):

@@ -218,9 +218,8 @@ def _to_time_format(text: str) -> str | None:
     if text in ("day-first", "month-first"):
         return text
     with suppress(re.error):
-        return (
-            text if "%" in text and datetime.strptime(f"{datetime.now(UTC):{text}}", text) else None
-        )
+        if "%" in text and datetime.strptime(f"{datetime.now(UTC):{text}}", text):
+            return text
     return None
 
 

@@ -47,6 +47,12 @@ def print_json(data: Any) -> None:
     print(safe(to_json(data).decode()))
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(safe(line))
+    sys.stdout.flush()
+
+
 def list_lines(rows: Iterable[Sequence[object]]) -> None:
     """With tabs between the cells. A terminal gets only the first rows, and a pipe all."""
     most, count = _MOST_LISTED if sys.stdout.isatty() else sys.maxsize, 0

@@ -182,13 +182,12 @@ def _overview(live: Live) -> Overview:
     with live.store() as store:
         model, quality = model_summary(store), store.quality
     drift = live.input_drift
+    has_model = model["events"] >= max(1, live.settings.scorer.min_events)
     return {
         "name": live.settings.name,
         "loading": live.loading,
         "problem": live.problem,
-        "health": _health(
-            live, model["events"] >= max(1, live.settings.scorer.min_events), quality.last_drift
-        ),
+        "health": _health(live, has_model, quality.last_drift),
         "consumers": live.lags.consumers,
         "model": model,
         "quality": {**quality.report(), "history": quality.history()},

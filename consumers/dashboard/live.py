@@ -12,8 +12,7 @@ from stream_nb.common.records import Record
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
-from stream_nb.operations import status
-from stream_nb.operations.status import lag, scored_events
+from stream_nb.operations.status import consumers, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.checkpoints import Checkpoints
@@ -129,8 +128,8 @@ class Live:
                 self.predictions, self.sampled = predictions.refresh(), predictions.sampled
                 self._measure_input_drift()
                 self.letters = letters.summary()
-                consumers = status.consumers(cluster, self.settings, store)
-                self.lags = lags = lags.after(time.monotonic(), consumers)
+                statuses = consumers(cluster, self.settings, store)
+                self.lags = lags = lags.after(time.monotonic(), statuses)
                 self.topic_ids = {name: each.id for name, each in found.items()}
                 self.loading, self.problem, self.refreshed_at = False, None, time.monotonic()
                 time.sleep(_REFRESH_SECONDS)
@@ -160,14 +159,9 @@ class Recent(Closable):
     """When the topic grows faster than `size` records a refresh, it skips ahead."""
 
     def __init__(
-        self,
-        cluster: Cluster,
-        topic: str,
-        size: int,
-        readable: Callable[[Record], Record],
+        self, cluster: Cluster, topic: str, size: int, readable: Callable[[Record], Record]
     ) -> None:
-        self._readable = readable
-        self._cluster, self._size = cluster, size
+        self._cluster, self._size, self._readable = cluster, size, readable
         self._tail = Tail(cluster, topic, back=size // 4)
         self._records: deque[Record] = deque()
         self._bytes = 0

@@ -27,13 +27,8 @@ class Outbox:
         keyless = {"predictions", "dead_letters"}.intersection((*kind.writes, "dead_letters"))
         topics = map(settings.topic, keyless)
         compacted = {name for name in topics if "compact" in cluster.config(name)["cleanup.policy"]}
-        return cls(
-            kind.role,
-            settings.group(kind.role),
-            settings.topic("dead_letters"),
-            max_bytes,
-            compacted,
-        )
+        group, dead_letters = settings.group(kind.role), settings.topic("dead_letters")
+        return cls(kind.role, group, dead_letters, max_bytes, compacted)
 
     def sendable(self, outcome: Outcome) -> list[Output]:
         """The outputs and the dead letters. An output that is too large becomes a dead letter."""

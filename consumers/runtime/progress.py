@@ -39,22 +39,18 @@ class Work:
 
 class Progress:
     def __init__(self) -> None:
-        self.events = 0
-        self.tombstones = self.skipped = 0
+        self.events = self.tombstones = self.skipped = 0
         self.dead_letters: Counter[str] = Counter()
         self.positions: Offsets = {}
         self.ready = False
-        self.last_beat = time.monotonic()
-        self._reported_at = time.monotonic()
+        self.last_beat = self._reported_at = time.monotonic()
         self._reported = (0, 0, 0)
         self._last_failure = ""
 
     def beat(self) -> None:
         self.last_beat = time.monotonic()
-        if (
-            self.last_beat - self._reported_at > _REPORT_SECONDS
-            and self._totals() != self._reported
-        ):
+        is_due = self.last_beat - self._reported_at > _REPORT_SECONDS
+        if is_due and self._totals() != self._reported:
             self.report()
 
     def pause(self) -> None:

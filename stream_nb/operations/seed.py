@@ -109,11 +109,8 @@ class Seeder(Closable):
         """The entry of this file or of an earlier version of it, or else a new one."""
         ends = self._cluster.offsets(self._labeled.partitions, "end")
         began = [ends[partition] for partition in self._labeled.partitions]
-        seeds = [
-            s
-            for s in read_ledger(self._cluster, self._settings, _KEY, Seed)
-            if self._applies(s, began)
-        ]
+        entries = read_ledger(self._cluster, self._settings, _KEY, Seed)
+        seeds = [seed for seed in entries if self._applies(seed, began)]
         same = [seed for seed in seeds if seed.sha256 == self._sha256]
         if not (same or as_new) and seeds:
             same = self._earlier_versions(seeds, rows)

@@ -47,10 +47,8 @@ def _shared(settings: RegistrySettings) -> tuple[Registry, Codec]:
 
 class PredictionWriter:
     def __init__(self, settings: Settings) -> None:
-        self._registry, self._subject = (
-            registry_for(settings),
-            f"{settings.topic('predictions')}-value",
-        )
+        self._registry = registry_for(settings)
+        self._subject = f"{settings.topic('predictions')}-value"
         kind = FRAMED_FORMATS.get(settings.output.format)
         self._format = kind() if kind else None
         self._schema_id: int | None = None

@@ -41,18 +41,19 @@ def find_file(config: str | os.PathLike[str] | None) -> Path | None:
 
 def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
     """Flags that are None were not given. Without a file, the passenger schema applies."""
-    written, origin = _read(find_file(config))
+    written, origin = _read(config)
     return layer_settings(written, flags, origin)
 
 
 def load_connection(config: str | os.PathLike[str] | None, **flags: Any) -> Settings:
     """Only how to reach and read a topic. The file need not have a schema yet."""
-    written, origin = _read(find_file(config))
+    written, origin = _read(config)
     tables = {key: written[key] for key in ("kafka", "registry", "input") if key in written}
     return layer_settings(tomllib.loads(passengers.CONFIGURATION) | tables, flags, origin)
 
 
-def _read(path: Path | None) -> tuple[dict[str, Any], str]:
+def _read(config: str | os.PathLike[str] | None) -> tuple[dict[str, Any], str]:
+    path = find_file(config)
     try:
         written = tomllib.loads(path.read_text("utf-8-sig") if path else passengers.CONFIGURATION)
     except OSError as error:

@@ -12,6 +12,7 @@ import uuid
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from stream_nb.broker.node import HOST, Node, free_port
@@ -53,13 +54,11 @@ def run(args: Namespace) -> int:
         passengers.write_csv(folder / "passengers.csv")
 
         address = args.bootstrap_servers or _start_broker(running, folder)
-        settings = load_settings(
-            config, bootstrap_servers=address, name=args.name, alpha=args.alpha
-        )
+        load = partial(load_settings, config, bootstrap_servers=address, alpha=args.alpha)
+        settings = load(name=args.name)
         cluster = running.enter_context(Cluster(settings.kafka))
         if not args.name and cluster.topics([settings.topic("model")]):
-            name = f"demo-{uuid.uuid4().hex[:6]}"  # leave an earlier model as it is
-            settings = load_settings(config, bootstrap_servers=address, name=name, alpha=args.alpha)
+            settings = load(name=f"demo-{uuid.uuid4().hex[:6]}")  # leave an earlier model as it is
 
         demo = Demo(cluster, settings, config, folder)
         for role in ("trainer", "scorer"):
@@ -138,9 +137,8 @@ class Demo:
                 records += self._relay(tail, show, 0)
             sender.flush()
             for _ in self._while_healthy():
-                predicted = {
-                    p.id: p.prediction for p in (decode_prediction(r.value) for r in records)
-                }
+                decoded = (decode_prediction(record.value) for record in records)
+                predicted = {p.id: p.prediction for p in decoded}
                 if all(person["id"] in predicted for person in people):
                     break
                 records += self._relay(tail, show, 0.2)
@@ -163,9 +161,8 @@ class Demo:
         ):
             while True:
                 turn += 1
-                for person in paced(
-                    chance.sample(self._people, len(self._people)), _SHUFFLED_A_SECOND
-                ):
+                shuffled = chance.sample(self._people, len(self._people))
+                for person in paced(shuffled, _SHUFFLED_A_SECOND):
                     for sender in (unlabeled, labeled):
                         sender.send(sender.prepare(person | {"id": f"{person['id']}-{turn}"}))
                     self._require_services()

@@ -1,6 +1,7 @@
 """What the commands that read a file have in common."""
 
 import logging
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.attributes.time import Time
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import DataFile, Row
+
+from ..terminal import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +114,15 @@ def _noting_counts(rows: Iterator[Row], names: list[str], warning: str) -> Itera
                     log.warning(warning, name, quoted(raw))
         yield row
     yield from rows
+
+
+def with_bar(rows: Iterable[Row], file: DataFile, description: str) -> Iterator[Row]:
+    """Pass the rows on, with a progress bar if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield from rows
+        return
+    with progress_bar() as bar:
+        yield from bar.track(rows, file.estimate_rows(), description=description)
 
 
 class BadRows:

@@ -24,7 +24,7 @@ from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import safe
+from ..terminal import print_lines
 from ..views.configuration import NOTHING_BEATS_THE_MAJORITY, configuration_lines, connection_lines
 from .file_input import BadRows, data_file
 from .searching import run_search
@@ -64,7 +64,7 @@ def _from_topic(args: Namespace) -> int:
     proposal = propose(sample := examples.sample(labelled))
     proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
     _propose(args, _name(args.topic.removesuffix(".labeled")), examples, sample, proposal)
-    _print(connection_lines(settings, args.topic, latest.envelope))
+    print_lines(connection_lines(settings, args.topic, latest.envelope))
     if left_out := latest.faults.total():
         log.warning("%d records could not be read. In the first, %s.", left_out, latest.first_fault)
     return 0
@@ -104,7 +104,7 @@ def _propose(
         reasons = "; ".join(f"{column}: {why}" for column, why in proposal.left_out.items())
         raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
     found = None if args.plain else _search(args, proposal, examples.runs.rows())
-    _print(configuration_lines(args.name or name, args.label, sample, proposal, found))
+    print_lines(configuration_lines(args.name or name, args.label, sample, proposal, found))
     for warning in [*proposal.warnings, *label_warnings(sample.classes)]:
         log.warning("%s", warning)
     if len(sample.classes) == 1:
@@ -130,8 +130,3 @@ def _search(args: Namespace, proposal: Proposal, rows: list[Labelled]) -> Found 
 
 def _name(stem: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")[:100] or "stream-nb"
-
-
-def _print(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(safe(line))

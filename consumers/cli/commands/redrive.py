@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from stream_nb.service.dead_letters import DeadLetters, Letter
 from stream_nb.service.ledger import SoleWriter
-from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 
@@ -28,7 +27,8 @@ def run(args: Namespace) -> int:
 
     with Cluster(settings.kafka) as cluster:
         if args.yes:
-            with _writer(cluster, settings) as writer:
+            ledger = ensure_topics(cluster, settings, ["ledger"])["ledger"]
+            with SoleWriter(cluster, settings, "redrive", [ledger.name]) as writer:
                 letters = DeadLetters(cluster, settings)
                 letters.send_back(writer, counted(letters.waiting(args.reason)))
         else:
@@ -47,11 +47,6 @@ def run(args: Namespace) -> int:
     else:
         log.info("%s. Mend the cause, then add --yes to send them back.", _summary(reasons))
     return 0
-
-
-def _writer(cluster: Cluster, settings: Settings) -> SoleWriter:
-    ledger = ensure_topics(cluster, settings, ["ledger"])["ledger"]
-    return SoleWriter(cluster, settings, "redrive", [ledger.name])
 
 
 def _summary(reasons: Counter[str]) -> str:

@@ -1,7 +1,6 @@
 """`replay`: a file as a stream."""
 
 import logging
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
@@ -10,15 +9,14 @@ from typing import TypeVar
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Output
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.offline.files.rows import DataFile, Row
+from stream_nb.offline.files.rows import Row
 from stream_nb.operations.retract.by_row import Retractions
 from stream_nb.service.codecs import event_source
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import progress_bar
 from . import settings_from
-from .file_input import BadRows, columns_for, data_file, events_in, rows_in
+from .file_input import BadRows, columns_for, data_file, events_in, rows_in, with_bar
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +34,7 @@ def run(args: Namespace) -> int:
         rows = (events_in if args.retract else rows_in)(file, source, reader)
     bad, last_line = BadRows(file), 0
     with Cluster(settings.kafka) as cluster, Sender(cluster, settings, role) as sender:
-        rows = _with_bar(rows, file)
+        rows = with_bar(rows, file, "Sending")
         outputs = (
             _retractions(Retractions(cluster, settings), rows, bad)
             if args.retract
@@ -79,14 +77,6 @@ def _retractions(
             len(unmatched),
             unmatched[0],
         )
-
-
-def _with_bar(rows: Iterable[Row], file: DataFile) -> Iterator[Row]:
-    if not sys.stderr.isatty():
-        yield from rows
-        return
-    with progress_bar() as bar:
-        yield from bar.track(rows, file.estimate_rows(), description="Sending")
 
 
 def _summarize(sender: Sender, bad: BadRows, flush: bool) -> None:

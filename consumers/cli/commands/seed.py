@@ -14,9 +14,8 @@ from stream_nb.operations.seed import Seeder
 from stream_nb.service.codecs import event_source
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import progress_bar
 from . import UsageError, settings_from
-from .file_input import BadRows, data_file, rows_in
+from .file_input import BadRows, data_file, rows_in, with_bar
 
 log = logging.getLogger(__name__)
 
@@ -52,13 +51,9 @@ def run(args: Namespace) -> int:
 
 def _with_progress(rows: Iterable[Row], file: DataFile) -> Iterator[Row]:
     """A bar on a terminal, and else a line now and then."""
-    if sys.stderr.isatty():
-        with progress_bar() as bar:
-            yield from bar.track(rows, file.estimate_rows(), description="Seeding")
-        return
     due = time.monotonic() + _REPORT_SECONDS
-    for row in rows:
-        if row.number % 1000 == 0 and time.monotonic() > due:
+    for row in with_bar(rows, file, "Seeding"):
+        if row.number % 1000 == 0 and time.monotonic() > due and not sys.stderr.isatty():
             due = time.monotonic() + _REPORT_SECONDS
             log.info("At row %s.", f"{row.number:,}")
         yield row

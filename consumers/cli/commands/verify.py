@@ -6,7 +6,7 @@ from stream_nb.operations.verify import audit
 from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import safe
+from ..terminal import print_lines
 from . import settings_from
 
 
@@ -19,6 +19,5 @@ def run(args: Namespace) -> int:
     lines += [f"Not checked: {reason}" for reason in findings.unchecked]
     lines += findings.examples
     totals = ", ".join(f"{kind} ({count:,})" for kind, count in findings.faults.items())
-    for line in [*lines, f"FAILED: {totals}" if totals else "OK: what was checked agrees."]:
-        print(safe(line))
+    print_lines([*lines, f"FAILED: {totals}" if totals else "OK: what was checked agrees."])
     return 1 if findings.faults else 0

@@ -1,7 +1,6 @@
 """`watch`: predictions, or dead letters, as they arrive."""
 
 import logging
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
@@ -10,11 +9,12 @@ from contextlib import nullcontext, suppress
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Record
 from stream_nb.formats.events import dead_letters
+from stream_nb.formats.predictions.record import to_json
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 
-from ..terminal import print_json, safe
+from ..terminal import print_lines
 from ..views.feed import DeadLetterRows, PredictionRows, feed
 from . import settings_from
 
@@ -51,12 +51,8 @@ def run(args: Namespace) -> int:
 
 
 def _print_values(records: Sequence[Record]) -> None:
-    for record in records:
-        print(safe((record.value or b"null").decode(errors="replace")))
-    sys.stdout.flush()
+    print_lines((record.value or b"null").decode(errors="replace") for record in records)
 
 
 def _print_letters(records: Sequence[Record]) -> None:
-    for record in records:
-        print_json(dead_letters.describe(record))
-    sys.stdout.flush()
+    print_lines(to_json(dead_letters.describe(record)).decode() for record in records)

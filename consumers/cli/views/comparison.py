@@ -8,7 +8,7 @@ from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport
 from stream_nb.offline.trial.search import Found
 from stream_nb.offline.trial.trials import Trial
 
-from ..terminal import console, decimal, percent, safe, table
+from ..terminal import console, decimal, percent, print_lines, safe, table
 from .configuration import assignment, setting_lines
 from .evaluation import verdict
 
@@ -79,7 +79,7 @@ def show_comparison(report: ComparisonReport) -> None:
     if attributes:
         lines += ["", "# And replace your whole [attributes] table with this one.", "[attributes]"]
         lines += [assignment(*entry) for entry in attributes.items()]
-    print(*map(safe, lines), sep="\n")
+    print_lines(lines)
 
 
 def _variant(trial: Trial, given: Schema, chosen: bool) -> Variant:

@@ -125,9 +125,8 @@ class Aode:
                 # With w the parents' shares of the mean, log mean(e^s) = sum of w (s - log(w n)).
                 shares = odds / total
                 evidence[:] = np.where(shares > 0, -shares * np.log(shares * parents), 0.0)
-                evidence += np.where(shares[:, None] > 0, shares[:, None] * factors, 0.0).sum(
-                    axis=0
-                )
+                weighted = np.where(shares[:, None] > 0, shares[:, None] * factors, 0.0)
+                evidence += weighted.sum(axis=0)
             joint: Floats = self._prior + np.where(parents, top + np.log(total / parents), 0.0)
         return joint
 

@@ -9,13 +9,7 @@ import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices, Numbering, factorize_numbers
 from stream_nb.common.errors import StreamNBError
-from stream_nb.model.pairs.combinations import (
-    Cells,
-    Combinations,
-    Pair,
-    Value,
-    in_parts,
-)
+from stream_nb.model.pairs.combinations import Cells, Combinations, Pair, Value, in_parts
 from stream_nb.model.pairs.sparse import SparseCounts
 from stream_nb.model.tables.base import Label, Table, add_to
 

@@ -59,7 +59,5 @@ class SparseCounts:
             places += new.cumsum() - new
         self._amounts[places] = sums = self._amounts[places] + amounts
         if len(zeros := places[sums == 0]):
-            self._keys, self._amounts = (
-                np.delete(self._keys, zeros),
-                np.delete(self._amounts, zeros),
-            )
+            self._keys = np.delete(self._keys, zeros)
+            self._amounts = np.delete(self._amounts, zeros)

@@ -95,7 +95,8 @@ class Outcomes:
             self._findings.fault("cannot verify", "the scorers' group offsets are gone")
         for number, span in self._ranges.items():
             outcomes, fingerprints = np.frombuffer(span.outcomes, np.uint8), span.fingerprints
-            expected = fingerprints != _NO_EVENT
+            has_event = fingerprints != _NO_EVENT
+            expected = has_event.copy()
             self._findings.checked["scored events traced"] += int(expected.sum())
             if self._settings.topic("predictions") in compacted:
                 expected &= fingerprints == _BAD_EVENT
@@ -106,11 +107,7 @@ class Outcomes:
             for kind, wrong, what in (
                 ("gap", expected & (outcomes == 0), "has no prediction and no dead letter"),
                 ("duplicate", outcomes > 1, "has more than one outcome"),
-                (
-                    "phantom",
-                    (fingerprints == _NO_EVENT) & (outcomes > 0),
-                    "has an outcome but no event",
-                ),
+                ("phantom", ~has_event & (outcomes > 0), "has an outcome but no event"),
             ):
                 for offset in (np.flatnonzero(wrong) + span.start).tolist():
                     place = f"{Partition(self._input, number)} offset {offset}"
