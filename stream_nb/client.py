@@ -17,7 +17,10 @@ from stream_nb.transport.tail import Tail
 
 
 class Client(Closable):
-    """Finds its settings as the commands do. Use it in a `with` block, from one thread."""
+    """A connection to the service, which finds its settings as the commands do.
+
+    Use it in a `with` block, from one thread.
+    """
 
     def __init__(
         self,
@@ -46,7 +49,7 @@ class Client(Closable):
     def predictions(
         self, *, from_beginning: bool = False, until_idle: bool = False
     ) -> Iterator[dict[str, Any]]:
-        """The predictions made from this call on, without end unless `until_idle`.
+        """Yield the predictions made from this call on. Only `until_idle` makes it end.
 
         Each is as it was published, so its "prediction" is None if the model abstained.
         """

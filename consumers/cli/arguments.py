@@ -187,7 +187,7 @@ def _selection(parser: ArgumentParser) -> None:
 
 
 def _checked(wanted: str, convert: Callable[[str], object]) -> Callable[[str], object]:
-    """An argument type. `convert` raises, or returns None, for text that is not what is wanted."""
+    """Make an argument type from `convert`, which raises or returns None for unwanted text."""
 
     def parse(text: str) -> object:
         try:

@@ -1,4 +1,4 @@
-"""Output for people. Users' text passes through `safe`, and is never read as markup."""
+"""Terminal output and logs. Users' text passes through `safe`, and is never read as markup."""
 
 import json
 import logging
@@ -37,7 +37,7 @@ def console() -> Console:
 
 
 def progress_bar() -> Progress:
-    """It shows only on a terminal, and leaves nothing behind."""
+    """Make a progress bar that shows only on a terminal, and disappears when it is done."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     hidden = not sys.stderr.isatty()
     return Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden)
@@ -54,7 +54,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def list_lines(rows: Iterable[Sequence[object]]) -> None:
-    """With tabs between the cells. A terminal gets only the first rows, and a pipe all."""
+    """Print rows with tabs between cells. A terminal gets only the first rows; a pipe gets all."""
     most, count = _MOST_LISTED if sys.stdout.isatty() else sys.maxsize, 0
     for count, cells in enumerate(rows, 1):
         if count <= most:
@@ -64,7 +64,7 @@ def list_lines(rows: Iterable[Sequence[object]]) -> None:
 
 
 def table(heads: Sequence[object], rows: Iterable[Sequence[object]], left: int = 1) -> Table:
-    """The first `left` columns are words, and the rest are figures."""
+    """Make a table. Its first `left` columns hold words, and the rest right-aligned figures."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, head in enumerate(heads):
         grid.add_column(safe(head), justify="left" if place < left else "right", overflow="fold")
@@ -107,7 +107,7 @@ class _Json(logging.Formatter):
 
 
 def configure_logs(command: str, log_format: str | None) -> None:
-    """Only the commands that keep running have a `log_format`, and times in their logs."""
+    """Set up logging. Only long-running commands have a `log_format`, and log the time."""
     prefix = f"%(asctime)s {command}: " if log_format else ""
     handler = logging.StreamHandler()
     readable = _Readable(f"{prefix}%(level)s%(message)s", "%H:%M:%S")

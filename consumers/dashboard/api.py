@@ -64,7 +64,7 @@ _STALE_SECONDS = 10
 
 
 def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
-    """`hosts` are the names that the Host header may hold. The page's own files need no token."""
+    """Build the app. The Host header must be one of `hosts`. The page's files need no token."""
     # FastAPI's pages for OpenAPI load their scripts from a CDN.
     app = FastAPI(title="stream-nb", version=version("stream-nb"), docs_url=None, redoc_url=None)
 
@@ -160,7 +160,7 @@ def _require_model(live: Live, store: ModelStore) -> None:
 
 
 def _score_form(store: ModelStore, scoring: Scoring, event: Event) -> WhatIf:
-    """Unlike an event, a form is told of all its bad fields at once."""
+    """Score a form. It is told of all its bad fields at once, where an event stops at the first."""
     model, values, messages = store.model, {}, {}
     for name in model.attributes.keys() & event.keys():
         try:

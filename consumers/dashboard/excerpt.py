@@ -27,7 +27,7 @@ _ROWS_AT_ONCE, _CELLS_AT_ONCE = 500, 50_000
 
 
 class ModelAnswer:
-    """One excerpt for each version of the model, and at most a tenth of the time spent on them."""
+    """Caches the excerpt for each model version. Renewing takes at most a tenth of the time."""
 
     def __init__(self, live: Live) -> None:
         self._live, self._describing = live, threading.Lock()
@@ -36,7 +36,7 @@ class ModelAnswer:
         self._rests_until = 0.0
 
     def __call__(self) -> bytes:
-        """While another call is at work, this one takes the last answer if there is one."""
+        """Return the excerpt's JSON. While another call renews it, return the last one, if any."""
         if self._describing.acquire(blocking=not self._answer):
             try:
                 self._renew()
@@ -139,7 +139,7 @@ def _part(
 def _commonest_part(
     attribute: Attribute, counts: Frequencies, table: Any, classes: Sequence[Label], alpha: float
 ) -> AttributeExcerpt:
-    """Picks the values first, so that only they are described."""
+    """Describe an open-ended attribute. The values are picked first, to describe only those."""
     if attribute.kind == "text":
         keys = _most_telling(counts, sorted(_commonest(counts, _CANDIDATE_WORDS)))
         choices = []
@@ -174,5 +174,5 @@ def _most_telling(counts: Frequencies, words: Sequence[str]) -> list[str]:
 
 
 def _give_way() -> None:
-    """Without this, a prediction waits 5 ms each time that it needs the interpreter back."""
+    """Let other threads run. Otherwise a prediction waits 5 ms whenever it needs the GIL back."""
     time.sleep(0)

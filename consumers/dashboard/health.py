@@ -21,8 +21,10 @@ _MOST_NAMED = 3
 
 @dataclass(frozen=True)
 class Lags:
+    """The consumers' status over the last few seconds: their rates, and whether they keep up."""
+
     samples: tuple[tuple[float, dict[str, ConsumerStatus]], ...] = ()
-    """Oldest first. Only the first may be older than the window."""
+    """Each sample's time and statuses, oldest first. Only the first may precede the window."""
 
     def after(self, now: float, consumers: dict[str, ConsumerStatus]) -> "Lags":
         older = sum(now - then >= WINDOW_SECONDS for then, _ in self.samples)
@@ -38,7 +40,7 @@ class Lags:
         return bool(seen) and all(s["lag"] and s["read"] == seen[0]["read"] for s in seen)
 
     def is_growing(self, role: str) -> bool:
-        """By thirds of the window, as a lag falls with each commit."""
+        """Compare the lowest lag in each third of the window, since every commit lowers it."""
         if len(lags := [status["lag"] for status in self._window(role)]) < 3:
             return False
         ordinary = _ORDINARY_LAG + _ORDINARY_SECONDS * (self._rate(role) or 0)
@@ -47,7 +49,7 @@ class Lags:
         return early < middle < late > ordinary
 
     def _window(self, role: str) -> list[ConsumerStatus]:
-        """Empty unless the role has been running for all of it."""
+        """Return the role's samples, or none unless it was running for the whole window."""
         seen = [each[role] for _, each in self.samples if role in each and each[role]["members"]]
         is_long = seen and self.samples[-1][0] - self.samples[0][0] >= WINDOW_SECONDS
         return seen if is_long and len(seen) == len(self.samples) else []
@@ -61,13 +63,13 @@ class Lags:
 class Facts(NamedTuple):
     lags: Lags
     has_model: bool
-    """One with as many events as the scorers wait for."""
+    """Whether the model has as many events as the scorers wait for."""
     has_predictions: bool
     letters: LetterSummary
     drift: Drift | None
     input_drift: InputDrift
     flags: str
-    """What a command needs to find this service, such as " --name churn"."""
+    """The flags that a command needs to find this service, such as " --name churn"."""
 
 
 def diagnose(facts: Facts) -> Health:

@@ -18,7 +18,7 @@ NO_LETTERS: LetterSummary = {"total": 0, "only_latest": False, "reasons": []}
 
 
 class LetterWatch:
-    """Spends at most a fifth of the time on reading."""
+    """Keeps the summary of dead letters fresh, spending at most a fifth of the time reading."""
 
     def __init__(self, cluster: Cluster, settings: Settings, flags: str) -> None:
         self._cluster, self._settings, self._flags = cluster, settings, flags
@@ -36,7 +36,7 @@ class LetterWatch:
         return self._summary
 
     def _is_ledger_in_use(self) -> bool:
-        """Reading it would wait for its open transaction, and the whole page with it."""
+        """Whether the ledger has an open transaction. A read would wait, and stall the page."""
         ledger = self._cluster.partitions([self._settings.topic("ledger")])
         return self._cluster.offsets(ledger, "stable") != self._cluster.offsets(ledger, "end")
 

@@ -37,12 +37,12 @@ _SAMPLED_SECONDS = 5
 
 
 def is_open_ended(attribute: Attribute) -> bool:
-    """Whether it may have any number of values. Reading such a table changes nothing in it."""
+    """Whether the attribute can have any number of values. Reading its table changes nothing."""
     return isinstance(attribute, Category | Multinomial)
 
 
 class Live:
-    """Requests may read its attributes at any time: each is replaced whole."""
+    """The service's state. Each attribute is replaced whole, so requests may read at any time."""
 
     def __init__(self, settings: Settings, flags: str = "") -> None:
         """`flags` are added to the commands that the page suggests."""
@@ -61,7 +61,7 @@ class Live:
         self._store = self._empty_store()
         self._lock = threading.Lock()
         self._steady = threading.Lock()
-        """An update takes this first, and then `_lock`."""
+        """Holds updates off during a long read. An update takes this first, and then `_lock`."""
 
     @contextmanager
     def store(self) -> Iterator[ModelStore]:
@@ -71,7 +71,7 @@ class Live:
 
     @contextmanager
     def steady_store(self) -> Iterator[ModelStore]:
-        """For long reads: updates wait, but predictions go on.
+        """Hold the model steady for a long read: updates wait, but predictions go on.
 
         Only outlines and the tables of attributes that are `is_open_ended` may be read like this.
         """
@@ -94,14 +94,14 @@ class Live:
                 time.sleep(2)
 
     def in_words(self, error: Exception) -> str:
-        """A Kafka client's own words are for the log."""
+        """Describe an error for the page. A Kafka client's own message goes only to the log."""
         if not isinstance(error, KafkaTrouble):
             return str(error)
         address = self.settings.kafka.bootstrap_servers
         return f"Kafka at {address} does not answer. The dashboard's log has the details."
 
     def _follow(self, cluster: Cluster) -> None:
-        """Returns when a topic that it shows appears, goes or is replaced."""
+        """Refresh the state until a topic that the page shows is created, deleted or replaced."""
         topic, store = self.settings.topic, self._empty_store()
         model, progress, checkpoints = topic("model"), topic("joiner_progress"), Checkpoints()
         found = cluster.topics(map(topic, _WATCHED))
@@ -135,7 +135,7 @@ class Live:
                 time.sleep(_REFRESH_SECONDS)
 
     def _measure_input_drift(self) -> None:
-        """It is slow for a large model, so a result is kept for twenty times as long as it took."""
+        """This is slow for a large model, so a result is kept 20 times as long as it took."""
         if (began := time.monotonic()) >= self._drift_fresh_until:
             recent = scored_events(self.predictions, self._store.schema)
             self.input_drift = self._input_drift_of(recent)
@@ -156,7 +156,10 @@ class Live:
 
 
 class Recent(Closable):
-    """When the topic grows faster than `size` records a refresh, it skips ahead."""
+    """Holds a topic's latest records, in bounded memory and at a bounded cost.
+
+    When the topic grows by more than `size` records between refreshes, it skips ahead.
+    """
 
     def __init__(
         self, cluster: Cluster, topic: str, size: int, readable: Callable[[Record], Record]
@@ -172,7 +175,7 @@ class Recent(Closable):
         return time.monotonic() - self._skipped_at < _SAMPLED_SECONDS
 
     def refresh(self) -> list[Record]:
-        """Newest first."""
+        """Read what has arrived, and return the records that are held, newest first."""
         records = self._tail.poll(0.1, self._size)
         while len(records) < self._size and (more := self._tail.poll(0.01, self._size)):
             records += more

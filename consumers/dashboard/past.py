@@ -107,6 +107,8 @@ def _explain(live: Live, prediction: Prediction, progress: Progress) -> Why:
 
 
 class Job:
+    """One long read of Kafka. It is cancelled once nobody waits for its result."""
+
     def __init__(self, pool: ThreadPoolExecutor, work: Callable[[Progress], Any]) -> None:
         self.pending = Pending(stage="Waiting for its turn", done=0, total=0)
         self._asked_at = time.monotonic()
@@ -134,14 +136,14 @@ class Job:
 
 
 class Jobs:
-    """Only for the event loop's thread."""
+    """Runs long reads of Kafka, a few at a time. Only the event loop's thread may call it."""
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_WORKERS)
         self._jobs: dict[Hashable, Job] = {}
 
     def get(self, key: Hashable, work: Callable[[Progress], Any]) -> Job:
-        """The job of that key if somebody has just asked for it, else a new one."""
+        """Return the job with this key if somebody still waits for it, or else start a new one."""
         for old in [old for old, job in self._jobs.items() if job.is_abandoned]:
             self._jobs.pop(old).result.cancel()
         if key not in self._jobs:
@@ -161,7 +163,7 @@ def _latest_predictions(live: Live) -> Iterator[Prediction]:
 
 
 def _listing(live: Live, among: list[Prediction], predicted: str, id_part: str) -> Predictions:
-    """Those with exactly that id come first."""
+    """List the predictions that match the filters. Those with exactly that id come first."""
     found = [p for p in among if predicted in ("", p.prediction) and id_part in id_of(p)]
     found.sort(key=lambda prediction: bool(id_part) and id_of(prediction) != id_part)
     return {

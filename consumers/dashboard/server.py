@@ -30,7 +30,7 @@ def create_server(app: Any, headers: Iterable[tuple[str, str]] = ()) -> uvicorn.
 
 
 class _Connection(H11Protocol):
-    """Uvicorn itself waits for ever for a first request, and for the rest of one that has begun."""
+    """A connection with a deadline. Uvicorn waits for ever for a first or unfinished request."""
 
     _deadline: asyncio.TimerHandle
 

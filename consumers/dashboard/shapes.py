@@ -33,7 +33,7 @@ class Finding(TypedDict):
     title: str
     detail: str
     command: str | None
-    """What to run about it."""
+    """The command that deals with it, if there is one."""
 
 
 class Health(TypedDict):
@@ -53,7 +53,7 @@ class Reason(TypedDict):
     reason: str
     total: int
     waiting: int
-    """Those that `command` would send back."""
+    """How many of these dead letters `command` would send back."""
     first: int
     last: int
     command: str
@@ -80,14 +80,14 @@ class Overview(TypedDict):
     dead_letter_summary: LetterSummary
     health: Health
     topic_ids: dict[str, str]
-    """If one of these goes or changes, as after `reset`, earlier answers are void."""
+    """The topics' ids. If one goes or changes, as after `reset`, earlier answers are void."""
 
 
 class ValueRow(TypedDict):
     value: str
     probabilities: dict[str, float]
     counts: dict[Any, int]
-    """Only of the classes in which it was seen."""
+    """The value's count in each class in which it was seen."""
 
 
 class AttributeExcerpt(TypedDict):
@@ -97,7 +97,7 @@ class AttributeExcerpt(TypedDict):
     gaussians: dict[str, Gaussian] | None
     observed: dict[str, int] | None
     rows: list[ValueRow]
-    """A list, since JavaScript reorders keys that look like numbers."""
+    """The values shown. They are a list, since JavaScript reorders keys that look like numbers."""
     values: int
     choices: list[str]
 
@@ -134,12 +134,12 @@ class Pending(TypedDict):
     stage: str
     done: int
     total: int
-    """Zero if it is not known."""
+    """How many offsets there are to read, or zero if that is not known."""
 
 
 class WhatIf(TypedDict):
     answer: Explained | None
-    """Null if a field was refused."""
+    """The explained prediction, or null if a field was refused."""
     words: dict[str, list[Piece]]
     messages: dict[str, str]
     """By field: why it was refused or skipped."""

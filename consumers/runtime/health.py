@@ -19,7 +19,7 @@ MOST_CONNECTIONS = 100  # each has a thread, and a file descriptor that Kafka's 
 def serve_health(
     listener: socket.socket, registry: CollectorRegistry, progress: Progress, patience: float
 ) -> ThreadingHTTPServer:
-    """The loop is stuck after `patience` seconds without a heartbeat. Retries count as beats."""
+    """Start the server. The loop is stuck after `patience` seconds without a beat or a retry."""
 
     class Handler(MetricsHandler):
         def do_GET(self) -> None:
@@ -44,12 +44,12 @@ def serve_health(
 
 
 class _Server(ThreadingHTTPServer):
-    """A connection serves one request, so the oldest is cut off when time or room runs out."""
+    """Serves one request a connection, and drops the oldest when time or room runs out."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._deadlines: dict[socket.socket, float] = {}
-        """The oldest first."""
+        """When each open connection will be cut off, oldest first."""
         self._lock = threading.Lock()
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -58,7 +58,7 @@ class _Server(ThreadingHTTPServer):
         super().process_request(request, client_address)
 
     def service_actions(self) -> None:
-        """Called after each new connection, and twice a second."""
+        """Cut off overdue or surplus connections. Runs after each new one, and twice a second."""
         with self._lock:
             for connection, deadline in list(self._deadlines.items()):
                 if len(self._deadlines) <= MOST_CONNECTIONS and time.monotonic() < deadline:

@@ -63,7 +63,7 @@ class Metrics:
             self._gaps[gap].labels(attribute).inc(count)
 
     def set_lag(self, lag: float) -> None:
-        """It turns into NaN unless it is set again, or a blocked process would look caught up."""
+        """Set the lag. It soon expires to NaN, so a blocked process does not look caught up."""
         self._lag, self._lag_expires = lag, time.monotonic() + _LAG_KEEPS_SECONDS
 
     def sample(self, step: Step) -> None:

@@ -1,4 +1,4 @@
-"""What a step made, as records that Kafka will take. One that it refuses would stall the step."""
+"""Turns a step's results into records that Kafka accepts. A refused one would stall the step."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -20,7 +20,7 @@ class Work:
     tombstones: int = 0
     skipped: int = 0
     dead_letters: Counter[str] = field(default_factory=Counter)
-    """By reason."""
+    """The number of dead letters for each reason."""
     examples: dict[str, str] = field(default_factory=dict)
     """For each reason, a description of its first dead letter."""
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)

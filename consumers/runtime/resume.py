@@ -47,7 +47,7 @@ def from_group_offsets(
 def _check_copy(
     session: Session, topic: Topic, offsets: Offsets, predictions: PredictionReader
 ) -> None:
-    """In a true copy, a partition's last prediction finds its event before the group's offset."""
+    """Require that each partition's last prediction finds its event before the group's offset."""
     last = {}
     for record in scan_latest(session.cluster, session.topics["predictions"], 100):
         with suppress(BadEvent):
@@ -72,7 +72,7 @@ def _check_copy(
 
 
 def resumable(session: Session, offsets: Offsets) -> Offsets:
-    """The offsets, if the log still holds them or the user accepts the loss."""
+    """Return the offsets to read from. Raise if input was lost, unless the user accepts that."""
     firsts = session.cluster.offsets(offsets, "first")
     ends = session.cluster.offsets(offsets, "end")
     for partition, offset in offsets.items():
@@ -120,7 +120,7 @@ def check_first_start(session: Session, predictions: PredictionReader) -> None:
 
 
 def warn_of_old_backlog(session: Session, learned_at: int | None) -> None:
-    """Events from before the model last learned may be among those that it learned."""
+    """Warn of events from before the model last learned, since it may have learned them."""
     if learned_at is None:
         return
     topic = session.topics["unlabeled"]

@@ -42,7 +42,7 @@ class Session:
     options: Options
     cluster: Cluster
     topics: dict[str, Topic]
-    """By role."""
+    """The topics that the step uses, by their role."""
     member: Member
     writer: Writer
     max_bytes: int
@@ -74,7 +74,7 @@ class Session:
         )
 
     def check_topics(self) -> None:
-        """Raise if a topic was re-created or has grown. A client would just read on."""
+        """Raise if a topic was re-created or has grown, which a Kafka client would not notice."""
         now = self.cluster.topics(topic.name for topic in self.topics.values())
         self._checked_at = time.monotonic()
         require_same_topics(self.topics, now)

@@ -26,7 +26,7 @@ from stream_nb.model.model import Model
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """Python values. With `codes` each stands once, in order of appearance, and is read once."""
+    """A column's Python values. With `codes`, `raws` has each once, in order, to be read once."""
 
     raws: list[Any]
     codes: Indices | None = None
@@ -56,7 +56,7 @@ class Column:
 
 
 class Frame:
-    """Its columns go by their names as text, as an event's fields do."""
+    """A data frame of any library. Its column names are read as text, like an event's fields."""
 
     def __init__(self, native: Any) -> None:
         self._pandas = sys.modules["pandas"] if _is_pandas(native, "DataFrame") else None
@@ -102,7 +102,7 @@ class Frame:
         return self._labels(options).take(places).set_axis(self._frame.index)
 
     def _labels(self, labels: Sequence[Any]) -> Any:
-        """Labels of mixed types stay objects, so that 1 beside 2.5 or None does not become 1.0."""
+        """Make a series of labels. Mixed types stay objects, so 1 beside 2.5 or None stays 1."""
         assert self._pandas
         series = self._pandas.Series(np.fromiter(labels, object, len(labels)), dtype=object)
         return series.infer_objects() if len(set(map(type, labels))) == 1 else series
@@ -136,7 +136,7 @@ class Undeclared(NamedTuple):
 
 
 class FrameReader:
-    """Changes nothing in the model. A `BadEvent` names its row."""
+    """Reads a frame for a model, without changing the model. A `BadEvent` names its row."""
 
     def __init__(self, data: Any, model: Model, bag: str | None) -> None:
         self.frame, self._model, self._bag = Frame(data), model, bag
@@ -166,14 +166,14 @@ class FrameReader:
         return column.by_row(self._each(self._reader.read_label, column))
 
     def times(self, t: Any, read: Callable[[Any], float]) -> list[float]:
-        """`read` of each row's time in turn. It gets None for a row that has none."""
+        """Apply `read` to each row's time in turn. It gets None for a row that has no time."""
         name = self._model.schema.time_field
         column = self._beside(t, "t") if t is not None else self._column(name) if name else None
         raws = [None] * self.frame.size if column is None else column.by_row(column.raws)
         return self._each(read, Column(raws))
 
     def _column(self, path: str) -> Column | None:
-        """By its name, or else by its dotted path into a column of objects."""
+        """Find a column by its name, or else by its dotted path into a column of objects."""
         if path in self.frame.series:
             return Column.of(self.frame.series[path])
         if (head := path.partition(".")[0]) not in self.frame.series:

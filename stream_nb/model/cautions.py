@@ -33,7 +33,7 @@ def looking_like_ids(schema: Schema, counts: Counts) -> dict[str, str]:
 
 
 def why_skipped(model: Model, name: str, raw: Any, value: Any) -> str:
-    """For an attribute that an explanation skipped. `value` is what `raw` was read as."""
+    """Say why an explanation skipped an attribute. `value` is what `raw` was read as."""
     attribute = model.attributes[name]
     if value is None:
         bounds = attribute.range if isinstance(attribute, Numeric) else None

@@ -61,7 +61,7 @@ class Scoring(Strict):
         return names.index(wanted) if (wanted := canonical(self.positive)) in names else None
 
     def decide(self, classes: Sequence[Label], probabilities: Sequence[float]) -> int:
-        """The place of the predicted class: `positive` from `threshold` up, else the likeliest."""
+        """Return the prediction's index: `positive` from `threshold` up, else the likeliest."""
         if self.threshold is not None and (place := self.positive_place(classes)) is not None:
             if probabilities[place] >= self.threshold - _TIE:
                 return place
@@ -92,7 +92,7 @@ class Scoring(Strict):
 class Explanation:
     """A prediction and its reasons. For each class, `prior` plus all `evidence` is its score.
 
-    Those three are natural logarithms, and -inf where a class is ruled out.
+    The scores, prior and evidence are natural logarithms, and -inf where a class is ruled out.
     """
 
     prediction: Any
@@ -115,16 +115,16 @@ class Scores:
 
     classes: list[Label]
     shares: Floats
-    """P(c)"""
+    """The probability P(c) of each class."""
     prior: list[float]
     """The part of each score that is the same for all events."""
     scores: Floats
     probabilities: Floats
     used: dict[str, Flags]
     evidence: dict[str, Floats]
-    """Kept only when explanations were asked for."""
+    """What each attribute added to the scores. It is kept only if explanations were asked for."""
     weights: dict[str, float] = field(default_factory=dict)
-    """Likewise, and only in a calibrated model."""
+    """The weight of each piece of evidence. It is kept only to explain a calibrated model."""
 
     def indices_of(self, labels: Sequence[Label]) -> Indices:
         """The column of each label, or -1 for a class that the model does not know."""

@@ -21,7 +21,7 @@ _MOST_RECORDS, _MOST_BYTES = 10_000, 200 * 2**20
 @dataclass
 class Latest:
     events: list[Event] = field(default_factory=list)
-    """Oldest first. Of a table's row, only its last state."""
+    """The events, oldest first. A database row appears only in its last state."""
     envelope: EnvelopeName | None = None
     keys_are_ids: bool = False
     faults: Counter[str] = field(default_factory=Counter)

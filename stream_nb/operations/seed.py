@@ -30,11 +30,13 @@ _MODULUS = 2**63
 
 
 class Seed(Strict):
+    """The ledger's entry for one history file: how much of it has been sent."""
+
     format: int
     id: str
     file: str
     sha256: str
-    """Of the file's latest version."""
+    """The hash of the file's latest version."""
     topic: str
     topic_id: str
     began: list[int]
@@ -73,7 +75,7 @@ def add_row(digest: int, number: int, row_digest: int) -> int:
 
 
 def sha256_of(path: Path, sheet: str | None) -> str:
-    """Of a file, or of the files in a folder of parts. Each sheet of a workbook has its own."""
+    """Hash a file, or a folder of parts. Each sheet of a workbook gets its own hash."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise StreamNBError(f"{path} can be read only once. Save it as a file, and seed that.")
     whole = hashlib.sha256((sheet or "").encode())
@@ -87,7 +89,7 @@ def sha256_of(path: Path, sheet: str | None) -> str:
 
 
 Rows = Callable[[], Iterator[Row]]
-"""Reads the file from its start."""
+"""A function that reads the file from its start."""
 
 _KEY = "seed/"
 _AS_NEW = "To send all of it again, add --as-new"
@@ -106,7 +108,7 @@ class Seeder(Closable):
         """How many rows this run has committed."""
 
     def find(self, rows: Rows, as_new: bool) -> Seed:
-        """The entry of this file or of an earlier version of it, or else a new one."""
+        """Return the ledger's entry for this file or an earlier version of it, or a new entry."""
         ends = self._cluster.offsets(self._labeled.partitions, "end")
         began = [ends[partition] for partition in self._labeled.partitions]
         entries = read_ledger(self._cluster, self._settings, _KEY, Seed)
@@ -176,7 +178,10 @@ class Seeder(Closable):
         self._writer.close()
 
     def _applies(self, seed: Seed, ends: list[int]) -> bool:
-        """A topic with a new id may be a mirror's copy, unless it is too short to hold the rows."""
+        """Whether the ledger's entry is about this labelled topic.
+
+        A topic with a new id may be a mirror's copy, unless it is too short to hold the rows.
+        """
         emptied = ids_differ(seed.topic_id, self._labeled.id) and sum(ends) < seed.sent
         return seed.topic == self._labeled.name and not emptied
 

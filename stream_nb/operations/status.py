@@ -39,7 +39,7 @@ _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
 class ConsumerStatus(TypedDict):
-    """`read` and `lag` are in offsets, and a transaction's marker takes an offset too."""
+    """A consumer group's state. `read` and `lag` count offsets, transaction markers included."""
 
     group: str
     members: int
@@ -121,7 +121,7 @@ def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[s
 
 
 def _needs_joiner(cluster: Cluster, settings: Settings) -> bool:
-    """Whether one has ever run, or labels wait for the first."""
+    """Whether a joiner has ever run, or labels are waiting for the first one."""
     if cluster.topics([settings.topic("joiner_queue")]):
         return True
     labels = cluster.partitions([settings.topic("labels")])
@@ -213,7 +213,7 @@ def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> Inpu
 
 
 def scored_events(predictions: Iterable[Record], schema: Schema) -> Batch:
-    """The latest by the events' own timestamps. Another model's predictions are left out."""
+    """Recover the latest events, by their timestamps, from this model's predictions only."""
 
     def decoded() -> Iterable[tuple[tuple[int, int], int, Values]]:
         for record in predictions:

@@ -11,7 +11,7 @@ _MOST_CLASSES = 100  # these counts are stored with each commit
 
 
 def count_labels(labels: Iterable[str]) -> Counter[str]:
-    """By a checksum of each label, as a label may be long."""
+    """Count the labels under their checksums, since a label may be long."""
     counts = Counter[str]()
     for label, events in Counter(labels).items():
         counts[f"{crc32(label.encode(errors='replace')):x}"] += events
@@ -19,10 +19,10 @@ def count_labels(labels: Iterable[str]) -> Counter[str]:
 
 
 class HindsightTally(Tally):
-    """A prediction does not say what the prior was, so the baseline comes from the labels."""
+    """A tally whose baseline comes from the labels, since a prediction does not give its prior."""
 
     labels: dict[str, int] | None = None
-    """The commonest classes' events. None if a joiner that did not count them graded some."""
+    """The events of the commonest classes, or None if some joiner graded without counting them."""
 
     def add(self, other: Tally) -> None:
         assert isinstance(other, HindsightTally)

@@ -22,11 +22,11 @@ class Difference(TypedDict):
     margin: float
     """Half the width of the difference's 99% confidence interval."""
     better: Side | None
-    """None if the difference is within the margin."""
+    """The model that did better, or None if the difference is within the margin."""
 
 
 def difference(this: Floats, other: Floats, higher_is_better: bool) -> Difference:
-    """Of figures for each event, in the order of the stream.
+    """Compare two models' figures for each event, given in the order of the stream.
 
     Neighbours in a stream are often alike, which makes them worth fewer independent events. So the
     error is also estimated from the means of consecutive blocks, and the larger estimate counts.

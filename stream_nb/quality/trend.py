@@ -11,7 +11,7 @@ _HISTORY_POINTS = 40
 
 
 class Means(TypedDict):
-    """The means are null until something is graded."""
+    """Means over the graded events. They are null until something is graded."""
 
     graded: int
     accuracy: float | None
@@ -52,9 +52,9 @@ class Tally(BaseModel):
     loss: float = 0.0
     majority_correct: int = 0
     majority_loss: float = 0.0
-    """Of the baseline, which predicts from the prior alone."""
+    """The summed log loss of the baseline, which predicts from the prior alone."""
     time: int = 0
-    """Of the latest grading, in epoch milliseconds."""
+    """When the latest of these events was graded, in epoch milliseconds."""
 
     @classmethod
     def sum(cls, tallies: Iterable["Tally"]) -> Self:
@@ -87,6 +87,8 @@ class Tally(BaseModel):
 
 
 class Trend(BaseModel):
+    """A tally of all graded events, and tallies of the periods that they fall into."""
+
     most_periods: ClassVar[int] = 64
 
     total: Tally = Field(default_factory=Tally)

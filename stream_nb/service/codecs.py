@@ -40,7 +40,7 @@ def registry_for(settings: Settings) -> Registry | None:
 
 @cache
 def _shared(settings: RegistrySettings) -> tuple[Registry, Codec]:
-    """One for the process, so that what it has learned outlasts a restore from Kafka."""
+    """Return the process's one registry and codec, whose caches outlast a restore from Kafka."""
     registry = Registry(settings)
     return registry, Framed(registry)
 
@@ -54,14 +54,14 @@ class PredictionWriter:
         self._schema_id: int | None = None
 
     def register(self) -> int | None:
-        """The id of the schema, if the format has one. Only the first call asks the registry."""
+        """Register the format's schema, if any, and return its id. Only the first call asks."""
         if self._format and self._registry and self._schema_id is None:
             schema = json.dumps(self._format.schema())
             self._schema_id = self._registry.register(self._subject, schema, self._format.kind)
         return self._schema_id
 
     def values(self, predictions: Sequence[bytes]) -> Sequence[bytes]:
-        """From their JSON."""
+        """Convert predictions from JSON to the output format."""
         if self._format and (schema_id := self.register()) is not None:
             return self._format.framed(predictions, schema_id)
         return predictions

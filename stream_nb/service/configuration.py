@@ -40,13 +40,13 @@ def find_file(config: str | os.PathLike[str] | None) -> Path | None:
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
-    """Flags that are None were not given. Without a file, the passenger schema applies."""
+    """Load the settings, ignoring flags that are None. The default is the passenger schema."""
     written, origin = _read(config)
     return layer_settings(written, flags, origin)
 
 
 def load_connection(config: str | os.PathLike[str] | None, **flags: Any) -> Settings:
-    """Only how to reach and read a topic. The file need not have a schema yet."""
+    """Load only the settings for reaching and reading a topic. The file needs no schema yet."""
     written, origin = _read(config)
     tables = {key: written[key] for key in ("kafka", "registry", "input") if key in written}
     return layer_settings(tomllib.loads(passengers.CONFIGURATION) | tables, flags, origin)

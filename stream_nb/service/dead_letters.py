@@ -18,7 +18,7 @@ _KEY = "redrive/"
 
 
 class _Progress(Strict):
-    """Of one group's letters for one reason, in one partition of the dead letters."""
+    """How far one group's letters with one reason were sent back, in one dead-letter partition."""
 
     format: int
     group: str
@@ -28,7 +28,7 @@ class _Progress(Strict):
     partition: int
     offset: int
     time: int
-    """Of the last letter that was sent."""
+    """The timestamp of the last letter that was sent back."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Letter:
     group: str
     reason: str
     original: Record | None
-    """None if it cannot be sent back."""
+    """The record that was refused, or None if it cannot be sent back."""
 
 
 class DeadLetters:
-    """Those of this configuration's consumers. Another model's are left to its own."""
+    """The dead letters of this configuration's consumers. Another model's are left alone."""
 
     def __init__(self, cluster: Cluster, settings: Settings, most: int | None = None) -> None:
-        """With `most`, only so many offsets of a partition are read. See `only_latest` after."""
+        """`most` limits the offsets read per partition. `only_latest` then tells if it cut any."""
         self._cluster, self._settings = cluster, settings
         name = settings.topic("dead_letters")
         self._topic = cluster.topics([name]).get(name)
@@ -61,7 +61,7 @@ class DeadLetters:
                 yield letter
 
     def distinct(self) -> Iterator[Letter]:
-        """A record that was refused twice over, as after a scorer's new start, comes once."""
+        """Yield each refused record once, though a scorer's new start may have refused it twice."""
         seen = set()
         for letter in self._letters():
             if found := letter.original:
@@ -88,7 +88,7 @@ class DeadLetters:
         return record.time <= done.time or not ids_differ(done.topic_id, self._topic.id)
 
     def send_back(self, writer: SoleWriter, letters: Iterator[Letter]) -> None:
-        """Open the writer before this object, so that no earlier run commits after the read."""
+        """Resend letters. Open `writer` before this object, so no earlier run commits unseen."""
         entries: dict[str, Letter] = {}
         for letter in letters:
             if not (found := letter.original):

@@ -40,9 +40,9 @@ _MOST_RECORDS, _MOST_BYTES = 10_000, 8 * 2**20  # in a transaction, to stay far 
 
 
 class SoleWriter(Closable):
-    """Opening one fences any earlier writer of the same job, and ends its open transaction.
+    """Writes a job's transactions. Opening it fences earlier writers and ends their transaction.
 
-    So what is read afterwards shows all that earlier runs have done, and they can add nothing.
+    A later read thus shows all that earlier runs have done, and they can add nothing.
     """
 
     def __init__(self, cluster: Cluster, settings: Settings, job: str, topics: Iterable[str]):

@@ -15,6 +15,8 @@ from stream_nb.service.settings import Settings
 
 @dataclass(frozen=True)
 class Pin:
+    """An exported model that was loaded to be served."""
+
     path: Path
     digest: str
     """The start of the file's SHA-256, by which predictions name it."""
@@ -27,13 +29,13 @@ class Pin:
         return cls(path, hashlib.sha256(data).hexdigest()[:16], *export.decode(data, path))
 
     def scoring_under(self, settings: Settings) -> Scoring:
-        """The file's own, where the settings are silent. Raises if the model cannot score."""
+        """Return the file's scoring, overridden by the settings. Raise if the model is empty."""
         if not self.model.counts.events:
             raise StreamNBError(f"The model in {self.path} has learned nothing.")
         return self.scoring.model_copy(update=settings.scoring.model_dump(exclude_unset=True))
 
     def applied_to(self, settings: Settings) -> Settings:
-        """The settings to serve it with. Raises if it does not fit them."""
+        """Return the settings to serve this model with. Raise if it does not fit them."""
         scoring = self.scoring_under(settings)
         # A joiner passes a prediction's attributes on to the live model, so they must be its own.
         if differences := _inputs(settings.model_schema).differences(_inputs(self.model.schema)):

@@ -17,7 +17,7 @@ from stream_nb.transport.interface import Closable
 
 
 class Preparer:
-    """For the topic of one role."""
+    """Checks events, and turns them into records for the topic of one role."""
 
     def __init__(self, settings: Settings, role: str, max_bytes: int) -> None:
         self._settings, self._role, self._max_bytes = settings, role, max_bytes
@@ -26,7 +26,7 @@ class Preparer:
         self._run, self._prepared = uuid.uuid4().hex[:12], 0
 
     def prepare(self, event: Event) -> Output:
-        """The record for an event, keyed by its id. Raises what would make it a dead letter."""
+        """Make an event's record, keyed by its id. Raise if it would become a dead letter."""
         if self._role == "labels":
             return self._label_of(event)
         settings, id_field = self._settings, self._settings.id_column
@@ -72,7 +72,7 @@ _UNCONFIRMED_BYTES = 16 * 2**20
 
 
 class Sender(Closable):
-    """Sends to the topic of one role. Of the `sent` records, Kafka has `confirmed` the first."""
+    """Sends to the topic of one role. Kafka has the first `confirmed` of the `sent` records."""
 
     def __init__(self, cluster: Cluster, settings: Settings, role: str) -> None:
         self.topic = ensure_topics(cluster, settings, [role])[role]

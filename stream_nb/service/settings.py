@@ -22,7 +22,7 @@ CONSUMER_INPUTS = {
     "scorer": ("unlabeled",),
     "joiner": ("predictions", "labels", "joiner_queue"),
 }
-"""The topics, by role, that the group of each consumer shares out."""
+"""The roles of the topics that each consumer's group reads."""
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 
 
@@ -49,7 +49,7 @@ class InputSettings(Strict):
 
 class OutputSettings(Strict):
     format: FormatName = "json"
-    """Of predictions. The others need a registry."""
+    """The format of predictions. Formats other than JSON need a registry."""
 
 
 class ScorerSettings(Strict):
@@ -67,7 +67,7 @@ class JoinerSettings(Strict):
     window: Duration = 7 * 86_400.0
     """How far apart in time an event and its label may be."""
     default_label: ClassName | None = None
-    """Learned when a window closes with no label."""
+    """The label that is learned when an event's window closes without one."""
     learn: Literal["at-once", "at-close", "never"] = "at-once"
     """When a label is passed to the trainers. Predictions are graded at once in any case."""
     quiet: Duration | None = None
@@ -87,7 +87,7 @@ PARTS: dict[str, type[Strict]] = {"scoring": Scoring, "model_schema": Schema}
 
 
 class Settings(Strict):
-    """Takes its keys as a configuration file has them.
+    """All the settings. The constructor takes the keys as a configuration file spells them.
 
     >>> settings = Settings(label="y", attributes={"plan": "category"}, alpha=2)
     >>> settings.model_schema.label, settings.scoring.alpha
@@ -161,14 +161,14 @@ class Settings(Strict):
 
     @property
     def id_column(self) -> str:
-        """The id's field in a file or in Python, where there are no keys."""
+        """The field that holds the id in a file or in Python, where records have no keys."""
         return "id" if self.id == KEY else self.id
 
     def topic(self, role: str) -> str:
         return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"
 
     def group(self, consumer: str) -> str:
-        """A trainer's group follows its model topic, so a second model has its own."""
+        """Name a consumer's group. A trainer's is named after its model topic: one per model."""
         return f"{self.topic('model') if consumer == 'trainer' else self.name}.{consumer}"
 
     @property

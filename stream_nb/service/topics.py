@@ -104,7 +104,8 @@ _UNKNOWN = (None, "", "None")
 
 
 def ids_differ(stored: str | None, found: str | None) -> bool:
-    """
+    """Whether two topic ids are both known, and differ.
+
     >>> ids_differ("a", "b"), ids_differ("a", "a"), ids_differ("", "b"), ids_differ("a", None)
     (True, False, False, False)
     """
@@ -112,6 +113,8 @@ def ids_differ(stored: str | None, found: str | None) -> bool:
 
 
 class OffsetMetadata(BaseModel):
+    """What a scorer stores beside each offset that it commits."""
+
     topic_id: str
     first: int
     """Where the group began in this partition."""

@@ -8,7 +8,7 @@ from stream_nb.service.settings import Settings
 
 
 class UsageError(StreamNBError):
-    """Wrong usage that the grammar alone cannot see."""
+    """A command was used wrongly, in a way that the argument parser cannot detect."""
 
 
 def settings_from(args: Namespace) -> Settings:

@@ -1,4 +1,4 @@
-"""`broker`: Apache Kafka in the foreground."""
+"""`broker` runs Apache Kafka in the foreground."""
 
 import logging
 from argparse import Namespace

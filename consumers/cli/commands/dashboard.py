@@ -1,4 +1,4 @@
-"""`dashboard`: the live page and its API."""
+"""`dashboard` serves the live page and its API."""
 
 import logging
 import shlex
@@ -37,6 +37,6 @@ def run(args: Namespace) -> int:
 
 
 def _flags(args: Namespace) -> str:
-    """Those of this command that another one needs, to find the same service."""
+    """Return the flags of this command that another command needs to find the same service."""
     given = {"config": args.config, "name": args.name, "bootstrap-servers": args.bootstrap_servers}
     return "".join(f" --{flag} {shlex.quote(value)}" for flag, value in given.items() if value)

@@ -1,4 +1,4 @@
-"""`demo`: a broker, a trainer, a scorer and the page on the passenger data."""
+"""`demo` runs a broker, a trainer, a scorer and the page on the passenger data."""
 
 import logging
 import random
@@ -88,7 +88,7 @@ class Demo:
         self._services: dict[str, subprocess.Popen[bytes]] = {}
         self.port = free_port()
         self._people = passengers.passengers()
-        # Elsewhere, --config is needed only where another than the passenger schema would apply.
+        # The printed commands need --config only if the passenger schema would not apply anyway.
         self._needs_config = config.parent != folder or find_file(None)
         self._flags = [
             *("--config", str(config)),

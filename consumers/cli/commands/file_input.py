@@ -1,4 +1,4 @@
-"""What the commands that read a file have in common."""
+"""Reading rows and reporting bad ones, for all the commands that take a file."""
 
 import logging
 import sys
@@ -48,7 +48,7 @@ def columns_for(
 
 
 def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
-    """The rows as they are, numbered in the order in which they come if that is the time."""
+    """Read the file's raw rows. If the time is the row number, number them as they come."""
     schema, labeled = reader.schema, reader.labeled
     label = [schema.label] if schema.label else []
     numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
@@ -70,7 +70,7 @@ def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterato
 
 
 def events_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
-    """`rows_in`, through the envelope and the transform."""
+    """Read the file's rows, and apply the envelope and the transform to them."""
     rows = rows_in(file, source, reader)
     return rows if source.is_plain else _unpacked(rows, source, reader)
 
@@ -105,7 +105,7 @@ def _numbered(rows: Iterator[Row], first: int) -> Iterator[Row]:
 
 
 def _noting_counts(rows: Iterator[Row], names: list[str], warning: str) -> Iterator[Row]:
-    """A spreadsheet's dates can come out as numbers of days, which would pass for seconds."""
+    """Warn if the first row has a small number as a time: it may be a spreadsheet's day count."""
     for row in islice(rows, 1):
         for name in names:
             raw = isinstance(row.content, dict) and field(row.content, name)
@@ -133,7 +133,7 @@ class BadRows:
         self.count = 0
 
     def skip(self, rows: Iterable[Row], read: Callable[[Event], T]) -> Iterator[tuple[Row, T]]:
-        """Each row that `read` accepts, with what it makes of it."""
+        """Yield each row with the result of `read`. Report and skip the rows that it refuses."""
         for row in rows:
             try:
                 if isinstance(row.content, BadEvent):

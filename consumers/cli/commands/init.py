@@ -1,4 +1,4 @@
-"""`init`: tries settings on a file or a topic, and prints the best as a commented configuration."""
+"""`init` tries settings on a file or a topic, and prints the best as a commented configuration."""
 
 import logging
 import re
@@ -71,7 +71,7 @@ def _from_topic(args: Namespace) -> int:
 
 
 class _Examples:
-    """Events pass through here once, for the sample and for the `runs` that are searched on."""
+    """Collects, in one pass over the events, both the sample and the `runs` for the search."""
 
     def __init__(self, label_field: str, origin: str) -> None:
         self.runs, self.origin, self._field = Runs[Labelled](), origin, label_field

@@ -1,4 +1,4 @@
-"""`predict`: one event with its reasons, or a whole file."""
+"""`predict` scores one event and explains the answer, or classifies a whole file."""
 
 import csv
 import logging
@@ -108,6 +108,6 @@ def _predict_file(
 
 
 def _cell(value: Any) -> str:
-    """Text that a spreadsheet will show, not run."""
+    """Escape a CSV cell so that a spreadsheet shows it, and does not run it as a formula."""
     text = "" if value is None else safe(value)
     return f"'{text}" if _FORMULA.match(text) else text

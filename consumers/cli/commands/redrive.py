@@ -1,4 +1,4 @@
-"""`redrive`: list the dead letters, and with --yes send each back to its topic, once."""
+"""`redrive` lists the dead letters. With --yes it sends each back to its topic, once."""
 
 import logging
 from argparse import Namespace

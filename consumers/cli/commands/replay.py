@@ -1,4 +1,4 @@
-"""`replay`: a file as a stream."""
+"""`replay` sends the rows of a file to a topic, as a stream of events."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""`reset`: delete what stream-nb made under this name."""
+"""`reset` deletes the topics and groups that stream-nb made under this name."""
 
 import logging
 from argparse import Namespace
@@ -16,7 +16,7 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     named = settings.topics.model_dump()
     users_own = set(filter(None, named.values()))
-    # A labelled topic that stays still holds what was seeded into it.
+    # If the labelled topic is kept, so is the ledger, which records what was seeded into it.
     spared = users_own | ({settings.topic("ledger")} if settings.topics.labeled else set())
     with Cluster(settings.kafka) as cluster:
         groups = list(map(settings.group, CONSUMER_INPUTS))

@@ -1,4 +1,4 @@
-"""What `init` and `evaluate --compare` have in common."""
+"""Runs the search for settings with a progress bar, for `init` and `evaluate --compare`."""
 
 from stream_nb.offline.trial.search import Found, Search
 

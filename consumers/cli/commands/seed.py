@@ -1,4 +1,4 @@
-"""`seed`: a history file, learned once however often this is run."""
+"""`seed` sends a history file to be learned. Running it again sends no row twice."""
 
 import logging
 import sys
@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
 
 
 def _with_progress(rows: Iterable[Row], file: DataFile) -> Iterator[Row]:
-    """A bar on a terminal, and else a line now and then."""
+    """Pass the rows on. A terminal shows a bar; elsewhere a line is logged now and then."""
     due = time.monotonic() + _REPORT_SECONDS
     for row in with_bar(rows, file, "Seeding"):
         if row.number % 1000 == 0 and time.monotonic() > due and not sys.stderr.isatty():

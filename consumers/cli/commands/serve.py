@@ -1,4 +1,4 @@
-"""`trainer`, `scorer` and `joiner`: a step in the commit loop."""
+"""`trainer`, `scorer` and `joiner` each run their step in the commit loop."""
 
 import gc
 import signal

@@ -1,4 +1,4 @@
-"""`verify`: audit the model and the predictions against the log."""
+"""`verify` audits the model and the predictions against the log."""
 
 from argparse import Namespace
 

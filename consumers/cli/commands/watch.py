@@ -1,4 +1,4 @@
-"""`watch`: predictions, or dead letters, as they arrive."""
+"""`watch` shows predictions, or dead letters, as they arrive."""
 
 import logging
 import time

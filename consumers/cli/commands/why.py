@@ -1,4 +1,4 @@
-"""`why`: the latest prediction of an id, with the evidence of the model that made it."""
+"""`why` explains an id's latest prediction, with the evidence of the model that made it."""
 
 import math
 from argparse import Namespace

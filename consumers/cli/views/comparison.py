@@ -20,7 +20,7 @@ class Variant(Baseline):
     rebinned: bool
     """Whether some attributes have another kind than in the configuration."""
     kinds: list[str]
-    """Those other kinds."""
+    """The kinds that those attributes have in this trial."""
     alpha: float
     calibrate: bool
     half_life: float | None
@@ -33,7 +33,7 @@ class ComparisonReport(EvaluationReport):
 
     variants: list[Variant]
     settings: dict[str, Any]
-    """As a configuration file has them."""
+    """The chosen settings, spelled as in a configuration file."""
 
 
 def describe_search(found: Found, given: Schema, report: EvaluationReport) -> ComparisonReport:

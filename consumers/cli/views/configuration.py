@@ -128,7 +128,7 @@ def assignment(key: str, value: Any) -> str:
 
 
 def _readable(value: Any) -> Any:
-    """Tables inline and with their kind first, and whole numbers without a point."""
+    """Prepare a value for TOML: tables go inline with `kind` first, and 2.0 becomes 2."""
     if isinstance(value, dict):
         table = tomlkit.inline_table()
         for key in sorted(value, key=lambda key: (key != "kind", key)):

@@ -60,7 +60,7 @@ def show_words(words: Mapping[str, Sequence[Piece]], answer: Explanation) -> Non
 def _terms(
     answer: Explanation, event: Mapping[str, Any], winner: object, rival: object
 ) -> list[tuple[str, Mapping[Any, float], str]]:
-    """A name, the evidence and the weight for each row. The weaker pairs are summed into one."""
+    """List each row's name, evidence and weight. The weaker pairs are summed into one row."""
     evidence = answer.evidence
     pairs = [name for name in evidence if name not in event]
     pairs.sort(key=lambda name: -abs(evidence[name][winner] - evidence[name][rival]))

@@ -25,7 +25,7 @@ class PredictionRows:
 
     @staticmethod
     def cells(record: Record) -> Sequence[str]:
-        """The second cell is what the totals count."""
+        """Return a prediction's cells. The totals under the live table count the second one."""
         try:
             seen = decode_prediction(record.value)
         except BadEvent:

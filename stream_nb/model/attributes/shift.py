@@ -35,7 +35,7 @@ class Shift(NamedTuple):
     distance: float = 0.0
     beyond_chance: bool = False
     moves: Sequence[Move] = ()
-    """The largest first."""
+    """The changes that make up the distance, largest first."""
 
 
 class Baseline(NamedTuple):
@@ -46,7 +46,7 @@ class Baseline(NamedTuple):
     classes: Sequence[Label]
     events: int
     weight: int
-    """Of all events, on the scale of `table`."""
+    """The total weight of all events, on the scale of `table`."""
 
 
 def shift_of_shares(
@@ -79,7 +79,7 @@ def shift_of_share(name: str, learned: float, recent: float, sizes: tuple[float,
 def shift_of_frequencies(
     baseline: Baseline, recent: Counter[str], sizes: tuple[float, float], rare: int
 ) -> Shift:
-    """Over the most common values, the other known ones, and the unseen ones.
+    """Compare the shares of the most common values, the other known ones, and the unseen ones.
 
     As Good and Turing found, unseen values are to be expected about as often as those that were
     learned once, or up to `rare` times. Fewer are no news: the recent events may be learned by now.
@@ -116,7 +116,7 @@ def shift_of_frequencies(
 def shift_of_cells(
     baseline: Baseline, values: Sequence[float], sizes: tuple[float, float]
 ) -> Shift:
-    """Over a histogram's learned tenths, and what lies beyond either end."""
+    """Compare the shares of a histogram's learned tenths, and of what lies beyond either end."""
     cells, matrix = baseline.table.in_order(baseline.classes)
     mass, counts = matrix.sum(axis=1), baseline.counts
     if not mass.any():
@@ -140,7 +140,7 @@ def shift_of_cells(
 
 
 def shift_of_moments(learned: Sums, recent: Floats, sizes: tuple[float, float]) -> Shift:
-    """From the mean and variance alone, without trusting the numbers to be Gaussian.
+    """Compare numbers by mean and variance alone, without trusting them to be Gaussian.
 
     One outlier on either side changes a variance at will. So the means are compared by the wider
     deviation, and the deviations count only once the means differ. A spread that grows shows as

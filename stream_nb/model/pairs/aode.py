@@ -35,7 +35,7 @@ class Aode:
         self._seen = self._prior > -inf
 
     def score_one(self, values: Mapping[str, Any]) -> Floats:
-        """log P(c, x) as `score` gives it, in fewer steps unless there is a rare case."""
+        """Return log P(c, x) for one event. This shortcut leaves rare cases to `score`."""
         tables, classes, alpha = self._tables, self._classes, self._alpha
         known = [(name, value) for name, value in values.items() if value in tables[name]]
         if self._pairs.refused or not (alpha and known and self._seen.all()):
@@ -74,7 +74,7 @@ class Aode:
         return np.array([[len(table) or 1] for table in self._tables.values()])
 
     def _factors(self, found: Combinations) -> tuple[Floats, Flags]:
-        """Logarithms by parent, child, event and class; and which values are known.
+        """Return the log factors by parent, child, event and class, and which values are known.
 
         Where parent and child are one, the factor is P(c, x_i) / P(c). An unknown value's are 1.
         """

@@ -26,12 +26,12 @@ class Pair(NamedTuple):
 
     @property
     def name(self) -> str:
-        """What it is stored under."""
+        """The key under which the pair is stored."""
         return _as_json(self)
 
     @property
     def title(self) -> str:
-        """Its name in an explanation."""
+        """The pair's name in an explanation."""
         return f"{self.first} × {self.second}"
 
 
@@ -57,7 +57,7 @@ def _rows_of_one(values: int) -> tuple[Indices, Indices]:
 
 
 def in_parts(events: int, numbers_each: int) -> Iterator[slice]:
-    """Runs of events that are short enough to work on at once."""
+    """Split the events into slices that are short enough to work on at once."""
     step = max(1, _MOST_NUMBERS // max(1, numbers_each))
     return (slice(start, start + step) for start in range(0, max(1, events), step))
 
@@ -69,9 +69,9 @@ class Cells(NamedTuple):
     labels: Sequence[Label]
     firsts: Indices
     seconds: Indices
-    """Both are indices into `values`."""
+    """`firsts` and `seconds` give each cell's two values, as indices into `values`."""
     classes: Indices
-    """Indices into `labels`."""
+    """Each cell's class, as an index into `labels`."""
     amounts: Amounts
 
     @classmethod
@@ -133,7 +133,7 @@ class Combinations:
         self.complete = self.present[self.firsts] & self.present[self.seconds]
 
     def with_marginals(self, firsts: Indices, seconds: Indices) -> tuple[Indices, Indices]:
-        """All (v, w), then all (v, blank), then all (blank, w)."""
+        """List the rows (v, w), then their marginals: all (v, blank), then all (blank, w)."""
         return (
             np.concatenate([firsts, firsts, self.blanks[firsts]]),
             np.concatenate([seconds, self.blanks[seconds], seconds]),

@@ -23,7 +23,7 @@ Event = Sequence[Any]
 
 
 class PairCounts(Table):
-    """An event is the values of the `attributes`. It counts in each pair that has both values.
+    """Counts an event, given as its values of `attributes`, in each pair that has both values.
 
     The row (v, w) counts two values together, and (v, blank) and (blank, w) are the marginals.
     Each pair of attributes may have `limit` rows.
@@ -33,7 +33,7 @@ class PairCounts(Table):
         super().__init__()
         self.attributes: Sequence[str] = ()
         self.refused: dict[Pair, int] = {}
-        """`over_limit` by pair."""
+        """How many values each pair has refused. Their sum is `over_limit`."""
         self._clear()
 
     def __len__(self) -> int:
@@ -57,7 +57,7 @@ class PairCounts(Table):
         self.refused, self.over_limit = {}, 0
 
     def cells(self) -> Cells:
-        """Each cell once. Those of a row are next to each other."""
+        """List each cell once. The cells of a row are next to each other."""
         keys, amounts = self._counts.items()
         rows, classes = np.divmod(keys, _CLASSES)
         values = np.divmod(rows, _VALUES)
@@ -66,7 +66,7 @@ class PairCounts(Table):
     def matrix(
         self, values: Sequence[Value], firsts: Indices, seconds: Indices, classes: Sequence[Label]
     ) -> Floats:
-        """A row for each two of the `values`, and a column for each class."""
+        """Return the counts, with a row for each (first, second) and a column for each class."""
         labels = _look_up(self._labels, classes, _NO_CLASS)
         keys = self._row_keys(values, firsts, seconds)[:, None] + labels
         return self._counts.get(keys).astype(float)
@@ -169,7 +169,7 @@ class PairCounts(Table):
     def _clear(self) -> None:
         self._values, self._labels, self._counts = Numbering(), Numbering(), SparseCounts()
         self._rows: dict[Pair, int] = {}
-        """How many each pair has."""
+        """How many rows each pair of attributes has."""
 
     def _combinations(self, events: Sequence[Event]) -> Combinations:
         columns = list(zip(*events)) or [()] * len(self.attributes)

@@ -49,7 +49,7 @@ class SparseCounts:
         return True
 
     def add(self, keys: Indices, amounts: Amounts) -> None:
-        """The keys must be sorted and distinct."""
+        """Add amounts under their keys, which must be sorted and distinct."""
         if amounts.dtype == object:
             self._amounts = self._amounts.astype(object, copy=False)
         places = self._keys.searchsorted(keys)

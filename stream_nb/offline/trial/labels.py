@@ -1,4 +1,4 @@
-"""Labels that are probably slips: a word for nothing, or a second spelling of a class."""
+"""Warnings of labels that look like slips: a word for "missing", or a class spelled two ways."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,8 @@ _TRIVIAL = regex.compile(r"""^['"“”‘’\s]+|['"“”‘’.,;:!?。\s]+$|
 
 
 def label_warnings(classes: Iterable[str]) -> Iterator[str]:
-    """
+    """Yield a warning for each likely slip. Signs and decimal points tell classes apart.
+
     >>> list(label_warnings(["1", "-1", "a+", "a-", "1.5", "15", "+", "-"]))
     []
     """

@@ -1,4 +1,4 @@
-"""The options of a numeric attribute, from a sample of its numbers."""
+"""Chooses a numeric attribute's bins, digits and range from a sample of its numbers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ _EVENTS_IN_A_PAIR, _MOST_PAIR_BINS = 16, 16  # two attributes of b bins make b *
 
 
 def histogram_for(kind: Numeric, numbers: Sequence[float], for_pairs: bool) -> Histogram:
-    """A histogram in place of another kind. It goes by rank, so outliers need no `range`."""
+    """Make a histogram to replace another kind. It goes by rank, so outliers need no `range`."""
     histogram = kind if isinstance(kind, Histogram) else Histogram(digits=_digits(numbers))
     if for_pairs and numbers and not histogram.bins:
         bins = min(_MOST_PAIR_BINS, max(2, isqrt(len(numbers) // _EVENTS_IN_A_PAIR)))
@@ -31,7 +31,7 @@ def histogram_for(kind: Numeric, numbers: Sequence[float], for_pairs: bool) -> H
 
 
 def _digits(numbers: Sequence[float]) -> int | None:
-    """More than the usual digits, for numbers that differ little beside their size.
+    """Choose more digits than usual for numbers that are close for their size, or else None.
 
     >>> _digits([3.5, 80, 1200]), _digits(range(1990, 2030)), _digits([40.7012, 40.7395, 40.7788])
     (None, 4, 5)
@@ -47,7 +47,7 @@ def _digits(numbers: Sequence[float]) -> int | None:
 
 
 def quantile_edges(numbers: Sequence[float], bins: int = BINS) -> tuple[float, ...]:
-    """Edges with about as many numbers between each pair, rounded as far as keeps them so."""
+    """Choose edges that fill the bins about evenly, rounded as far as keeps the bins even."""
     ordered = np.sort(numbers)
     exact = np.quantile(ordered, np.arange(1, bins) / bins, method="higher")
     # A value that fills several bins, such as zero, gets an edge above it too.

@@ -1,4 +1,4 @@
-"""A configuration for a file, from a sample of it."""
+"""Proposes a configuration for a file, from a sample of it."""
 
 import random
 from collections.abc import Sequence
@@ -106,7 +106,7 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
 
 
 def _held_out(attribute: Attribute, raws: Sequence[object], labels: Sequence[str]) -> Tally:
-    """How one attribute alone does on each half of the sample, having learned the other."""
+    """Grade one attribute alone on each half of the sample, after learning the other half."""
     order = random.Random(0).sample(range(len(labels)), len(labels))
     values = attribute.read_column([raws[row] for row in order])
     batch = Batch(len(order), {"x": values}, [labels[row] for row in order])

@@ -20,7 +20,7 @@ FEW_VALUES = 10
 class Column:
     name: str
     raws: list[Any]
-    """In the order of the file; None where missing."""
+    """The raw values in the order of the file, with None where one is missing."""
 
     @cached_property
     def has_lists(self) -> bool:
@@ -64,7 +64,7 @@ class Column:
 @dataclass
 class Sample:
     rows: int
-    """Of the whole file, as are `classes`."""
+    """The number of rows in the whole file. `classes` counts the whole file too."""
     classes: Counter[str]
     labels: list[str]
     row_numbers: list[int]
@@ -72,7 +72,7 @@ class Sample:
 
 
 def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) -> Sample:
-    """Reservoir sampling of (row number, event, label), seeded so that a file has one answer."""
+    """Reservoir-sample (row number, event, label). A fixed seed gives a file one result."""
     rng, classes = random.Random(0), Counter[str]()
     kept: list[tuple[int, Event, str]] = []
     for seen, example in enumerate(examples):

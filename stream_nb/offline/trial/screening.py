@@ -1,4 +1,4 @@
-"""Columns that would teach the model nothing, or the same thing twice."""
+"""Finds the columns that would teach the model nothing, or the same thing twice."""
 
 import re
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def why_useless(column: Column, sample: Sample) -> str | None:
 
 
 def holds_sets(column: Column) -> bool:
-    """Lists, or cells that spell them, as "a|b" does."""
+    """Whether the column holds lists, or text that spells a list, such as "a|b"."""
     present = [raw for raw in column.raws if raw is not None]
     listed = [raw for raw in present if isinstance(raw, list) or _LIST.fullmatch(str(raw))]
     return len(listed) > 0.1 * len(present) and _reads(Set(), present)
@@ -92,7 +92,7 @@ def is_identifier(column: Column, sample: Sample) -> bool:
 
 
 def is_prose(column: Column) -> bool:
-    """Several words, seldom repeated whole. A UUID or an address has parts, but no spaces."""
+    """Whether cells have several words and seldom repeat. A UUID or an address has no spaces."""
     texts = [str(raw) for raw in column.raws if raw is not None][:1000]
     wordy = [text for text in texts if " " in text or not text.isascii()]
     words = sum(len(tokenize(text)) for text in wordy) / len(texts)
@@ -100,7 +100,7 @@ def is_prose(column: Column) -> bool:
 
 
 def is_copy(column: Column, other: Column) -> bool:
-    """The same information: another coding of the categories, or another unit."""
+    """Whether two columns say the same, in another coding of the categories or another unit."""
     if column.values == other.values:
         return True
     if len(column.counts) == len(other.counts) and column.uniqueness <= 1 / 3:

@@ -10,7 +10,7 @@ _EXAMPLES = 5
 class Findings:
     checked: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
-    """By kind."""
+    """The number of faults of each kind."""
     examples: list[str] = field(default_factory=list)
     unchecked: dict[str, None] = field(default_factory=dict)
     """What could not be checked and why, without repeats."""

@@ -37,9 +37,9 @@ class _Join:
     """What the labelled topic says of one event."""
 
     standing: list[tuple[str, _Fingerprint]] = field(default_factory=list)
-    """Each label that nobody has taken back."""
+    """Each label that nobody has taken back, with the fingerprint of its event."""
     is_given: bool = False
-    """As the joiner sees it, which does not know what users take back."""
+    """Whether the joiner holds the event as passed on. It does not see what users take back."""
 
 
 def audit_joins(cluster: Cluster, settings: Settings, findings: Findings) -> None:
@@ -174,8 +174,11 @@ class _Joins:
     def _report_wrong(
         self, unexplained: list[tuple[str, str, str | None]], by_default: int, default: object
     ) -> None:
-        """The default may have changed, and `--start` may have passed over a label. So a label
-        that could be a default is wrong only if there are more of those than the joiners gave."""
+        """Report learned labels that are not their event's latest label.
+
+        The default may have changed, and `--start` may have passed over a label. So a label that
+        could be a default is wrong only if there are more of those than the joiners gave.
+        """
         claimed = by_default + sum(label != default and not new for _, label, new in unexplained)
         too_many = claimed > read_checkpoints(self._cluster, self._settings).served().defaulted
         for name, label, latest in unexplained:
@@ -236,6 +239,6 @@ def _entry(record: Record) -> Entry:
 
 
 def _fingerprint(fields: Mapping[str, Any]) -> _Fingerprint:
-    """Of the names, and of the values."""
+    """Return one hash of the fields' names, and one of their values."""
     names = sorted(fields)
     return hash(tuple(names)), zlib.crc32(encode({name: fields[name] for name in names}))

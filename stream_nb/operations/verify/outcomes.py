@@ -79,7 +79,7 @@ class Outcomes:
                     self._count(int(letter["partition"]), int(letter["offset"]))
 
     def read_predictions(self) -> list[Iterator[Prediction]]:
-        """A stream for each partition, whose predictions are counted as they pass."""
+        """Return a stream for each partition. Its predictions are counted as they are read."""
         return list(map(self._predictions, self._scan_each("predictions")))
 
     def conclude(self) -> None:
@@ -154,7 +154,7 @@ class Outcomes:
 
 
 def _fingerprint(name: Any, attributes: dict[str, Any]) -> int:
-    """Of the values as Avro has them, so that it is the same in every format."""
+    """Hash an event's values as Avro holds them, so that every output format gives one result."""
     present = sorted(
         (k, avro_value(raw)) for k, raw in attributes.items() if raw is not msgspec.UNSET
     )

@@ -20,7 +20,7 @@ MOST_SEARCHED = 2_000_000  # offsets of each partition
 _FIRST_WINDOW = 5000  # each further one is twice as long
 
 Progress = Callable[[str, int, int], object]
-"""Is told the stage, and how many offsets of how many are done. It may raise, to stop the work."""
+"""A callback that gets the stage, the offsets done and their total. It may raise to stop work."""
 
 
 class _Named(msgspec.Struct, gc=False):
@@ -36,9 +36,9 @@ class Search:
     searched: int = 0
     """How many predictions were read."""
     example: str = ""
-    """The id of one of them."""
+    """The id of one prediction that was read, to show what ids look like."""
     is_cut: bool = False
-    """Whether the topic has older ones, beyond `MOST_SEARCHED`."""
+    """Whether the topic has older predictions than the `MOST_SEARCHED` offsets hold."""
 
     def not_found(self, name: str) -> str:
         where = f"the latest {self.searched:,}" if self.is_cut else f"the {self.searched:,}"
