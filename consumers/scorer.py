@@ -11,8 +11,7 @@ from stream_nb.formats.predictions.record import ModelVersion, encode_prediction
 from stream_nb.operations.status import drift_readings, model_readings
 from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.codecs import PredictionWriter, event_source, prediction_reader
-from stream_nb.service.model_topic.follower import ModelFollower
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 

@@ -7,17 +7,16 @@ from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.model.batch import Batch
-from stream_nb.model.cautions import looking_like_ids
+from stream_nb.model.description import looking_like_ids
 from stream_nb.model.learner import Learner, Refusals
 from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_readings
-from stream_nb.quality.drift import DriftWatch
 from stream_nb.quality.grader import answers_of, grade
+from stream_nb.quality.quality import DriftWatch
 from stream_nb.service.labelled_log import LabelledParser
 from stream_nb.service.model_topic.calibrator import Calibrator
 from stream_nb.service.model_topic.changelog import ChangelogWriter
-from stream_nb.service.model_topic.follower import ModelFollower
 from stream_nb.service.model_topic.records import Delta, Shard
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
 from .runtime.batches import Chore

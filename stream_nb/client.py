@@ -9,7 +9,7 @@ from stream_nb.classifier import NaiveBayes
 from stream_nb.common.errors import BadEvent
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.configuration import load_settings
-from stream_nb.service.model_topic.follower import read_store
+from stream_nb.service.model_topic.store import read_store
 from stream_nb.service.sending import Sender
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Closable

@@ -24,14 +24,13 @@ from stream_nb.formats.predictions.record import (
     Explained,
     ModelVersion,
 )
-from stream_nb.model.cautions import why_skipped
+from stream_nb.model.description import why_skipped
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
 from stream_nb.operations.status import model_summary
 from stream_nb.quality.input_drift import distances
 from stream_nb.quality.quality import Drift
-from stream_nb.service.model_topic.follower import no_model
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelStore, no_model
 
 from . import health
 from .excerpt import ModelAnswer, class_profile

@@ -17,8 +17,7 @@ from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
-from stream_nb.service.model_topic.follower import ModelFollower
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower

@@ -9,9 +9,8 @@ from stream_nb.formats.stored.versions import format_for
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
 from stream_nb.service.dead_letters import DeadLetters
-from stream_nb.service.model_topic.follower import ModelFollower
 from stream_nb.service.model_topic.records import COPY_KEY, ORIGIN_PREFIX, Origin
-from stream_nb.service.model_topic.store import RETRAIN, ModelStore
+from stream_nb.service.model_topic.store import RETRAIN, ModelFollower, ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import IF_COPIED, ids_differ
 

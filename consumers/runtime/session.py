@@ -11,8 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
-from stream_nb.service.model_topic.follower import ModelFollower
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.topics import ids_differ
 from stream_nb.transport.cluster import Cluster, Place, Topic
 from stream_nb.transport.interface import Assignment, Member, Writer

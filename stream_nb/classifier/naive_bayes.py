@@ -1,5 +1,7 @@
 """The model as a River classifier."""
 
+import copy
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -10,19 +12,72 @@ from typing import Any, Self
 from pydantic import ValidationError
 from river import base
 
-from stream_nb.classifier import bags, batches, merging
-from stream_nb.classifier.clock import Clock
+from stream_nb.classifier import bags, batches
 from stream_nb.classifier.frame_reader import FrameReader
-from stream_nb.common.errors import BadEvent, summarize
+from stream_nb.common.errors import BadEvent, StreamNBError, summarize
+from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored import export
 from stream_nb.learning.loop import Prequential
-from stream_nb.model.attributes import Bag
+from stream_nb.model.attributes import Attribute, Bag
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.calibration.terms import require_few_terms
+from stream_nb.model.calibration.terms import list_terms, require_few_terms
+from stream_nb.model.counts import Counts
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
+
+
+def merge(ours: Model, theirs: Model) -> None:
+    attributes = theirs.attributes | ours.attributes
+    differences = _with_attributes(ours.schema, attributes).differences(
+        _with_attributes(theirs.schema, attributes | theirs.attributes)
+    )
+    if sum(attribute.kind == "bag" for attribute in attributes.values()) > 1:
+        differences.append("their bags have different names")
+    if differences:
+        raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
+    ours.learner.add_attributes(attributes)
+    ours.counts.merge(copy.deepcopy(theirs.counts) if theirs is ours else theirs.counts)
+    ours.calibration.merge(theirs.calibration, list_terms(ours.attributes, ours.learner.pairs))
+
+
+def _with_attributes(schema: Schema, attributes: dict[str, Attribute]) -> Schema:
+    return schema.model_copy(update={"attributes": attributes})
+
+
+class Clock:
+    """Reads the times of events that are about to be learned, and numbers those without one."""
+
+    def __init__(self, reader: EventReader, counts: Counts, half_life: float | str | None) -> None:
+        self._reader, self._counts, self._half_life = reader, counts, half_life
+        self._latest: float | None = None
+        self._numbering = False
+
+    def read(self, raw: Any) -> float:
+        """The event's own time if it has one, else the number after the latest."""
+        if raw is not None or self._reader.schema.time not in (None, ROW_NUMBER):
+            time = self._reader.read_time(raw)
+        else:
+            if not self._numbering:
+                self._numbering = True
+                self._note(self._counts.now)
+            time = (self._latest or 0.0) + 1
+        self._note(time)
+        return time
+
+    def warn_if_numbering(self, stacklevel: int) -> None:
+        if self._numbering and has_unit(self._half_life):
+            warnings.warn(
+                f"The event has no time, so half_life={self._half_life!r} means "
+                f"{self._reader.schema.half_life:,.10g} events. "
+                "Name a field as `time`, or pass `t`.",
+                stacklevel=stacklevel + 1,
+            )
+
+    def _note(self, time: float | None) -> None:
+        if time is not None and (self._latest is None or time > self._latest):
+            self._latest = time
 
 
 class NaiveBayes(base.MiniBatchClassifier):
@@ -184,7 +239,7 @@ class NaiveBayes(base.MiniBatchClassifier):
 
         Calibrated weights are pooled, which comes close to fitting them on both models' events.
         """
-        merging.merge(self._model, other._model)
+        merge(self._model, other._model)
         self._adopt(self._model)
         return self
 

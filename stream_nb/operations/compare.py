@@ -24,8 +24,8 @@ from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.paired import FEWEST_EVENTS, Difference, Verdict, difference, verdict
 from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
-from stream_nb.service.model_topic.follower import no_model, read_store
 from stream_nb.service.model_topic.records import Origin
+from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ids_differ
 from stream_nb.transport.cluster import Cluster

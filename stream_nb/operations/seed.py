@@ -16,7 +16,7 @@ from stream_nb.formats.events.headers import TIME_HEADER
 from stream_nb.formats.stored.versions import LATEST_FORMAT
 from stream_nb.offline.files.rows import Row
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
-from stream_nb.service.model_topic.follower import read_store
+from stream_nb.service.model_topic.store import read_store
 from stream_nb.service.sending import Preparer
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics, ids_differ

@@ -25,8 +25,7 @@ from stream_nb.quality.quality import QualityReport
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
-from stream_nb.service.model_topic.follower import read_store
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelStore, read_store
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import latest_span, scan, scan_latest

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb.model.attributes import Bag, Set, Text
-from stream_nb.model.attributes.word_sums import FEW_CLASSES
+from stream_nb.model.attributes.multinomial import FEW_CLASSES
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.model import Model

@@ -10,8 +10,8 @@ import pytest
 
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.examples import Examples, Runs
 from stream_nb.offline.trial.search import Search
+from stream_nb.offline.trial.trials import Examples, Runs
 from tests.model.test_calibration import echoes
 from tests.offline.test_init_and_evaluate import as_csv
 from tests.support import PASSENGERS

@@ -24,8 +24,7 @@ from stream_nb.offline import passengers
 from stream_nb.operations.status import describe_store
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.configuration import find_file, load_settings
-from stream_nb.service.model_topic.follower import ModelFollower
-from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.sending import Sender
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics

@@ -15,7 +15,7 @@ from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import to_json
 from stream_nb.formats.stored import export
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.cautions import looking_like_ids
+from stream_nb.model.description import looking_like_ids
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -26,17 +26,16 @@ from stream_nb.offline.trial.evaluation import (
     Predicted,
     looks_sorted,
 )
-from stream_nb.offline.trial.examples import Examples, Runs
 from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
+from stream_nb.offline.trial.trials import Examples, Runs
 from stream_nb.service.codecs import event_source
 
 from ..terminal import print_json
-from ..views.comparison import describe_search, show_comparison
+from ..views.comparison import describe_search, run_search, show_comparison
 from ..views.evaluation import show_evaluation
 from . import UsageError, settings_from
 from .file_input import BadRows, data_file, events_in
-from .searching import run_search
 
 log = logging.getLogger(__name__)
 

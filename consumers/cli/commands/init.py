@@ -15,19 +15,19 @@ from stream_nb.formats.events.source import KEY
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
-from stream_nb.offline.trial.examples import Examples, Runs
 from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
+from stream_nb.offline.trial.trials import Examples, Runs
 from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import print_lines
+from ..views.comparison import run_search
 from ..views.configuration import NOTHING_BEATS_THE_MAJORITY, configuration_lines, connection_lines
 from .file_input import BadRows, data_file
-from .searching import run_search
 
 log = logging.getLogger(__name__)
 

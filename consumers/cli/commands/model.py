@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from stream_nb.formats.stored import export
 from stream_nb.model.description import AttributeReport, highlights
 from stream_nb.operations.status import LiveModelReport, describe_store
-from stream_nb.service.model_topic.follower import no_model, read_store
+from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, print_json, safe, table

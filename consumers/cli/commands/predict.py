@@ -14,12 +14,12 @@ from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import EventSource
 from stream_nb.formats.predictions.record import Explained, ModelVersion
-from stream_nb.model.cautions import why_skipped
+from stream_nb.model.description import why_skipped
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
 from stream_nb.service.codecs import event_source
-from stream_nb.service.model_topic.follower import no_model, read_store
+from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 

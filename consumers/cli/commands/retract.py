@@ -13,10 +13,9 @@ from stream_nb.common.errors import quoted
 from stream_nb.common.values import canonical, id_text
 from stream_nb.model.attributes.set import Set
 from stream_nb.operations.retract.periods import periods
-from stream_nb.operations.retract.search import Found, Search
-from stream_nb.operations.retract.selection import Selection
+from stream_nb.operations.retract.search import Found, Search, Selection
 from stream_nb.service.ledger import SoleWriter
-from stream_nb.service.model_topic.follower import no_model
+from stream_nb.service.model_topic.store import no_model
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 

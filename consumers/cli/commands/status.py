@@ -3,14 +3,17 @@
 from argparse import Namespace
 from datetime import timedelta
 
+from stream_nb.operations.compare import ChallengeReport, challenge
 from stream_nb.operations.status import MISSED_HISTORY, StatusReport, read_status
+from stream_nb.quality.paired import FEWEST_EVENTS
+from stream_nb.service.codecs import event_source
+from stream_nb.service.configuration import load_settings
+from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import console, print_json, safe, table
-from ..views.challenge import show_challenge
+from ..terminal import console, decimal, percent, print_json, safe, table
 from ..views.quality import show_input_drift, show_live_quality, show_served
 from . import settings_from
-from .challenge import against
 
 
 def run(args: Namespace) -> int:
@@ -56,3 +59,44 @@ def _show(report: StatusReport) -> None:
     title = "the latest dead letters" if letters["only_latest"] else "dead letters"
     reasons = [[reason, f"{count:,}"] for reason, count in letters["reasons"].items()]
     out.print(table([title, "events"], reasons) if reasons else "No dead letters.")
+
+
+def against(args: Namespace, settings: Settings) -> ChallengeReport:
+    source = event_source(settings)  # first, as a transform is looked for beside the last file read
+    other = load_settings(args.against, bootstrap_servers=args.bootstrap_servers)
+    return challenge((settings, source), (other, event_source(other)))
+
+
+def show_challenge(report: ChallengeReport) -> None:
+    out, models, events = console(), report["models"], report["events"]
+    accuracy, loss = report["accuracy"], report["log_loss"]
+    out.print(f"\nThis model, {models['this']}, against the other, {models['other']}.")
+    if not (accuracy and loss):
+        out.print(f"Too few labelled events to compare: {events}, and it takes {FEWEST_EVENTS}.")
+        return
+    out.print(f"On the latest {events:,} labelled events, each predicted before it was learned:\n")
+    rows = [
+        [
+            name,
+            show(found["this"]),
+            show(found["other"]),
+            f"{found['difference']:+{form}} ± {found['margin']:{form}}",
+            found["better"] or "neither",
+        ]
+        for name, found, show, form in (
+            ("accuracy", accuracy, percent, ".1%"),
+            ("log loss", loss, decimal, ".4f"),
+        )
+    ]
+    out.print(table(["", "this", "other", "difference (99% sure)", "better"], rows))
+    more_often = "This model" if accuracy["better"] == "this" else "The other model"
+    words = {
+        "this": "This model is better, by more than noise.",
+        "other": "The other model is better, by more than noise.",
+        "mixed": f"{more_often} is right more often, but its probabilities are worse. "
+        "Both differences are more than noise.",
+        "noise": "Neither model is clearly better: the difference could be noise.",
+    }
+    out.print(f"\n{words[report['verdict']]}")
+    if not report["whole_log"]:
+        out.print("Both learned only the latest part of the labelled topic for this comparison.")

@@ -1,16 +1,22 @@
-"""The report of `evaluate --compare`."""
+"""The search for settings as people see it: its progress, and the report on it."""
 
 from typing import Any
 
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.model.schema import Schema
 from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport
-from stream_nb.offline.trial.search import Found
+from stream_nb.offline.trial.search import Found, Search
 from stream_nb.offline.trial.trials import Trial
 
-from ..terminal import console, decimal, percent, print_lines, safe, table
+from ..terminal import console, decimal, percent, print_lines, progress_bar, safe, table
 from .configuration import assignment, setting_lines
 from .evaluation import verdict
+
+
+def run_search(search: Search) -> Found:
+    with progress_bar() as bar:
+        task = bar.add_task("", total=len(search.steps), completed=-1)
+        return search.run(lambda step: bar.update(task, advance=1, description=f"Trying {step}"))
 
 
 class Variant(Baseline):

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport, looks_sorted
-from stream_nb.quality.ranking import HitRates
+from stream_nb.quality.grader import HitRates
 
 from ..terminal import console, decimal, percent, safe, table
 

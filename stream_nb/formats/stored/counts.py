@@ -1,38 +1,41 @@
-"""Counts as JSON, for the model topic and for exported files. `pair_counts.py` has the pairs."""
+"""Counts as JSON, for the model topic and for exported files."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
+from msgspec import DecodeError, json
 from pydantic import StrictBool, StrictInt, StrictStr
 
 from stream_nb.common.arrays import Numbering
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.strict import Strict
-from stream_nb.formats.stored.pair_counts import add_stored_pairs, stored_pairs
 from stream_nb.formats.stored.versions import Damaged
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting.counts import FadingCounts
+from stream_nb.model.pairs.combinations import Cells, Pair
 from stream_nb.model.pairs.counts import PAIRS, PairCounts
+from stream_nb.model.pairs.sparse import as_amounts
 from stream_nb.model.schema import Schema
 from stream_nb.model.tables import Frequencies, HistogramCounts, Label, Moments, Table
 from stream_nb.model.tables.frequencies import SharedRow
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
-Cells = list[StrictInt]
+Row = list[StrictInt]
 """A row as class, count, class, count, ..., where a class is its index in `labels`."""
 
 _MOMENTS = ("n", "sum", "squares")
 
 
 class StoredTable(Strict):
-    rows: dict[str, Cells]
+    rows: dict[str, Row]
     over_limit: int = 0
 
 
 class StoredCounts(Strict):
     labels: list[StoredLabel] = []
-    classes: Cells = []
+    classes: Row = []
     classes_full: bool = False
     tables: dict[str, StoredTable] = {}
     eras: dict[int, "StoredCounts"] = {}
@@ -40,16 +43,16 @@ class StoredCounts(Strict):
 
     @classmethod
     def of(cls, counts: Counts) -> "StoredCounts":
-        indices, shared = Numbering(), dict[int, Cells]()
+        indices, shared = Numbering(), dict[int, Row]()
 
-        def cells(row: Mapping[Label, int]) -> Cells:
+        def cells(row: Mapping[Label, int]) -> Row:
             if (found := shared.get(id(row))) is None:
                 found = [x for c, n in row.items() for x in (indices[c], n)]
                 if isinstance(row, SharedRow):
                     shared[id(row)] = found
             return found
 
-        classes, rows = cells(counts.classes), dict[str, dict[str, Cells]]()
+        classes, rows = cells(counts.classes), dict[str, dict[str, Row]]()
         for name, table in counts.used_tables().items():
             if isinstance(table, PairCounts):
                 rows |= stored_pairs(table, indices)
@@ -100,7 +103,7 @@ class StoredCounts(Strict):
             for key, cells in table.rows.items():
                 yield from ((name, key, *count) for count in self._by_class(cells))
 
-    def _by_class(self, cells: Cells) -> list[tuple[Label, int]]:
+    def _by_class(self, cells: Row) -> list[tuple[Label, int]]:
         try:
             return [(self.labels[cells[at]], cells[at + 1]) for at in range(0, len(cells), 2)]
         except IndexError:
@@ -142,3 +145,54 @@ def plain_label(label: Any) -> Any:
             f"The label {quoted(label)} cannot be saved. Use strings, numbers or booleans."
         )
     return label
+
+
+Rows = dict[str, Row]
+_AND = " AND "  # unambiguous, since a value has no capitals
+
+
+def stored_pairs(table: PairCounts, labels: Numbering) -> dict[str, Rows]:
+    """`labels` numbers the classes, and gains any that it lacks."""
+    cells = table.cells()
+    if not len(cells.amounts):
+        return {}
+    classes = np.zeros(len(cells.labels), int)
+    for used in np.flatnonzero(np.bincount(cells.classes)).tolist():
+        classes[used] = labels[cells.labels[used]]
+    flat = np.column_stack([classes[cells.classes], cells.amounts]).ravel().tolist()
+    starts = np.flatnonzero(np.diff(cells.firsts, prepend=-1) | np.diff(cells.seconds, prepend=-1))
+    rows, cuts = cells.select(starts), [*(2 * starts).tolist(), len(flat)]
+    pairs, of_row = rows.pairs()
+    texts, tables = [value or "" for _, value in cells.values], [Rows() for _ in pairs]
+    columns = of_row.tolist(), rows.firsts.tolist(), rows.seconds.tolist(), cuts, cuts[1:]
+    for pair, first, second, start, stop in zip(*columns):
+        tables[pair][f"{texts[first]}{_AND}{texts[second]}"] = flat[start:stop]
+    return {pair.name: found for pair, found in zip(pairs, tables)}
+
+
+def add_stored_pairs(
+    table: PairCounts, stored: Mapping[str, tuple[Rows, int]], labels: Sequence[Label]
+) -> None:
+    """`stored` has the rows and the `over_limit` of each pair, by its name."""
+    values, firsts, seconds, counts = Numbering(), list[int](), list[int](), list[list[int]]()
+    for name, (rows, over_limit) in stored.items():
+        pair = _pair(name)
+        table.refuse({pair: over_limit})
+        parts = list(map(str.partition, rows, repeat(_AND)))
+        firsts += [values[pair.first, part[0] or None] for part in parts]
+        seconds += [values[pair.second, part[2] or None] for part in parts]
+        counts += rows.values()
+    flat = list(chain.from_iterable(counts))
+    sizes, odd = np.divmod(np.fromiter(map(len, counts), np.intp), 2)
+    if odd.any() or not set(flat[::2]) <= set(range(len(labels))):
+        raise Damaged("a count belongs to no class")
+    both = (np.array(indices, np.intp).repeat(sizes) for indices in (firsts, seconds))
+    classes, amounts = np.array(flat[::2], np.intp), as_amounts(flat[1::2])
+    table.increase(Cells(list(values), labels, next(both), next(both), classes, amounts))
+
+
+def _pair(name: str) -> Pair:
+    try:
+        return json.decode(name, type=Pair)
+    except DecodeError:
+        raise Damaged(f"the table {quoted(name)} is of no attribute") from None

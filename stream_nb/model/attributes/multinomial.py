@@ -1,13 +1,13 @@
-"""What `text` and `set` share: an event has a list of values, and each is evidence."""
+"""`text` and `set` are multinomials: an event has a list of words, and each word is evidence."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats, factorize
+from stream_nb.common.arrays import Flags, Floats, Indices, factorize
 from stream_nb.model.attributes.base import Attribute, Learned
 from stream_nb.model.attributes.frequencies import (
     describe_frequencies,
@@ -15,9 +15,102 @@ from stream_nb.model.attributes.frequencies import (
     log_shares_matrix,
 )
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
-from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
+from stream_nb.model.calibration.lift import SHRINKAGE, Prior
 from stream_nb.model.running import Past, RunningEvidence
 from stream_nb.model.tables import Label, WordCounts, as_matrix
+
+FEW_CLASSES = 8  # up to here a full row for each word is small, and quicker
+
+
+class WordEvidence(NamedTuple):
+    """What a word says for a class is the sum of these two."""
+
+    of_count: Callable[[Floats, Indices], Floats]
+    """From its counts in some classes, and the places of those classes."""
+    of_total: Callable[[Floats], Floats] = np.zeros_like
+    """From its count in all classes together."""
+
+    @classmethod
+    def log_frequency(
+        cls, table: WordCounts, classes: Sequence[Label], alpha: float
+    ) -> "WordEvidence":
+        totals, distinct = as_matrix([table.totals], classes)[0], max(1, len(table))
+        return cls(lambda counts, at: log_shares_matrix(counts, totals[at], distinct, alpha))
+
+    @classmethod
+    def log_lift(cls, prior: Prior) -> "WordEvidence":
+        """The numerator and the denominator of `Prior.log_lift`."""
+        shrinkage = SHRINKAGE * prior.unit
+        return cls(
+            lambda counts, at: np.log1p(counts / prior.shares[at] / shrinkage),
+            lambda totals: -np.log1p(totals / shrinkage),
+        )
+
+
+def sum_by_event(
+    table: WordCounts,
+    values: Sequence[Any],
+    classes: Sequence[Label],
+    evidence: WordEvidence,
+    unknown_too: bool = False,
+) -> tuple[Floats, Flags]:
+    """For each event the evidence of its known words, and whether it has any."""
+    summed = _sum_dense if len(classes) <= FEW_CLASSES else _sum_sparse
+    return summed(table, values, classes, evidence, unknown_too)
+
+
+def _sum_dense(
+    table: WordCounts,
+    values: Sequence[Any],
+    classes: Sequence[Label],
+    evidence: WordEvidence,
+    unknown_too: bool,
+) -> tuple[Floats, Flags]:
+    distinct, codes = factorize(list(chain.from_iterable(filter(None, values))))
+    counts, known = table.lookup(distinct, classes)
+    known |= unknown_too
+    logs = evidence.of_count(counts, np.arange(len(classes))).T + evidence.of_total(counts.sum(1))
+    by_class = np.where(known, logs, 0.0)
+    events = np.repeat(np.arange(len(values)), [len(value or ()) for value in values])
+    sums = [np.bincount(events, logs.take(codes), len(values)) for logs in by_class]
+    return np.array(sums, float).T, np.bincount(events, known.take(codes), len(values)) > 0
+
+
+def _sum_sparse(
+    table: WordCounts,
+    values: Sequence[Any],
+    classes: Sequence[Label],
+    evidence: WordEvidence,
+    unknown_too: bool,
+) -> tuple[Floats, Flags]:
+    """Takes each word as unseen in every class, then corrects that where it has a count."""
+    bags = [Counter(value) for value in values]
+    distinct, codes = factorize(list(chain.from_iterable(bags)))
+    repeats = _sparse(bags, codes, len(distinct))  # events by words
+    known = np.fromiter(map(table.__contains__, distinct), bool, len(distinct)) | unknown_too
+    rows, places = table.rows(distinct), {label: at for at, label in enumerate(classes)}
+    columns = np.fromiter(map(places.get, chain.from_iterable(rows), repeat(len(classes))), np.intp)
+    counts = _sparse(rows, columns, len(classes) + 1)[:, :-1]  # the last takes any other class
+
+    unseen = evidence.of_count(np.zeros(len(classes)), np.arange(len(classes)))
+    rules_out = np.isinf(unseen)  # as it does without smoothing
+    unseen[rules_out] = 0.0
+    words, common = repeats @ known, repeats @ evidence.of_total(counts.sum(axis=1))
+    counts.data = evidence.of_count(counts.data, counts.indices) - unseen[counts.indices]
+    sums = (repeats @ counts).toarray() + np.outer(words, unseen) + common[:, None]
+    if rules_out.any():
+        counts.data[:] = 1.0
+        sums[rules_out & ((repeats @ counts).toarray() < words[:, None])] = -np.inf
+    return sums, words > 0
+
+
+def _sparse(rows: Sequence[Mapping[Any, int]], columns: Indices, width: int) -> Any:
+    """`columns` has the place of each key of each row."""
+    from scipy.sparse import csr_array  # slow to load, and most models never need it
+
+    amounts = np.fromiter(chain.from_iterable(row.values() for row in rows), float, len(columns))
+    return csr_array((amounts, columns, np.cumsum([0, *map(len, rows)])), (len(rows), width))
+
 
 _ENOUGH_FOR_A_LENGTH = 30  # events
 _RARE = 3  # a new word often comes a few times in one text

@@ -10,8 +10,7 @@ from pydantic_core import from_json
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import canonical
-from stream_nb.model.attributes.multinomial import Multinomial
-from stream_nb.model.attributes.word_sums import WordEvidence, sum_by_event
+from stream_nb.model.attributes.multinomial import Multinomial, WordEvidence, sum_by_event
 from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import WordCounts
 

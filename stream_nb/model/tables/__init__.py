@@ -3,11 +3,11 @@
 from stream_nb.model.tables.base import ByClass, Label, Table, add_to
 from stream_nb.model.tables.frequencies import (
     Frequencies,
+    HistogramCounts,
     ValueCounts,
     WordCounts,
     as_matrix,
 )
-from stream_nb.model.tables.histogram import HistogramCounts
 from stream_nb.model.tables.moments import Moments, Sums
 
 __all__ = [

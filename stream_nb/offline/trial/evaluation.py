@@ -13,10 +13,9 @@ from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scores, Scoring
-from stream_nb.offline.trial.examples import changes_rarely
-from stream_nb.quality.grader import Answers, answers_of, grade
+from stream_nb.offline.trial.trials import changes_rarely
+from stream_nb.quality.grader import Answers, AtThreshold, HitRates, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
-from stream_nb.quality.ranking import AtThreshold, HitRates, Ranking
 from stream_nb.quality.trend import Means, Tally, ratio
 
 _MOST_CONFUSED = 10

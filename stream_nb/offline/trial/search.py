@@ -16,9 +16,8 @@ from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.examples import Examples
 from stream_nb.offline.trial.numbers import histogram_for
-from stream_nb.offline.trial.trials import Trial, run_trial
+from stream_nb.offline.trial.trials import Examples, Trial, run_trial
 
 FEWEST_EXAMPLES = 2
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)

@@ -1,18 +1,123 @@
-"""A trial: how one choice of settings does on the examples, test-then-train."""
+"""A trial shows how one choice of settings does on some examples, test-then-train."""
 
-from collections.abc import Sequence
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from math import sqrt
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from stream_nb.common.arrays import Floats
+from stream_nb.common.errors import BadEvent
+from stream_nb.common.times import ROW_NUMBER, read_time
+from stream_nb.formats.events.fields import Event, field
 from stream_nb.learning.loop import Prequential, Tested
+from stream_nb.model.attributes import Attribute
+from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.examples import Examples
 from stream_nb.quality.grader import Answers, answers_of
+
+T = TypeVar("T")
+_RUN, _RUNS = 500, 20
+# Bounds on the work of one trial, past which it gets fewer events.
+_MOST_VALUES, _MOST_CHARACTERS, _MOST_SCORES = 300_000, 3_000_000, 1_500_000
+_FEWEST_EVENTS = 1000
+
+
+class Runs(Generic[T]):
+    """A seeded sample of runs of consecutive rows. It spans the file, and keeps its local order."""
+
+    def __init__(self) -> None:
+        self._random, self._seen = random.Random(0), 0
+        self._runs: list[tuple[int, list[T]]] = []
+        self._filling: list[T] | None = None
+
+    def add(self, row: T) -> None:
+        number, within = divmod(self._seen, _RUN)
+        self._seen += 1
+        if not within:
+            place = number if number < _RUNS else self._random.randrange(number + 1)
+            self._filling = [] if place < _RUNS else None
+            if self._filling is not None:
+                self._runs[place : place + 1] = [(number, self._filling)]
+        if self._filling is not None:
+            self._filling.append(row)
+
+    def rows(self) -> list[T]:
+        return [row for _, run in sorted(self._runs, key=lambda run: run[0]) for row in run]
+
+
+class Examples:
+    """Rows that are sorted say nothing of how events will come, so they are shuffled."""
+
+    def __init__(self, labelled: Sequence[tuple[Event, str]], fields: Iterable[str]) -> None:
+        fields = list(fields)
+        labels = [label for _, label in labelled]
+        changes = sum(before != after for before, after in pairwise(labels))
+        self.shuffled = changes_rarely(list(Counter(labels).values()), changes)
+        size = _affordable(labelled, fields)
+        if self.shuffled:
+            labelled = random.Random(0).sample(labelled, size)
+        self._events = [event for event, _ in labelled[:size]]
+        self.labels = [label for _, label in labelled[:size]]
+        self._columns: dict[tuple[str, Attribute], list[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def values(self, name: str, attribute: Attribute) -> list[Any]:
+        """What this kind cannot read is missing, so that all trials have the same rows."""
+        if (name, attribute) not in self._columns:
+            raws = [field(event, name) for event in self._events]
+            try:
+                values = attribute.read_column(raws)
+            except BadEvent:
+                values = [_read_or_none(attribute, raw) for raw in raws]
+            self._columns[name, attribute] = values
+        return self._columns[name, attribute]
+
+    def times(self, name: str | None) -> list[float]:
+        """Raises `BadEvent` if an event has no time in that field."""
+        if name is None or name == ROW_NUMBER:
+            return list(map(float, range(1, len(self) + 1)))
+        return [read_time(field(event, name)) for event in self._events]
+
+    def batch(self, schema: Schema) -> Batch:
+        columns = {name: self.values(name, kind) for name, kind in schema.attributes.items()}
+        return Batch(
+            len(self), columns, self.labels, self.times(schema.time) if schema.is_timed else ()
+        )
+
+
+def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
+    """Whether the label changes from row to row far less often than it would in random order."""
+    events = sum(class_sizes)
+    expected = events - sum(size * size for size in class_sizes) / events
+    return expected >= 5 and changes <= expected / 5
+
+
+def _affordable(labelled: Sequence[tuple[Event, str]], fields: Sequence[str]) -> int:
+    some = labelled[:: 1 + len(labelled) // 200]
+    characters = sum(len(str(field(event, name))) for event, _ in some for name in fields)
+    most = min(
+        _MOST_VALUES / max(1, len(fields)),
+        _MOST_CHARACTERS * len(some) / max(1, characters),
+        _MOST_SCORES / len({label for _, label in labelled}),
+    )
+    return min(len(labelled), max(_FEWEST_EVENTS, int(most)))
+
+
+def _read_or_none(attribute: Attribute, raw: Any) -> Any:
+    with suppress(BadEvent):
+        return attribute.read(raw)
+    return None
+
 
 _UNGRADED = 1 / 4  # of the examples; what matters is how a model does once it has learned
 _NEAR_TIE = 0.003  # of the log loss

@@ -1,23 +1,55 @@
 """Finding the learned events that still stand, and making the records that take them back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from msgspec import json
+from msgspec import UNSET, json
 
 from stream_nb.common.records import Output, Record
 from stream_nb.common.times import now_in_ms
+from stream_nb.common.values import canonical
 from stream_nb.formats.events import headers
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.retractions import Logged, Standing, Undoes
 from stream_nb.model.tables import Label
 from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
-from stream_nb.service.model_topic.follower import read_store
+from stream_nb.service.model_topic.store import read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import scan
+
+
+@dataclass(frozen=True)
+class Selection:
+    """An event must meet each condition that is given."""
+
+    ids: Collection[str | None]
+    between: tuple[int, int] | None
+    """Record timestamps in ms, from the first up to but not including the second."""
+    where: Mapping[str, Collection[str | None]]
+    """For each field, the canonical values of which it must have one."""
+    sets: Collection[str] = ()
+    """The attributes of kind `set`. A table's cell holds one as text, such as "a|b"."""
+
+    def matches(self, parsed: Parsed, row: int, name: str | None) -> bool:
+        if self.ids and name not in self.ids:
+            return False
+        if self.between and not self.between[0] <= parsed.records[row].time < self.between[1]:
+            return False
+        return all(
+            _has((parsed.batch.columns if path in self.sets else parsed.kept)[path][row], values)
+            for path, values in self.where.items()
+        )
+
+
+def _has(raw: Any, values: Collection[str | None]) -> bool:
+    if isinstance(raw, list | tuple):
+        return any(_has(item, values) for item in raw)
+    return raw is not UNSET and not isinstance(raw, dict) and canonical(raw) in values
+
 
 Matches = Callable[[Parsed, int, str | None], bool]
 """Given a batch, a row and that event's name, it says whether the event is looked for."""

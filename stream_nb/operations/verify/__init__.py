@@ -13,7 +13,7 @@ from stream_nb.operations.verify.rescoring import (
     rescore,
     rescore_pinned,
 )
-from stream_nb.service.model_topic.follower import no_model, read_store
+from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
