@@ -17,7 +17,7 @@ from stream_nb.model.tables import Label
 
 
 class Bayes:
-    """Paired attributes are left to AODE. It is valid only until the counts change."""
+    """Scores events until the counts change. It leaves paired attributes to AODE."""
 
     def __init__(self, learner: Learner, classes: list[Label], alpha: float) -> None:
         counts, unit = learner.counts.current()
@@ -32,7 +32,7 @@ class Bayes:
         learner, classes, scores = self._learner, self._classes, self._prior
         if self._aode:
             scores = self._aode.score_one(learner.paired_values(values)).tolist()
-        # In the order of a batch's columns: beside huge evidence, another order rounds otherwise.
+        # Evidence is added in the same order as for a batch, so that both round alike.
         for name in sorted(values, key=learner.places.__getitem__):
             if (value := values[name]) is None or name in learner.paired:
                 continue

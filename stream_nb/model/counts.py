@@ -24,7 +24,7 @@ class Counts:
         self.classes_full = False
         """Whether a new class was ever refused at the limit."""
         self.revision = 0
-        """Grows with every change, so that what was worked out from the counts can be cached."""
+        """This grows with every change, so what is worked out from the counts can be cached."""
 
     @property
     def events(self) -> int:
@@ -118,7 +118,7 @@ class Counts:
         return delta
 
     def _is_possible(self, change: Self, label: Label) -> bool:
-        """After `change`, whether some events could have left these counts."""
+        """Whether any events could leave these counts, to which `change` was just made."""
         events = self.classes.get(label, 0)
         return events >= 0 and all(
             table.is_possible(change.tables.get(name, type(table)()), label, events)

@@ -71,7 +71,7 @@ def describe_model(model: Model, alpha: float) -> ModelReport:
 
 
 def telling(counts: Floats, totals: Floats) -> Floats:
-    """For each word and class: how much commoner it is there than in the other classes.
+    """Rates how much commoner each word is in each class than in the other classes.
 
     The root keeps "the", which is frequent and a little uneven, behind the words that decide.
     """
@@ -82,7 +82,7 @@ def telling(counts: Floats, totals: Floats) -> Floats:
 
 
 def highlights(attribute: AttributeReport, most: int) -> list[str]:
-    """A described table's rows to show: all, the commonest, or the most telling words."""
+    """Chooses the rows of a table to show: all, the commonest, or the most telling words."""
     counts = attribute.get("counts", {})
     if attribute["kind"] == "text" and counts:
         matrix = np.array([list(row.values()) for row in counts.values()], float)

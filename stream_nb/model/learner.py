@@ -26,14 +26,14 @@ class Learner:
         self.counts = schema.new_counts() if counts is None else counts
         self.attributes: dict[str, Attribute] = {}
         self.places: dict[str, int] = {}
-        """Numbers that put the attributes in their order."""
+        """The place of each attribute, in the order in which they were added."""
         self.paired: list[str] = []
         """The attributes that take part in `pairs`."""
         self.pairs: list[Pair] = []
         self.add_attributes(schema.attributes)
 
     def add_attributes(self, attributes: Mapping[str, Attribute]) -> None:
-        """In Python a model may meet attributes that its schema does not declare."""
+        """Adds attributes. In Python, these may be some that the schema does not declare."""
         if paired := [name for name, kind in attributes.items() if self.schema.pairs_up(kind)]:
             self._pair_up({*self.paired, *paired})
         self.attributes.update(attributes)
@@ -52,7 +52,7 @@ class Learner:
         self.counts.add(self._with_pairs(values), label, time)
 
     def unlearn_one(self, values: Values, label: Label, time: float = 0.0) -> Counts:
-        """Returns what changed. If the counts cannot hold the event, raises and changes nothing."""
+        """Takes an event back and returns the change. It raises if the event was never learned."""
         return self.counts.remove(self._with_pairs(values), label, time)
 
     def learn(self, batch: Batch) -> tuple[Counts, Refusals]:
@@ -94,7 +94,7 @@ class Learner:
         return {n: self.attributes[n].pair_values(columns.get(n, missing)) for n in self.paired}
 
     def paired_tables(self, counts: Counts, classes: Sequence[Label]) -> dict[str, Any]:
-        """The counts of those values."""
+        """The counts of the values with which attributes take part in pairs."""
         return {n: self.attributes[n].pair_table(counts.tables[n], classes) for n in self.paired}
 
     def _pair_up(self, names: set[str]) -> None:

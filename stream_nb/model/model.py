@@ -45,7 +45,7 @@ class Model:
         return self._derived(Bayes, scoring.alpha).probabilities(values)
 
     def score(self, batch: Batch, scoring: Scoring, explain: bool = False) -> Scores:
-        """`probabilities` for a whole batch. Before anything is learned there are no classes."""
+        """Scores a whole batch. Before anything is learned, the scores have no classes."""
         if not self.counts.classes:
             nothing, unused = np.zeros((batch.size, 0)), np.zeros(batch.size, bool)
             return Scores(
@@ -90,7 +90,7 @@ class Model:
         return score_calibrated(reader, self.calibration.weights, batch, explain)
 
     def _derived(self, kind: type[T], alpha: float) -> T:
-        """What all scores share until the counts change."""
+        """Returns a scorer of this kind, which is cached until the counts change."""
         if self._cached_revision != self.counts.revision or (kind, alpha) not in self._cache:
             derived = kind(self.learner, self.classes(), alpha)
             self._cache, self._cached_revision = {(kind, alpha): derived}, self.counts.revision

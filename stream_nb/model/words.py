@@ -21,13 +21,13 @@ _CERTAIN = 50.0  # stands for an infinite move, which JSON cannot hold
 class Piece(NamedTuple):
     text: str
     move: float
-    """Of the log odds: above zero for the predicted class, below for its rival. 0 is unmarked."""
+    """How far it moved the log odds toward the predicted class. Unmarked text has 0."""
 
 
 def deciding_words(
     model: Model, event: Mapping[str, Any], explanation: Explanation, scoring: Scoring
 ) -> dict[str, list[Piece]]:
-    """For each text that was evidence: pieces that join to the whole of it."""
+    """Cuts each text that was evidence into pieces, so that the deciding words can be marked."""
     marked, classes = {}, explanation.ranked()[:2]
     for name, attribute in model.attributes.items():
         is_text = isinstance(attribute, Text) and isinstance(event.get(name), str)
@@ -41,7 +41,7 @@ def deciding_words(
 def _moves(
     model: Model, name: str, words: list[str], classes: list[Label], scoring: Scoring
 ) -> Floats:
-    """A pair of words gives half of its move to each."""
+    """How far each word moved the log odds. A pair of words gives half of its move to each."""
     attribute, (counts, unit) = model.attributes[name], model.counts.current()
     alpha = max(scoring.alpha, LEAST_ALPHA if scoring.calibrate else 0) * unit
 

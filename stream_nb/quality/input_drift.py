@@ -15,7 +15,7 @@ from stream_nb.model.model import Model
 
 RECENT_EVENTS = 500
 RECENT_BYTES = 4 * 2**20
-"""Of records. Long texts make for fewer events, as their words take ten times as much room."""
+"""The most bytes of records to keep. Once read, their words take ten times as much room."""
 _LEAST_DISTANCE = 0.1  # a smaller shift may be real, but is not worth an alert
 _MOST_MOVES = 3
 _KEPT_EVENTS = 4 * RECENT_EVENTS  # partitions take turns, so the last read are not the latest
@@ -114,7 +114,7 @@ class InputWatch:
 def _drift(
     attribute: Attribute, baseline: Baseline, remembered: float, column: Sequence[Any]
 ) -> AttributeDrift:
-    """Two questions: whether events have a value as often as before, and whether those moved."""
+    """Tests whether events have a value as often as before, and whether the values have moved."""
     values = [value for value in column if value is not None]
     before, now = (
         attribute.learned_presence(baseline, values, len(column)),

@@ -76,7 +76,7 @@ class Parsed:
     batch: Batch
     """The usable events."""
     records: Sequence[Record]
-    """The record of each. An envelope or a transform may make two events of one, or none."""
+    """The record of each event. An envelope or a transform can make two events of one."""
     ids: Sequence[Any]
     raw: Columns
     """Each attribute as it came, and the time field, which a joiner passes on."""
@@ -114,7 +114,7 @@ class Parsed:
 
 
 class BatchParser:
-    """The quick way to what its `reader` gives for each event."""
+    """Reads records by column. It gives what its `reader` gives for each event, but faster."""
 
     def __init__(
         self,
@@ -131,7 +131,7 @@ class BatchParser:
         self._paths = tuple(dict.fromkeys([*self._echoed, *others, *keep]))
 
     def parse(self, records: Sequence[Record]) -> Parsed:
-        """A bad record costs its batch little: only it is read again, to say what is wrong."""
+        """Reads a batch. Only its bad records are read again, to say what is wrong with them."""
         if self._source.is_plain:
             fields, faults = self._source.columns(records, self._paths)
             bad, skipped = [(records[row], faults[row]) for row in sorted(faults)], 0
@@ -151,7 +151,7 @@ class BatchParser:
         return replace(parsed, bad=bad, skipped=skipped)
 
     def batch(self, events: Sequence[Event]) -> Batch:
-        """For events that are in no record. Raises `BadEvent` unless all are usable."""
+        """Reads events that are in no record. Raises `BadEvent` unless all are usable."""
         records: list[Any] = [None] * len(events)
         parsed, faults = self._parse(columns_of(events, self._paths), records, [])
         if faults:
@@ -159,7 +159,7 @@ class BatchParser:
         return parsed.batch
 
     def _unpack(self, records: Sequence[Record]) -> tuple[list[Record], list[Part], Rejected, int]:
-        """The parts, after the record of each."""
+        """Returns the record of each event, the events, the bad records and the number skipped."""
         found: list[tuple[Record, Part]] = []
         bad, skipped = Rejected(), 0
         for record in records:

@@ -35,7 +35,7 @@ class EventReader:
         self._attributes = schema.attributes if attributes is None else attributes
 
     def values(self, event: Event) -> Values:
-        """`present_values`, but an event with none of the attributes is refused."""
+        """Reads the attributes, and refuses an event that has none of them."""
         if not (values := self.present_values(event)):
             expected = quoted(list(self._attributes))
             raise BadEvent("no-attributes", f"the event has none of the attributes {expected}")
@@ -72,7 +72,7 @@ class EventReader:
         return label
 
     def read_label(self, raw: Any) -> Any:
-        """A schema without a label field is a model's in Python, whose labels stay as given."""
+        """Checks and spells a label. In Python there is no label field, so labels stay as given."""
         name, declared = self.schema.label, self.schema.classes
         try:
             label = canonical(raw) if name else None if is_missing(raw) else raw
@@ -96,7 +96,7 @@ class EventReader:
         return field(event, name) if (name := self.schema.time_field) else None
 
     def read_time(self, raw: Any, record: Record | None = None) -> float:
-        """Without a time field it goes by the record, and an event in no record is sent now."""
+        """Reads a time. With no time field it is the record's, and with no record the present."""
         if not self.schema.is_timed:
             return 0.0
         sent = (record.time if record else now_in_ms()) / 1000

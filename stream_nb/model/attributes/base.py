@@ -36,7 +36,7 @@ class Attribute(ABC):
     __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
     kind: str
     table: ClassVar[type[Table]]
-    """What its values are counted in. The methods below are given a table of this type."""
+    """The type of table that counts its values. The methods below are given such a table."""
 
     @abstractmethod
     def read(self, raw: Any) -> Any:
@@ -60,13 +60,13 @@ class Attribute(ABC):
 
     @property
     def terms(self) -> Mapping[str, float]:
-        """In a calibrated model: the names of its terms, and their share of the starting weight."""
+        """The names of its terms in a calibrated model, each with its share of the first weight."""
         return {"value": 1.0}
 
     def log_lifts(
         self, table: Any, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
-        """As `evidence_column`, but finite, and with a matrix for each of the `terms`."""
+        """The evidence for calibration: a finite matrix for each of the `terms`."""
         logs, used = self.evidence_column(table, values, prior.classes, prior.alpha)
         return [prior.bounded(logs)], used
 
@@ -75,11 +75,11 @@ class Attribute(ABC):
         return False
 
     def pair_values(self, values: Sequence[Any]) -> Sequence[Any]:
-        """If it `joins_pairs`: the category that stands for each value there."""
+        """The category that stands for each value in pairs, if this kind `joins_pairs`."""
         return values
 
     def pair_table(self, table: Any, classes: Sequence[Label]) -> Any:
-        """The counts of those categories."""
+        """The counts of the categories that `pair_values` gives."""
         return table
 
     def learned_presence(self, baseline: Baseline, values: Sequence[Any], events: int) -> float:
@@ -93,4 +93,4 @@ class Attribute(ABC):
 
     @abstractmethod
     def describe(self, counts: Any, table: Any, classes: Sequence[Label], alpha: float) -> Learned:
-        """`table` is what is scored with. It differs from `counts` if the model forgets."""
+        """Says what was learned. `table` is what is scored with, which forgetting may change."""

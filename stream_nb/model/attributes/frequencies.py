@@ -37,7 +37,7 @@ def log_shares(
 def log_shares_matrix(
     counts: Floats, totals: Floats, distinct: int | Indices, alpha: float
 ) -> Floats:
-    """`log_shares` for many rows."""
+    """Does what `log_shares` does, for many rows at once."""
     totals = totals + alpha * distinct
     with np.errstate(divide="ignore", invalid="ignore"):
         logs: Floats = np.log(np.where(totals > 0, (counts + alpha) / totals, 1 / distinct))

@@ -98,7 +98,7 @@ class Histogram(Numeric):
     def evidence_column(
         self, table: HistogramCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
-        """The frequency of a category whose row is the group's counts under the medium kernel."""
+        """Treats a number's group as a category, whose counts the medium kernel has smoothed."""
         ranks = Ranks(table, classes, values)
         totals = ranks.by_group.sum(axis=0) * _MEDIUM[GROUPS // 2].sum()
         logs = log_shares_matrix(_MEDIUM @ ranks.by_group, totals, GROUPS, alpha)
@@ -132,7 +132,7 @@ class Histogram(Numeric):
         classes: Sequence[Label],
         alpha: float,
     ) -> Learned:
-        """As a few bins with about as many events in each."""
+        """Describes the histogram as a few bins with about as many events in each."""
         cells, matrix = counts.in_order(classes)
         mass = matrix.sum(axis=1)
         if not mass.any():

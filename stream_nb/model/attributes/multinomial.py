@@ -23,12 +23,12 @@ FEW_CLASSES = 8  # up to here a full row for each word is small, and quicker
 
 
 class WordEvidence(NamedTuple):
-    """What a word says for a class is the sum of these two."""
+    """A word's evidence for a class, as the sum of two functions."""
 
     of_count: Callable[[Floats, Indices], Floats]
-    """From its counts in some classes, and the places of those classes."""
+    """It takes the word's counts in some classes, and the places of those classes."""
     of_total: Callable[[Floats], Floats] = np.zeros_like
-    """From its count in all classes together."""
+    """It takes the word's count in all classes together."""
 
     @classmethod
     def log_frequency(
@@ -54,7 +54,7 @@ def sum_by_event(
     evidence: WordEvidence,
     unknown_too: bool = False,
 ) -> tuple[Floats, Flags]:
-    """For each event the evidence of its known words, and whether it has any."""
+    """Adds up the evidence of each event's known words, and says which events have any."""
     summed = _sum_dense if len(classes) <= FEW_CLASSES else _sum_sparse
     return summed(table, values, classes, evidence, unknown_too)
 
@@ -105,7 +105,7 @@ def _sum_sparse(
 
 
 def _sparse(rows: Sequence[Mapping[Any, int]], columns: Indices, width: int) -> Any:
-    """`columns` has the place of each key of each row."""
+    """Makes a sparse matrix of the rows. `columns` has the column of each key of each row."""
     from scipy.sparse import csr_array  # slow to load, and most models never need it
 
     amounts = np.fromiter(chain.from_iterable(row.values() for row in rows), float, len(columns))
@@ -161,9 +161,9 @@ class Multinomial(Attribute, RunningEvidence):
         return [len(value or ()) for value in values]
 
     def learned_presence(self, baseline: Baseline, values: Sequence[Any], events: int) -> float:
-        """An estimate, since words are counted and events are not.
+        """This is an estimate, since words are counted and events are not.
 
-        Lengths vary widely, so it is as in the recent events unless half of the words are gone.
+        Lengths vary widely, so the recent share is taken unless half of the words are gone.
         """
         table, now, found = baseline.table, len(values) / events, sum(map(len, values))
         words: float = sum(table.totals.values()) / baseline.weight

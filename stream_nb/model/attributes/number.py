@@ -101,7 +101,7 @@ class Number(Numeric, RunningEvidence):
     def running_evidence(
         self, table: Moments, values: Sequence[Any], past: Past, alpha: float
     ) -> Floats:
-        """`gaussians`, from sums in floats. They are taken around a recent mean, for precision."""
+        """Follows `gaussians` in floats. The sums are taken around the mean, for precision."""
         numbers, stored = np.array(values, float), list(map(table.of, past.classes))
         present, overall = ~np.isnan(numbers), Sums(*map(sum, zip(*stored)))
         centre = overall.mean if overall.n else numbers[present.argmax()] if present.any() else 0.0

@@ -21,7 +21,7 @@ from stream_nb.model.tables import Label, add_to
 _ERA = 64  # half-lives
 _KEPT_ERAS = 3
 _PRECISION = 40  # bits
-_LATEST_TIMES = 1024  # how many a run of retractions can turn "now" back through
+_LATEST_TIMES = 1024  # Retractions can turn `now` back through this many distinct times.
 
 
 def new_counts(half_life: float | None) -> Counts:
@@ -44,7 +44,7 @@ class FadingCounts(Counts):
         super().__init__()
         self.half_life = half_life
         self.eras: dict[int, Counts] = {}
-        """The weighted counts, of the latest few eras."""
+        """The weighted counts of the latest few eras."""
         self.times: dict[float, int] = {}
         """How many events had each of the latest times. The oldest entry has all the rest."""
 
@@ -78,8 +78,8 @@ class FadingCounts(Counts):
     def add(self, values: Values, label: Label, time: float) -> None:
         super().add(values, label, time)
         era, weight = self._weight(time)
-        self._add_weight(self._era(era), values, label, weight << _ERA)
-        self._add_weight(self._era(era + 1), values, label, weight)
+        event = Batch(1, {name: [value] for name, value in values.items()}, [label])
+        self._add_to_eras(era, self._weigh(event, [weight]))
         _note_times(self.times, [time])
 
     def add_batch(self, batch: Batch) -> Self:
@@ -135,13 +135,6 @@ class FadingCounts(Counts):
         era, since = divmod(time, _ERA * self.half_life)
         return int(era), int(2 ** (since / self.half_life + _PRECISION))
 
-    def _add_weight(self, weights: Counts, values: Values, label: Label, weight: int) -> None:
-        add_to(weights.classes, label, weight)
-        for name, value in values.items():
-            if value is not None:
-                table = self.tables[name]
-                weights.table(name, type(table)).add_weight(value, label, weight, table)
-
     def _weigh(self, batch: Batch, weights: Sequence[int]) -> Counts:
         weighed, classes = Counts(), dict.fromkeys(batch.labels, 0)
         for label, weight in zip(batch.labels, weights):
@@ -156,7 +149,7 @@ class FadingCounts(Counts):
         self._era(era + 1).merge(weights)
 
     def _era(self, era: int) -> Counts:
-        """An era's weights, to add to. What is added to one that is too old is lost."""
+        """Returns an era's weighted counts. If the era is too old, what is added is lost."""
         if (weights := self.eras.get(era)) is None:
             weights = self.eras[era] = Counts()
             for old in [old for old in self.eras if old <= max(self.eras) - _KEPT_ERAS]:
@@ -168,7 +161,7 @@ class FadingCounts(Counts):
 
 
 def _note_times(times: dict[float, int], new: Iterable[float]) -> dict[float, int]:
-    """Returns what changed."""
+    """Adds the new times, merges the oldest if there are too many, and returns what changed."""
     change = dict(Counter(new))
     for time, events in change.items():
         times[time] = times.get(time, 0) + events

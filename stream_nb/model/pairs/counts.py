@@ -148,10 +148,6 @@ class PairCounts(Table):
             and (events > 0 or self._labels.get(label, _NO_CLASS) not in self.cells().classes)
         )
 
-    def add_weight(self, value: Event, label: Label, weight: int, counts: Self) -> None:
-        if not self._add_to_held(cells := Cells.of_one(counts.attributes, value, label, weight)):
-            self.increase(cells.select(counts._has_rows(cells)))
-
     def weigh(
         self, values: Sequence[Event], labels: Sequence[Label], weights: Sequence[int]
     ) -> Self:

@@ -1,4 +1,4 @@
-"""The interface of a table."""
+"""A table holds the counts of one attribute."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -40,7 +40,7 @@ class Table(ABC):
         return not (len(self) or self.over_limit)
 
     def over_limit_by_name(self, name: str) -> Mapping[str, int]:
-        """`over_limit` if there is any, under the table's name or those of its parts."""
+        """Gives `over_limit`, unless it is 0, under the table's name or the names of its parts."""
         return {name: self.over_limit} if self.over_limit else {}
 
     def clear_over_limit(self) -> None:
@@ -68,16 +68,15 @@ class Table(ABC):
 
     @abstractmethod
     def is_possible(self, change: Self, label: Label, events: int) -> bool:
-        """After `change`, whether `events` events of the class could have left these counts."""
-
-    @abstractmethod
-    def add_weight(self, value: Any, label: Label, weight: int, counts: Self) -> None:
-        """Count a value `weight` times, except where it was over the limit of `counts`."""
+        """Whether so many events of the class could leave these counts. `change` was just made."""
 
     @abstractmethod
     def weigh(self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]) -> Self:
-        """What `add_weight` would add for a column of values that this table has just counted."""
+        """Like `tally`, but each value counts as often as its weight says.
+
+        This table has just counted the values, and those that were over its limit are left out.
+        """
 
     @abstractmethod
     def weighted(self, weights: Self) -> Self:
-        """A view with the values that this table knows, and `weights` for their counts."""
+        """Returns a table that knows this one's values, but has the counts of `weights`."""

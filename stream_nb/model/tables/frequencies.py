@@ -23,7 +23,7 @@ _RARE, _RARE_CLASSES = 8, 3
 
 
 class SharedRow(dict[Label, int]):
-    """The counts of many rare values at once, so it is copied before it is changed.
+    """A row that many rare values with equal counts share. It is copied before it is changed.
 
     Most values of a large table were seen once or twice. A dict for each would triple its memory.
     """
@@ -43,13 +43,13 @@ def as_matrix(rows: Sequence[Mapping[Label, int]], classes: Sequence[Label]) -> 
 
 
 class Frequencies(Table):
-    """Iterating over it gives the keys of its rows."""
+    """A row of counts by class for each key. Iterating over the table gives the keys."""
 
     def __init__(self) -> None:
         super().__init__()
         self._rows: dict[Hashable, ByClass] = {}
         self.totals: ByClass = {}
-        """Of all rows, for each class."""
+        """The sum of all rows, for each class."""
         self._shared: dict[tuple[Any, ...], SharedRow] = {}
 
     @abstractmethod
@@ -58,13 +58,13 @@ class Frequencies(Table):
 
     @abstractmethod
     def _occurrences(self, values: Sequence[Any], labels: Sequence[Label]) -> Occurrences:
-        """`_keys` of a column, counted by class, in order of first appearance."""
+        """Counts a column's keys by class, in the order in which they first appear."""
 
     @abstractmethod
     def _weighted_cells(
         self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]
     ) -> Iterable[tuple[tuple[Key, Label], int]]:
-        """`_keys` of a column, each with its event's class and weight."""
+        """Yields each key of a column, with its event's class and weight."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -93,7 +93,7 @@ class Frequencies(Table):
         return self._rows.get(key, {}).get(label, 0)
 
     def rows(self, keys: Iterable[Key]) -> list[Mapping[Label, int]]:
-        """`row` of each key, but an unknown one is empty."""
+        """The row of each key. That of an unknown key is empty."""
         return list(map(self._rows.get, keys, repeat(_UNKNOWN)))
 
     def matrix(self, keys: Iterable[Key], classes: Sequence[Label]) -> Floats:
@@ -161,11 +161,6 @@ class Frequencies(Table):
             and (events > 0 or label not in self.totals)
         )
 
-    def add_weight(self, value: Any, label: Label, weight: int, counts: Self) -> None:
-        for key in self._keys(value):
-            if key in counts._rows:
-                self.increase(key, label, weight)
-
     def weigh(self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]) -> Self:
         sums: defaultdict[tuple[Key, Label], int] = defaultdict(int)
         for cell, weight in self._weighted_cells(values, labels, weights):
@@ -228,7 +223,7 @@ class WordCounts(Frequencies):
 
 
 class _WeightedRows(Mapping[Key, ByClass]):
-    """A value stays known when its weight is gone, so that smoothing takes no sudden step."""
+    """Weighted rows. A value stays known when its weight is gone, so smoothing does not jump."""
 
     def __init__(self, known: Mapping[Key, ByClass], weighted: Mapping[Key, ByClass]) -> None:
         self._known, self._weighted = known, weighted
@@ -247,7 +242,7 @@ class _WeightedRows(Mapping[Key, ByClass]):
 
 
 class HistogramCounts(ValueCounts):
-    """Its keys are floats, called cells."""
+    """Counts of rounded numbers, called cells, which can be read in order."""
 
     def __init__(self) -> None:
         super().__init__()

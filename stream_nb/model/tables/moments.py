@@ -12,7 +12,7 @@ _SCALE = 2.0**_SCALE_BITS
 
 
 class Sums(NamedTuple):
-    """Of some numbers: how many they are, and the sums of the scaled numbers and their squares."""
+    """How many numbers there are, their sum, and the sum of their squares. The sums are scaled."""
 
     n: int = 0
     total: int = 0
@@ -36,7 +36,7 @@ _NONE = Sums()
 
 
 class Moments(Table):
-    """Its size is fixed, so it never reaches a limit."""
+    """The `Sums` of each class. This table has a fixed size, so it never reaches a limit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,7 +66,8 @@ class Moments(Table):
             self._sums.pop(label, None)
 
     def add(self, value: float, label: Label) -> None:
-        self.add_weight(value, label, 1, self)
+        scaled = int(value * _SCALE)
+        self.increase(label, 1, scaled, scaled * scaled)
 
     def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> Self:
         by_class: dict[Label, list[int]] = {label: [] for label in labels}
@@ -92,10 +93,6 @@ class Moments(Table):
         if sums.n == 0:
             return sums == _NONE
         return 0 < sums.n <= events and (sums.spread >= 0 if sums.n > 1 else sums.spread == 0)
-
-    def add_weight(self, value: float, label: Label, weight: int, counts: Self) -> None:
-        scaled = int(value * _SCALE)
-        self.increase(label, weight, weight * scaled, weight * scaled * scaled)
 
     def weigh(self, values: Sequence[Any], labels: Sequence[Label], weights: Sequence[int]) -> Self:
         by_class: dict[Label, list[int]] = {label: [0, 0, 0] for label in labels}

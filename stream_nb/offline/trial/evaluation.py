@@ -55,7 +55,7 @@ class EvaluationReport(Means, TwoClassReport):
     calibration_error: float | None
     most_confused: list[Confusion]
     answered: Answered | None
-    """With `abstain_below`. The other figures include the answers that were held back."""
+    """This needs `abstain_below`. The other figures include answers that were held back."""
 
 
 class Predicted(TypedDict):

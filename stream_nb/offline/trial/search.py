@@ -44,7 +44,7 @@ class Found:
 
 
 class Search:
-    """`extras` are further attributes, or other kinds for some, to be tried.
+    """One search. `extras` are further attributes to try, or other kinds for some.
 
     A half-life goes by the schema's `time`, and else by the row.
     """
@@ -102,7 +102,7 @@ class Search:
             self._try(_changed(self._chosen.schema, model="aode", attributes=kinds))
 
     def _try_forgetting(self) -> None:
-        """All half-lives if errors come in runs, and else ever shorter ones while that helps."""
+        """Tries all half-lives if errors come in runs, else ever shorter ones while they help."""
         if self._examples.shuffled:
             return
         lasting, loss = self._chosen, self._chosen.result.loss
@@ -153,7 +153,7 @@ class Search:
         self._consider(self._run(schema, self._scorings(schema, alphas)))
 
     def _scorings(self, schema: Schema, alphas: Sequence[float] = ()) -> list[Scoring]:
-        """Each alpha, or else the best so far, and then calibrated."""
+        """The scorings to try: each alpha, or else the best so far, plain and then calibrated."""
         alphas = alphas or [self._chosen.scoring.alpha]
         has_text = any(isinstance(kind, Text) for kind in schema.attributes.values())
         # Calibration has no use for alpha, but in text.

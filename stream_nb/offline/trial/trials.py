@@ -54,7 +54,7 @@ class Runs(Generic[T]):
 
 
 class Examples:
-    """Rows that are sorted say nothing of how events will come, so they are shuffled."""
+    """The rows that settings are tried on. If they are sorted by label, they are shuffled."""
 
     def __init__(self, labelled: Sequence[tuple[Event, str]], fields: Iterable[str]) -> None:
         fields = list(fields)
@@ -72,7 +72,7 @@ class Examples:
         return len(self.labels)
 
     def values(self, name: str, attribute: Attribute) -> list[Any]:
-        """What this kind cannot read is missing, so that all trials have the same rows."""
+        """Reads a column. What the kind cannot read is missing, so all trials have equal rows."""
         if (name, attribute) not in self._columns:
             raws = [field(event, name) for event in self._events]
             try:
@@ -126,7 +126,7 @@ _NEAR_TIE = 0.003  # of the log loss
 @dataclass(frozen=True, eq=False)
 class Result:
     losses: Floats
-    """Of each graded example."""
+    """The log loss of each graded example."""
     accuracy: float
 
     @classmethod
@@ -146,7 +146,7 @@ class Result:
         return float(centred[1:] @ centred[:-1]) * sqrt(len(centred)) / spread if spread else 0.0
 
     def beats(self, other: "Result", margin: float = _NEAR_TIE) -> bool:
-        """By more than a near tie, and by more than the standard error of the difference."""
+        """Whether it is better by more than a near tie, and by more than the standard error."""
         gains = other.losses - self.losses
         return bool(gains.mean() > max(margin * other.loss, gains.std() / sqrt(len(gains))))
 

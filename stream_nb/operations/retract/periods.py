@@ -19,11 +19,11 @@ class Period(NamedTuple):
     start: int
     events: int
     agreement: float | None
-    """The share of a sample whose label the model predicts, although it has learned them all."""
+    """The share of a sample of its events for which the model predicts the label."""
 
 
 def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iterator[Period]:
-    """`records` are oldest first. Periods without any are left out."""
+    """Groups the records, which come oldest first, into periods. Empty ones are left out."""
     span = records[-1].time - records[0].time
     length = next((each for each in _LENGTHS if span < each * _MOST_PERIODS), _LENGTHS[-1])
     parser = LabelledParser(settings, model.schema)

@@ -24,7 +24,7 @@ from stream_nb.transport.scan import scan
 
 @dataclass(frozen=True)
 class Selection:
-    """An event must meet each condition that is given."""
+    """Says which events to take back. An event must meet each condition that is given."""
 
     ids: Collection[str | None]
     between: tuple[int, int] | None

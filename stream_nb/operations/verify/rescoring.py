@@ -60,7 +60,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
 def rescore_pinned(
     predictions: list[Prediction], exports: Mapping[str, Model], findings: Findings
 ) -> None:
-    """`exports` are by the digest of their file."""
+    """Recomputes predictions of a pinned model. `exports` are keyed by their files' digests."""
     version = predictions[0].model
     findings.checked[PINNED] += len(predictions)
     if not (model := exports.get(version.pinned or "")):

@@ -58,7 +58,7 @@ def explain(
     progress: Progress,
     exports: Mapping[str, Model] | None = None,
 ) -> Why:
-    """`exports` are the files that a scorer may have been pinned to, by their digest."""
+    """Explains a past prediction. `exports` are models that a scorer may have been pinned to."""
     progress("Reading the model", 0, 0)
     store, version = read_store(cluster, settings), prediction.model
     why, models, reason = _with_today(prediction, store, settings.scoring), [], _GONE
@@ -98,7 +98,7 @@ def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> 
 
 
 def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = None) -> bool:
-    """From the first model that gives the very probabilities that were published."""
+    """Takes the evidence from the first model that gives the published probabilities, if any."""
     version = why.model
     for model in models:
         if (model.schema.model_id, model.counts.events) != (version.id, version.events):
