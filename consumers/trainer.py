@@ -41,6 +41,7 @@ class Trainer(Step):
     reads = CONSUMER_INPUTS[role]
     writes = ("model",)
     pace = 0.1
+    largest_batch = 8000  # Its work follows the distinct values of a batch, which grow slowly.
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -137,8 +138,11 @@ class Trainer(Step):
             for partition, own, part in batch.split(partitions[rows.start : rows.stop]):
                 change, refused = Learner(store.schema, store.shards[partition].counts).learn(part)
                 store.model.counts.merge(change)
-                deltas[partition].counts.merge(change)
-                deltas[partition].time = now
+                delta = deltas[partition]
+                if delta.time:
+                    delta.counts.merge(change)
+                else:
+                    delta.counts, delta.time = change, now
                 self._changelogs[partition].needs_purge |= any(part.retractions)
                 refusals |= {own[row]: error for row, error in refused.items()}
             return refusals

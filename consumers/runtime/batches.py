@@ -10,15 +10,14 @@ from math import inf
 from stream_nb.common.records import Partition, Record
 from stream_nb.transport.interface import Reader
 
-from .step import Offsets
+from .step import Offsets, Step
 
 Polled = tuple[list[Record], Offsets]
 """Records, and the offsets that follow them."""
 
 MOST_BYTES = 4 * 2**20
 _TRANSACTION_SECONDS = 0.4  # far below its timeout, far above the cost of a commit
-# Larger batches fall out of the processor's cache, so a transaction takes several instead.
-_FIRST, _LARGEST = 250, 1000
+_FIRST = 250
 _LONGEST_WAIT_SECONDS = 60
 _REST = 10  # A chore rests for this many times as long as it took.
 
@@ -26,8 +25,8 @@ _REST = 10  # A chore rests for this many times as long as it took.
 class BatchSize:
     """How many records a batch may have. Larger is quicker, until a transaction might time out."""
 
-    def __init__(self, transaction_timeout: float) -> None:
-        self.limit, self._slow = _FIRST, transaction_timeout / 4
+    def __init__(self, transaction_timeout: float, largest: int = Step.largest_batch) -> None:
+        self.limit, self.largest, self._slow = _FIRST, largest, transaction_timeout / 4
         self._halved_at: float | None = None
         """If the limit was just halved: how long the batch before that took."""
         self._fixed_cost = 0.0
@@ -41,7 +40,7 @@ class BatchSize:
         if seconds > slow and size > 1:
             self.limit, self._halved_at = size // 2, seconds
         elif size == self.limit and 2 * seconds - self._fixed_cost < slow:
-            self.limit = min(_LARGEST, 2 * self.limit)
+            self.limit = min(self.largest, 2 * self.limit)
 
 
 class Batches:
@@ -75,7 +74,7 @@ class Batches:
             taken = time.monotonic()
             yield records, self.positions()
             self._size.adapt(len(records), time.monotonic() - taken)
-            more = self._backlog or len(records) > _LARGEST // 2
+            more = self._backlog or len(records) > 2 * _FIRST
             if not more or self._elapsed() > _TRANSACTION_SECONDS:
                 return
             records = self.take(0.005)

@@ -127,7 +127,7 @@ class CommitLoop:
         end = EndWatch(session.cluster)
         committed: Offsets = {}
         with session.cluster.reader(starts) as reader:
-            size = BatchSize(self._settings.kafka.transaction_timeout)
+            size = BatchSize(self._settings.kafka.transaction_timeout, step.largest_batch)
             times_of = step.times_of if len(starts) > 1 else None
             source = TimeOrderedReader(session.cluster, reader, times_of) if times_of else reader
             batches = Batches(source, size, step.most_events)

@@ -59,6 +59,8 @@ class Step(ABC):
     pace: ClassVar[float]
     """The least time between commits, in seconds, unless there is a backlog."""
 
+    largest_batch = 1000
+    """Larger batches fall out of the processor's cache, so a transaction takes several instead."""
     times_of: TimesOf | None = None
     """Gives the records' times, if a backlog in several partitions must come in their order."""
 

@@ -1,12 +1,15 @@
 """Durations in the settings, and times in events. Both are held as seconds."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
+from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import is_missing
 
@@ -54,6 +57,20 @@ def read_time(raw: Any) -> float:
         "the time is missing" if is_missing(raw) or raw == "" else f"{quoted(raw)} is not a time"
     )
     raise BadEvent("bad-time", f"{found}; give ISO 8601, or epoch seconds or milliseconds")
+
+
+def read_times(raws: Sequence[Any]) -> Floats:
+    """Does `read_time` for a column. Numbers and ISO 8601 take a quick way."""
+    kinds = set(map(type, raws))
+    with suppress(ValueError, OverflowError):
+        if kinds <= {int, float} and (abs(numbers := np.array(raws, float)) <= _MOST_SECONDS).all():
+            return numbers
+        if kinds == {str} and all(raw[4:5] == "-" for raw in raws):
+            moments = map(datetime.fromisoformat, raws)
+            return np.array(
+                [(m if m.tzinfo else m.replace(tzinfo=UTC)).timestamp() for m in moments]
+            )
+    return np.array(list(map(read_time, raws)))
 
 
 def has_unit(duration: object) -> bool:

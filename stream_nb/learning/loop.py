@@ -19,7 +19,7 @@ from stream_nb.model.tables import Label, as_matrix
 # The events of a slice are scored with the same counts, so it must be small beside the model.
 _SLICE_SHARE, _CALIBRATED_SLICE_SHARE = 1 / 8, 1 / 16
 _SHORT_SLICE = 100  # Below this many events, running sums are quicker than slices.
-_LONGEST_SLICE = 1000
+_LONGEST_RUN = 4000
 
 
 class Tested(NamedTuple):
@@ -57,7 +57,7 @@ class Prequential:
         model, scoring = self.model, self.scoring
         share = _CALIBRATED_SLICE_SHARE if scoring.calibrate else _SLICE_SHARE
         size = 1 if self.exact else max(1, int(share * model.counts.remembered_events()))
-        rest, reach = batch[start : start + _LONGEST_SLICE], 0
+        rest, reach = batch[start : start + max(size, _LONGEST_RUN)], 0
         if model.counts.events and size < min(_SHORT_SLICE, rest.size):
             reach = reach_in_turn(model, scoring, rest)
             if self.exact and reach <= 1 and (size := self._one_by_one(rest, start)):

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -48,19 +47,17 @@ class LabelledParser:
 
     def times(self, records: Sequence[Record]) -> list[float]:
         """The time of each record's event, to put records in order. A bad record gets 0."""
-        times, name = {}, self.schema.time_field
-        if name and not self.source.is_plain:
-            parsed = self.parse([record for record in records if record.value is not None])
-            times = dict(zip(map(id, parsed.records), parsed.batch.times))
+        name, events = self.schema.time_field, [r for r in records if r.value is not None]
+        if not name:
+            return [time or 0.0 for time in self._reader.read_times(None, records)]
+        if self.source.is_plain:
+            columns, faults = self.source.columns(events, (name,))
+            usable = without(events, faults)
+            found: Sequence[Any] = self._reader.read_times(columns[name], usable)
         else:
-            events = [record for record in records if record.value is not None]
-            columns, faults = self.source.columns(events, (name,)) if name else ({}, {})
-            for raw, record in zip(
-                columns[name] if name else repeat(None), without(events, faults)
-            ):
-                with suppress(BadEvent):
-                    times[id(record)] = self._reader.read_time(raw, record)
-        return [times.get(id(record), 0.0) for record in records]
+            usable, found = (parsed := self.parse(events)).records, parsed.batch.times
+        times = dict(zip(map(id, usable), found))
+        return [times.get(id(record)) or 0.0 for record in records]
 
     def names(self, parsed: Parsed) -> list[str | None]:
         """Each event's id, or else its record's key."""

@@ -80,7 +80,9 @@ class Driver:
 
     def drain(self, step, events):
         """The outcomes of a first backlog, in the batches that the commit loop would make."""
-        batches = Batches(Backlog(events, step.role), BatchSize(10), step.most_events)
+        batches = Batches(
+            Backlog(events, step.role), BatchSize(10, step.largest_batch), step.most_events
+        )
         while records := batches.take(0):
             for batch, positions in batches.starting_with(records):
                 yield self._process(step, batch, positions, now=1)

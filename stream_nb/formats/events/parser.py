@@ -227,8 +227,10 @@ class BatchParser:
     def _times(self, fields: Columns, records: Sequence[Record], read: ColumnReader) -> list[float]:
         if not self._schema.is_timed:
             return []
-        name, read_time = self._schema.time_field, self.reader.read_time
-        return read.each(map(read_time, fields[name] if name else repeat(None), records))
+        times = self.reader.read_times(fields.get(self._schema.time_field or ""), records)
+        for row in (row for row, time in enumerate(times) if time is None) if None in times else ():
+            read.faults.setdefault(row, BadEvent("bad-time", "the time cannot be used"))
+        return times
 
 
 def _retractions(records: Sequence[Record]) -> list[bool]:

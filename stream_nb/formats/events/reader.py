@@ -1,14 +1,17 @@
 """Reading one event, whether it came from Kafka, a file, the page or Python."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 from msgspec import UNSET
 
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.records import Record
-from stream_nb.common.times import now_in_ms, read_time
+from stream_nb.common.times import now_in_ms, read_time, read_times
 from stream_nb.common.values import canonical, is_missing, is_number, require_scalar
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import Event, field
@@ -110,6 +113,20 @@ class EventReader:
         if not re.fullmatch(rb"-?[0-9]{1,15}", header):
             raise BadEvent("bad-time", f"the header {TIME_HEADER} is not epoch milliseconds")
         return self._plausible(int(header) / 1000, sent)
+
+    def read_times(self, raws: Sequence[Any] | None, records: Sequence[Record]) -> list[Any]:
+        """Does `read_time` for a batch, with None for a bad time. `raws` is the time field."""
+        sent = np.array([record.time for record in records]) / 1000
+        with suppress(BadEvent):
+            if raws is not None or not any(record.headers for record in records):
+                times = sent if raws is None else read_times(raws)
+                if (times - sent <= self.schema.most_ahead).all():
+                    return list(times.tolist())
+        found: list[float | None] = [None] * len(records)
+        for row, (raw, record) in enumerate(zip(raws or repeat(None), records)):
+            with suppress(BadEvent):
+                found[row] = self.read_time(raw, record)
+        return found
 
     def check(self, event: Event, record: Record | None = None) -> None:
         """Raise the event's first fault, if it has one."""

@@ -6,7 +6,7 @@ events touched. To keep them small, time is cut into eras of 64 half-lives, each
 scale. An event counts in its era and the next; after that it would weigh under 2 ** -64.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Self
@@ -84,15 +84,14 @@ class FadingCounts(Counts):
 
     def add_batch(self, batch: Batch) -> Self:
         delta = super().add_batch(batch)
-        weighed, by_era = list(map(self._weight, batch.times)), defaultdict(list)
-        for row, (era, _) in enumerate(weighed):
-            by_era[era].append(row)
-        for era in sorted(by_era)[-_KEPT_ERAS:]:  # any earlier one would be dropped at once
-            rows = by_era[era]
-            part = batch if len(by_era) == 1 else batch.select(rows)
-            weights = self._weigh(part, [weighed[row][1] for row in rows])
-            self._add_to_eras(era, weights)
-            delta._add_to_eras(era, weights)
+        eras = np.floor_divide(batch.times, _ERA * self.half_life)
+        for era in np.unique(eras)[-_KEPT_ERAS:].tolist():  # Any earlier one would be dropped.
+            rows = np.flatnonzero(eras == era).tolist()
+            part = batch if len(rows) == batch.size else batch.select(rows)
+            weights = self._weigh(part, [self._weight(time)[1] for time in part.times])
+            delta._add_to_eras(int(era), weights)
+        for number, weights in delta.eras.items():
+            self._era(number).merge(weights)
         delta.times = _note_times(self.times, batch.times)
         return delta
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats
-from stream_nb.model.tables.base import ByClass, Label, Table
+from stream_nb.model.tables.base import ByClass, Label, Table, add_to
 
 Key = Any
 Occurrences = Mapping[tuple[Key, Label], int]
@@ -106,20 +106,13 @@ class Frequencies(Table):
         return as_matrix(rows, classes), np.fromiter(map(is_not, rows, repeat(_UNKNOWN)), bool)
 
     def increase(self, key: Key, label: Label, amount: int) -> None:
-        """Change one count, whatever the limit. Zeros and empty rows are dropped."""
+        """Changes one count, whatever the limit."""
         row = self._rows.get(key)
-        if row is None or type(row) is SharedRow:
-            row = self._rows[key] = dict(row or ())
-        count = row[label] = row.get(label, 0) + amount
-        total = self.totals[label] = self.totals.get(label, 0) + amount
-        if not total:
-            del self.totals[label]
-        if not count:
-            del row[label]
-            if not row:
-                del self._rows[key]
-        elif count <= _RARE and len(self._rows) > _LARGE_TABLE and len(row) <= _RARE_CLASSES:
-            self._rows[key] = self._share(row)
+        if type(row) is dict and amount > 0 and row.get(label, 0) > _RARE:  # This is usual.
+            row[label] += amount
+        else:
+            self._add_rows({key: {label: amount}}, 1)
+        add_to(self.totals, label, amount)
 
     def add(self, value: Any, label: Label) -> None:
         for key in self._keys(value):
@@ -129,14 +122,10 @@ class Frequencies(Table):
                 self.over_limit += 1
 
     def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> Self:
-        change, room = type(self)(), self.limit - len(self._rows)
-        for (key, label), amount in self._occurrences(values, labels).items():
-            if key not in self._rows and key not in change._rows:
-                if room <= 0:
-                    change.over_limit += amount
-                    continue
-                room -= 1
-            change.increase(key, label, amount)
+        change, room = self._holding(self._occurrences(values, labels)), self.limit - len(self)
+        new = [key for key in change if key not in self._rows] if len(change) > room else []
+        for key in new[max(0, room) :]:
+            change.over_limit += change._drop(key)
         return change
 
     def undoing(self, value: Any, label: Label) -> Self:
@@ -150,9 +139,9 @@ class Frequencies(Table):
 
     def merge(self, other: Self, factor: int = 1) -> None:
         self.over_limit += factor * other.over_limit
-        for key, row in other._rows.items():
-            for label, amount in row.items():
-                self.increase(key, label, factor * amount)
+        self._add_rows(other._rows, factor)
+        for label, amount in other.totals.items():
+            add_to(self.totals, label, factor * amount)
 
     def is_possible(self, change: Self, label: Label, events: int) -> bool:
         return (
@@ -165,11 +154,7 @@ class Frequencies(Table):
         sums: defaultdict[tuple[Key, Label], int] = defaultdict(int)
         for cell, weight in self._weighted_cells(values, labels, weights):
             sums[cell] += weight
-        change = type(self)()
-        for (key, label), weight in sums.items():
-            if key in self._rows:
-                change.increase(key, label, weight)
-        return change
+        return self._holding({cell: n for cell, n in sums.items() if cell[0] in self._rows})
 
     def weighted(self, weights: Self) -> Self:
         view = type(self)()
@@ -182,6 +167,38 @@ class Frequencies(Table):
         if counts not in self._shared and len(self._shared) < _MOST_SHARED:
             self._shared[counts] = SharedRow(row)
         return self._shared.get(counts, row)
+
+    def _holding(self, cells: Occurrences) -> Self:
+        """A new table with these counts, which are all above zero."""
+        table, rows, totals = type(self)(), defaultdict[Key, ByClass](dict), Counter[Label]()
+        for (key, label), amount in cells.items():
+            rows[key][label] = amount
+            totals[label] += amount
+        table._rows, table.totals = dict(rows), dict(totals)
+        return table
+
+    def _drop(self, key: Key) -> int:
+        """Removes a row, and returns its sum."""
+        for label, amount in (row := self._rows.pop(key)).items():
+            add_to(self.totals, label, -amount)
+        return sum(row.values())
+
+    def _add_rows(self, changes: Mapping[Key, ByClass], factor: int) -> None:
+        """Learning spends much of its time here. Zeros and empty rows are dropped."""
+        rows = self._rows
+        for key, change in changes.items():
+            row, count = rows.get(key), 0
+            if type(row) is not dict:
+                row = rows[key] = dict(row) if row else {}
+            for label, amount in change.items():
+                if count := row.get(label, 0) + factor * amount:
+                    row[label] = count
+                else:
+                    row.pop(label, None)
+            if not row:
+                del rows[key]
+            elif count <= _RARE and len(rows) > _LARGE_TABLE and len(row) <= _RARE_CLASSES:
+                rows[key] = self._share(row)
 
 
 class ValueCounts(Frequencies):
@@ -254,6 +271,11 @@ class HistogramCounts(ValueCounts):
         super().increase(key, label, amount)
         if self._classes is not None:
             self._changed.add(key)
+
+    def merge(self, other: Self, factor: int = 1) -> None:
+        super().merge(other, factor)
+        if self._classes is not None:
+            self._changed.update(other)
 
     def weighted(self, weights: Self) -> Self:
         return weights  # any number can be scored, so it does not matter which cells are known
