@@ -1,9 +1,10 @@
-"""The scorer on the settings that `init` chooses for real data, beside Vowpal Wabbit."""
+"""The services on the settings that `init` chooses for real data, beside Vowpal Wabbit."""
 
 import csv
 import json
 import tomllib
 from contextlib import suppress
+from dataclasses import replace
 
 from benchmarks.contenders import Contender
 from benchmarks.targets import Target
@@ -12,20 +13,45 @@ from benchmarks.workloads import Workload
 from stream_nb.common.values import canonical
 from tests.support.project import Project
 
-FILES = {"telco": ("churn", 400_000), "banking": ("category", 150_000)}
-"""Each one's label, and a backlog that outlasts the timing."""
+SCORED = {"telco": ("churn", 400_000), "banking": ("category", 150_000)}
+LEARNED = {
+    "adult": ("income", 600_000),
+    "banking": ("category", 400_000),
+    "electricity": ("class", 900_000),
+}
+"""Each file's label, and a backlog that outlasts the timing."""
 
 
 def chosen(bench, repeats):
-    for name, (label, backlog) in FILES.items():
+    for workload in _workloads(bench, SCORED):
+        peer = Contender(workload, "score", "confluent", "vowpal")
+        targets = {peer: Target(f"Scorer ÷ Vowpal Wabbit: {workload.name}", 1)}
+        race(bench, repeats, [Contender(workload, "score", "confluent"), peer], targets)
+
+
+def learning(bench, repeats):
+    """The trainer, beside Vowpal Wabbit when it only learns, and beside its own bare counts."""
+    for workload in _workloads(bench, LEARNED):
+        workload = replace(workload, warm_up=5.0)  # A new model is fitted often at first.
+        counting = {k: v for k, v in workload.settings.items() if k not in ("half_life", "time")}
+        bare = replace(workload, name="its bare counts", calibrate=False, settings=counting)
+        ours, plain = (Contender(each, "test-then-train", "confluent") for each in (workload, bare))
+        peer = Contender(workload, "learn", "confluent", "vowpal")
+        share = 0.5 if "half_life" in workload.settings else 1
+        targets = {
+            peer: Target(f"Trainer ÷ Vowpal Wabbit: {workload.name}", share),
+            plain: Target(f"Trainer ÷ its bare counts: {workload.name}", 1 / 3),
+        }
+        race(bench, repeats, [ours, peer, plain], targets)
+
+
+def _workloads(bench, files):
+    for name, (label, backlog) in files.items():
         if not (bench.data and (path := bench.data / f"{name}.csv").exists()):
             print(f"Leaving out {name}: --data has no {name}.csv.\n")
             continue
         printed = Project(bench.folder, None).run("init", path.resolve(), "--label", label).stdout
-        workload = workload_of(path, tomllib.loads(printed), backlog)
-        peer = Contender(workload, "score", "confluent", "vowpal")
-        targets = {peer: Target(f"Scorer ÷ Vowpal Wabbit: {name}", 1)}
-        race(bench, repeats, [Contender(workload, "score", "confluent"), peer], targets)
+        yield workload_of(path, tomllib.loads(printed), backlog)
 
 
 def workload_of(path, config, backlog):
@@ -36,11 +62,12 @@ def workload_of(path, config, backlog):
             {name: _typed(row[name]) for name in attributes} | {"y": canonical(row[label])}
             for row in csv.DictReader(file)
         ]
+    numbered = config.get("time") == "@row"
     own = ("name", "label", "id", "attributes", "calibrate")
     return Workload(
         path.stem,
         attributes,
-        lambda _, number: rows[number % len(rows)],
+        lambda _, number: rows[number % len(rows)] | ({"@row": number + 1} if numbered else {}),
         len(rows),
         backlog,
         config.get("calibrate", False),

@@ -65,6 +65,7 @@ class Contender:
 
     def rate(self, bench):
         warm_up = _JAVA_WARM_UP_SECONDS if self.model == "java" else WARM_UP_SECONDS
+        warm_up = self.workload.warm_up or warm_up
         with self.started(bench, self.workload.backlog) as (service, group, _):
             return bench.rate(service, group, self.workload.backlog, warm_up)
 

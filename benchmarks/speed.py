@@ -11,7 +11,7 @@ from benchmarks import throughput
 from benchmarks.avro import avro
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibrated
-from benchmarks.chosen import chosen
+from benchmarks.chosen import chosen, learning
 from benchmarks.forgetting import forgetting
 from benchmarks.growth import memory, restart, width
 from benchmarks.joining import joiner
@@ -28,7 +28,10 @@ from tests.support.project import QUICK_BROKER
 
 PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
-    **{part.__name__: part for part in (forgetting, chosen, pairs, tenfold, serving_shapes)},
+    **{
+        part.__name__: part
+        for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes)
+    },
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
     **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, seed, demo)},
 }

@@ -30,6 +30,8 @@ class Workload:
     settings: dict[str, Any] = field(default_factory=dict)
     """Further lines of the configuration."""
     partitions: int = PARTITIONS
+    warm_up: float | None = None
+    """The seconds before the timing starts, if not the usual ones."""
 
     def events(self, size: int | None, seed: int) -> Iterator[Event]:
         chance = random.Random(seed)

@@ -42,7 +42,11 @@ class Scorer(Step):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.store = PinnedStore(self.pin.model) if self.pin else ModelStore(settings.model_schema)
+        self.store = (
+            PinnedStore(self.pin.model)
+            if self.pin
+            else ModelStore(settings.model_schema, with_samples=False)
+        )
         self._parser = BatchParser(
             settings.model_schema,
             settings.id,

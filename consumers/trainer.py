@@ -1,9 +1,11 @@
 """The trainer: grades and counts labelled events, one shard for each input partition."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 
 from stream_nb.common.records import Partition, Record
+from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.model.batch import Batch
@@ -13,12 +15,12 @@ from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_re
 from stream_nb.quality.grader import answers_of, grade
 from stream_nb.quality.quality import DriftWatch
 from stream_nb.service.labelled_log import LabelledParser
-from stream_nb.service.model_topic.calibrator import Calibrator
 from stream_nb.service.model_topic.changelog import ChangelogWriter
 from stream_nb.service.model_topic.records import Delta, Shard
 from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
+from .refitter import Refitter
 from .runtime.batches import Chore
 from .runtime.origin import ensure_origin
 from .runtime.session import Session
@@ -26,6 +28,8 @@ from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
 
+_BACKLOG, _LARGE_MODEL, _GRADED_OF_A_BATCH = 1000, 10_000, 250
+_FEW_EVENTS, _FIRST_BATCH = 50, 20
 _FULL = (
     "%s has reached the limit of values in a partition. New values count as missing. "
     "To keep them, retrain with a higher [limits] values."
@@ -41,7 +45,7 @@ class Trainer(Step):
     reads = CONSUMER_INPUTS[role]
     writes = ("model",)
     pace = 0.1
-    largest_batch = 8000  # Its work follows the distinct values of a batch, which grow slowly.
+    largest_batch = 32_000  # Its work follows the distinct values of a batch, which grow slowly.
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -49,7 +53,7 @@ class Trainer(Step):
         self._parser = LabelledParser(settings, settings.model_schema)
         self.times_of = self._parser.times if settings.model_schema.is_timed else None
         self._changelogs: dict[int, ChangelogWriter] = {}
-        self._calibrator = Calibrator(self.store, settings.topic("model"), 0)
+        self.refitter = Refitter(self.store, settings, [], 0)
         self._follower: ModelFollower | None = None
         self._drift = DriftWatch()
         self._purging = Chore()
@@ -69,20 +73,33 @@ class Trainer(Step):
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
         topic = self.settings.topic("model")
         self._changelogs = {p: ChangelogWriter(topic, self.store, p, max_bytes) for p in partitions}
-        self._calibrator = Calibrator(self.store, topic, max_bytes)
+        self.refitter = Refitter(self.store, self.settings, list(partitions), max_bytes)
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
         self._follower.poll()  # Events are graded with what the other trainers learned too.
         self._purging.is_urgent = session.options.until_idle
+        if self.refitter.poll(now_in_ms()) and self.refitter.holds_back:
+            self.refitter.wait(1.0)
+            return self.refitter.has_weights
         return True
 
+    def must_commit(self) -> bool:
+        return self.refitter.holds_back
+
+    def is_done(self, session: Session) -> bool:
+        assert self._follower
+        self._follower.catch_up("end", session.keep_alive)  # The last trainer to end fits on all.
+        return not self.refitter.poll(now_in_ms(), is_last=True)
+
     def most_events(self) -> int:
-        model = self.store.model
-        return MOST_NUMBERS // (len(model.attributes) + len(model.counts.classes) + 1)
+        most = MOST_NUMBERS // (len(self.store.schema.attributes) + 1)
+        if self.refitter.is_young:  # It then commits, and gets new weights, between its batches.
+            return min(most, max(_FIRST_BATCH, 3 * self.store.model.counts.events))
+        return most
 
     def has_work(self) -> bool:
-        return self._purge_is_due(is_idle=True)
+        return self.refitter.has_weights or self._purge_is_due(is_idle=True)
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome, store = Outcome(), self.store
@@ -94,6 +111,8 @@ class Trainer(Step):
         starts = {p: store.offset(p) if p in store.shards else None for p in deltas}
         for partition in deltas.keys() - store.shards.keys():
             store.shards[partition] = Shard(store.offset(partition), store.schema.new_counts())
+        if records or self.refitter.has_weights:
+            outcome.outputs += self.refitter.publish(now)
         if records:
             self._train(self._events_in(records, now), deltas, now, outcome)
         for partition, delta in deltas.items():
@@ -101,7 +120,6 @@ class Trainer(Step):
             delta.marks, delta.future = shard.guard.take_changes(), shard.future.since(shard.offset)
             shard.advance(delta)
             outcome.outputs += self._changelogs[partition].write(starts[partition], delta)
-            outcome.outputs += self._calibrator.publish(partition, delta.offset, now)
             self._warn(shard, delta)
         if self._purge_is_due(is_idle=not records):
             with self._purging.doing():
@@ -123,6 +141,7 @@ class Trainer(Step):
     def _train(self, parsed: Parsed, deltas: dict[int, Delta], now: int, outcome: Outcome) -> None:
         store, scoring = self.store, self.settings.scoring
         partitions = [record.partition for record in parsed.records]
+        learned: defaultdict[int, list[Batch]] = defaultdict(list)
         first = min(deltas)  # Grades are only ever added up, so any partition can hold them.
 
         def add_grades(tested: Tested) -> None:
@@ -143,14 +162,35 @@ class Trainer(Step):
                     delta.counts.merge(change)
                 else:
                     delta.counts, delta.time = change, now
+                learned[partition].append(part.without(refused))
                 self._changelogs[partition].needs_purge |= any(part.retractions)
                 refusals |= {own[row]: error for row, error in refused.items()}
             return refusals
 
-        with self._calibrator.fitting(first, deltas[first]):
-            refusals = Prequential(store.model, scoring, add_grades, learn=learn).run(parsed.batch)
+        loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
+        refusals = loop.run(batch, most_tested := self._most_tested(batch))
+        deltas[first].quality.ungraded += batch[most_tested:].without_retractions().size
+        for partition, parts in learned.items():
+            self._sample(Batch.joined(parts), partition, deltas[partition])
         outcome.count_gaps(parsed.batch, used={})
         outcome.take(parsed.with_refusals(refusals))
+
+    def _most_tested(self, batch: Batch) -> int:
+        """Under a backlog, a large model that is costly to grade is graded on a sample."""
+        is_costly = self.settings.scoring.calibrate or self.store.schema.is_timed
+        is_behind = batch.size >= _BACKLOG and self.store.model.counts.events >= _LARGE_MODEL
+        return _GRADED_OF_A_BATCH if is_costly and is_behind else batch.size
+
+    def _sample(self, learned: Batch, partition: int, delta: Delta) -> None:
+        if self.settings.scoring.calibrate:
+            delta.sample = self.store.sample_of(partition).learn(learned)
+            # One event changes three rows of each pair, so a few are smaller than their counts.
+            if self.store.model.learner.pairs and learned.size <= _FEW_EVENTS:
+                is_plain = not (any(learned.retractions) or delta.counts.classes_full)
+                delta.events = learned if is_plain and delta.sample else None
+        elif sample := self.store.shards[partition].sample:  # Retracted events must still leave it.
+            retractions = [row for row in range(learned.size) if learned.retracts(row)]
+            delta.sample = sample.learn(learned.select(retractions))
 
     def _purge_is_due(self, is_idle: bool) -> bool:
         is_needed = any(changelog.needs_purge for changelog in self._changelogs.values())

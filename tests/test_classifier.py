@@ -105,7 +105,7 @@ def test_a_file_that_is_no_model_or_too_new_is_named(tmp_path):
     whole = path.read_text()
     for text, message in [
         (whole[:-20], "not a whole stream-nb model"),
-        (json.dumps({"format": 3}), "format 3.*Upgrade"),
+        (json.dumps({"format": 4}), "format 4.*Upgrade"),
     ]:
         path.write_text(text)
         with pytest.raises(StreamNBError, match=message):

@@ -61,7 +61,7 @@ def batch_scorer(model, names):
 
 def trainer(model, names, job):
     """It stores no model, which is in its favour. Its reports show what it has learned."""
-    grading, totals = job["task"] == "test-then-train", Counter()
+    grading, totals, classes = job["task"] == "test-then-train", Counter(), Counter()
 
     def train(event, _):
         x = {name: event[name] for name in names}
@@ -69,8 +69,9 @@ def trainer(model, names, job):
             totals["correct"] += model.predict_one(x) == event["y"]
         model.learn_one(x, event["y"])
         totals["events"] += 1
+        classes[event["y"]] += 1
         if totals["events"] % REPORT_EVERY == 0:
-            return {"classes": dict(model.class_counts), **totals}
+            return {"classes": dict(classes), **totals}
         return None
 
     return train
@@ -83,7 +84,7 @@ if job["task"] == "copy":
 elif job["task"] == "ready-made":
     loops.ready_made(job)
 elif job["task"] != "score":
-    loop(job, trainer(untrained(job), names, job))
+    loop(job, trainer(trained(job) if job["model"] == "vowpal" else untrained(job), names, job))
 elif job["model"] == "RiverMany":
     loops.confluent_many(job, batch_scorer(trained(job), names))
 else:

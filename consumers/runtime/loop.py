@@ -160,6 +160,8 @@ class CommitLoop:
             outcome = step.process(events, positions, now_in_ms())
             session.writer.send(self._outbox.sendable(outcome))
             work.add(len(events), len(records) - len(events), outcome)
+            if step.must_commit():
+                break
         began = time.monotonic()
         session.check_topics()
         # Every transaction carries offsets, even unchanged ones: only then does Kafka reject the

@@ -79,6 +79,10 @@ class Step(ABC):
         """How many records a batch may have, given the memory that each may take."""
         return MOST_NUMBERS
 
+    def must_commit(self) -> bool:
+        """Whether the transaction should end now, although more records are waiting."""
+        return False
+
     def has_work(self) -> bool:
         """Whether `process` has something to do even without records."""
         return False

@@ -1,12 +1,11 @@
 """Learning and scoring the rows of a data frame."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from stream_nb.classifier.frame_reader import FrameReader, Undeclared
+from stream_nb.classifier.frame_reader import FrameReader
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.learning.loop import Prequential
@@ -35,11 +34,9 @@ def learn(
     kinds = {column.name: column.kind for column in new}
     if scoring.calibrate:
         require_few_terms(learner.attributes | kinds, learner.schema)
-        _test_and_learn(model, scoring, batch, new)
-        return
     learner.add_attributes(kinds)
     for start in range(0, batch.size, _ROWS):
-        learner.learn(batch[start : start + _ROWS])
+        Prequential(model, scoring).run(batch[start : start + _ROWS], most_tested=0)
 
 
 def probabilities(model: Model, scoring: Scoring, reader: FrameReader) -> Floats:
@@ -62,12 +59,3 @@ def predictions(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
         return reader.frame.choices(classes, places)
     places[scoring.abstains(shares.max(axis=1))] = len(classes)
     return reader.frame.choices([*classes, None], places)
-
-
-def _test_and_learn(model: Model, scoring: Scoring, batch: Batch, new: list[Undeclared]) -> None:
-    """An attribute joins at its first value, because the weights depend on which there are."""
-    starts = [0, *(column.first_row for column in new), batch.size]
-    for start, stop, column in zip(starts, starts[1:], [None, *new]):
-        model.learner.add_attributes({column.name: column.kind} if column else {})
-        columns = {n: values for n, values in batch.columns.items() if n in model.attributes}
-        Prequential(model, scoring, exact=True).run(replace(batch, columns=columns)[start:stop])

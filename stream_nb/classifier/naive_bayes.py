@@ -18,10 +18,10 @@ from stream_nb.common.errors import BadEvent, StreamNBError, summarize
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored import export
-from stream_nb.learning.loop import Prequential
+from stream_nb.learning.refitting import refit
 from stream_nb.model.attributes import Attribute, Bag
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.calibration.terms import list_terms, require_few_terms
+from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.counts import Counts
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -39,7 +39,10 @@ def merge(ours: Model, theirs: Model) -> None:
         raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
     ours.learner.add_attributes(attributes)
     ours.counts.merge(copy.deepcopy(theirs.counts) if theirs is ours else theirs.counts)
-    ours.calibration.merge(theirs.calibration, list_terms(ours.attributes, ours.learner.pairs))
+    if not ours.schema.label or ours.schema.attributes == theirs.schema.attributes:
+        ours.sample.merge(copy.deepcopy(theirs.sample) if theirs is ours else theirs.sample)
+    if not ours.weights.events:  # They serve until the merged sample is large enough.
+        ours.weights = replace(theirs.weights, coverage=None)
 
 
 def _with_attributes(schema: Schema, attributes: dict[str, Attribute]) -> Schema:
@@ -178,12 +181,9 @@ class NaiveBayes(base.MiniBatchClassifier):
                 require_few_terms(learner.attributes | kinds, learner.schema)
             learner.add_attributes(kinds)
             values |= more
+        learner.learn_one(values, label, time)
         if self.calibrate:
-            learner.admit_class(label)
-            batch = replace(Batch.of([values], values), labels=[label], times=[time])
-            Prequential(self._model, self._scoring()).run(batch)
-        else:
-            learner.learn_one(values, label, time)
+            self._model.sample.learn(Batch.of_one(values, label, time))
 
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Leave the model as if the event had never been learned, or raise `BadEvent`.
@@ -193,15 +193,17 @@ class NaiveBayes(base.MiniBatchClassifier):
         if self.half_life and t is None and not self.time:
             raise BadEvent("bad-time", "with a half-life, pass the event's time or number as t")
         learner, time = self._model.learner, self._time(x, t) if self.half_life else 0.0
-        values = self._values(x)
-        learner.unlearn_one(values, self._reader.read_label(y), time)
+        values, label = self._values(x), self._reader.read_label(y)
+        learner.unlearn_one(values, label, time)
+        if self.calibrate:
+            self._model.sample.learn(Batch.of_one(values, label, time, retracts=True))
         for name in values.keys() - learner.schema.attributes.keys() - {self._bag}:
             if learner.counts.tables[name].is_empty:
                 learner.remove_attribute(name)
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
-        return self._model.probabilities(self._values(x), self._scoring())
+        return self._fitted().probabilities(self._values(x), self._scoring())
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         """The predicted class; None before anything is learned, or if it abstains."""
@@ -218,27 +220,25 @@ class NaiveBayes(base.MiniBatchClassifier):
             times = reader.times(t, clock.read)
             clock.warn_if_numbering(stacklevel=2)
         batches.learn(self._model, self._scoring(), reader, labels, times)
+        self._fitted()
 
     def predict_proba_many(self, X: Any) -> Any:
         """A data frame with the index of `X`, and a column for each class."""
         reader = FrameReader(X, self._model, self._bag)
-        probabilities = batches.probabilities(self._model, self._scoring(), reader)
+        probabilities = batches.probabilities(self._fitted(), self._scoring(), reader)
         return reader.frame.table(self._model.classes(), probabilities)
 
     def predict_many(self, X: Any) -> Any:
         """A series with the index of `X`, and what `predict_one` gives for each row."""
         reader = FrameReader(X, self._model, self._bag)
-        return batches.predictions(self._model, self._scoring(), reader)
+        return batches.predictions(self._fitted(), self._scoring(), reader)
 
     def explain(self, x: dict[Any, Any]) -> Explanation:
         """The prediction with the prior and the evidence of each attribute."""
-        return self._model.explain(self._values(x), self._scoring())
+        return self._fitted().explain(self._values(x), self._scoring())
 
     def merge(self, other: "NaiveBayes") -> Self:
-        """Add another model's counts, as if this one had learned its events too. Returns self.
-
-        Calibrated weights are pooled, which comes close to fitting them on both models' events.
-        """
+        """Add another model's counts, as if this one had learned its events too. Returns self."""
         merge(self._model, other._model)
         self._adopt(self._model)
         return self
@@ -253,7 +253,7 @@ class NaiveBayes(base.MiniBatchClassifier):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `load` and `stream-nb predict --model`."""
-        export.save(Path(path), self._model, self._scoring())
+        export.save(Path(path), self._fitted(from_overdue=0), self._scoring())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -266,6 +266,12 @@ class NaiveBayes(base.MiniBatchClassifier):
         classifier = cls(**{k: v for k, v in settings.items() if k not in ("label", "limits")})
         classifier._adopt(model)
         return classifier
+
+    def _fitted(self, from_overdue: float = 1.0) -> Model:
+        """The model, after a fit if one is due. Learning alone thus never waits for one."""
+        if self.calibrate:
+            refit(self._model, self.alpha, from_overdue)
+        return self._model
 
     def _adopt(self, model: Model) -> None:
         self._model, self._bag = model, bags.bag_of(model)

@@ -9,17 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.learning.refitting import refit
 from stream_nb.model.batch import Batch
-from stream_nb.model.in_turn import reach_in_turn, score_in_turn
+from stream_nb.model.in_turn import (
+    calibrated_slice,
+    reach_in_turn,
+    score_calibrated_in_turn,
+    score_in_turn,
+)
 from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scores, Scoring
 from stream_nb.model.tables import Label, as_matrix
 
 # The events of a slice are scored with the same counts, so it must be small beside the model.
-_SLICE_SHARE, _CALIBRATED_SLICE_SHARE = 1 / 8, 1 / 16
+_SLICE_SHARE = 1 / 8
 _SHORT_SLICE = 100  # Below this many events, running sums are quicker than slices.
-_LONGEST_RUN = 4000
+_LONGEST_RUN, _MOST_SCORES = 4000, 500_000
+
+Scorer = Callable[[Model, Scoring, Batch], Scores]
 
 
 class Tested(NamedTuple):
@@ -39,52 +47,62 @@ class Prequential:
     scoring: Scoring
     on_tested: Callable[[Tested], object] = lambda _: None
     exact: bool = False
-    """Whether each event must meet all the events before it, even where that is slow."""
+    """Whether a plain model must have learned all earlier events, even where that is slow."""
     learn: Callable[[Batch, range], Refusals] | None = None
-    """Learns a slice, which is those rows of the batch, if the model's own learner is not to."""
+    """It learns a slice, given with its rows. A caller that sets this also sees to the weights."""
 
-    def run(self, batch: Batch, tests_from: int = 0) -> Refusals:
-        """Learns or retracts every row in order, and returns why any were refused."""
-        refusals = self._learn(batch, range(tests_from)) if tests_from else {}
-        done = tests_from
+    def run(self, batch: Batch, most_tested: int | None = None) -> Refusals:
+        """Learns or retracts every row in order, and returns why any were refused.
+
+        With `most_tested`, only so many of the first rows are tested. That is much quicker.
+        """
+        refusals, done = Refusals(), 0
+        tested = batch.size if most_tested is None else min(most_tested, batch.size)
         while done < batch.size:
-            size, refused = self._next_slice(batch, done)
-            refusals |= refused
-            done += size
+            if self.exact and (learned := self._one_by_one(batch, done)):
+                done += learned
+                continue
+            stop = done + self._test(batch, done, tested) if done < tested else batch.size
+            stop = batch.size if stop >= tested else stop
+            refusals |= self._learn(batch, range(done, stop))
+            done = stop
         return refusals
 
-    def _next_slice(self, batch: Batch, start: int) -> tuple[int, Refusals]:
+    def _test(self, batch: Batch, start: int, stop: int) -> int:
+        """Tests the next slice, and returns its size."""
         model, scoring = self.model, self.scoring
-        share = _CALIBRATED_SLICE_SHARE if scoring.calibrate else _SLICE_SHARE
-        size = 1 if self.exact else max(1, int(share * model.counts.remembered_events()))
-        rest, reach = batch[start : start + max(size, _LONGEST_RUN)], 0
-        if model.counts.events and size < min(_SHORT_SLICE, rest.size):
-            reach = reach_in_turn(model, scoring, rest)
-            if self.exact and reach <= 1 and (size := self._one_by_one(rest, start)):
-                return size, {}
-        part = rest[: max(1, size, reach)]
-        rows = range(start, start + part.size)
-        if reach > max(1, size):
-            self.on_tested(Tested(rows, part.labels, score_in_turn(model, scoring, part)))
+        if scoring.calibrate:
+            if not self.learn:
+                refit(model, scoring.alpha)
+            size = calibrated_slice(model)
         else:
-            self._test(part, rows)
-        return part.size, self._learn(batch, rows)
-
-    def _test(self, part: Batch, rows: range) -> None:
+            size = 1 if self.exact else max(1, int(_SLICE_SHARE * model.counts.remembered_events()))
+            size = max(1, min(size, _MOST_SCORES // (len(model.counts.classes) + 1)))
+            if model.counts.events and size < min(_SHORT_SLICE, stop - start):
+                rest = batch[start : min(stop, start + _LONGEST_RUN)]
+                if (reach := reach_in_turn(model, scoring, rest)) > size:
+                    self._report(rest[:reach], range(start, start + reach), score_in_turn)
+                    return reach
+        part = batch[start : min(stop, start + size)]
         # A caller that learns for itself has limits of its own.
-        refused = {} if self.learn else self.model.learner.excess_classes(part)
+        refused = {} if self.learn else model.learner.excess_classes(part)
+        rows: Sequence[int] = range(start, start + part.size)
+        kept = part
         if refused or any(part.retractions):
-            kept = [row for row in range(part.size) if not (row in refused or part.retracts(row))]
-            part, tested = part.select(kept), [rows[row] for row in kept]
-        else:
-            tested = list(rows)
-        if part.size:
-            self.on_tested(Tested(tested, part.labels, self.model.test(part, self.scoring)))
+            rows = [row for row in rows if not (row - start in refused or batch.retracts(row))]
+            kept = batch.select(rows)
+        in_turn = scoring.calibrate and model.counts.classes
+        self._report(kept, rows, score_calibrated_in_turn if in_turn else _score)
+        return part.size
 
-    def _one_by_one(self, rest: Batch, start: int) -> int:
-        """Tests and learns events up to the next new class or retraction, and counts them."""
-        model, found = self.model, list[list[float]]()
-        if self.learn or self.scoring.calibrate:
+    def _report(self, part: Batch, rows: Sequence[int], score: Scorer) -> None:
+        if part.size:
+            self.on_tested(Tested(rows, part.labels, score(self.model, self.scoring, part)))
+
+    def _one_by_one(self, batch: Batch, start: int) -> int:
+        """Without running sums, this is the quickest exact way. It returns how many it took."""
+        model, found, rest = self.model, list[list[float]](), batch[start : start + _SHORT_SLICE]
+        if not model.counts.events or reach_in_turn(model, self.scoring, rest[:2]) > 1:
             return 0
         classes = model.classes()
         shares = as_matrix([model.counts.classes], classes)[0] / model.counts.events
@@ -101,5 +119,14 @@ class Prequential:
 
     def _learn(self, batch: Batch, rows: range) -> Refusals:
         part = batch[rows.start : rows.stop]
-        refused = self.learn(part, rows) if self.learn else self.model.learner.learn(part)[1]
+        if self.learn:
+            refused = self.learn(part, rows)
+        else:
+            _, refused = self.model.learner.learn(part)
+            if self.scoring.calibrate:
+                self.model.sample.learn(part.without(refused))
         return {rows[row]: error for row, error in refused.items()}
+
+
+def _score(model: Model, scoring: Scoring, batch: Batch) -> Scores:
+    return model.score(batch, scoring)

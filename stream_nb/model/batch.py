@@ -1,8 +1,9 @@
 """Events as the model takes them: already read, one at a time or by column."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 from stream_nb.model.tables import Label
@@ -28,6 +29,22 @@ class Batch:
     def of(cls, events: Sequence[Values], names: Iterable[str]) -> "Batch":
         return cls(len(events), {name: [event.get(name) for event in events] for name in names})
 
+    @classmethod
+    def of_one(cls, values: Values, label: Label, time: float, retracts: bool = False) -> "Batch":
+        return cls(
+            1, {name: [value] for name, value in values.items()}, [label], [time], [retracts]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Batch"]) -> "Batch":
+        """Joins parts of one batch."""
+        if len(parts) == 1:
+            return parts[0]
+        names, fields = parts[0].columns, ((p.labels, p.times, p.retractions) for p in parts)
+        columns = {name: [value for p in parts for value in p.columns[name]] for name in names}
+        rest: Any = (list(chain.from_iterable(field)) for field in zip(*fields))
+        return cls(sum(part.size for part in parts), columns, *rest)
+
     def __getitem__(self, rows: slice) -> "Batch":
         columns = {name: column[rows] for name, column in self.columns.items()}
         rest = (self.labels[rows], self.times[rows], self.retractions[rows])
@@ -35,7 +52,7 @@ class Batch:
 
     def select(self, rows: Sequence[int]) -> "Batch":
         def pick(column: Sequence[Any]) -> list[Any]:
-            return [column[row] for row in rows] if column else []
+            return list(map(column.__getitem__, rows)) if column else []
 
         columns = {name: pick(column) for name, column in self.columns.items()}
         return Batch(len(rows), columns, *map(pick, (self.labels, self.times, self.retractions)))
@@ -50,10 +67,11 @@ class Batch:
             groups[key].append(row)
         yield from ((key, rows, self.select(rows)) for key, rows in groups.items())
 
+    def without(self, rows: Collection[int]) -> "Batch":
+        return self.select([row for row in range(self.size) if row not in rows]) if rows else self
+
     def without_retractions(self) -> "Batch":
-        if not any(self.retractions):
-            return self
-        return self.select([row for row, retracts in enumerate(self.retractions) if not retracts])
+        return self.without({row for row, retracts in enumerate(self.retractions) if retracts})
 
     def retracts(self, row: int) -> bool:
         return bool(self.retractions) and self.retractions[row]

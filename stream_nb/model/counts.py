@@ -80,12 +80,16 @@ class Counts:
 
     def add_batch(self, batch: Batch) -> Self:
         """Count many events, and return the change."""
-        delta = self.empty()
-        delta.classes = dict(Counter(batch.labels))
-        for name, column in batch.columns.items():
-            delta.tables[name] = self.tables[name].tally(column, batch.labels)
-        self.merge(delta)
+        self.merge(delta := self._tally(batch))
         return delta
+
+    def part_of(self, batch: Batch) -> Self:
+        """What some events that were counted have added."""
+        return self._tally(batch)
+
+    def turn_back(self, part: Self, time: float) -> None:
+        """Takes out a `part_of` the counts, which is all that they hold from this time on."""
+        self.merge(part, -1)
 
     def remove(self, values: Values, label: Label, time: float) -> Self:
         """Take one event back, and return the change. If it is not there, nothing changes."""
@@ -110,6 +114,13 @@ class Counts:
             and (self.classes, self.classes_full) == (other.classes, other.classes_full)
             and self.used_tables() == other.used_tables()
         )
+
+    def _tally(self, batch: Batch) -> Self:
+        delta = self.empty()
+        delta.classes = dict(Counter(batch.labels))
+        for name, column in batch.columns.items():
+            delta.tables[name] = self.tables[name].tally(column, batch.labels)
+        return delta
 
     def _undoing(self, values: Values, label: Label, time: float) -> Self:
         delta = self.empty()

@@ -1,16 +1,18 @@
 """Scoring each event of a batch as if those before it had been learned, from running sums."""
 
-from itertools import takewhile
+from collections.abc import Sequence
+from itertools import repeat, takewhile
 from math import inf
 from typing import Any
 
 import numpy as np
 
 from stream_nb.model.batch import Batch
+from stream_nb.model.calibration.weights import MOST_NUMBERS, score_calibrated
 from stream_nb.model.model import Model
 from stream_nb.model.running import Past, RunningEvidence
 from stream_nb.model.scoring import Scores, Scoring, normalize_rows
-from stream_nb.model.tables import as_matrix
+from stream_nb.model.tables import Label, WordCounts, as_matrix
 
 _LEAST_SHARE = 1e-30  # As in the counts, a class that has faded away is not ruled out.
 _MOST_NUMBERS = 250_000  # Running sums of this size stay in the processor's cache.
@@ -38,14 +40,12 @@ def reach_in_turn(model: Model, scoring: Scoring, batch: Batch) -> int:
 
 def score_in_turn(model: Model, scoring: Scoring, batch: Batch) -> Scores:
     """The scores' `shares` have a row for each event, with 0 for a class that is yet to come."""
-    (counts, unit), classes = model.counts.current(), model.classes(batch.labels)
-    columns = {label: column for column, label in enumerate(classes)}
-    truths = np.fromiter(map(columns.__getitem__, batch.labels), np.intp, batch.size)
-    past = Past(classes, truths, model.counts.ages(batch), unit)
+    (counts, _), classes = model.counts.current(), model.classes(batch.labels)
+    past = past_of(model, batch, classes)
     stored = as_matrix([counts.classes], classes)
     events = past.sums(stored, np.ones(batch.size))
     first_rows = np.full(len(classes), batch.size)
-    np.minimum.at(first_rows, truths, np.arange(batch.size))
+    np.minimum.at(first_rows, past.truths[past.truths >= 0], np.flatnonzero(past.truths >= 0))
     seen = (stored > 0) | (np.arange(batch.size)[:, None] > first_rows)
     shares = np.maximum(events / events.sum(axis=1, keepdims=True), _LEAST_SHARE) * seen
     scores = np.log(shares, out=np.full(shares.shape, -inf), where=seen)
@@ -54,3 +54,36 @@ def score_in_turn(model: Model, scoring: Scoring, batch: Batch) -> Scores:
         kind: Any = model.attributes[name]
         scores += kind.running_evidence(counts.tables[name], column, past, scoring.alpha)
     return Scores(classes, shares, prior, scores, normalize_rows(scores, prior), {}, {})
+
+
+def calibrated_slice(model: Model) -> int:
+    """How many events a calibrated model can be tested on before it has to learn them.
+
+    Their lifetime evidence all comes from the same counts, so they must be few beside those.
+    """
+    if not model.counts.classes:
+        return 1
+    numbers = (10 * len(model.attributes) + 2 * len(model.learner.pairs) + 2) * len(
+        model.counts.classes
+    )
+    events = model.counts.remembered_events() if model.weights.legacy else model.counts.events
+    words = sum(map(_words_each, repeat(model), model.attributes)) * len(model.counts.classes)
+    return max(1, int(min(events / 16, MOST_NUMBERS / (numbers + 4 * words))))
+
+
+def score_calibrated_in_turn(model: Model, scoring: Scoring, batch: Batch) -> Scores:
+    """Scores a `calibrated_slice`. Each event's recent evidence includes the events before it."""
+    reader = model.term_reader(scoring.alpha)
+    past = past_of(model, batch, reader.prior.classes) if reader.has_recent else None
+    return score_calibrated(reader, model.weights, batch, False, past)
+
+
+def past_of(model: Model, batch: Batch, classes: Sequence[Label]) -> Past:
+    columns = {label: column for column, label in enumerate(classes)}
+    truths = np.fromiter(map(columns.get, batch.labels, repeat(-1)), np.intp, batch.size)
+    return Past(classes, truths, model.counts.ages(batch), model.counts.current()[1])
+
+
+def _words_each(model: Model, name: str) -> float:
+    table = model.counts.tables[name]
+    return sum(table.totals.values()) / model.counts.events if isinstance(table, WordCounts) else 0

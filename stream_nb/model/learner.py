@@ -75,6 +75,10 @@ class Learner:
                     refused[row] = error.with_traceback(None)
         return delta, refused
 
+    def counted(self, batch: Batch) -> Counts:
+        """What events that were learned have added to the counts."""
+        return self.counts.part_of(self._batch_with_pairs(batch))
+
     def admit_class(self, label: Label, pending: int = 0) -> None:
         """Raises if there is no room for this class, after `pending` other new ones."""
         known = len(self.counts.classes) + pending
@@ -112,11 +116,13 @@ class Learner:
             return values
         return values | {PAIRS: tuple(self.paired_values(values).values())}
 
-    def _learn_all(self, batch: Batch) -> tuple[Counts, Refusals]:
-        if refused := self.excess_classes(batch):
-            batch = batch.select([row for row in range(batch.size) if row not in refused])
+    def _batch_with_pairs(self, batch: Batch) -> Batch:
         pairs = {PAIRS: list(zip(*self.paired_columns(batch).values()))} if self.pairs else {}
-        delta = self.counts.add_batch(replace(batch, columns=batch.columns | pairs))
+        return replace(batch, columns=batch.columns | pairs)
+
+    def _learn_all(self, batch: Batch) -> tuple[Counts, Refusals]:
+        refused = self.excess_classes(batch)
+        delta = self.counts.add_batch(self._batch_with_pairs(batch.without(refused)))
         delta.classes_full = bool(refused)
         return delta, refused
 

@@ -1,22 +1,20 @@
 """The model: counts that learn, and the two ways to score with them, plain or calibrated."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.bayes import Bayes
-from stream_nb.model.calibration.calibration import Calibration
-from stream_nb.model.calibration.terms import Evidence, TermReader
-from stream_nb.model.calibration.weights import score_calibrated
+from stream_nb.model.calibration.sample import Sample
+from stream_nb.model.calibration.terms import TermReader
+from stream_nb.model.calibration.weights import Weights, score_calibrated
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scores, Scoring
 from stream_nb.model.tables import Label
-
-T = TypeVar("T", Bayes, TermReader)
 
 
 class Model:
@@ -24,11 +22,10 @@ class Model:
 
     def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
         self.schema = schema
-        self.learner, self.calibration = Learner(schema, counts), Calibration()
+        self.learner, self.sample, self.weights = Learner(schema, counts), Sample(schema), Weights()
         self.counts, self.attributes = self.learner.counts, self.learner.attributes
         self.declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
-        self._cache: dict[tuple[type, float], Any] = {}
-        self._cached_revision = -1
+        self._cache: dict[tuple[Any, ...], Any] = {}
 
     def classes(self, more: Iterable[Label] = ()) -> list[Label]:
         """The classes, and any `more`, in the order of their names. That is how ties break."""
@@ -42,26 +39,18 @@ class Model:
         if scoring.calibrate:
             scores = self.score(Batch.of([values], values), scoring)
             return dict(zip(scores.classes, scores.probabilities[0].tolist()))
-        return self._derived(Bayes, scoring.alpha).probabilities(values)
+        return self._bayes(scoring.alpha).probabilities(values)
 
     def score(self, batch: Batch, scoring: Scoring, explain: bool = False) -> Scores:
         """Scores a whole batch. Before anything is learned, the scores have no classes."""
-        if not self.counts.classes:
+        if not (self.counts.classes and batch.size):
             nothing, unused = np.zeros((batch.size, 0)), np.zeros(batch.size, bool)
             return Scores(
                 [], np.zeros(0), [], nothing, nothing, dict.fromkeys(batch.columns, unused), {}
             )
         if scoring.calibrate:
-            return self._score_calibrated(batch, scoring, explain)[0]
-        return self._derived(Bayes, scoring.alpha).score(batch, explain)
-
-    def test(self, batch: Batch, scoring: Scoring) -> Scores:
-        """Score labelled events that are about to be learned, and fit the weights on them."""
-        if not (scoring.calibrate and self.counts.classes):
-            return self.score(batch, scoring)
-        scores, evidence = self._score_calibrated(batch, scoring, explain=False)
-        self.calibration.observe(evidence, batch.labels)
-        return scores
+            return score_calibrated(self.term_reader(scoring.alpha), self.weights, batch, explain)
+        return self._bayes(scoring.alpha).score(batch, explain)
 
     def explain(self, values: Values, scoring: Scoring) -> Explanation:
         names = [name for name in self.attributes if name in values or name in self.learner.paired]
@@ -83,19 +72,27 @@ class Model:
             weights={name: weight for name, weight in scored.weights.items() if name in used},
         )
 
-    def _score_calibrated(
-        self, batch: Batch, scoring: Scoring, explain: bool
-    ) -> tuple[Scores, Evidence]:
-        reader = self._derived(TermReader, scoring.alpha)
-        return score_calibrated(reader, self.calibration.weights, batch, explain)
+    def copy(self) -> "Model":
+        """A model with equal counts and an equal sample, which can change apart from this one."""
+        other = Model(self.schema)
+        other.learner.add_attributes(self.attributes)
+        other.counts.merge(self.counts)
+        other.sample.merge(self.sample)
+        return other
 
-    def _derived(self, kind: type[T], alpha: float) -> T:
-        """Returns a scorer of this kind, which is cached until the counts change."""
-        if self._cached_revision != self.counts.revision or (kind, alpha) not in self._cache:
-            derived = kind(self.learner, self.classes(), alpha)
-            self._cache, self._cached_revision = {(kind, alpha): derived}, self.counts.revision
-        found: T = self._cache[kind, alpha]
-        return found
+    def term_reader(self, alpha: float) -> TermReader:
+        reader: TermReader = self._cached(TermReader, alpha, self.weights.legacy)
+        return reader
+
+    def _bayes(self, alpha: float) -> Bayes:
+        bayes: Bayes = self._cached(Bayes, alpha)
+        return bayes
+
+    def _cached(self, kind: Any, *options: Any) -> Any:
+        """Makes a scorer of this kind, or reuses the last one if the counts have not changed."""
+        if (key := (self.counts.revision, kind, *options)) not in self._cache:
+            self._cache = {key: kind(self.learner, self.classes(), *options)}
+        return self._cache[key]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_cache": {}}

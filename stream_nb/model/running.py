@@ -23,11 +23,14 @@ class Past:
     def __init__(
         self, classes: Sequence[Label], truths: Indices, ages: Floats, unit: float
     ) -> None:
-        """`truths` has each event's class, and `ages` its time in half-lives after the counts'."""
-        self.classes = classes
+        """`truths` has each event's class, or -1 if it adds nothing to the counts.
+
+        `ages` has its time, in half-lives after that of the counts.
+        """
+        self.classes, ages = classes, np.where(truths < 0, -np.inf, ages)
         clock = np.maximum.accumulate(np.concatenate([[0.0], ages]))
         self._before, self._after = clock[:-1], clock[1:]
-        self._truths, self._weights, self._unit = truths, np.exp2(ages - self._after), unit
+        self.truths, self._weights, self._unit = truths, np.exp2(ages - self._after), unit
 
     def sums(
         self,
@@ -45,7 +48,7 @@ class Past:
         order = groups.argsort(kind="stable")
         ordered, follows = events[order], np.diff(groups[order]) == 0
         sums, after = np.zeros((len(order), len(self.classes))), self._after[ordered]
-        sums[np.arange(len(order)), self._truths[ordered]] = self._weights[ordered] * amounts[order]
+        sums[np.arange(len(order)), self.truths[ordered]] = self._weights[ordered] * amounts[order]
         # This is a prefix scan: each round doubles how far back a sum reaches.
         kept, reach = follows * np.exp2(np.minimum(0, after[:-1] - after[1:])), 1
         while len(reaching := np.flatnonzero(kept)):
@@ -56,6 +59,31 @@ class Past:
         earlier: Floats = stored * (np.exp2(-self._before[events]) / self._unit)[:, None]
         earlier[order[1:]] += fading[:, None] * sums[:-1]
         return earlier
+
+    def evidence(self, kind: Any, table: Any, values: Sequence[Any], alpha: float) -> Floats:
+        """log P(value | class) for a kind of attribute. `alpha` is on the scale of the sums."""
+        found: Floats = kind.running_evidence(table, values, self, alpha)
+        return found
+
+
+class NoPast(Past):
+    """Stands in for a `Past` where a batch is only scored, so that no event sees another."""
+
+    def __init__(self, classes: Sequence[Label], unit: float) -> None:
+        self.classes, self._unit = classes, unit
+
+    def sums(
+        self,
+        stored: Floats,
+        amounts: Floats | Flags,
+        groups: Indices | None = None,
+        events: Indices | None = None,
+    ) -> Floats:
+        return np.broadcast_to(stored / self._unit, (len(amounts), len(self.classes)))
+
+    def evidence(self, kind: Any, table: Any, values: Sequence[Any], alpha: float) -> Floats:
+        found: Floats = kind.evidence_column(table, values, self.classes, alpha * self._unit)[0]
+        return found
 
 
 class RunningEvidence(ABC):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.common.arrays import Floats
+from stream_nb.model.attributes.base import SCALED
 from stream_nb.model.attributes.text import Text, locate_tokens
-from stream_nb.model.calibration.terms import LEAST_ALPHA, list_terms
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Explanation, Scoring
 from stream_nb.model.tables import Label
@@ -43,17 +43,21 @@ def _moves(
 ) -> Floats:
     """How far each word moved the log odds. A pair of words gives half of its move to each."""
     attribute, (counts, unit) = model.attributes[name], model.counts.current()
-    alpha = max(scoring.alpha, LEAST_ALPHA if scoring.calibrate else 0) * unit
+    table, alpha, weights = counts.tables[name], scoring.alpha * unit, {}
+    if scoring.calibrate:
+        reader = model.term_reader(scoring.alpha)
+        table, alpha = reader.tables[name], reader.prior.alpha
+        weights = dict(zip((t.name for t in reader.terms), model.weights.of_terms(reader.terms)))
 
     def of(part: str, tokens: Iterable[str]) -> Floats:
         alone = [[token] for token in tokens]
-        logs, _ = attribute.evidence_column(counts.tables[name], alone, classes, alpha)
+        logs, known = attribute.evidence_column(table, alone, classes, alpha)
         with np.errstate(invalid="ignore"):
-            moves = np.nan_to_num(logs[:, 0] - logs[:, 1], posinf=_CERTAIN, neginf=-_CERTAIN)
-        if not scoring.calibrate:
-            return moves
-        term = [t for t in list_terms(model.attributes, ()) if t.name == f"{name}: {part}"]
-        return moves * model.calibration.weights.of_terms(term)
+            moves: Floats = np.nan_to_num(
+                logs[:, 0] - logs[:, 1], posinf=_CERTAIN, neginf=-_CERTAIN
+            )
+        scaled = weights.get(f"{name}: {part}{SCALED}", 0.0) / max(1, int(known.sum())) ** 0.5
+        return moves * float(weights.get(f"{name}: {part}", 1.0) + scaled)
 
     moves = of("words", words)
     if "word pairs" in attribute.terms and len(words) > 1:

@@ -13,7 +13,7 @@ from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.headers import TIME_HEADER
-from stream_nb.formats.stored.versions import LATEST_FORMAT
+from stream_nb.formats.stored.versions import SECOND_FORMAT
 from stream_nb.offline.files.rows import Row
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
 from stream_nb.service.model_topic.store import read_store
@@ -125,7 +125,7 @@ class Seeder(Closable):
                 "will then count those twice."
             )
         return Seed(
-            format=LATEST_FORMAT,
+            format=SECOND_FORMAT,
             id=uuid.uuid4().hex,
             file=self._path.name,
             sha256=self._sha256,

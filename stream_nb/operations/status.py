@@ -85,7 +85,9 @@ class LiveModelReport(ModelReport):
 
 def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
     store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
-    stored_bytes = sum(len(shard.snapshot().encode()) for shard in store.shards.values())
+    stored_bytes = sum(
+        len(shard.snapshot().encode(store.schema)) for shard in store.shards.values()
+    )
     drift = read_input_drift(cluster, settings, store.model)
     return {
         "consumers": consumers(cluster, settings, store),

@@ -36,6 +36,7 @@ class DriftReport(TypedDict):
 
 
 class QualityReport(Figures):
+    ungraded: int
     recent: Figures
     confusion: dict[str, dict[str, int]]
     calibration: list[CalibrationBin]
@@ -49,12 +50,15 @@ class Quality(Trend):
     """Events by true class, then by predicted class."""
     calibration: dict[int, tuple[int, float, int]] = {}
     """For each tenth of confidence: events, summed confidence, correct events."""
+    ungraded: int = 0
+    """How many events a trainer learned without grading them, because it was behind."""
     drifts: int = 0
     last_drift: Drift | None = None
 
     def merge(self, later: Self) -> None:
         super().merge(later)
         self.drifts += later.drifts
+        self.ungraded += later.ungraded
         drifts = filter(None, (later.last_drift, self.last_drift))
         self.last_drift = max(drifts, key=lambda drift: drift["time"], default=None)
         for truth, row in later.confusion.items():
@@ -85,6 +89,7 @@ class Quality(Trend):
         last = self.last_drift
         return {
             **self.total.figures(),
+            "ungraded": self.ungraded,
             "recent": self.recent().figures(),
             "confusion": self.confusion,
             "calibration": [

@@ -5,6 +5,7 @@ It knows the formats from the docs, and the model from the textbook.
 
 import json
 from collections import Counter, defaultdict
+from itertools import repeat
 
 from tests.support.textbook import Textbook
 
@@ -59,6 +60,8 @@ def stored_counts(kafka, topic, anomalies):
     for record in kafka.read(topic):
         if not record.key().startswith((b"origin/", b"weights/")):
             head = json.loads(dict(record.headers())["stream-nb"])
+            if head["start"] == head["end"]:
+                continue  # a blank
             parts = chunks[head["partition"], head["start"], head["end"]]
             parts[head["chunk"]] = record.value()
             if len(parts) == head["chunks"]:
@@ -72,6 +75,8 @@ def stored_counts(kafka, topic, anomalies):
         for head, data in chain:
             anomalies["broken chain"] += head["start"] != offset
             offset, stored = head["end"], json.loads(data)["counts"]
+            for _, values, label in json.loads(data).get("events", ()):
+                counts.update([(label,), *zip(repeat(label), ATTRIBUTES, json.loads(values))])
             rows = [((), stored["classes"])]
             for attribute in ATTRIBUTES:
                 table = stored["tables"].get(attribute, {"rows": {}})

@@ -1,10 +1,12 @@
 """Pairs, forgetting, calibration and joins, through kills and zombies."""
 
+import json
 import signal
 import time
 
 import pytest
 
+from stream_nb import NaiveBayes
 from tests.faults.rig import (
     ROLES,
     anomalies,
@@ -15,6 +17,8 @@ from tests.faults.rig import (
     start_both,
 )
 from tests.faults.workload import SCHEMA, Workload
+from tests.service.test_weights import churn
+from tests.support import eventually
 
 
 @pytest.mark.parametrize("calibrate", ["false", "true"])
@@ -96,3 +100,31 @@ def test_two_joiners_through_kills_and_a_zombie(rigged):
     assert served["corrected"] > 100 and served["withdrawn"] > 20
     verdict = rigged.run("verify").stdout
     assert "OK" in verdict and "joined events traced" in verdict and "Not checked" not in verdict
+
+
+def test_three_trainers_that_are_killed_fit_the_weights_of_one(project):
+    """They get the events sorted by label. The one gets them shuffled."""
+    project.configure(
+        'calibrate = true\nlabel = "y"\n'
+        'attributes = { p = "category", q = "category", n = "histogram" }'
+    )
+    project.set_kafka(session_timeout=2, transaction_timeout=3)
+    events = [event | {"id": n} for n, event in enumerate(churn(15_000, seed=0))]
+    project.write("all.jsonl", "\n".join(map(json.dumps, events)))
+    project.run("evaluate", "all.jsonl", "--save", "one.json")
+    project.send("labeled", sorted(events, key=lambda event: event["y"]))
+    faults = ("commit:2", "offsets:3", "begin:2")
+    victims = [sabotaged(project, f"{fault}:SIGKILL", "trainer") for fault in faults]
+    eventually(lambda: sum(victim.process.poll() is not None for victim in victims) >= 2)
+    project.kill_services()
+    assert [t.wait() for t in [project.start("trainer", "--until-idle") for _ in range(3)]] == [
+        0
+    ] * 3
+    project.run("trainer", "--until-idle")
+    project.run("model", "--export", "three.json")
+    one, three = (NaiveBayes.load(project.folder / f"{n}.json") for n in ("one", "three"))
+    assert three.class_counts == one.class_counts
+    for event in churn(200, seed=1):
+        assert three.predict_proba_one(event) == pytest.approx(
+            one.predict_proba_one(event), abs=1e-4
+        )

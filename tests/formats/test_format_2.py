@@ -8,12 +8,12 @@ import pytest
 
 from consumers.cli.commands.file_input import rows_in
 from consumers.joiner.restoring import restore_store
+from consumers.trainer import Trainer
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import PLAIN_JSON
 from stream_nb.formats.predictions.record import decode_prediction
-from stream_nb.model.calibration.terms import list_terms
 from stream_nb.offline.files.rows import DataFile
 from stream_nb.operations.seed import Seed, sha256_of
 from stream_nb.service import ledger
@@ -25,6 +25,7 @@ from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.transport.cluster import Topic
 from tests.support import ROOT
+from tests.support.driver import Driver
 from tests.support.models import counts
 from tests.support.stored import stored_records
 
@@ -46,13 +47,25 @@ def test_the_model_topic_and_the_export_give_the_stored_prediction():
     assert why.weights == pytest.approx(PREDICTION.weights)
 
 
-def test_the_stored_fit_gives_the_stored_weights():
-    store = ModelStore(SETTINGS.model_schema)
-    for record in stored_records(FIXTURES, "model"):
-        store.apply(record)
-    model = store.model_to_keep()
-    refitted = model.calibration.fit.weights(list_terms(model.attributes, model.learner.pairs))
-    assert refitted.terms == pytest.approx(store.weights.latest.terms, abs=1e-9)
+def test_an_export_that_is_saved_again_scores_as_it_did(tmp_path):
+    NaiveBayes.load(FIXTURES / "exported-model.json").save(tmp_path / "again.json")
+    found = NaiveBayes.load(tmp_path / "again.json").predict_proba_one(PREDICTION.attributes)
+    assert found == pytest.approx(PREDICTION.probabilities, abs=1e-12)
+
+
+def test_a_trainer_serves_the_stored_weights_and_then_moves_on_by_itself():
+    driver = Driver(SETTINGS)
+    driver.log = list(stored_records(FIXTURES, "model"))
+    driver.restart()
+    events = [
+        {"colour": colour, "outcome": y} for colour, y in [("red", "kept"), ("b", "returned")]
+    ]
+    driver.run(Trainer, events)
+    driver.idle()
+    assert driver.store().weights.latest.id == PREDICTION.model.weights
+    driver.run(Trainer, events * 50)
+    store = driver.store()
+    assert not store.weights.latest.legacy and store.weights.get(PREDICTION.model.weights).legacy
 
 
 def test_an_event_that_was_learned_then_can_be_unlearned_now():

@@ -5,6 +5,7 @@ import random
 from math import log
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,10 +14,11 @@ from river.datasets import ImageSegments, Phishing
 from sklearn.linear_model import LogisticRegression
 
 from stream_nb import BadEvent, NaiveBayes
+from stream_nb.learning.loop import Prequential
 from stream_nb.model.calibration import weights as weighing
-from stream_nb.model.calibration.fitting import MEMORY, Fit, combine, fit_slice
-from stream_nb.model.calibration.terms import Evidence, Term
-from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.calibration.fitting import Graded, fit
+from stream_nb.model.calibration.terms import Term
+from stream_nb.model.in_turn import past_of
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -89,17 +91,16 @@ def test_any_explanation_is_finite_and_adds_up(examples, x, alpha, model, half_l
         evidence = sum(logs[label] for logs in why.evidence.values())
         assert np.isfinite(why.scores[label])
         assert why.prior[label] + evidence == pytest.approx(why.scores[label], abs=1e-9)
-    assert why.probabilities.get("d", 0) == 0
+    assert (why.probabilities.get("d", 0) > 0) == declared
 
 
 def test_a_batch_that_is_too_large_is_scored_in_parts_alike(monkeypatch):
     rows = list(echoes(200, copies=2))
     schema = Schema(label="y", attributes=dict.fromkeys(rows[0][0], "category"), model="aode")
     model, batch, scoring = Model(schema), as_batch(schema, rows), Scoring(calibrate=True)
-    model.learner.learn(batch[:100])
-    model.test(batch, scoring)
+    Prequential(model, scoring).run(batch)
     whole = model.score(batch, scoring, explain=True)
-    monkeypatch.setattr(weighing, "_MOST_NUMBERS", 500)
+    monkeypatch.setattr(weighing, "MOST_NUMBERS", 500)
     parts = model.score(batch, scoring, explain=True)
     assert parts.probabilities == pytest.approx(whole.probabilities)
     for name, logs in whole.evidence.items():
@@ -107,40 +108,20 @@ def test_a_batch_that_is_too_large_is_scored_in_parts_alike(monkeypatch):
         assert list(parts.used[name]) == list(whole.used[name])
 
 
-def logistic(size, scale=1.0):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("scale", [1, 300])
+def test_the_fit_is_logistic_regression_with_no_weight_below_zero(scale):
+    """With a scale of 300 the evidence starts far too sure."""
+    rng, size = np.random.default_rng(0), 20_000
     x = rng.normal(size=(3, size))
-    truths = (rng.logistic(size=size) < [1.5, -0.7, 0] @ x + 0.4).astype(np.intp)
-    terms = [Term(name, name, 1.0, 1.0) for name in "pqr"]
-    return terms, np.stack([0 * x, scale * x], axis=1), truths
-
-
-@pytest.mark.parametrize(("trainers", "scale"), [(1, 1), (4, 1), (1, 300)])
-def test_the_fit_comes_close_to_logistic_regression(trainers, scale):
-    """With a scale of 300 the evidence starts far too sure, where plain Newton steps diverge."""
-    terms, logs, truths = logistic(20_000, scale)
-    fits, weights = [Fit()] * trainers, Weights()
-    for turn, rows in enumerate(np.split(np.arange(20_000), 100)):
-        own, evidence = turn % trainers, Evidence(terms, "ab", logs[:, :, rows])
-        others = fits[:own] + fits[own + 1 :]
-        fits[own], weights = fit_slice(fits[own], others, evidence, truths[rows], weights)
-    theirs = LogisticRegression().fit(logs[:, 1].T / scale, truths)
-    assert weights.of_terms(terms) * scale == pytest.approx(theirs.coef_[0], abs=0.04)
-    assert weights.biases["b"] - weights.biases["a"] == pytest.approx(
-        theirs.intercept_[0], abs=0.04
+    truths = (rng.logistic(size=size) < [1.5, 0.7, -1] @ x + 0.4).astype(np.intp)
+    graded = Graded(
+        np.stack([0 * x, scale * x], axis=1), np.zeros((2, size)), truths, np.ones(size)
     )
-    assert combine(fits).weights(terms).terms == pytest.approx(weights.terms)
-    assert weights.events == 20_000
-
-
-def test_the_weights_follow_a_change_however_old_the_model():
-    terms, logs, truths = logistic(5000)
-    evidence = Evidence(terms, "ab", logs)
-    fit, weights = Fit(events=10**9, clock=10**9), Weights()
-    for labels in (truths, 1 - truths):
-        for _ in range(5 * MEMORY // 5000):
-            fit, weights = fit_slice(fit, [], evidence, labels, weights)
-    assert weights.terms["p"] < -1.2
+    weights, biases = fit(graded, [Term(name, name, 1.0) for name in "pqr"], "ab")
+    theirs = LogisticRegression().fit(x[:2].T, truths)
+    assert [weights[name] * scale for name in "pq"] == pytest.approx(theirs.coef_[0], abs=0.01)
+    assert weights["r"] == pytest.approx(0, abs=1e-12)
+    assert biases["b"] - biases["a"] == pytest.approx(theirs.intercept_[0], abs=0.01)
 
 
 def test_an_export_carries_the_weights_and_goes_on_learning(tmp_path):
@@ -153,7 +134,8 @@ def test_an_export_carries_the_weights_and_goes_on_learning(tmp_path):
         for x, y in rows[300:]:
             copy.learn_one(x, y)
         whole = trained(rows, calibrate=True)
-        assert loss(copy, rows) == pytest.approx(loss(whole, rows), abs=0.003)
+        fresh = list(echoes(1000, seed=1))  # The sample is not exported, so the copy's is smaller.
+        assert loss(copy, fresh) == pytest.approx(loss(whole, fresh), abs=0.01)
 
 
 def test_merging_pools_the_weights():
@@ -162,15 +144,63 @@ def test_merging_pools_the_weights():
     assert loss(merged, echoes(1000)) == pytest.approx(0.562, abs=0.03)
 
 
-def test_unlearning_restores_the_counts_and_leaves_the_weights():
-    model, extra = trained(echoes(300), calibrate=True), list(echoes(50, seed=1))
-    for x, y in extra:
+def test_unlearning_restores_the_counts_and_the_weights():
+    model, clean = (trained(echoes(300), calibrate=True) for _ in range(2))
+    flipped = [(x, "ba"[y == "b"]) for x, y in echoes(200, seed=1)]
+    for x, y in flipped:
         model.learn_one(x, y)
-    weights = model.explain(extra[0][0]).weights
-    for x, y in extra:
+    assert loss(model, echoes(200, seed=2)) > 0.6
+    for x, y in flipped:
         model.unlearn_one(x, y)
-    assert counts(model) == counts(trained(echoes(300)))
-    assert model.explain(extra[0][0]).weights == weights
+    assert counts(model) == counts(clean)
+    assert model.explain(x).weights == pytest.approx(clean.explain(x).weights)
+
+
+def test_a_sorted_history_gives_the_true_shares():
+    X = pd.DataFrame({"x": list("u" * 800 + "v" * 200 + "u" * 200 + "v" * 800)})
+    model = NaiveBayes(calibrate=True)
+    model.learn_many(X, ["a"] * 1000 + ["b"] * 1000)
+    assert model.predict_proba_one({"x": "u"})["a"] == pytest.approx(0.8, abs=0.005)
+
+
+def test_one_example_does_not_make_a_model_sure():
+    options = {"attributes": {"t": "text"}, "classes": list("abc"), "abstain_below": 0.9}
+    model = trained([({"t": "my card is lost"}, "a")], calibrate=True, **options)
+    assert model.predict_proba_one({"t": "my card"}) == pytest.approx(
+        {"a": 0.5, "b": 0.25, "c": 0.25}
+    )
+    assert model.predict_one({"t": "my card"}) is None
+
+
+def test_long_texts_with_a_rare_class_beat_the_majority_from_early_on():
+    chance, model, losses = random.Random(0), NaiveBayes({"t": "text"}, 0.1, calibrate=True), []
+    for _ in range(500):
+        y = chance.random() < 0.07
+        topic = chance.randrange(8) * 100
+        words = [topic + int(chance.paretovariate(0.6)) for _ in range(chance.randrange(20, 300))]
+        x = {"t": " ".join(map(str, words)) + " wheat grain" * y * chance.randrange(1, 9)}
+        losses.append(-log(model.predict_proba_one(x).get(y, 1e-15)))
+        model.learn_one(x, y)
+    assert np.mean(losses[100:]) < 0.25  # that of the majority
+    assert min(model._model.weights.terms.values()) >= 0
+
+
+@given(examples, models, st.sampled_from([0.5, 20]))
+def test_recent_evidence_in_turn_is_what_a_scorer_would_have_had(examples, model, half_life):
+    """The lifetime counts are held still here, as they are for a slice."""
+    schema = Schema(label="y", attributes=ATTRIBUTES, model=model, half_life=half_life, time="t")
+    batch = as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples * 2)])
+    model, later = Model(schema), batch[len(examples) :]
+    model.learner.learn(batch[: len(examples)])
+    reader = model.term_reader(1.0)
+    in_turn, _ = reader.read(later, past_of(model, later, reader.prior.classes))
+    lifetime = model.copy().term_reader(1.0)
+    recent = [term.name.endswith("lately") and "size" not in term.name for term in reader.terms]
+    for row in range(later.size):
+        lifetime._recent, lifetime._unit = model.counts.current()
+        single, _ = lifetime.read(later[row : row + 1])
+        assert single[recent, :, 0] == pytest.approx(in_turn[recent, :, row], abs=1e-5)
+        model.learner.learn(later[row : row + 1])
 
 
 def test_it_abstains_below_the_probability():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stream_nb import BadEvent
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.counts import StoredCounts
+from stream_nb.learning.loop import Prequential
 from stream_nb.model.in_turn import reach_in_turn, score_in_turn
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
@@ -79,9 +80,7 @@ def test_batches_score_as_single_events_do(
     model = Model(schema)
     scoring = Scoring(alpha=alpha, positive="b", threshold=threshold, calibrate=calibrate)
     batch = as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)])
-    for part in (batch[:3], batch[3:]):
-        model.test(part, scoring)
-        model.learner.learn(part)
+    Prequential(model, scoring).run(batch)
     before = copy.deepcopy(model.counts)
     scores = model.score(as_batch(SCHEMA, queries * repeats), scoring, explain=True)
     unexplained = model.score(as_batch(SCHEMA, queries * repeats), scoring)

@@ -69,7 +69,7 @@ def test_the_compacted_log_follows_the_models_size_not_its_age():
         ({"value": b'{"counts": 5}'}, "corrupt at offset 1"),
         ({"value": None}, "corrupt"),
         ({"headers": None}, "did not write"),
-        ({"headers": [("stream-nb", b'{"format": 3}')]}, "format 3.*Upgrade"),
+        ({"headers": [("stream-nb", b'{"format": 4}')]}, "format 4.*Upgrade"),
     ],
 )
 def test_damage_is_named(damage, message):

@@ -1,6 +1,7 @@
 """Calibration across trainers and restarts, with the model topic as a list."""
 
 import json
+import random
 from math import log
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb import StreamNBError
+from stream_nb.model.calibration.weights import Weights
 from stream_nb.offline.trial.evaluation import Evaluation
 from stream_nb.service.model_topic import weights as publishing
 from stream_nb.service.settings import Settings
@@ -46,24 +48,25 @@ def published(log):
 def test_three_partitions_and_restarts_come_close_to_evaluate(restart_every):
     evaluation, driver = Evaluation(SETTINGS.model_schema, SETTINGS.scoring), Driver(SETTINGS)
     evaluation.run(as_batch(SETTINGS.model_schema, echoes(6000)), range(6000))
-    feed(driver, EVENTS, restart_every=restart_every)
+    done = 0
+    while done < 100:  # as the commit loop would give them to a new model
+        size = driver.step(Trainer).most_events()
+        driver.run(Trainer, EVENTS[done : (done := done + size)])
+    feed(driver, EVENTS[done:], restart_every=restart_every)
     live = driver.store().quality.report()["log_loss"]
     assert live == pytest.approx(evaluation.report()["log_loss"], abs=0.005)
     assert served_loss(driver) == pytest.approx(0.562, abs=0.02)
-    assert (
-        sum(shard.fit.events for shard in driver.store(compacted(driver.log)).shards.values())
-        > 6000 * 3 / 4
-    )
+    shards = driver.store(compacted(driver.log)).shards.values()
+    assert sum(copies for shard in shards for _, copies in shard.sample.items()) == 6000
 
 
-def test_fits_and_weights_are_written_rarely():
+def test_weights_are_written_rarely():
     driver = Driver(SETTINGS)
     feed(driver, EVENTS[:3000], commit=1000)
     before = len(driver.log)
     feed(driver, EVENTS[3000:], commit=10)
     later = driver.log[before:]
-    assert 5 < len(published(later)) <= log(2) / log(1 + 1 / 16) + 1
-    assert 5 < sum(b"delta" in r.key and b'"fit"' in r.value for r in later) < 20
+    assert 2 <= len(published(later)) <= log(2) / log(1 + 1 / 4) + 1
     assert len({record.key for record in published(driver.log)}) == len(published(driver.log))
 
 
@@ -78,15 +81,74 @@ def test_only_so_many_sets_of_weights_are_kept(monkeypatch):
     assert served(driver, EVENTS[:1])[0]["model"]["weights"] == weights.latest.id
 
 
-def test_weights_that_move_are_published_again_after_ten_minutes():
+def test_after_a_hundred_sets_in_a_day_one_may_follow_each_ten_minutes():
+    weights = publishing.PublishedWeights()
+    for number in range(100):
+        assert weights.has_room(number)
+        weights.apply(weights.publishing("t", str(number), Weights(), number, number)[0])
+    assert [weights.has_room(now) for now in (100, 700_000)] == [False, True]
+
+
+def churn(size, seed):
+    """Three noisy copies of one signal, and a number. No two events are alike."""
+    chance = random.Random(seed)
+    for _ in range(size):
+        y = chance.random() < 0.3
+        signal = y != (chance.random() < 0.15)
+        x = {name: signal != (chance.random() < 0.05) for name in "pqr"}
+        yield x | {"n": chance.gauss(y, 1), "y": y}
+
+
+def held_out_loss(driver):
+    fresh = list(churn(2000, seed=9))
+    answers = zip(fresh, served(driver, fresh))
+    return np.mean([-log(p["probabilities"][str(e["y"]).lower()]) for e, p in answers])
+
+
+def taught(events, **settings):
+    kinds = dict.fromkeys("pqr", "category") | {"n": "histogram"}
+    driver = Driver(Settings(label="y", attributes=kinds, calibrate=True, **settings))
+    feed(driver, events, commit=1000)
+    driver.idle()
+    return driver
+
+
+def test_sorted_and_shuffled_input_give_the_same_weights():
+    events = list(churn(16_000, seed=0))
+    shuffled, in_order = taught(events), taught(sorted(events, key=lambda event: event["y"]))
+    assert held_out_loss(in_order) == pytest.approx(held_out_loss(shuffled), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "within"), [({}, 0.01), ({"half_life": 1000, "time": "t"}, 0.02)]
+)
+def test_retracting_bad_labels_mends_the_weights(settings, within):
+    events = [event | {"t": t - 15_000} for t, event in enumerate(churn(15_000, seed=0))]
+    good, bad = events[:9000], [event | {"y": not event["y"]} for event in events[9000:]]
+    clean, driver = held_out_loss(taught(good, **settings)), taught(good + bad, **settings)
+    assert held_out_loss(driver) > clean + 0.1
+    for turn in range(6):
+        part = bad[1000 * turn :][:1000]
+        driver.run(Trainer, part, turn % 3, headers=[("stream-nb-retract", b"")])
+    driver.idle()
+    assert held_out_loss(driver) == pytest.approx(clean, abs=within)
+    shards = driver.store(compacted(driver.log)).shards.values()
+    assert sum(shard.sample.retractions for shard in shards) == 6000
+
+
+def test_a_trainer_that_is_behind_grades_a_sample_and_learns_all():
+    store = taught(list(churn(14_000, seed=0))).store()
+    quality = store.quality.report()
+    assert store.model.counts.events == quality["graded"] + quality["ungraded"] + 1 == 14_000
+    assert quality["ungraded"] > 0
+
+
+def test_a_few_events_with_pairs_are_stored_as_events():
     driver = Driver(SETTINGS)
-    feed(driver, EVENTS)
-    flipped = [event | {"y": "ba"[event["y"] == "b"]} for event in EVENTS[:30]]
-    driver.run(Trainer, EVENTS[:600])
-    before = len(published(driver.log))
-    for now, more in ((1, 0), (10**6, 1)):
-        driver.run(Trainer, flipped * 4, now=now)
-        assert len(published(driver.log)) == before + more
+    feed(driver, EVENTS[:3000], commit=1000)
+    (delta,) = driver.run(Trainer, EVENTS[:2]).outputs
+    assert len(delta.value) < 1200
+    assert driver.store().model.counts == driver.step(Trainer).store.model.counts
 
 
 def test_calibration_can_be_switched_on_and_off_for_a_model_that_exists():
@@ -108,13 +170,18 @@ def test_calibration_can_be_switched_on_and_off_for_a_model_that_exists():
 def test_weights_too_large_for_the_topic_do_not_stop_the_trainer(caplog):
     driver = Driver(SETTINGS, max_bytes=1000)
     feed(driver, EVENTS[:300])
-    assert (published(driver.log), driver.store().model.counts.events) == ([], 300)
+    assert (len(published(driver.log)), driver.store().model.counts.events) == (1, 300)
     assert caplog.text.count("Raise max.message.bytes") == 1
 
 
-def test_a_damaged_fit_is_named():
+def test_a_damaged_sample_is_named():
     driver = Driver(SETTINGS)
     feed(driver, EVENTS[:100])
-    driver.log[1].value = driver.log[1].value.replace(b'"curvature":"', b'"curvature":"AAAA')
-    with pytest.raises(StreamNBError, match="corrupt at offset 1"):
+    driver.log[2].value = driver.log[2].value.replace(
+        b'"sample":{"labels":["a",', b'"sample":{"labels":['
+    )
+    driver.log[2].value = driver.log[2].value.replace(
+        b'"sample":{"labels":["b",', b'"sample":{"labels":['
+    )
+    with pytest.raises(StreamNBError, match="corrupt at offset 2"):
         driver.store()

@@ -7,6 +7,7 @@ from itertools import islice
 from consumers.runtime.batches import Batches, BatchSize
 from consumers.trainer import Trainer
 from stream_nb.common.records import Partition, Record
+from stream_nb.learning.refitting import overdue
 from stream_nb.service.model_topic.records import Origin
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.transport.interface import Reader
@@ -54,6 +55,8 @@ class Driver:
         self._trainer = Trainer(self.settings)
         for record in self.log:
             self._trainer.store.apply(record)
+        for partition in self._trainer.store.shards:
+            self._ends[Partition("trainer", partition)] = self._trainer.store.offset(partition)
         self._trainer.own(range(3), self._max_bytes)
 
     def store(self, records=None):
@@ -70,11 +73,16 @@ class Driver:
             for offset, event in enumerate(events, self._ends[place])
         ]
         self._ends[place] += len(records)
-        return self._process(self.step(kind), records, {place: self._ends[place]}, now)
+        outcome = self._process(self.step(kind), records, {place: self._ends[place]}, now)
+        if kind is Trainer and overdue(self._trainer.store.model, self._coverage()) >= 1:
+            self.idle(now)  # A real trainer has that fit done a moment later.
+        return outcome
 
     def idle(self, now=1):
         """Lets the trainer do what it does before `--until-idle` ends it."""
         self._trainer._purging.is_urgent = True
+        self._trainer.refitter.poll(now, is_last=True)
+        self._trainer.refitter.wait(None)
         while self._trainer.has_work():
             self._process(self._trainer, [], {}, now)
 
@@ -93,6 +101,9 @@ class Driver:
         step = kind(self.settings)
         step.store = self.store()
         return step
+
+    def _coverage(self):
+        return self._trainer.refitter._coverage()
 
     def _process(self, step, records, positions, now):
         outcome = step.process(records, positions, now)

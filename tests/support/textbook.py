@@ -9,10 +9,13 @@ from math import exp, prod
 class Textbook:
     def __init__(self, pairs=False, half_life=None, alpha=1):
         self.pairs, self.half_life, self.alpha = pairs, half_life, alpha
+        self.lifetime = Textbook(pairs) if half_life else self
         self.n, self.events, self.values, self.now = Counter(), Counter(), defaultdict(Counter), 0
 
     def learn(self, x, y, time=0, sign=1):
         """`x` leaves out what is missing."""
+        if self.half_life:
+            self.lifetime.learn(x, y, sign=sign)
         weight, self.now = sign * self._weight(time), max(self.now, time)
         self.events[y] += sign
         self.n[y,] += weight
@@ -33,21 +36,21 @@ class Textbook:
             joint = {y: self.n[y,] for y in joint}
         return _normalized(joint)
 
-    def calibrated(self, x, terms, biases, **_):
+    def calibrated(self, x, terms, biases, legacy=True, **_):
         """By the formulas of docs/model.md, for up to five attributes that are never missing."""
-        classes, unit = +self.events, self._weight(self.now)
-        prior = {y: self.n[y,] / sum(self.n[c,] for c in classes) for y in classes}
-
-        def shrunk(cell, expected, events):
-            total = sum(self.n[c, *cell] for c in classes) + events * unit
-            return {y: (self.n[y, *cell] + events * unit * expected[y]) / total for y in classes}
-
-        alone = {name: shrunk((name, value), prior, 4) for name, value in x.items()}
-        lifts = [(terms.get(f"{name}: value", 1), given, prior) for name, given in alone.items()]
-        for p, q in combinations(sorted(x), 2) if self.pairs else ():
-            expected = _normalized({y: alone[p][y] * alone[q][y] / prior[y] for y in classes})
-            together = shrunk((p, x[p], q, x[q]), expected, 20)
-            lifts.append((terms.get(json.dumps([p, q]), 0), together, expected))
+        classes, base = +self.events, self if legacy else self.lifetime
+        total = sum(base.n[c,] for c in classes)
+        shares = {y: base.n[y,] / total for y in classes}
+        prior = (
+            shares if legacy else {y: (base.n[y,] + 1) / (total + len(classes)) for y in classes}
+        )
+        start = 1 if base is self else 0.5
+        lifts = base._lifts(x, shares, terms, start, "")
+        if base is not self:
+            lately = self._shrunk((), shares, 4)
+            lifts += [(terms.get("prior, lately", 1), lately, shares)]
+            known = {name: value for name, value in x.items() if self.values[name][value]}
+            lifts += self._lifts(known, lately, terms, start, ", lately")
         return _normalized(
             {
                 y: exp(dict(biases).get(y, 0))
@@ -56,6 +59,21 @@ class Textbook:
                 for y in classes
             }
         )
+
+    def _shrunk(self, cell, expected, events):
+        imagined = events * self._weight(self.now)
+        total = sum(self.n[c, *cell] for c in expected) + imagined
+        return {y: (self.n[y, *cell] + imagined * expected[y]) / total for y in expected}
+
+    def _lifts(self, x, prior, terms, start, end):
+        """Each is a weight, the classes' shares given some evidence, and those without it."""
+        alone = {name: self._shrunk((name, value), prior, 4) for name, value in x.items()}
+        lifts = [(terms.get(f"{n}: value{end}", start), given, prior) for n, given in alone.items()]
+        for p, q in combinations(sorted(x), 2) if self.pairs else ():
+            expected = _normalized({y: alone[p][y] * alone[q][y] / prior[y] for y in prior})
+            together = self._shrunk((p, x[p], q, x[q]), expected, 20)
+            lifts.append((terms.get(json.dumps([p, q]) + end, 0), together, expected))
+        return lifts
 
     def _naive(self, x, y):
         return self.n[y,] * prod(self._given((y,), name, value) for name, value in x.items())

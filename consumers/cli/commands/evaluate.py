@@ -14,6 +14,7 @@ from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import to_json
 from stream_nb.formats.stored import export
+from stream_nb.learning.refitting import refit
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.description import looking_like_ids
 from stream_nb.model.model import Model
@@ -73,6 +74,7 @@ def run(args: Namespace) -> int:
     if not report["events"]:
         raise StreamNBError(f"{file} has no usable row.")
     if args.save:  # before anything is printed, as a reader such as `head` may end the command
+        refit(evaluation.model, scoring.alpha, from_overdue=0)
         export.save(args.save, evaluation.model, scoring)
     comparison = found and describe_search(found, settings.model_schema, report)
     if args.json:

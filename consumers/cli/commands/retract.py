@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _WHAT_STAYS = (
     "The events themselves stay in the topics until retention removes them. The quality figures "
-    "stay as they were, and so does their part in calibrated weights, until it fades."
+    "stay as they were."
 )
 
 

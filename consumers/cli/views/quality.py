@@ -28,6 +28,9 @@ def _show_figures(title: str, lifetime: Figures, recent: Figures) -> None:
 
 def show_live_quality(quality: QualityReport) -> None:
     _show_figures("graded before learning", quality, quality["recent"])
+    if ungraded := quality["ungraded"]:
+        share = f"{quality['graded']:,} of {quality['graded'] + ungraded:,}"
+        console().print(f"The trainers were behind, so they graded only {share} events.")
     if last := quality["drift"]["last"]:
         when = datetime.fromtimestamp(last["time"] // 1000, UTC)
         console().print(

@@ -51,7 +51,7 @@ class ModelVersion(Struct, omit_defaults=True):
     ) -> "ModelVersion":
         decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
         version = cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
-        version.weights = model.calibration.weights.id if scoring.calibrate else None
+        version.weights = model.weights.id if scoring.calibrate else None
         version.abstain_below = scoring.abstain_below
         if top is not None:
             version.top, version.classes = top, len(model.classes())

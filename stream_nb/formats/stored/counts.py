@@ -46,6 +46,9 @@ class StoredCounts(Strict):
         indices, shared = Numbering(), dict[int, Row]()
 
         def cells(row: Mapping[Label, int]) -> Row:
+            if len(row) == 1 and type(row) is dict:  # This is the usual row of a delta.
+                for label, count in row.items():
+                    return [indices[label], count]
             if (found := shared.get(id(row))) is None:
                 found = [x for c, n in row.items() for x in (indices[c], n)]
                 if isinstance(row, SharedRow):

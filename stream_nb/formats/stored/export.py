@@ -1,6 +1,7 @@
 """A model in one JSON file, which needs no configuration and no broker."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,15 @@ from pydantic import Field, ValidationError
 from stream_nb.common.errors import StreamNBError, file_error
 from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.counts import StoredCounts
-from stream_nb.formats.stored.versions import LATEST_FORMAT, Damaged, format_for, parse_versioned
-from stream_nb.formats.stored.weights import StoredFit, StoredWeights
-from stream_nb.model.calibration.calibration import Calibration
+from stream_nb.formats.stored.versions import (
+    LATEST_FORMAT,
+    SECOND_FORMAT,
+    Damaged,
+    format_for,
+    parse_versioned,
+)
+from stream_nb.formats.stored.weights import StoredWeights
+from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -25,24 +32,25 @@ class ExportedModel(Strict):
     scoring: Scoring
     counts: StoredCounts
     weights: StoredWeights | None = None
-    fit: StoredFit | None = None
-    """So that the weights go on from where they were, if the model learns more."""
+    fit: Any = None
+    """Format 2 kept the sums of its online fit here. The weights score without them."""
 
 
 def save(path: Path, model: Model, scoring: Scoring) -> None:
-    calibration = model.calibration
-    fitted = scoring.calibrate and calibration.weights.events > 0
+    """The sample stays out of the file, since it is users' data and scoring does not need it."""
     unused = _LATER_SCORING - scoring.model_dump(exclude_defaults=True).keys()
-    needs_more = unused != _LATER_SCORING
+    needed = [format_for(model.attributes.values())]
+    needed += [SECOND_FORMAT] * (unused != _LATER_SCORING) + [LATEST_FORMAT] * scoring.calibrate
     exported = ExportedModel(
-        format=LATEST_FORMAT if needs_more else format_for(model.attributes.values()),
+        format=max(needed),
         schema=model.schema.model_copy(update={"attributes": model.attributes}).stored(),
         scoring=scoring,
         counts=StoredCounts.of(model.counts),
-        weights=StoredWeights.of(calibration.weights) if fitted else None,
-        fit=StoredFit.of(calibration.fit) if fitted else None,
+        weights=StoredWeights.of(replace(model.weights, coverage=None)),
     )
-    left_out: Any = {"scoring": unused} | ({} if fitted else {"weights": True, "fit": True})
+    left_out: Any = {"scoring": unused, "fit": True} | (
+        {} if scoring.calibrate else {"weights": True}
+    )
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file
     try:
         draft.write_text(
@@ -70,8 +78,7 @@ def decode(data: bytes, path: Path) -> tuple[Model, Scoring]:
         exported = parse_versioned(ExportedModel, data, str(path))
         schema = Schema(**exported.schema_)
         model = Model(schema, exported.counts.counts(schema))
-        if exported.weights and exported.fit:
-            model.calibration = Calibration(exported.weights.weights(), exported.fit.fit())
+        model.weights = exported.weights.weights() if exported.weights else Weights(legacy=True)
         return model, exported.scoring
     except (Damaged, ValidationError) as error:
         raise StreamNBError(

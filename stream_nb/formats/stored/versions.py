@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.model.attributes import Attribute
 
-FIRST_FORMAT, LATEST_FORMAT = 1, 2
+FIRST_FORMAT, SECOND_FORMAT, LATEST_FORMAT = 1, 2, 3
 """Data is written in the earliest format that can hold it, so that old processes read along."""
 _FIRST_KINDS = ("category", "number", "text")
 T = TypeVar("T", bound=BaseModel)
@@ -29,7 +29,7 @@ class _Versioned(BaseModel):
 def format_for(attributes: Iterable[Attribute]) -> int:
     """The earliest format that has these kinds of attribute."""
     first = all(a.kind in _FIRST_KINDS and not getattr(a, "ngrams", None) for a in attributes)
-    return FIRST_FORMAT if first else LATEST_FORMAT
+    return FIRST_FORMAT if first else SECOND_FORMAT
 
 
 def parse(shape: type[T], data: bytes) -> T:

@@ -1,17 +1,14 @@
-"""A calibrated model's weights, and the fit that they come from, as JSON. Both need format 2."""
+"""A calibrated model's weights and its sample, as JSON."""
 
-import base64
-import binascii
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
-
-from stream_nb.common.arrays import Floats
+from stream_nb.common.arrays import Numbering
 from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.counts import StoredLabel, plain_label
 from stream_nb.formats.stored.versions import Damaged
-from stream_nb.model.calibration.fitting import Fit
+from stream_nb.model.calibration.sample import Coverage, Sample
 from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.schema import Schema
 
 
 class StoredWeights(Strict):
@@ -19,50 +16,52 @@ class StoredWeights(Strict):
     events: int
     terms: dict[str, float]
     biases: list[tuple[StoredLabel, float]]
+    legacy: bool = True
+    """Format 2 lacks this field and the next."""
+    coverage: tuple[list[tuple[StoredLabel, int]], int] | None = None
 
     @classmethod
     def of(cls, weights: Weights) -> Self:
-        biases = [(plain_label(label), bias) for label, bias in weights.biases.items()]
-        return cls(id=weights.id, events=weights.events, terms=weights.terms, biases=biases)
-
-    def weights(self) -> Weights:
-        return Weights(self.id, self.events, self.terms, dict(self.biases))
-
-
-class StoredFit(Strict):
-    terms: list[str]
-    classes: list[StoredLabel]
-    curvature: str
-    """The upper triangle of H by rows, as base64 of little-endian doubles."""
-    target: list[float]
-    events: int
-    clock: int
-
-    @classmethod
-    def of(cls, fit: Fit) -> Self:
-        triangle = fit.curvature[np.triu_indices(len(fit.target))].astype("<f8")
+        covered: Any = weights.coverage
         return cls(
-            terms=list(fit.terms),
-            classes=list(map(plain_label, fit.classes)),
-            curvature=base64.b64encode(triangle.tobytes()).decode(),
-            target=fit.target.tolist(),
-            events=fit.events,
-            clock=fit.clock,
+            id=weights.id,
+            events=weights.events,
+            terms=weights.terms,
+            biases=[(plain_label(label), bias) for label, bias in weights.biases.items()],
+            legacy=weights.legacy,
+            coverage=(list(covered.classes.items()), covered.retractions) if covered else None,
         )
 
-    def fit(self) -> Fit:
-        target = np.array(self.target)
-        return Fit(self.terms, list(self.classes), self._matrix(), target, self.events, self.clock)
+    def weights(self) -> Weights:
+        coverage = Coverage(dict(self.coverage[0]), self.coverage[1]) if self.coverage else None
+        return Weights(self.id, self.events, self.terms, dict(self.biases), self.legacy, coverage)
 
-    def _matrix(self) -> Floats:
-        size = len(self.terms) + len(self.classes)
+
+class StoredSample(Strict):
+    labels: list[StoredLabel]
+    classes: list[int]
+    """How many events of each label the sample was offered."""
+    retractions: int
+    events: list[tuple[float, int, str, int, int]]
+    """Each is a time, a hash, the values as JSON, a place in `labels`, and the number of copies."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        places = Numbering({label: place for place, label in enumerate(sample.classes)})
+        events = [(t, h, text, places[label], n) for (t, h, text, label), n in sample.items()]
+        return cls.model_construct(
+            labels=list(places),
+            classes=[sample.classes.get(label, 0) for label in places],
+            retractions=sample.retractions,
+            events=events,
+        )
+
+    def sample(self, schema: Schema) -> Sample:
+        sample, labels = Sample(schema), self.labels
+        sample.classes = {label: events for label, events in zip(labels, self.classes) if events}
+        sample.retractions = self.retractions
         try:
-            triangle = np.frombuffer(base64.b64decode(self.curvature), "<f8")
-        except (binascii.Error, ValueError):
-            raise Damaged("the fit's curvature is unreadable") from None
-        whole = len(self.target) == size and len(triangle) == size * (size + 1) // 2
-        if not (whole and np.isfinite(triangle).all()):
-            raise Damaged("the fit does not have one number for each weight and pair of weights")
-        matrix, upper = np.zeros((size, size)), np.triu_indices(size)
-        matrix[upper] = matrix.T[upper] = triangle
-        return matrix
+            sample.hold(((t, h, text, labels[at]), n) for t, h, text, at, n in self.events)
+        except IndexError:
+            raise Damaged("an event of the sample belongs to no class") from None
+        return sample

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import is_missing, is_number
+from stream_nb.model.attributes.base import SCALED
 from stream_nb.model.attributes.frequencies import log_shares
 from stream_nb.model.attributes.multinomial import FEW_CELLS, Multinomial
 from stream_nb.model.calibration.lift import Prior
@@ -20,6 +21,7 @@ class Bag(Multinomial):
     """As in River's `MultinomialNB`, a word that was never seen is smoothed and not skipped."""
 
     skips_unseen = False
+    terms = {"value": 0.0, "value" + SCALED: 0.5}
 
     kind: Literal["bag"] = "bag"
 
@@ -55,5 +57,4 @@ class Bag(Multinomial):
     def log_lifts(
         self, table: WordCounts, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
-        logs, used = self.evidence_column(table, values, prior.classes, prior.alpha)
-        return [prior.centred(logs)], used
+        return self._both_terms(table, values, prior)

@@ -9,7 +9,11 @@ from pydantic import ConfigDict
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.attributes.shift import Baseline, Shift
 from stream_nb.model.calibration.lift import Prior
+from stream_nb.model.running import Past
 from stream_nb.model.tables import Label, Table
+
+SCALED = ", scaled"
+"""It ends the name of a term that is another one divided by the root of a text's length."""
 
 
 class Gaussian(TypedDict):
@@ -63,12 +67,34 @@ class Attribute(ABC):
         """The names of its terms in a calibrated model, each with its share of the first weight."""
         return {"value": 1.0}
 
+    @property
+    def legacy_terms(self) -> Mapping[str, float]:
+        """The `terms` as release 1.1 started them. It gave a scaled term's share to the other."""
+        if not (scaled := [part for part in self.terms if part.endswith(SCALED)]):
+            return self.terms
+        return {part: 0.0 if part in scaled else 1 / len(scaled) for part in self.terms}
+
     def log_lifts(
         self, table: Any, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
         """The evidence for calibration: a finite matrix for each of the `terms`."""
         logs, used = self.evidence_column(table, values, prior.classes, prior.alpha)
         return [prior.bounded(logs)], used
+
+    def shown_shares(self, table: Any, events: int) -> Mapping[str, float]:
+        """How much of each term's weight goes into the one weight that explanations show."""
+        return {part: (start > 0) / sum(self.terms.values()) for part, start in self.terms.items()}
+
+    @property
+    def recent_terms(self) -> Mapping[str, float]:
+        """The `terms` that it adds from the recent counts of a model with a half-life."""
+        return {"value": 1.0}
+
+    def recent_lifts(
+        self, table: Any, recent: Any, values: Sequence[Any], prior: Prior, past: Past
+    ) -> Sequence[Floats]:
+        """A matrix for each of the `recent_terms`. `table` has the lifetime counts."""
+        return [prior.bounded(past.evidence(self, recent, values, prior.alpha))]
 
     @property
     def joins_pairs(self) -> bool:

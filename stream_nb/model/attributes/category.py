@@ -57,6 +57,14 @@ class Discrete(Attribute, RunningEvidence):
         logs, used = _by_value(table, values, prior.classes, prior.log_lift)
         return [logs], used
 
+    def recent_lifts(
+        self, table: Any, recent: ValueCounts, values: Sequence[Any], prior: Prior, past: Past
+    ) -> Sequence[Floats]:
+        distinct, codes = factorize(values)
+        present = np.array([value is not None for value in distinct])[codes]
+        stored = recent.matrix(distinct, past.classes)[codes]
+        return [prior.log_lift(past.sums(stored, present, codes))]
+
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
         return shift_of_frequencies(baseline, Counter(values), (learned, len(values)), rare=1)
 

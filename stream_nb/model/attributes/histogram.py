@@ -20,6 +20,7 @@ from stream_nb.model.attributes.frequencies import describe_frequencies, log_sha
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_cells
 from stream_nb.model.calibration.lift import SHRINKAGE, Prior
+from stream_nb.model.running import Past
 from stream_nb.model.tables import HistogramCounts, Label, ValueCounts
 
 GROUPS = 64
@@ -50,6 +51,8 @@ class Ranks:
             np.searchsorted(cells, numbers, "right"),
         )
         self.groups = group(below[self._from] + below[self._to])
+        self.shares: Floats = (below[self._from] + below[self._to] + 1) / (2 * below[-1] + 2)
+        """The share of the counted numbers that is below each number. It is never 0 or 1."""
         self.used: Flags = ~np.isnan(numbers) & (scale > 0)
 
     def own_cells(self) -> Floats:
@@ -63,9 +66,11 @@ DIGITS = 3
 _WIDTHS = {"wide": 8.0, "medium": 2.5, "narrow": 0.7}  # of the Gaussian kernels, in groups
 _DISTANCES = np.subtract.outer(np.arange(GROUPS), np.arange(GROUPS))
 _KERNELS = np.array([np.exp(-0.5 * (_DISTANCES / width) ** 2) for width in _WIDTHS.values()])
+_JOINED = 4  # Recent counts are few, so they take this many groups as one.
 _MEDIUM = _KERNELS[1]
 _NORMAL_SCORES = np.array([NormalDist().inv_cdf((g + 0.5) / GROUPS) for g in range(GROUPS)])
 _LEAST_SPREAD = 0.01  # so that rounding errors are not blown up into a direction
+_TINY, _FAR = 1e-4, 2.0  # The least recent variance, and the most deviations that count.
 _DESCRIBED_BINS = 8
 
 
@@ -78,7 +83,8 @@ class Histogram(Numeric):
     """Edges through which it takes part in pairs."""
 
     table = HistogramCounts
-    terms = {**dict.fromkeys(_WIDTHS, 1 / len(_WIDTHS)), "cell": 0.0, "trend": 0.0}
+    terms = {**dict.fromkeys(_WIDTHS, 1 / len(_WIDTHS)), "cell": 0.0, "trend": 0.0, "fall": 0.0}
+    recent_terms = {"group": 0.5, "curve": 0.5, "trend": 0.0, "fall": 0.0}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -110,7 +116,37 @@ class Histogram(Numeric):
         ranks = Ranks(table, prior.classes, values)
         smoothed = prior.log_lift(_KERNELS @ ranks.by_group).take(ranks.groups, axis=1)
         smoothed *= ranks.used[:, None]
-        return [*smoothed, prior.log_lift(ranks.own_cells()), _trend(ranks, prior)], ranks.used
+        events = ranks.by_group.sum(axis=0) + SHRINKAGE * prior.unit
+        means = _NORMAL_SCORES @ ranks.by_group / events
+        overall = means @ events / events.sum()
+        distances = (_NORMAL_SCORES[ranks.groups] - overall) * ranks.used
+        trends = _trends(distances[:, None], means - overall)
+        return [*smoothed, prior.log_lift(ranks.own_cells()), *trends], ranks.used
+
+    def recent_lifts(
+        self, table: Any, recent: HistogramCounts, values: Sequence[Any], prior: Prior, past: Past
+    ) -> Sequence[Floats]:
+        """Ranks are taken among the lifetime counts, so they hold still while events come and go.
+
+        The curve is a Gaussian for each class on the log odds of the rank.
+        """
+        (cells, counts), size = recent.in_order(past.classes), len(values)
+        ranks = Ranks(table, past.classes, [*values, *cells.tolist()])
+        (groups, of_cells), used = np.split(ranks.groups // _JOINED, [size]), ranks.used[:size]
+        stored = np.zeros((GROUPS // _JOINED, len(past.classes)))
+        np.add.at(stored, of_cells, counts)
+        by_group = prior.log_lift(past.sums(stored[groups], used, groups))
+
+        x, of_cells = np.split(np.log(ranks.shares / (1 - ranks.shares)), [size])
+        n, sums, squares = (past.sums(of_cells**k @ counts, x**k * used) for k in range(3))
+        events = n.sum(axis=1, keepdims=True) + _TINY
+        mean = sums.sum(axis=1, keepdims=True) / events
+        variance = np.maximum(squares.sum(axis=1, keepdims=True) / events - mean**2, _TINY)
+        distances = np.clip((x[:, None] - mean) / np.sqrt(variance), -_FAR, _FAR)
+        means = (sums - n * mean) / (n + 1) / np.sqrt(variance)
+        within = 1 - (n * means**2).sum(axis=1, keepdims=True) / (events + 1)
+        curve = prior.bounded(-0.5 * (distances - means) ** 2 / within)
+        return [logs * used[:, None] for logs in (by_group, curve, *_trends(distances, means))]
 
     @property
     def joins_pairs(self) -> bool:
@@ -154,20 +190,16 @@ class Histogram(Numeric):
         return Binned(bins=self.bins or ())
 
 
-def _trend(ranks: Ranks, prior: Prior) -> Floats:
-    """Evidence in proportion to the normal score of the rank, as in logistic regression.
+def _trends(distances: Floats, means: Floats) -> list[Floats]:
+    """Evidence in proportion to a number's distance from the middle, as in logistic regression.
 
     It finds effects that other attributes hide: a price may say nothing alone, and much beside the
-    loan that pays it.
+    loan that pays it. `means` has the mean distance of each class.
     """
-    events = ranks.by_group.sum(axis=0) + SHRINKAGE * prior.unit
-    means = _NORMAL_SCORES @ ranks.by_group / events
-    overall = means @ events / events.sum()
-    if len(means) == 2:
-        direction = np.array([-1.0, 1.0])  # the weight finds the sign
-    else:
-        direction = 2 * (means - overall) / max(np.ptp(means), _LEAST_SPREAD)
-    return np.outer((_NORMAL_SCORES[ranks.groups] - overall) * ranks.used, direction)
+    if means.shape[-1] == 2:  # No weight is below zero, so each direction has a term.
+        return [distances * [-1.0, 1.0], distances * [1.0, -1.0]]
+    trend = distances * 2 * means / np.maximum(np.ptp(means, axis=-1, keepdims=True), _LEAST_SPREAD)
+    return [trend, np.zeros_like(trend)]
 
 
 def _in_bins(table: HistogramCounts, binned: Binned, classes: Sequence[Label]) -> ValueCounts:

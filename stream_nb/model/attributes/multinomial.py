@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices, factorize
-from stream_nb.model.attributes.base import Attribute, Learned
+from stream_nb.model.attributes.base import SCALED, Attribute, Learned
 from stream_nb.model.attributes.frequencies import (
     describe_frequencies,
     log_frequencies,
@@ -53,8 +53,8 @@ def sum_by_event(
     classes: Sequence[Label],
     evidence: WordEvidence,
     unknown_too: bool = False,
-) -> tuple[Floats, Flags]:
-    """Adds up the evidence of each event's known words, and says which events have any."""
+) -> tuple[Floats, Floats]:
+    """Adds up the evidence of each event's known words, and counts those words."""
     summed = _sum_dense if len(classes) <= FEW_CLASSES else _sum_sparse
     return summed(table, values, classes, evidence, unknown_too)
 
@@ -65,7 +65,7 @@ def _sum_dense(
     classes: Sequence[Label],
     evidence: WordEvidence,
     unknown_too: bool,
-) -> tuple[Floats, Flags]:
+) -> tuple[Floats, Any]:
     distinct, codes = factorize(list(chain.from_iterable(filter(None, values))))
     counts, known = table.lookup(distinct, classes)
     known |= unknown_too
@@ -73,7 +73,7 @@ def _sum_dense(
     by_class = np.where(known, logs, 0.0)
     events = np.repeat(np.arange(len(values)), [len(value or ()) for value in values])
     sums = [np.bincount(events, logs.take(codes), len(values)) for logs in by_class]
-    return np.array(sums, float).T, np.bincount(events, known.take(codes), len(values)) > 0
+    return np.array(sums, float).T, np.bincount(events, known.take(codes), len(values))
 
 
 def _sum_sparse(
@@ -82,7 +82,7 @@ def _sum_sparse(
     classes: Sequence[Label],
     evidence: WordEvidence,
     unknown_too: bool,
-) -> tuple[Floats, Flags]:
+) -> tuple[Floats, Any]:
     """Takes each word as unseen in every class, then corrects that where it has a count."""
     bags = [Counter(value) for value in values]
     distinct, codes = factorize(list(chain.from_iterable(bags)))
@@ -101,7 +101,7 @@ def _sum_sparse(
     if rules_out.any():
         counts.data[:] = 1.0
         sums[rules_out & ((repeats @ counts).toarray() < words[:, None])] = -np.inf
-    return sums, words > 0
+    return sums, words
 
 
 def _sparse(rows: Sequence[Mapping[Any, int]], columns: Indices, width: int) -> Any:
@@ -133,9 +133,38 @@ class Multinomial(Attribute, RunningEvidence):
     def evidence_column(
         self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
     ) -> tuple[Floats, Flags]:
+        logs, words = self._sums(table, values, classes, alpha)
+        return logs, words > 0
+
+    def recent_lifts(
+        self, table: Any, recent: WordCounts, values: Sequence[Any], prior: Prior, past: Past
+    ) -> Sequence[Floats]:
+        logs = prior.centred(past.evidence(self, recent, values, prior.alpha))
+        return [logs / np.sqrt(np.maximum(1, self.rows_needed(values)))[:, None]]
+
+    def _both_terms(
+        self, table: WordCounts, values: Sequence[Any], prior: Prior
+    ) -> tuple[list[Floats], Flags]:
+        """The words' evidence, and the same divided by the root of their number.
+
+        The words of a text repeat each other, so a long text proves less than their sum says.
+        """
+        logs, words = self._sums(table, values, prior.classes, prior.alpha)
+        logs = prior.centred(logs)
+        return [logs, logs / np.sqrt(np.maximum(1, words))[:, None]], words > 0
+
+    def _sums(
+        self, table: WordCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
+    ) -> tuple[Floats, Floats]:
         evidence = WordEvidence.log_frequency(table, classes, alpha)
         unseen_too = not self.skips_unseen and bool(alpha and len(table))
         return sum_by_event(table, values, classes, evidence, unseen_too)
+
+    def shown_shares(self, table: WordCounts, events: int) -> Mapping[str, float]:
+        """A scaled term is shown as it counts for a text of the usual length."""
+        parts = sum(not part.endswith(SCALED) for part in self.terms)
+        words = max(1.0, sum(table.totals.values()) / max(1, events) / parts)
+        return {part: words**-0.5 if part.endswith(SCALED) else 1.0 for part in self.terms}
 
     def running_evidence(
         self, table: WordCounts, values: Sequence[Any], past: Past, alpha: float

@@ -44,5 +44,5 @@ class Set(Multinomial):
     def log_lifts(
         self, table: WordCounts, values: Sequence[Any], prior: Prior
     ) -> tuple[Sequence[Floats], Flags]:
-        logs, used = sum_by_event(table, values, prior.classes, WordEvidence.log_lift(prior))
-        return [logs], used
+        logs, members = sum_by_event(table, values, prior.classes, WordEvidence.log_lift(prior))
+        return [logs], members > 0

@@ -10,6 +10,7 @@ import regex
 
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.values import canonical, fold
+from stream_nb.model.attributes.base import SCALED
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.tables import WordCounts
@@ -73,7 +74,8 @@ class Text(Multinomial):
 
     @property
     def terms(self) -> Mapping[str, float]:
-        return {"words": 0.5, "word pairs": 0.5} if self.ngrams else {"words": 1.0}
+        parts = ["words", "word pairs"] if self.ngrams else ["words"]
+        return {p + end: w / len(parts) for p in parts for end, w in (("", 0.0), (SCALED, 0.5))}
 
     def log_lifts(
         self, table: WordCounts, values: Sequence[Any], prior: Prior
@@ -85,5 +87,5 @@ class Text(Multinomial):
                 [value and value[:cut] for value, cut in zip(values, cuts)],
                 [value and value[cut:] for value, cut in zip(values, cuts)],
             ]
-        found = [self.evidence_column(table, part, prior.classes, prior.alpha) for part in parts]
-        return [prior.centred(logs) for logs, _ in found], found[0][1] | found[-1][1]
+        found = [self._both_terms(table, part, prior) for part in parts]
+        return [logs for both, _ in found for logs in both], found[0][1] | found[-1][1]

@@ -72,6 +72,14 @@ class Time(Attribute, RunningEvidence):
         logs, used = _pick(np.stack(by_hour, axis=1), table, values)
         return list(logs.swapaxes(0, 1)), used
 
+    def recent_lifts(
+        self, table: Any, recent: ValueCounts, values: Sequence[Any], prior: Prior, past: Past
+    ) -> Sequence[Floats]:
+        """Only the hour of the day is used, as a short half-life spans too few days."""
+        hours, stored = _hours_of_the_week(values), recent.matrix(_WEEK, past.classes)
+        counts = past.sums(_hours_and_days(stored)[0][hours % 24], hours >= 0, hours % 24)
+        return [prior.log_lift(counts) * (hours >= 0)[:, None]]
+
     def describe(
         self, counts: ValueCounts, table: ValueCounts, classes: Sequence[Label], alpha: float
     ) -> Learned:

@@ -1,158 +1,115 @@
-"""Fitting the weights: Newton's method on the log loss, one slice of events at a time.
+"""Fitting the weights: the lowest log loss on some evidence, with no weight below zero.
 
-A slice is kept only as a quadratic: the curvature C and the gradient g of its log likelihood at
-the weights w that it led to. These add, so that trainers need no coordinator:
+It minimises this convex function by Newton's method, so the result has no trace of any order:
 
-    H = sum of C        b = sum of (C w + g)        weights = (H + r I)^-1 (b + r w_start)
-
-Earlier slices fade, because their evidence came from smaller counts than today's.
+    sum over events of  importance × -log P(label | evidence)  +  ridge / 2 × |w - w_start|²
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from math import exp, log
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats, Indices
-from stream_nb.model.calibration.terms import Evidence, Term
-from stream_nb.model.calibration.weights import Weights
+from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.model.calibration.terms import Term
 from stream_nb.model.tables import Label
 
-MEMORY = 50_000
-"""Events. A few hundred weights gain little from more, and could then no longer follow a change."""
-_RIDGE = 20.0  # r: how firmly the weights are held to their start
-_MOST_BIASES = 100  # with more classes than this, none has a bias
-_MOST_STEPS = 8
-_NEAR = 1.0  # in squared standard errors
+MOST_NUMBERS = 12_000_000
+"""The most evidence that one fit takes, as terms times classes times events."""
+_RIDGE = 20.0  # How firmly the weights are held to their start.
+_MOST_BIASES = 100  # With more classes than this, none has a bias.
+_LOWEST_BIAS = -100.0  # The solver wants a bound for every variable. No bias comes near this one.
+_MOST_STEPS = 50
+_NUMBERS_AT_ONCE = 200_000
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """H and b. Their rows are for the `terms`, and then for the biases of the `classes`."""
+@dataclass(frozen=True)
+class Graded:
+    """Evidence about some events, from counts that did not include them, with their labels."""
 
-    terms: Sequence[str] = ()
-    classes: Sequence[Label] = ()
-    curvature: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-    target: Floats = field(default_factory=lambda: np.zeros(0))
-    events: int = 0
-    clock: int = 0
-    """How many events all trainers together had fitted when this was last faded."""
+    logs: Floats
+    """It is indexed by term, class and event."""
+    offsets: Floats
+    """What is added to each class's score for each event. It is -inf for an impossible class."""
+    truths: Indices
+    importances: Floats
 
-    def aligned(self, terms: Sequence[str], classes: Sequence[Label], clock: int) -> "Fit":
-        """The same with rows for these terms and classes, and faded up to `clock`."""
-        curvature, target = self.curvature, self.target
-        if (terms, classes) != (self.terms, self.classes):
-            old = {key: row for row, key in enumerate(_rows(self.terms, self.classes))}
-            rows = np.array([old.get(key, -1) for key in _rows(terms, classes)], np.intp)
-            curvature = np.pad(curvature, (0, 1))[np.ix_(rows, rows)]  # row -1 is zeros
-            target = np.pad(target, (0, 1))[rows]
-        kept = exp(min(0.0, _log_importance(self.clock) - _log_importance(clock)))
-        return Fit(terms, classes, kept * curvature, kept * target, self.events, clock)
-
-    def weights(self, terms: Sequence[Term]) -> Weights:
-        fit = self.aligned([term.name for term in terms], self.classes, self.clock)
-        solution: Any = np.linalg.solve(*fit._with_ridge(terms))
-        return fit._named(solution)
-
-    def __add__(self, other: "Fit") -> "Fit":
-        """For two that are aligned."""
-        curvature, target = self.curvature + other.curvature, self.target + other.target
-        return replace(self, curvature=curvature, target=target, events=self.events + other.events)
-
-    def _with_ridge(self, terms: Sequence[Term]) -> tuple[Floats, Floats]:
-        start = np.array([term.start for term in terms] + [0.0] * len(self.classes))
-        return self.curvature + _RIDGE * np.eye(len(start)), self.target + _RIDGE * start
-
-    def _named(self, vector: Floats) -> Weights:
-        numbers = vector.tolist()
-        biases = dict(zip(self.classes, numbers[len(self.terms) :]))
-        return Weights(f"fitted-{self.events}", self.events, dict(zip(self.terms, numbers)), biases)
+    def __getitem__(self, rows: slice | Indices) -> "Graded":
+        picked = self.logs[:, :, rows], self.offsets[:, rows]
+        return Graded(*picked, self.truths[rows], self.importances[rows])
 
 
-def combine(fits: Iterable[Fit]) -> Fit:
-    """The sum of several trainers' fits."""
-    fits = list(fits)
-    terms = list(dict.fromkeys(term for fit in fits for term in fit.terms))
-    classes = list(dict.fromkeys(label for fit in fits for label in fit.classes))
-    clock = max((fit.clock for fit in fits), default=0)
-    return sum(
-        (f.aligned(terms, classes, clock) for f in fits), Fit().aligned(terms, classes, clock)
-    )
+def fit(
+    graded: Graded, terms: Sequence[Term], classes: Sequence[Label]
+) -> tuple[dict[str, float], dict[Label, float]]:
+    """The weight of each term, and the bias of each class."""
+    from scipy.linalg import cholesky, solve_triangular  # SciPy is slow to import.
+    from scipy.optimize import nnls
 
-
-def fit_slice(
-    own: Fit, others: Sequence[Fit], evidence: Evidence, truths: Indices, weights: Weights
-) -> tuple[Fit, Weights]:
-    """Add a slice to `own`, and find the weights of all fits together, starting from `weights`.
-
-    `truths` has the index of each event's class.
-    """
-    names = [term.name for term in evidence.terms]
-    classes = list(evidence.classes) if len(evidence.classes) <= _MOST_BIASES else []
-    clock = own.events + sum(fit.events for fit in others) + len(truths)
-    own = own.aligned(names, classes, clock)
-    past = sum((fit.aligned(names, classes, clock) for fit in others), own)
-    precision, pull = past._with_ridge(evidence.terms)
-    likelihood = _Likelihood(evidence.logs, truths)
-
-    def objective(w: Floats) -> float:
-        return likelihood.value(w) + float(w @ (pull - 0.5 * precision @ w))
-
-    w = np.concatenate([weights.of_terms(evidence.terms), weights.of_classes(classes)])
-    for steps_left in reversed(range(_MOST_STEPS)):
-        gradient, curvature = likelihood.derivatives(w)
-        slope = gradient + pull - precision @ w
-        step = np.linalg.solve(precision + curvature, slope)
-        # Over a step that is small beside the slice's own uncertainty, the quadratic holds.
-        if step @ curvature @ step < _NEAR or not steps_left:
+    biased = list(classes) if len(classes) <= _MOST_BIASES else []
+    # A term that never says anything keeps its starting weight.
+    active = np.array([logs.any() for logs in graded.logs])
+    weights = np.array([term.start for term in terms])
+    start = np.concatenate([weights[active], np.zeros(len(biased))])
+    lowest = np.where(np.arange(len(start)) < active.sum(), 0.0, _LOWEST_BIAS)
+    loss = _Loss(graded, active, start)
+    w = np.zeros(len(start))  # Evidence that is far too sure would be a poor place to begin.
+    value = loss.value(w)
+    for _ in range(_MOST_STEPS):
+        gradient, hessian = loss.derivatives(w)
+        # The Newton step within the bounds is a non-negative least-squares problem.
+        root = cholesky(hessian)
+        target = root @ (w - lowest) - solve_triangular(root, gradient, trans="T")
+        step = nnls(root, target, maxiter=30 * len(w))[0] + lowest - w
+        while (after := loss.value(w + step)) > value and -gradient @ step > 1e-9:
+            step /= 2
+        w, value, gain = w + step, after, value - after
+        if gain < 1e-3:
             break
-        before = objective(w)
-        while objective(w + step) < before and step @ slope > 1e-6:
-            step /= 2  # evidence that is far too sure makes Newton's method overshoot
-        w = w + step
-    added = Fit(names, classes, curvature, curvature @ w + gradient, len(truths), clock)
-    return own + added, replace(past, events=clock)._named(w + step)
+    weights[active] = np.maximum(0.0, w[: active.sum()])
+    named = dict(zip((term.name for term in terms), weights.tolist()))
+    return named, dict(zip(biased, w[active.sum() :].tolist()))
 
 
-class _Likelihood:
-    """The log likelihood of a slice's labels, as a function of the weights and biases."""
+class _Loss:
+    """The function to minimise. Its variables are the active terms' weights, then the biases."""
 
-    def __init__(self, logs: Floats, truths: Indices) -> None:
-        self._logs, self._truths = logs, (truths, np.arange(len(truths)))
+    def __init__(self, graded: Graded, active: Flags, start: Floats) -> None:
+        self._terms, self._start, self._parts = int(active.sum()), start, []
+        size = max(100, _NUMBERS_AT_ONCE // (len(active) * len(graded.offsets)))
+        for first in range(0, len(graded.truths), size):
+            part = graded[first : first + size]
+            self._parts.append(
+                Graded(part.logs[active], part.offsets, part.truths, part.importances)
+            )
 
     def value(self, w: Floats) -> float:
-        return float(self._log_probabilities(w)[self._truths].sum())
+        total = _RIDGE / 2 * (w - self._start) @ (w - self._start)
+        for part, logs in self._log_probabilities(w):
+            total -= logs[part.truths, np.arange(len(part.truths))] @ part.importances
+        return float(total)
 
     def derivatives(self, w: Floats) -> tuple[Floats, Floats]:
-        """The gradient and the curvature, which is the Hessian with its sign turned."""
-        p = np.exp(self._log_probabilities(w))
-        centred = self._logs - (self._logs * p).sum(axis=1, keepdims=True)
-        weighted, flat = centred * p, (len(centred), -1)
-        gradient = centred[:, *self._truths].sum(axis=1)
-        curvature = weighted.reshape(flat) @ centred.reshape(flat).T
-        if len(w) == len(centred):
-            return gradient, curvature
-        expected, mixed = p.sum(axis=1), weighted.sum(axis=2)
-        surplus = np.bincount(self._truths[0], minlength=len(p)) - expected
-        blocks = [[curvature, mixed], [mixed.T, np.diag(expected) - p @ p.T]]
-        return np.concatenate([gradient, surplus]), np.vstack(list(map(np.hstack, blocks)))
+        """The gradient and the Hessian."""
+        gradient, hessian, terms = _RIDGE * (w - self._start), _RIDGE * np.eye(len(w)), self._terms
+        for part, logs in self._log_probabilities(w):
+            p, events = np.exp(logs), np.arange(len(part.truths))
+            mass = p * part.importances
+            centred = part.logs - np.einsum("tce,ce->te", part.logs, p)[:, None]
+            gradient[:terms] -= centred[:, part.truths, events] @ part.importances
+            scaled = (centred * np.sqrt(mass)).reshape(terms, p.size)
+            hessian[:terms, :terms] += scaled @ scaled.T
+            if len(w) > terms:
+                expected, mixed = mass.sum(axis=1), np.einsum("tce,ce->tc", centred, mass)
+                gradient[terms:] += expected - np.bincount(part.truths, part.importances, len(p))
+                hessian[:terms, terms:] += mixed
+                hessian[terms:, :terms] += mixed.T
+                hessian[terms:, terms:] += np.diag(expected) - mass @ p.T
+        return gradient, hessian
 
-    def _log_probabilities(self, w: Floats) -> Floats:
-        terms = len(self._logs)
-        scores = np.tensordot(w[:terms], self._logs, 1)
-        if len(w) > terms:
-            scores += w[terms:, None]
-        scores -= scores.max(axis=0)
-        normalized: Floats = scores - np.log(np.exp(scores).sum(axis=0))
-        return normalized
-
-
-def _rows(terms: Sequence[str], classes: Sequence[Label]) -> list[tuple[bool, Label]]:
-    return [*((True, term) for term in terms), *((False, label) for label in classes)]
-
-
-def _log_importance(clock: int) -> float:
-    """The nth event counts in proportion to n. Past `MEMORY`, importance grows exponentially."""
-    return log(max(1, min(clock, MEMORY))) + max(0, clock - MEMORY) / MEMORY
+    def _log_probabilities(self, w: Floats) -> Iterator[tuple[Graded, Floats]]:
+        biases = w[self._terms :, None] if len(w) > self._terms else 0.0
+        for part in self._parts:
+            scores = np.tensordot(w[: self._terms], part.logs, 1) + part.offsets + biases
+            scores -= scores.max(axis=0)
+            yield part, scores - np.log(np.exp(scores).sum(axis=0))

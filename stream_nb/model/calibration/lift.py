@@ -19,19 +19,19 @@ _CURVE_EVENTS = 200
 
 @dataclass(frozen=True, slots=True)
 class Prior:
-    """What evidence is measured against."""
+    """The classes' shares, which evidence is measured against, and the scale of the counts."""
 
     classes: Sequence[Label]
-    """Those that have events."""
+    """The classes that have events."""
     shares: Floats
-    """P(c)"""
+    """P(c). For recent evidence it has a row for each event."""
     unit: float
     """What one event adds to the counts."""
     alpha: float
-    """On the scale of the counts."""
+    """The smoothing, on the scale of the counts."""
 
     def log_lift(self, counts: Floats) -> Floats:
-        """For rows of n(v,c), with P(c | v) = (n(v,c) + m P(c)) / (n(v) + m).
+        """The log lifts of rows of counts n(v,c), with P(c | v) = (n(v,c) + m P(c)) / (n(v) + m).
 
         >>> prior = Prior("ab", np.array([0.75, 0.25]), unit=1, alpha=1)
         >>> np.exp(prior.log_lift(np.array([[0, 4], [0, 0]])))
@@ -45,13 +45,13 @@ class Prior:
 
         A fitted curve is far too sure in its tails, where one outlier would outweigh all else.
         """
-        log_prior = np.log(self.shares)
-        posterior = normalize_rows(log_likelihoods + log_prior, log_prior.tolist())
+        scores = log_likelihoods + np.log(self.shares)
+        posterior = normalize_rows(scores, [0.0] * len(self.classes))
         return log_ratio(_CURVE_EVENTS * posterior, self.shares, SHRINKAGE)
 
     def centred(self, log_likelihoods: Floats) -> Floats:
         """Shifts each row to a mean of 0 under the prior, which changes no probability."""
-        centred: Floats = log_likelihoods - (log_likelihoods @ self.shares)[:, None]
+        centred: Floats = log_likelihoods - (log_likelihoods * self.shares).sum(axis=1)[:, None]
         return centred
 
 

@@ -78,22 +78,28 @@ class FadingCounts(Counts):
     def add(self, values: Values, label: Label, time: float) -> None:
         super().add(values, label, time)
         era, weight = self._weight(time)
-        event = Batch(1, {name: [value] for name, value in values.items()}, [label])
-        self._add_to_eras(era, self._weigh(event, [weight]))
+        self._add_to_eras(era, self._weigh(Batch.of_one(values, label, time), [weight]))
         _note_times(self.times, [time])
 
     def add_batch(self, batch: Batch) -> Self:
-        delta = super().add_batch(batch)
-        eras = np.floor_divide(batch.times, _ERA * self.half_life)
-        for era in np.unique(eras)[-_KEPT_ERAS:].tolist():  # Any earlier one would be dropped.
-            rows = np.flatnonzero(eras == era).tolist()
-            part = batch if len(rows) == batch.size else batch.select(rows)
-            weights = self._weigh(part, [self._weight(time)[1] for time in part.times])
-            delta._add_to_eras(int(era), weights)
-        for number, weights in delta.eras.items():
-            self._era(number).merge(weights)
+        delta = self._with_weights(super().add_batch(batch), batch)
+        for era, weights in delta.eras.items():
+            self._era(era).merge(weights)
         delta.times = _note_times(self.times, batch.times)
         return delta
+
+    def part_of(self, batch: Batch) -> Self:
+        return self._with_weights(super().part_of(batch), batch)
+
+    def turn_back(self, part: Self, time: float) -> None:
+        remembered, era = self.remembered_events(), self._weight(time)[0]
+        super().turn_back(part, time)
+        self.eras = {at: self.eras.get(at) or Counts() for at in (era, era + 1)}
+        self.times = {time: self.events} if self.classes else {}
+        # If the part lacked some later events, their weight would drown all else. So start afresh.
+        if not 0 <= self.remembered_events() <= 10 * remembered:
+            self.eras = {era: Counts()}
+        self.revision += 1
 
     def merge(self, other: Self, factor: int = 1) -> None:
         super().merge(other, factor)
@@ -143,9 +149,19 @@ class FadingCounts(Counts):
             weighed.tables[name] = self.tables[name].weigh(column, batch.labels, weights)
         return weighed
 
+    def _with_weights(self, delta: Self, batch: Batch) -> Self:
+        eras = np.floor_divide(batch.times, _ERA * self.half_life)
+        for era in np.unique(eras)[::-1][:_KEPT_ERAS].tolist():  # Earlier ones would be dropped.
+            rows = np.flatnonzero(eras == era).tolist()
+            part = batch if len(rows) == batch.size else batch.select(rows)
+            weights = self._weigh(part, [self._weight(time)[1] for time in part.times])
+            delta._add_to_eras(int(era), weights)
+        return delta
+
     def _add_to_eras(self, era: int, weights: Counts) -> None:
-        self._era(era).merge(weights, 1 << _ERA)
-        self._era(era + 1).merge(weights)
+        for number, factor in ((era + 1, 1), (era, 1 << _ERA)):
+            if number > max(self.eras, default=number) - _KEPT_ERAS:
+                self._era(number).merge(weights, factor)
 
     def _era(self, era: int) -> Counts:
         """Returns an era's weighted counts. If the era is too old, what is added is lost."""

@@ -110,7 +110,7 @@ class Frequencies(Table):
         row = self._rows.get(key)
         if type(row) is dict and amount > 0 and row.get(label, 0) > _RARE:  # This is usual.
             row[label] += amount
-        else:
+        elif amount:
             self._add_rows({key: {label: amount}}, 1)
         add_to(self.totals, label, amount)
 
@@ -188,6 +188,9 @@ class Frequencies(Table):
         rows = self._rows
         for key, change in changes.items():
             row, count = rows.get(key), 0
+            if row is None and factor == 1 and len(rows) <= _LARGE_TABLE:
+                rows[key] = dict(change)
+                continue
             if type(row) is not dict:
                 row = rows[key] = dict(row) if row else {}
             for label, amount in change.items():

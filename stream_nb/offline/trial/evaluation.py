@@ -92,7 +92,6 @@ class Evaluation:
         return self._loop.run(batch)
 
     def report(self) -> EvaluationReport:
-        self.model.calibration.flush()
         figures, confusion = self._quality.report(), self._quality.confusion
         classes: dict[str, ClassReport] = {}
         for label, events in sorted(self._labels.items()):

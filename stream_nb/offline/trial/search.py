@@ -113,6 +113,9 @@ class Search:
         schema = (
             clumped.schema if drifts and clumped.result.clumping > 2 * alone else lasting.schema
         )
+        if drifts:  # Histograms may have lost so far only because the rule turns.
+            kinds = self._histograms(for_pairs=schema.model == "aode")
+            schema = _changed(schema, attributes=schema.attributes | kinds)
         for events in _HALF_LIVES:
             if fading := self._forgetting(schema, events):
                 trials = self._run(fading, self._scorings(fading))

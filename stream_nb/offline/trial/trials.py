@@ -173,6 +173,6 @@ def run_trial(schema: Schema, scoring: Scoring, examples: Examples) -> Trial:
     def add_answers(tested: Tested) -> None:
         answers.append(answers_of(tested.scores, tested.labels, scoring))
 
-    Prequential(model, scoring).run(batch[:graded_from], 0 if scoring.calibrate else graded_from)
+    Prequential(model, scoring).run(batch[:graded_from], most_tested=0)
     Prequential(model, scoring, add_answers).run(batch[graded_from:])
     return Trial(schema, scoring, *map(Result.of, zip(*answers)))

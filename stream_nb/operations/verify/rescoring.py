@@ -53,7 +53,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
                 detail = f"names the weights {version.weights!r}, which never were"
                 findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
             return
-        model.calibration.weights = weights
+        model.weights = weights
     _recompute(predictions, model, findings)
 
 
@@ -67,7 +67,7 @@ def rescore_pinned(
         findings.skip(f"Predictions pinned to {version.pinned} need that file, as --model FILE.")
     elif (
         (version.id, version.events) != (model.schema.model_id, model.counts.events)
-        or version.weights not in (None, model.calibration.weights.id)
+        or version.weights not in (None, model.weights.id)
         or version.classes not in (None, len(model.classes()))
     ):
         detail = f"names another model than the one in the file {version.pinned}"

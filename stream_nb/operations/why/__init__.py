@@ -104,7 +104,7 @@ def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = N
         if (model.schema.model_id, model.counts.events) != (version.id, version.events):
             continue
         if weights:
-            model.calibration.weights = weights
+            model.weights = weights
         try:
             scoring = version.scoring()
             found = model.explain(EventReader(model.schema).values(why.attributes), scoring)

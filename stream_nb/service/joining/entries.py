@@ -8,6 +8,7 @@ from msgspec import Struct
 from stream_nb.formats.stored.versions import (
     FIRST_FORMAT,
     LATEST_FORMAT,
+    SECOND_FORMAT,
     Damaged,
     require_known_format,
 )
@@ -61,7 +62,7 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     @property
     def earliest_format(self) -> int:
         """The oldest format that can hold it. Format 1 takes every labelled event as learned."""
-        return LATEST_FORMAT if self.is_held_back else FIRST_FORMAT
+        return SECOND_FORMAT if self.is_held_back else FIRST_FORMAT
 
     @property
     def delay(self) -> int:

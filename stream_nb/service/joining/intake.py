@@ -7,7 +7,7 @@ from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
 from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT
+from stream_nb.formats.stored.versions import FIRST_FORMAT, SECOND_FORMAT
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.settings import Settings
@@ -52,7 +52,7 @@ class Intake:
             return None
         event, withdraws = part
         return LateLabel(
-            LATEST_FORMAT if withdraws else FIRST_FORMAT,
+            SECOND_FORMAT if withdraws else FIRST_FORMAT,
             required_id(field(event, self._id_field), self._id_field),
             record.time,
             None if withdraws else self._events.label(event),

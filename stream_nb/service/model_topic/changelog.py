@@ -7,6 +7,7 @@ from stream_nb.service.model_topic.store import ModelStore
 
 _CHUNK_BYTES = 256 * 1024
 _LEAST_BETWEEN_SNAPSHOTS = 16 * 1024
+_COST_OF_EVENTS = 2  # Events are slower to restore than counts, so snapshots must come sooner.
 
 
 class ChangelogWriter:
@@ -28,10 +29,10 @@ class ChangelogWriter:
         """`start` is the shard's offset before the delta, or None if it was never stored."""
         outputs = []
         if start is not None:  # A delta precedes even a snapshot, so that readers can skip that.
-            data = delta.encode()
+            data = delta.encode(self._store.schema)
             outputs += self._chunks("delta", self._delta_chunks, start, delta, data)
             self._delta_chunks += len(outputs)
-            self._bytes_until_snapshot -= len(data)
+            self._bytes_until_snapshot -= len(data) * (_COST_OF_EVENTS if delta.events else 1)
         return outputs + self._snapshot() if self._bytes_until_snapshot <= 0 else outputs
 
     def purge(self) -> list[Output]:
@@ -52,7 +53,7 @@ class ChangelogWriter:
 
     def _snapshot(self) -> list[Output]:
         snapshot = self._store.shards[self._partition].snapshot()
-        data, self._delta_chunks = snapshot.encode(), 0
+        data, self._delta_chunks = snapshot.encode(self._store.schema), 0
         self._bytes_until_snapshot = max(len(data), _LEAST_BETWEEN_SNAPSHOTS)
         return self._chunks("snapshot", 0, None, snapshot, data)
 

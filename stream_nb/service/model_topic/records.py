@@ -9,10 +9,11 @@ from pydantic import Field
 from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT, parse
-from stream_nb.formats.stored.weights import StoredFit
+from stream_nb.formats.stored.weights import StoredSample
 from stream_nb.learning.future import FutureEvents, Span
 from stream_nb.learning.retractions import Guard, Mark
-from stream_nb.model.calibration.fitting import Fit
+from stream_nb.model.batch import Batch
+from stream_nb.model.calibration.sample import Sample, decode_events, encode_values
 from stream_nb.model.counts import Counts
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
@@ -62,7 +63,10 @@ class _StoredShard(Strict):
     counts: StoredCounts
     quality: _StoredQuality
     time: int
-    fit: StoredFit | None = None
+    sample: StoredSample | None = None
+    events: list[tuple[float, str, str]] | None = None
+    fit: Any = None
+    """Format 2 kept the sums of its online fit here. The weights score without them."""
 
 
 @dataclass
@@ -75,36 +79,46 @@ class Delta:
     quality: Quality = field(default_factory=Quality)
     time: int = 0
     """When it last learned, in epoch milliseconds."""
-    fit: Fit | None = None
-    """The partition's part of a calibrated model's weights. It is whole, and mostly left out."""
+    sample: Sample | None = None
     marks: Mapping[int, Mark] = field(default_factory=dict)
     future: Sequence[Span] = ()
+    events: Batch | None = None
+    """If this is set, it is stored in place of the counts, and a reader learns it for itself."""
 
     @property
     def format(self) -> int:
-        return LATEST_FORMAT if self.fit else FIRST_FORMAT
+        return LATEST_FORMAT if self.sample else FIRST_FORMAT
 
-    def encode(self) -> bytes:
+    def encode(self, schema: Schema) -> bytes:
         marks = {fingerprint: mark.value for fingerprint, mark in self.marks.items()}
         more: Any = {"taken_back": marks, "future": self.future}
         stored = _StoredShard(
-            counts=StoredCounts.of(self.counts),
+            counts=StoredCounts() if self.events else StoredCounts.of(self.counts),
             quality=_StoredQuality.model_construct(**vars(self.quality), **more),
             time=self.time,
-            fit=StoredFit.of(self.fit) if self.fit else None,
+            sample=StoredSample.of(self.sample) if self.sample else None,
         )
-        unused: Any = {"quality": {name for name in more if not more[name]}}
-        return stored.model_dump_json(exclude=unused | ({} if self.fit else {"fit": True})).encode()
+        if batch := self.events:
+            rows = zip(
+                map(batch.time, range(batch.size)), encode_values(schema, batch), batch.labels
+            )
+            stored = stored.model_copy(update={"events": list(rows)})
+        unused: Any = {name: True for name, value in vars(stored).items() if value is None}
+        unused["quality"] = {name for name in more if not more[name]}
+        return stored.model_dump_json(exclude=unused).encode()
 
     @classmethod
-    def decode(cls, offset: int, data: bytes, schema: Schema) -> "Delta":
+    def decode(cls, offset: int, data: bytes, schema: Schema, with_sample: bool) -> "Delta":
         stored = parse(_StoredShard, data)
-        fit, fields = stored.fit.fit() if stored.fit else None, vars(stored.quality).copy()
+        sample = stored.sample.sample(schema) if stored.sample and with_sample else None
+        fields, events = vars(stored.quality).copy(), None
         marks = {fingerprint: Mark(mark) for fingerprint, mark in fields.pop("taken_back").items()}
         future, counts = fields.pop("future"), stored.counts.counts(schema)
-        return cls(
-            offset, counts, Quality.model_construct(**fields), stored.time, fit, marks, future
-        )
+        if stored.events:
+            listed = [(time, 0, values, label) for time, values, label in stored.events]
+            events = decode_events(schema, schema.attributes, listed)
+        quality = Quality.model_construct(**fields)
+        return cls(offset, counts, quality, stored.time, sample, marks, future, events)
 
 
 @dataclass
@@ -115,16 +129,15 @@ class Shard:
     counts: Counts
     quality: Quality = field(default_factory=Quality)
     time: int = 0
-    fit: Fit | None = None
+    sample: Sample | None = None
     guard: Guard = field(default_factory=Guard)
     future: FutureEvents = field(default_factory=FutureEvents)
 
     def snapshot(self) -> Delta:
-        kept = self.offset, self.counts, self.quality, self.time, self.fit
+        kept = self.offset, self.counts, self.quality, self.time, self.sample
         return Delta(*kept, self.guard.marks, self.future.spans)
 
     def advance(self, delta: Delta) -> None:
         """Applies the part of a delta that a trainer has not applied already as it learned."""
         self.offset, self.time = delta.offset, max(self.time, delta.time)
         self.quality.merge(delta.quality)
-        self.fit = delta.fit or self.fit

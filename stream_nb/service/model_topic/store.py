@@ -2,13 +2,15 @@
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
 
 from pydantic import ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.records import Record
 from stream_nb.formats.stored.versions import Damaged, parse_versioned
-from stream_nb.model.calibration.fitting import combine
+from stream_nb.model.calibration.sample import Sample
+from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.quality.quality import Quality
@@ -39,8 +41,11 @@ class ModelStore:
     A snapshot or a delta is applied only once all its chunks have come, so no model is torn.
     """
 
-    def __init__(self, schema: Schema, adopt_stored_schema: bool = False) -> None:
-        self.schema = schema
+    def __init__(
+        self, schema: Schema, adopt_stored_schema: bool = False, with_samples: bool = True
+    ) -> None:
+        """A process that only scores saves memory without the samples."""
+        self.schema, self._with_samples = schema, with_samples
         self.origin: Origin | None = None
         self.shards: dict[int, Shard] = {}
         self.weights = PublishedWeights()
@@ -56,15 +61,21 @@ class ModelStore:
     def model(self) -> Model:
         if self._sum is None:
             self._sum = Model(self.schema)
-            self._sum.calibration.weights = self.weights.latest
+            self._sum.weights = self.weights.latest
             for shard in self.shards.values():
                 self._sum.counts.merge(shard.counts)
         return self._sum
 
     def model_to_keep(self) -> Model:
-        """The `model`, with the fit that it needs to go on learning weights by itself."""
-        self.model.calibration.fit = combine(s.fit for s in self.shards.values() if s.fit)
+        """The `model` for one who goes on learning by itself, and so starts a sample of its own."""
+        self.model.weights = replace(self.model.weights, coverage=None)
         return self.model
+
+    def sample_of(self, partition: int) -> Sample:
+        shard = self.shards[partition]
+        if shard.sample is None:
+            shard.sample = Sample(self.schema)
+        return shard.sample
 
     @property
     def quality(self) -> Quality:
@@ -96,7 +107,7 @@ class ModelStore:
             elif (record.key or b"").startswith(WEIGHTS_PREFIX):
                 self.weights.apply(record)
                 if self._sum:
-                    self._sum.calibration.weights = self.weights.latest
+                    self._sum.weights = self.weights.latest
             elif (header := record.header(HEADER)) and record.value:
                 chunk = parse_versioned(ChunkHeader, header, where)
                 self.keys[chunk.partition][record.key or b""] = chunk
@@ -157,13 +168,19 @@ class ModelStore:
             self._chunks[partition] = (first, chunks)
             return
 
-        delta = Delta.decode(header.end, b"".join(chunks), self.schema)
+        delta = Delta.decode(header.end, b"".join(chunks), self.schema, self._with_samples)
         if shard and header.start is not None:
-            self.model.counts.merge(delta.counts)
-            shard.counts.merge(delta.counts)
+            total = self.model.counts  # It is summed first, if need be, to count the delta once.
+            if delta.events:
+                delta.counts, _ = Learner(self.schema, shard.counts).learn(delta.events)
+            else:
+                shard.counts.merge(delta.counts)
+            total.merge(delta.counts)
+            if delta.sample:
+                self.sample_of(partition).merge(delta.sample)
             shard.advance(delta)
         else:
-            shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.fit)
+            shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample)
             self.shards[partition], self._sum = shard, None
         shard.guard.apply(delta.marks)
         shard.future.apply(delta.future)

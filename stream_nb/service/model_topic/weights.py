@@ -4,6 +4,7 @@ Each set has a key of its own, which is never used again. A prediction names tha
 recomputed for as long as the set is kept.
 """
 
+from collections import deque
 from dataclasses import replace
 
 from stream_nb.common.records import Output, Record
@@ -15,9 +16,7 @@ from stream_nb.service.model_topic.records import HEADER
 
 WEIGHTS_PREFIX = b"weights/"
 KEPT = 1000
-_GROWTH = 1 + 1 / 16
-_REFRESH_MS = 10 * 60 * 1000  # so the kept sets go back a week, as Kafka's default retention does
-_MOVE = 0.01
+_DAY_MS, _FREE_SETS, _GAP_MS = 86_400_000, 100, 600_000
 # A reader of an earlier format looks for this header, and then asks to be upgraded.
 _HEADERS = [(HEADER, b'{"format":%d}' % LATEST_FORMAT)]
 
@@ -26,12 +25,16 @@ class _Publication(Strict):
     format: int
     time: int
     weights: StoredWeights
+    version: int = 0
+    """The sum of the input offsets that the fit had reached. Format 2 lacks it."""
 
 
 class PublishedWeights:
     def __init__(self) -> None:
-        self.latest = Weights()
-        self._time = 0
+        self.latest = Weights(legacy=True)
+        """Of sets from several trainers, the one whose fit had reached furthest."""
+        self.version = 0
+        self._times = deque[int](maxlen=_FREE_SETS)
         self._kept: dict[bytes, bytes] = {}
         """Records by key, oldest first."""
 
@@ -42,7 +45,7 @@ class PublishedWeights:
 
     def get(self, name: str) -> Weights | None:
         if name == INITIAL:
-            return Weights()
+            return Weights(legacy=True)
         data = self._kept.get(WEIGHTS_PREFIX + name.encode())
         return None if data is None else _decode(data).weights.weights()
 
@@ -53,21 +56,26 @@ class PublishedWeights:
         elif key not in self._kept:  # a trainer applies its own before it reads them back
             published = _decode(record.value)
             self._kept[key] = record.value
-            self.latest, self._time = published.weights.weights(), published.time
+            self._times.append(published.time)
+            if published.version >= self.version:
+                self.latest, self.version = published.weights.weights(), published.version
 
-    def are_behind(self, fitted: Weights, now: int) -> bool:
-        """Whether these rest on many more events than the latest, or have moved for a while."""
-        if fitted.events <= self.latest.events * _GROWTH and now < self._time + _REFRESH_MS:
-            return False
-        return fitted.events > self.latest.events * _GROWTH or fitted.distance(self.latest) > _MOVE
+    def has_room(self, now: int) -> bool:
+        """After 100 sets in a day, one may follow each ten minutes. So the kept sets span days."""
+        times = self._times
+        return len(times) < _FREE_SETS or now - times[0] > _DAY_MS or now - times[-1] > _GAP_MS
 
-    def publishing(self, topic: str, name: str, fitted: Weights, now: int) -> list[Output]:
+    def publishing(
+        self, topic: str, name: str, fitted: Weights, version: int, now: int
+    ) -> list[Output]:
         """The record of a new set, and tombstones for the oldest ones."""
         stored = StoredWeights.of(replace(fitted, id=name))
-        value = _Publication(format=LATEST_FORMAT, time=now, weights=stored).model_dump_json()
+        value = _Publication(format=LATEST_FORMAT, time=now, weights=stored, version=version)
         oldest = list(self._kept)[: max(0, len(self._kept) + 1 - KEPT)]
         return [
-            Output(topic, WEIGHTS_PREFIX + name.encode(), value.encode(), _HEADERS, 0),
+            Output(
+                topic, WEIGHTS_PREFIX + name.encode(), value.model_dump_json().encode(), _HEADERS, 0
+            ),
             *(Output(topic, key, None, _HEADERS, 0) for key in oldest),
         ]
 

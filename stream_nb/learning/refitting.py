@@ -1,0 +1,177 @@
+"""Fitting a calibrated model's weights from its counts and its sample, and knowing when to.
+
+An event's evidence must come from counts that do not include it, or it would seem far better than
+it is. Without a half-life, a fold of the sample at a time is taken out of the counts. With one, the
+counts are turned back to before the sample, which is then learned again in the order of time.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import inf
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats
+from stream_nb.model.batch import Batch
+from stream_nb.model.calibration.fitting import MOST_NUMBERS, Graded, fit
+from stream_nb.model.calibration.sample import (
+    HASHES,
+    MOST_LATEST_EVENTS,
+    Coverage,
+    Event,
+    decode_events,
+)
+from stream_nb.model.calibration.terms import TermReader
+from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.in_turn import calibrated_slice, past_of
+from stream_nb.model.model import Model
+from stream_nb.model.tables import Label
+
+FOLDS = 8
+_GROWTH, _RETRACTED = 1 / 4, 1 / 100  # Either share of the fitted events makes a new fit due.
+_ENOUGH_EVENTS = 1000  # A sample of so many may replace weights that came from elsewhere.
+_YOUNG = 1 / 8  # Evidence from before this share of all events says too little about today's.
+_GOLDEN = 0.6180339887498949
+
+Read = tuple[Sequence[int], TermReader, Floats]
+"""Some rows of the sample, the reader of their evidence, and that evidence."""
+
+
+def overdue(model: Model, now: Coverage) -> float:
+    """How much has changed since the weights were fitted. From 1 on, a new fit is due."""
+    weights = model.weights
+    if weights.coverage is None:
+        return inf if any(now) and (not weights.events or _is_large_enough(model, now)) else 0.0
+    then, fitted = weights.coverage.classes, max(1, weights.events)
+    changes = {c: abs(now.classes.get(c, 0) - then.get(c, 0)) for c in {*now.classes, *then}}
+    shares = [min(1.0, change / max(1, then.get(c, 0))) for c, change in changes.items()]
+    growth = max(sum(changes.values()) / fitted, sum(shares) / max(1, len(shares)))
+    retracted = (now.retractions - weights.coverage.retractions) / fitted
+    return max(growth / _GROWTH, abs(retracted) / _RETRACTED)
+
+
+def refit(model: Model, alpha: float, from_overdue: float = 1.0) -> None:
+    """Gives the model new weights if they are so far `overdue`. With 0, any change is enough."""
+    if (found := overdue(model, model.sample.coverage)) and found >= from_overdue:
+        model.weights = fitted_weights(model.copy(), alpha)
+
+
+def fitted_weights(model: Model, alpha: float) -> Weights:
+    """This changes the model's counts, so it must be given a copy."""
+    classes, coverage = sorted(model.counts.classes, key=str), model.sample.coverage
+    chosen = [item for item in model.sample.chosen() if item[0][3] in model.counts.classes]
+    events = sum(max(0, n) for n in coverage.classes.values())
+    terms, biases = dict[str, float](), dict[Label, float]()
+    if len({event[3] for event, _ in chosen}) > 1:
+        listed = TermReader(model.learner, classes, alpha).terms
+        grade = _replayed if model.schema.is_timed else _cross_validated
+        # A table at its limit may lack counts that a fold takes out. That evidence is dropped.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            graded = grade(model, chosen, classes, alpha, len(listed))
+        if len(graded.truths):
+            terms, biases = fit(graded, listed, classes)
+    if model.schema.is_timed:
+        events = min(MOST_LATEST_EVENTS, sum(copies for _, copies in chosen))
+    return Weights(f"fitted-{events}", events, terms, biases, coverage=coverage)
+
+
+def _is_large_enough(model: Model, now: Coverage) -> bool:
+    """Whether the sample can stand for a model that learned events before it had a sample."""
+    counts, sampled = model.counts.classes, now.classes
+    covered = [n for label, n in counts.items() if sampled.get(label, 0) >= min(10, n / 2)]
+    events = sum(counts.values())
+    enough = sum(max(0, n) for n in sampled.values()) >= min(_ENOUGH_EVENTS, events / 2)
+    return enough and len(covered) >= min(2, len(counts)) and sum(covered) >= 0.9 * events
+
+
+def _cross_validated(
+    model: Model, chosen: list[tuple[Event, int]], classes: list[Label], alpha: float, terms: int
+) -> Graded:
+    most = max(1, MOST_NUMBERS // (terms * len(classes)))
+    labels = np.array(_places([event[3] for event, _ in chosen], classes))
+    importances, offsets = np.array([n for _, n in chosen], float), np.full(len(classes), -inf)
+    for place in np.unique(labels).tolist():
+        rows, label = labels == place, classes[place]
+        importances[rows] = _importances(importances[rows], model.sample.classes.get(label, 0))
+        # Classes are sampled evenly, so an event of a common class stands for many.
+        offsets[place] = -np.log(model.counts.classes[label] / importances[rows].sum())
+    kept = np.unique(np.linspace(0, len(chosen) - 1, min(most, len(chosen))).astype(int))
+    batch = decode_events(model.schema, model.attributes, [chosen[row][0] for row in kept])
+
+    def folds() -> Iterator[Read]:
+        for fold in range(min(FOLDS, batch.size)):
+            part = batch.select(rows := range(fold, batch.size, FOLDS))
+            change = model.learner.counted(part)
+            model.counts.merge(change, -1)
+            if min(model.counts.classes.values(), default=0) > 0:
+                reader = TermReader(model.learner, model.classes(), alpha)
+                yield rows, reader, reader.read(part)[0]
+            model.counts.merge(change)
+
+    return _gather(terms, folds(), batch, classes, importances[kept], offsets)
+
+
+def _importances(copies: Floats, offered: int) -> Floats:
+    """A rare event that was kept stands for others that were not, and a common one for its copies.
+
+    The result is in units of the least that any event stands for.
+    """
+    if copies.sum() >= offered:
+        return copies
+    ordered = np.sort(copies)
+    above = np.append(ordered[::-1].cumsum()[::-1][1:], 0)
+    least = max(1.0, float(((offered - above) / np.arange(1, len(ordered) + 1)).min()))
+    return np.maximum(1.0, copies / least)
+
+
+def _replayed(
+    model: Model, chosen: list[tuple[Event, int]], classes: list[Label], alpha: float, terms: int
+) -> Graded:
+    most = max(1, MOST_NUMBERS // (terms * len(classes)))
+    # The copies of an event are spread among the others of their time, as they most likely came.
+    order: list[tuple[float, float, Event]] = []
+    share = min(1.0, MOST_LATEST_EVENTS / sum(n for e, n in chosen if e[0] == chosen[0][0][0]))
+    for event, copies in chosen:
+        turns = range(max(1, round(copies * share)))
+        order += [(event[0], (event[1] / HASHES + k * _GOLDEN) % 1, event) for k in turns]
+        if len(order) >= MOST_LATEST_EVENTS and event[0] < order[0][0]:
+            break
+    order.sort(key=lambda entry: entry[:2])
+    batch = decode_events(model.schema, model.attributes, [e for _, _, e in order[-most:]])
+    young = int(model.counts.events * _YOUNG)
+    model.counts.turn_back(model.learner.counted(batch), batch.times[0])
+
+    def slices() -> Iterator[Read]:
+        model.learner.learn(batch[: (done := max(0, young - model.counts.events))])
+        while done < batch.size:
+            part = batch[done : done + calibrated_slice(model)]
+            if model.counts.classes:
+                reader = TermReader(model.learner, model.classes(), alpha)
+                past = past_of(model, part, reader.prior.classes)
+                yield range(done, done + part.size), reader, reader.read(part, past)[0]
+            model.learner.learn(part)
+            done += part.size
+
+    return _gather(terms, slices(), batch, classes, np.ones(batch.size), np.zeros(len(classes)))
+
+
+def _gather(
+    terms: int,
+    parts: Iterator[Read],
+    batch: Batch,
+    classes: list[Label],
+    importances: Floats,
+    offsets: Floats,
+) -> Graded:
+    """Puts the parts' evidence together, without the events whose class had no counts."""
+    logs = np.zeros((terms, len(classes), batch.size))
+    possible, truths = np.full(logs.shape[1:], -inf), np.array(_places(batch.labels, classes))
+    for rows, reader, found in parts:
+        places = _places(reader.prior.classes, classes)
+        logs[np.ix_(range(terms), places, rows)] = np.nan_to_num(found, posinf=0, neginf=0)
+        possible[np.ix_(places, rows)] = offsets[places, None]
+    usable = np.flatnonzero(possible[truths, np.arange(batch.size)] > -inf)
+    return Graded(logs, possible, truths, importances)[usable]
+
+
+def _places(labels: Sequence[Label], classes: Sequence[Label]) -> list[int]:
+    return list(map({label: place for place, label in enumerate(classes)}.__getitem__, labels))
