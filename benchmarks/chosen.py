@@ -23,7 +23,7 @@ LEARNED = {
 
 
 def chosen(bench, repeats):
-    for workload in _workloads(bench, SCORED):
+    for workload in chosen_workloads(bench, SCORED):
         peer = Contender(workload, "score", "confluent", "vowpal")
         targets = {peer: Target(f"Scorer ÷ Vowpal Wabbit: {workload.name}", 1)}
         race(bench, repeats, [Contender(workload, "score", "confluent"), peer], targets)
@@ -31,7 +31,7 @@ def chosen(bench, repeats):
 
 def learning(bench, repeats):
     """The trainer, beside Vowpal Wabbit when it only learns, and beside its own bare counts."""
-    for workload in _workloads(bench, LEARNED):
+    for workload in chosen_workloads(bench, LEARNED):
         workload = replace(workload, warm_up=5.0)  # A new model is fitted often at first.
         counting = {k: v for k, v in workload.settings.items() if k not in ("half_life", "time")}
         bare = replace(workload, name="its bare counts", calibrate=False, settings=counting)
@@ -45,7 +45,7 @@ def learning(bench, repeats):
         race(bench, repeats, [ours, peer, plain], targets)
 
 
-def _workloads(bench, files):
+def chosen_workloads(bench, files):
     for name, (label, backlog) in files.items():
         if not (bench.data and (path := bench.data / f"{name}.csv").exists()):
             print(f"Leaving out {name}: --data has no {name}.csv.\n")

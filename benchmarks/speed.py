@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import throughput
 from benchmarks.avro import avro
 from benchmarks.bench import Bench
-from benchmarks.calibration import calibrated
+from benchmarks.calibration import calibrated, weights
 from benchmarks.chosen import chosen, learning
 from benchmarks.forgetting import forgetting
 from benchmarks.growth import memory, restart, width
@@ -33,7 +33,7 @@ PARTS = {
         for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes)
     },
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
-    **{part.__name__: part for part in (calibrated, avro, takeover, evaluate, seed, demo)},
+    **{part.__name__: part for part in (calibrated, weights, avro, takeover, evaluate, seed, demo)},
 }
 
 
