@@ -1,23 +1,23 @@
 """What `calibrate = true` costs the services, the library and the model topic."""
 
 import time
+from dataclasses import replace
 from itertools import islice
+from statistics import median
+
 import pandas as pd
+
 from benchmarks.chosen import chosen_workloads
+from benchmarks.contenders import Contender
+from benchmarks.tables import print_table, spread
+from benchmarks.throughput import take_turns
+from benchmarks.workloads import BINNED, HISTOGRAM, PASSENGERS, TEXT
 from consumers.trainer import Trainer
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Output
 from stream_nb.learning.refitting import fitted_weights
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
-
-from dataclasses import replace
-from statistics import median
-
-from benchmarks.contenders import Contender
-from benchmarks.tables import print_table, spread
-from benchmarks.throughput import take_turns
-from benchmarks.workloads import BINNED, HISTOGRAM, PASSENGERS, TEXT
 
 WORKLOADS = (PASSENGERS, BINNED, HISTOGRAM, TEXT)
 _MARKER_BYTES = 78
@@ -61,7 +61,9 @@ def _timed(function, *arguments):
 
 def _bytes_each(workload, commits=5000):
     """At 20 events a second, a commit has two. That is long enough for several snapshots."""
-    driver = Driver(Settings(label="y", attributes=workload.attributes, calibrate=True, **workload.settings))
+    driver = Driver(
+        Settings(label="y", attributes=workload.attributes, calibrate=True, **workload.settings)
+    )
     events = workload.events(None, seed=1)
     for turn in range(9):
         driver.run(Trainer, islice(events, 2000), turn % 3)

@@ -123,7 +123,7 @@ class Refitter:
 
     def _fit(self, job: Future[Weights], model: Model) -> None:
         try:
-            weights = fitted_weights(model, self._settings.scoring.alpha)
+            weights = fitted_weights(model, self._settings.scoring)
         except BaseException as error:
             job.set_exception(error)
         else:

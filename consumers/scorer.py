@@ -51,7 +51,7 @@ class Scorer(Step):
             settings.model_schema,
             settings.id,
             source=event_source(settings),
-            keep=settings.scorer.keep,
+            keep=settings.kept_fields,
         )
         self._writer = PredictionWriter(settings)
         self._follower: ModelFollower | None = None
@@ -94,7 +94,7 @@ class Scorer(Step):
         model = self.store.model
         attributes, classes = len(model.attributes), len(model.counts.classes) + 1
         if self.settings.scorer.explain:
-            return MOST_NUMBERS // (classes * (attributes + len(model.learner.pairs) + 3))
+            return MOST_NUMBERS // (classes * (2 * (attributes + len(model.learner.pairs)) + 3))
         return MOST_NUMBERS // (attributes + classes)
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:

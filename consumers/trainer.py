@@ -8,6 +8,7 @@ from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.loop import Prequential, Tested
+from stream_nb.learning.refitting import learn_sample
 from stream_nb.model.batch import Batch
 from stream_nb.model.description import looking_like_ids
 from stream_nb.model.learner import Learner, Refusals
@@ -152,9 +153,9 @@ class Trainer(Step):
                     quality.drifts, quality.last_drift = len(drifts), drifts[-1]
                 deltas[first].quality.merge(quality)
 
-        def learn(batch: Batch, rows: range) -> Refusals:
+        def learn(batch: Batch, keys: Sequence[int]) -> Refusals:
             refusals = Refusals()
-            for partition, own, part in batch.split(partitions[rows.start : rows.stop]):
+            for partition, own, part in batch.split([partitions[row] for row in keys]):
                 change, refused = Learner(store.schema, store.shards[partition].counts).learn(part)
                 store.model.counts.merge(change)
                 delta = deltas[partition]
@@ -168,7 +169,7 @@ class Trainer(Step):
             return refusals
 
         loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
-        refusals = loop.run(batch, most_tested := self._most_tested(batch))
+        refusals = loop.run(batch, most_tested=(most_tested := self._most_tested(batch)))
         deltas[first].quality.ungraded += batch[most_tested:].without_retractions().size
         for partition, parts in learned.items():
             self._sample(Batch.joined(parts), partition, deltas[partition])
@@ -183,7 +184,9 @@ class Trainer(Step):
 
     def _sample(self, learned: Batch, partition: int, delta: Delta) -> None:
         if self.settings.scoring.calibrate:
-            delta.sample = self.store.sample_of(partition).learn(learned)
+            delta.sample = learn_sample(
+                self.store.sample_of(partition), self.settings.scoring, learned
+            )
             # One event changes three rows of each pair, so a few are smaller than their counts.
             if self.store.model.learner.pairs and learned.size <= _FEW_EVENTS:
                 is_plain = not (any(learned.retractions) or delta.counts.classes_full)

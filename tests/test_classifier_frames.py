@@ -138,7 +138,7 @@ def test_calibrated_weights_are_those_of_learn_one_and_near_those_of_evaluate():
     one = trained(zip(rows(X), y), calibrate=True)
     pd.testing.assert_frame_equal(many.predict_proba_many(X), one.predict_proba_many(X))
     evaluation = Evaluation(Schema(attributes=attributes), Scoring(calibrate=True))
-    evaluation.run(Batch(len(y), X.to_dict("list"), list(y)), range(len(y)))
+    evaluation.run(Batch(len(y), X.to_dict("list"), list(y)), ())
     evaluation.report()
     evaluated = NaiveBayes._around(evaluation.model, Scoring(calibrate=True))
     gap = (many.predict_proba_many(X) - evaluated.predict_proba_many(X)).abs()

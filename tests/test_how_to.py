@@ -2,14 +2,15 @@
 
 import random
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.learning.test_delay import spells
 from tests.support.docs import blocks, page, run_console_blocks
 from tests.support.serializers import Serializers, avro_record
 
-OWN_CSV, AVRO, BAD_HOUR = page("how-to").split("\n## ")[1:]
+OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS = page("how-to").split("\n## ")[1:]
 COLUMNS = "id,plan,contract,months,paid"
 
 
@@ -74,3 +75,12 @@ def test_find_and_undo_a_bad_hour(project):
     assert run_console_blocks(project, BAD_HOUR) == 5
     leavers = sum(event["left"] == "yes" for event in good)
     assert project.json("model")["classes"] == {"yes": leavers, "no": 800 - leavers}
+
+
+def test_catch_a_rare_class(offline):
+    lines = ["at,origin,late"]
+    for minute, event in enumerate(spells(2000, 500)):
+        at = datetime(2026, 1, 1) + timedelta(minutes=minute)
+        lines.append(f"{at.isoformat()},{event['kind']},{'yes' if event['y'] == 'bad' else 'no'}")
+    offline.write("flights.csv", "\n".join(lines))
+    assert run_console_blocks(offline, RARE_CLASS) == 2

@@ -23,11 +23,12 @@ def boosting(stream):
         return None
     xs, labels = list(map(columns.values, stream.rows)), np.array(stream.labels, object)
     answers = [{}] * stream.quarter  # these are not graded
-    while (known := len(answers)) < len(xs):
-        table = _table(columns, xs[: math.ceil(known * GROWTH)], known)
+    while (done := len(answers)) < len(xs):
+        known = stream.known[done]
+        table = _table(columns, xs[: math.ceil(done * GROWTH)], known)
         leaves, trees = _best_size(columns, table[:known], labels[:known])
         model = _model(columns, leaves, trees).fit(table[:known], labels[:known])
-        answers += _answers(model, model.predict_proba(table[known:]))
+        answers += _answers(model, model.predict_proba(table[done:]))
     return Run(answers, f"at the last retraining, {trees} trees of {leaves} leaves")
 
 

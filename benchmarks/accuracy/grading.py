@@ -1,7 +1,10 @@
-"""The three figures. They share no code with stream-nb's grader, which is a contender's."""
+"""The figures. They share no code with stream-nb's grader, which is a contender's."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
+
+from sklearn.metrics import average_precision_score
 
 SMALLEST_PROBABILITY = 1e-15  # as in River and `evaluate`, so that a surprise costs a finite loss
 BINS = 10
@@ -20,6 +23,8 @@ class Figures(NamedTuple):
     accuracy: float
     log_loss: float
     calibration_error: float
+    average_precision: float
+    """For the rarest class."""
 
 
 def grade(answers, labels):
@@ -32,4 +37,7 @@ def grade(answers, labels):
         right += prediction == label
         loss -= math.log(max(answer.get(label, 0.0), SMALLEST_PROBABILITY))
         gaps[min(int(confidence * BINS), BINS - 1)] += confidence - (prediction == label)
-    return Figures(*(total / len(graded) for total in (right, loss, sum(map(abs, gaps)))))
+    rarest = Counter(label for _, label in graded).most_common()[-1][0]
+    ranked = [(label == rarest, answer.get(rarest, 0.0)) for answer, label in graded]
+    means = (total / len(graded) for total in (right, loss, sum(map(abs, gaps))))
+    return Figures(*means, average_precision_score(*zip(*ranked)))

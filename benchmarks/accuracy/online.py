@@ -12,20 +12,21 @@ def forest(stream):
     if columns.texts:
         return None
     model = ARFClassifier(nominal_attributes=columns.categories, seed=1)
-    return _test_then_train(model, map(columns.values, stream.rows), stream.labels)
+    return _test_then_train(model, list(map(columns.values, stream.rows)), stream)
 
 
 def majority(stream):
-    return _test_then_train(PriorClassifier(), stream.rows, stream.labels)
+    return _test_then_train(PriorClassifier(), stream.rows, stream)
 
 
 def last_label(stream):
-    return Run([{}, *({label: 1.0} for label in stream.labels[:-1])])
+    return Run([{stream.labels[known - 1]: 1.0} if known else {} for known in stream.known])
 
 
-def _test_then_train(model, xs, labels):
+def _test_then_train(model, xs, stream):
     answers = []
-    for x, label in zip(xs, labels):
-        answers.append(model.predict_proba_one(x))
-        model.learn_one(x, label)
+    for row, arrived in stream.turns():
+        for earlier in arrived:
+            model.learn_one(xs[earlier], stream.labels[earlier])
+        answers.append(model.predict_proba_one(xs[row]))
     return Run(answers)

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.accuracy.grading import Run
+from benchmarks.accuracy.streams import DELAYS
 
 PROGRAM = Path(sys.executable).with_name("stream-nb")
 
@@ -30,6 +31,8 @@ def plain(stream):
 
 
 def _run(stream, shown, *options):
+    if delay := DELAYS.get(stream.name):
+        options += ("--time", delay[0], "--label-delay", f"{delay[1]}h")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _write(folder / "shown.csv", shown)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.accuracy.contenders import CONTENDERS, GROUPS
 from benchmarks.accuracy.grading import Figures
+from benchmarks.accuracy.streams import DELAYS
 from benchmarks.tables import print_table
 
 SIX_TABLES = ("credit", "telco", "lending", "hpc", "adult", "weather")
@@ -22,6 +23,8 @@ def report(results, who):
     _print_figure(
         results, who, "Calibration error", lambda figures: figures.calibration_error, ".3f"
     )
+    if rare := {name: found for name, found in results.items() if name in DELAYS}:
+        _print_figure(rare, who, "Average precision", lambda f: f.average_precision, ".3f")
     if set(SIX_TABLES) <= set(results):
         print(f"The six are {', '.join(SIX_TABLES)}.\n")
     for name in who:

@@ -3,7 +3,9 @@
 import csv
 import random
 import sys
+from bisect import bisect_right
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from river import datasets
@@ -21,9 +23,12 @@ FILES = {
     "adult": "income",
     "weather": "target",
     "electricity": "class",
+    "flights": "late",
     "sms": "label",
     "banking": "category",
 }
+DELAYS = {"flights": ("at", 3)}
+"""The column of times, and how many hours after it the label comes."""
 SHUFFLED = ("titanic", "titanic-ages", "credit")  # their own order is not one of arrival
 RIVER = {
     "phishing": datasets.Phishing,
@@ -44,6 +49,21 @@ class Stream:
     def labels(self):
         """Spelled as in stream-nb's predictions."""
         return [canonical(row[self.label]) for row in self.rows]
+
+    @cached_property
+    def known(self):
+        """For each row, how many labels have come by its time."""
+        if self.name not in DELAYS:
+            return range(len(self.rows))
+        column, hours = DELAYS[self.name]
+        times = [datetime.fromisoformat(row[column]) for row in self.rows]
+        return [bisect_right(times, time - timedelta(hours=hours)) for time in times]
+
+    def turns(self, rows=None):
+        """Yields each row's number, with the numbers of the rows to learn before it."""
+        learned = 0
+        for row, known in enumerate(self.known[:rows]):
+            yield row, range(learned, learned := known)
 
     @property
     def quarter(self):

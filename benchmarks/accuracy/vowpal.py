@@ -41,14 +41,14 @@ def vowpal_wabbit(stream):
     lines = {way: [writer.line(x, way) for x in first] for way in ways}
 
     def loss(settings):
-        answers = _test_then_train(settings, lines[settings.numbers], labels, classes)
+        answers = _test_then_train(settings, lines[settings.numbers], stream, classes)
         return grade(answers, labels).log_loss
 
     quadratic = (False, True) if columns.numbers or columns.categories else [False]
     grid = product(ways, quadratic, (1, 2) if columns.texts else [1], _RATES)
     best = min(map(Settings._make, grid), key=loss)
     every_line = [writer.line(x, best.numbers) for x in xs]
-    return Run(_test_then_train(best, every_line, stream.labels, classes), str(best))
+    return Run(_test_then_train(best, every_line, stream, classes), str(best))
 
 
 class LineWriter:
@@ -82,7 +82,7 @@ class LineWriter:
         return self._codes.setdefault(feature, f"f{len(self._codes)}")
 
 
-def _test_then_train(settings, lines, labels, classes):
+def _test_then_train(settings, lines, stream, classes):
     two = len(classes) == 2
     options = [
         f"--quiet --loss_function logistic -b {_BITS} --learning_rate {settings.rate}",
@@ -92,9 +92,10 @@ def _test_then_train(settings, lines, labels, classes):
     ]
     targets = dict(zip(classes, (-1, 1) if two else range(1, len(classes) + 1)))
     model, answers = Workspace(arg_list=" ".join(options).split()), []
-    for line, label in zip(lines, labels):
-        answer = model.predict(line)
+    for row, arrived in stream.turns(len(lines)):
+        for earlier in arrived:
+            model.learn(f"{targets[stream.labels[earlier]]} {lines[earlier]}")
+        answer = model.predict(lines[row])
         answers.append(dict(zip(classes, (1 - answer, answer) if two else answer)))
-        model.learn(f"{targets[label]} {line}")
     model.finish()
     return answers

@@ -72,6 +72,8 @@ def build_parser() -> ArgumentParser:
     add("--label", required=True, metavar="COLUMN", help="the column to predict")
     add("--name", help="the prefix of topics and groups; default: after the file or topic")
     add("--plain", action="store_true", help="plain Naive Bayes, without trying other settings")
+    add("--time", metavar="COLUMN", help="the column with each event's time; rows are in its order")
+    add("--label-delay", metavar="SPAN", help="how late labels come: like 3h, or a number of rows")
 
     summary = "test-then-train on a file, with no broker"
     add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection)

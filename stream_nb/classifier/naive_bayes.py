@@ -18,7 +18,7 @@ from stream_nb.common.errors import BadEvent, StreamNBError, summarize
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored import export
-from stream_nb.learning.refitting import refit
+from stream_nb.learning.refitting import learn_sample, refit
 from stream_nb.model.attributes import Attribute, Bag
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.calibration.terms import require_few_terms
@@ -106,6 +106,9 @@ class NaiveBayes(base.MiniBatchClassifier):
         Learn how far to trust each attribute. This makes the probabilities much better.
     abstain_below
         Predict None unless some class has this probability.
+    label_delay
+        How long after its event a label comes, in the half-life's units. With `half_life` and
+        `calibrate`, recent events are then trusted only as far as they help at that age.
 
     Examples
     --------
@@ -130,6 +133,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         time: str | None = None,
         calibrate: bool = False,
         abstain_below: float | None = None,
+        label_delay: float | str | None = None,
     ) -> None:
         self.attributes = attributes
         self.alpha = alpha
@@ -141,6 +145,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         self.time = time
         self.calibrate = calibrate
         self.abstain_below = abstain_below
+        self.label_delay = label_delay
         shaping = {"classes": classes, "model": model, "half_life": half_life, "time": time}
         try:
             self._scoring()
@@ -183,7 +188,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             values |= more
         learner.learn_one(values, label, time)
         if self.calibrate:
-            self._model.sample.learn(Batch.of_one(values, label, time))
+            learn_sample(self._model.sample, self._scoring(), Batch.of_one(values, label, time))
 
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Leave the model as if the event had never been learned, or raise `BadEvent`.
@@ -270,7 +275,7 @@ class NaiveBayes(base.MiniBatchClassifier):
     def _fitted(self, from_overdue: float = 1.0) -> Model:
         """The model, after a fit if one is due. Learning alone thus never waits for one."""
         if self.calibrate:
-            refit(self._model, self.alpha, from_overdue)
+            refit(self._model, self._scoring(), from_overdue)
         return self._model
 
     def _adopt(self, model: Model) -> None:
@@ -288,7 +293,12 @@ class NaiveBayes(base.MiniBatchClassifier):
 
     def _scoring(self) -> Scoring:
         return _scoring(
-            self.alpha, self.positive, self.threshold, self.calibrate, self.abstain_below
+            self.alpha,
+            self.positive,
+            self.threshold,
+            self.calibrate,
+            self.abstain_below,
+            self.label_delay,
         )
 
     def _time(self, x: dict[Any, Any], t: Any) -> float:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, TypeAdapter
 
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent, quoted
@@ -35,6 +35,13 @@ Duration = Annotated[
     Field(ge=0.001, le=1e10),
     BeforeValidator(_to_seconds, json_schema_input_type=float | str),
 ]
+
+
+def seconds_of(duration: float | str) -> float:
+    return _DURATIONS.validate_python(duration)
+
+
+_DURATIONS = TypeAdapter[float](Duration)
 
 
 def now_in_ms() -> int:

@@ -5,11 +5,13 @@ The trainer, `evaluate`, `init`, `status --against` and `NaiveBayes` all learn t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_nb.learning.refitting import refit
+from stream_nb.common.errors import BadEvent
+from stream_nb.learning.delay import LabelDelay
+from stream_nb.learning.refitting import learn_sample, refit
 from stream_nb.model.batch import Batch
 from stream_nb.model.in_turn import (
     calibrated_slice,
@@ -31,12 +33,14 @@ Scorer = Callable[[Model, Scoring, Batch], Scores]
 
 
 class Tested(NamedTuple):
-    """Some events of a batch, with the scores that they got before they were learned."""
+    """Some events, with the scores that they got before they were learned."""
 
-    rows: Sequence[int]
+    tags: Sequence[Any]
     labels: Sequence[Label]
     scores: Scores
     """They have no classes if the model was still empty."""
+    arrived: Sequence[int]
+    """For each event, how many labels had come in all when it was scored."""
 
 
 @dataclass
@@ -47,59 +51,64 @@ class Prequential:
     scoring: Scoring
     on_tested: Callable[[Tested], object] = lambda _: None
     exact: bool = False
-    """Whether a plain model must have learned all earlier events, even where that is slow."""
-    learn: Callable[[Batch, range], Refusals] | None = None
-    """It learns a slice, given with its rows. A caller that sets this also sees to the weights."""
+    """Whether a plain model must have learned all earlier labels, even where that is slow."""
+    learn: Callable[[Batch, Sequence[Any]], Refusals] | None = None
+    """It learns a slice, given with its tags. A caller that sets this also sees to the weights."""
+    delay: LabelDelay | None = None
+    """Without it, each label is there at once, as it is for a trainer."""
+    _arrived: int = 0
 
-    def run(self, batch: Batch, most_tested: int | None = None) -> Refusals:
-        """Learns or retracts every row in order, and returns why any were refused.
+    def run(
+        self, batch: Batch, tags: Sequence[Any] = (), most_tested: int | None = None
+    ) -> dict[Any, BadEvent]:
+        """Learns or retracts every event in order, and returns why any were refused, by their tags.
 
-        With `most_tested`, only so many of the first rows are tested. That is much quicker.
+        `tags` names each event, by default with its row. With `most_tested`, only so many of the
+        first rows are tested, which is much quicker.
         """
-        refusals, done = Refusals(), 0
+        tags = tags or range(batch.size)
+        batch, tags = self.delay.steps(batch, tags) if self.delay else (batch, tags)
+        refusals, done = dict[Any, BadEvent](), 0
         tested = batch.size if most_tested is None else min(most_tested, batch.size)
         while done < batch.size:
-            if self.exact and (learned := self._one_by_one(batch, done)):
-                done += learned
+            if self.exact and (taken := self._one_by_one(batch, tags, done)):
+                done += taken
                 continue
-            stop = done + self._test(batch, done, tested) if done < tested else batch.size
+            stop = done + self._test(batch, tags, done, tested) if done < tested else batch.size
             stop = batch.size if stop >= tested else stop
-            refusals |= self._learn(batch, range(done, stop))
+            refusals |= self._learn(batch[done:stop], tags[done:stop])
             done = stop
         return refusals
 
-    def _test(self, batch: Batch, start: int, stop: int) -> int:
+    def finish(self) -> dict[Any, BadEvent]:
+        """Learns the events whose labels had not come when the stream ended."""
+        return self._learn(*self.delay.rest()) if self.delay else {}
+
+    def _test(self, batch: Batch, tags: Sequence[Any], start: int, stop: int) -> int:
         """Tests the next slice, and returns its size."""
         model, scoring = self.model, self.scoring
+        score: Scorer = _score
         if scoring.calibrate:
             if not self.learn:
-                refit(model, scoring.alpha)
-            size = calibrated_slice(model)
+                refit(model, scoring)
+            size, score = calibrated_slice(model), score_calibrated_in_turn
         else:
-            size = 1 if self.exact else max(1, int(_SLICE_SHARE * model.counts.remembered_events()))
+            size = 1 if self.exact else int(_SLICE_SHARE * model.counts.remembered_events())
             size = max(1, min(size, _MOST_SCORES // (len(model.counts.classes) + 1)))
             if model.counts.events and size < min(_SHORT_SLICE, stop - start):
-                rest = batch[start : min(stop, start + _LONGEST_RUN)]
-                if (reach := reach_in_turn(model, scoring, rest)) > size:
-                    self._report(rest[:reach], range(start, start + reach), score_in_turn)
-                    return reach
+                reach = reach_in_turn(
+                    model, scoring, batch[start : min(stop, start + _LONGEST_RUN)]
+                )
+                size, score = (reach, score_in_turn) if reach > size else (size, score)
         part = batch[start : min(stop, start + size)]
-        # A caller that learns for itself has limits of its own.
-        refused = {} if self.learn else model.learner.excess_classes(part)
-        rows: Sequence[int] = range(start, start + part.size)
-        kept = part
-        if refused or any(part.retractions):
-            rows = [row for row in rows if not (row - start in refused or batch.retracts(row))]
-            kept = batch.select(rows)
-        in_turn = scoring.calibrate and model.counts.classes
-        self._report(kept, rows, score_calibrated_in_turn if in_turn else _score)
+        self._report(
+            part,
+            tags[start : start + size],
+            (score if model.counts.events else _score)(model, scoring, part),
+        )
         return part.size
 
-    def _report(self, part: Batch, rows: Sequence[int], score: Scorer) -> None:
-        if part.size:
-            self.on_tested(Tested(rows, part.labels, score(self.model, self.scoring, part)))
-
-    def _one_by_one(self, batch: Batch, start: int) -> int:
+    def _one_by_one(self, batch: Batch, tags: Sequence[Any], start: int) -> int:
         """Without running sums, this is the quickest exact way. It returns how many it took."""
         model, found, rest = self.model, list[list[float]](), batch[start : start + _SHORT_SLICE]
         if not model.counts.events or reach_in_turn(model, self.scoring, rest[:2]) > 1:
@@ -111,21 +120,42 @@ class Prequential:
                 break
             values = rest.values(row)
             found.append(list(model.probabilities(values, self.scoring).values()))
-            model.learner.learn_one(values, label, rest.time(row))
-        if size := len(found):
-            scores = Scores(classes, shares, [], np.empty(0), np.array(found), {}, {})
-            self.on_tested(Tested(range(start, start + size), rest.labels[:size], scores))
-        return size
+            if not (rest.pending and rest.pending[row]):
+                model.learner.learn_one(values, label, rest.time(row))
+        if found:
+            scores = Scores(classes, shares, [], np.array(found), np.array(found), {}, {})
+            self._report(part := rest[: len(found)], tags[start : start + len(found)], scores)
+            self._arrived += part.size - sum(part.pending)
+        return len(found)
 
-    def _learn(self, batch: Batch, rows: range) -> Refusals:
-        part = batch[rows.start : rows.stop]
+    def _report(self, part: Batch, tags: Sequence[Any], scores: Scores) -> None:
+        """Passes on the scores of the rows that are to be tested."""
+        learned = np.ones(part.size, bool)
+        learned[[*np.flatnonzero(part.pending), *np.flatnonzero(part.retractions)]] = False
+        if not self.learn:  # A caller that learns for itself has limits of its own.
+            learned[list(self.model.learner.excess_classes(part))] = False
+        rows = np.flatnonzero(part.pending or learned).tolist()
+        arrived = (self._arrived + learned.cumsum() - learned)[rows].tolist()
+        if rows:
+            labels, tags = ([column[row] for row in rows] for column in (part.labels, tags))
+            self.on_tested(Tested(tags, labels, scores.select(rows), arrived))
+
+    def _learn(self, part: Batch, tags: Sequence[Any]) -> dict[Any, BadEvent]:
+        if part.pending:
+            part, tags = (
+                part.arrived(),
+                [tag for tag, waits in zip(tags, part.pending) if not waits],
+            )
+        if not part.size:
+            return {}
         if self.learn:
-            refused = self.learn(part, rows)
+            refused = self.learn(part, tags)
         else:
             _, refused = self.model.learner.learn(part)
             if self.scoring.calibrate:
-                self.model.sample.learn(part.without(refused))
-        return {rows[row]: error for row, error in refused.items()}
+                learn_sample(self.model.sample, self.scoring, part.without(refused))
+        self._arrived += part.without(refused).without_retractions().size
+        return {tags[row]: error for row, error in refused.items()}
 
 
 def _score(model: Model, scoring: Scoring, batch: Batch) -> Scores:

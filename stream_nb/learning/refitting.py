@@ -5,12 +5,15 @@ it is. Without a half-life, a fold of the sample at a time is taken out of the c
 counts are turned back to before the sample, which is then learned again in the order of time.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import inf
 
 import numpy as np
 
 from stream_nb.common.arrays import Floats
+from stream_nb.common.times import seconds_of
+from stream_nb.learning.delay import LabelDelay, counts_events
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration.fitting import MOST_NUMBERS, Graded, fit
 from stream_nb.model.calibration.sample import (
@@ -18,22 +21,33 @@ from stream_nb.model.calibration.sample import (
     MOST_LATEST_EVENTS,
     Coverage,
     Event,
+    Sample,
     decode_events,
 )
 from stream_nb.model.calibration.terms import TermReader
 from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.in_turn import calibrated_slice, past_of
 from stream_nb.model.model import Model
+from stream_nb.model.scoring import Scoring
 from stream_nb.model.tables import Label
 
 FOLDS = 8
 _GROWTH, _RETRACTED = 1 / 4, 1 / 100  # Either share of the fitted events makes a new fit due.
 _ENOUGH_EVENTS = 1000  # A sample of so many may replace weights that came from elsewhere.
 _YOUNG = 1 / 8  # Evidence from before this share of all events says too little about today's.
+_BLUR = 8  # The sample of a fast stream thins out over this many label delays.
 _GOLDEN = 0.6180339887498949
 
 Read = tuple[Sequence[int], TermReader, Floats]
 """Some rows of the sample, the reader of their evidence, and that evidence."""
+
+
+def learn_sample(sample: Sample, scoring: Scoring, batch: Batch) -> Sample:
+    """Gives a sample the events that the counts have learned, and returns the change."""
+    delay = scoring.label_delay if sample.schema.is_timed else None
+    by_time = delay and not counts_events(sample.schema, scoring)
+    sample.blur = _BLUR * seconds_of(delay) if delay and by_time else 0.0
+    return sample.learn(batch)
 
 
 def overdue(model: Model, now: Coverage) -> float:
@@ -49,24 +63,24 @@ def overdue(model: Model, now: Coverage) -> float:
     return max(growth / _GROWTH, abs(retracted) / _RETRACTED)
 
 
-def refit(model: Model, alpha: float, from_overdue: float = 1.0) -> None:
+def refit(model: Model, scoring: Scoring, from_overdue: float = 1.0) -> None:
     """Gives the model new weights if they are so far `overdue`. With 0, any change is enough."""
     if (found := overdue(model, model.sample.coverage)) and found >= from_overdue:
-        model.weights = fitted_weights(model.copy(), alpha)
+        model.weights = fitted_weights(model.copy(), scoring)
 
 
-def fitted_weights(model: Model, alpha: float) -> Weights:
+def fitted_weights(model: Model, scoring: Scoring) -> Weights:
     """This changes the model's counts, so it must be given a copy."""
     classes, coverage = sorted(model.counts.classes, key=str), model.sample.coverage
     chosen = [item for item in model.sample.chosen() if item[0][3] in model.counts.classes]
     events = sum(max(0, n) for n in coverage.classes.values())
     terms, biases = dict[str, float](), dict[Label, float]()
     if len({event[3] for event, _ in chosen}) > 1:
-        listed = TermReader(model.learner, classes, alpha).terms
+        listed = TermReader(model.learner, classes, scoring.alpha).terms
         grade = _replayed if model.schema.is_timed else _cross_validated
         # A table at its limit may lack counts that a fold takes out. That evidence is dropped.
         with np.errstate(invalid="ignore", divide="ignore"):
-            graded = grade(model, chosen, classes, alpha, len(listed))
+            graded = grade(model, chosen, classes, scoring, len(listed))
         if len(graded.truths):
             terms, biases = fit(graded, listed, classes)
     if model.schema.is_timed:
@@ -84,7 +98,11 @@ def _is_large_enough(model: Model, now: Coverage) -> bool:
 
 
 def _cross_validated(
-    model: Model, chosen: list[tuple[Event, int]], classes: list[Label], alpha: float, terms: int
+    model: Model,
+    chosen: list[tuple[Event, int]],
+    classes: list[Label],
+    scoring: Scoring,
+    terms: int,
 ) -> Graded:
     most = max(1, MOST_NUMBERS // (terms * len(classes)))
     labels = np.array(_places([event[3] for event, _ in chosen], classes))
@@ -103,7 +121,7 @@ def _cross_validated(
             change = model.learner.counted(part)
             model.counts.merge(change, -1)
             if min(model.counts.classes.values(), default=0) > 0:
-                reader = TermReader(model.learner, model.classes(), alpha)
+                reader = TermReader(model.learner, model.classes(), scoring.alpha)
                 yield rows, reader, reader.read(part)[0]
             model.counts.merge(change)
 
@@ -124,34 +142,51 @@ def _importances(copies: Floats, offered: int) -> Floats:
 
 
 def _replayed(
-    model: Model, chosen: list[tuple[Event, int]], classes: list[Label], alpha: float, terms: int
+    model: Model,
+    chosen: list[tuple[Event, int]],
+    classes: list[Label],
+    scoring: Scoring,
+    terms: int,
 ) -> Graded:
+    # Where the sample is whole for most of its events, the thinner part before those is left out.
+    whole_from = model.sample.whole_from(chosen)
+    if len(whole := [item for item in chosen if item[0][0] >= whole_from]) >= len(chosen) / 2:
+        chosen = whole
     most = max(1, MOST_NUMBERS // (terms * len(classes)))
-    # The copies of an event are spread among the others of their time, as they most likely came.
-    order: list[tuple[float, float, Event]] = []
-    share = min(1.0, MOST_LATEST_EVENTS / sum(n for e, n in chosen if e[0] == chosen[0][0][0]))
-    for event, copies in chosen:
-        turns = range(max(1, round(copies * share)))
-        order += [(event[0], (event[1] / HASHES + k * _GOLDEN) % 1, event) for k in turns]
-        if len(order) >= MOST_LATEST_EVENTS and event[0] < order[0][0]:
-            break
-    order.sort(key=lambda entry: entry[:2])
-    batch = decode_events(model.schema, model.attributes, [e for _, _, e in order[-most:]])
+    batch = decode_events(model.schema, model.attributes, _in_time_order(chosen)[-most:])
     young = int(model.counts.events * _YOUNG)
     model.counts.turn_back(model.learner.counted(batch), batch.times[0])
+    steps, tags = LabelDelay(model.schema, scoring).steps(batch, range(batch.size))
 
     def slices() -> Iterator[Read]:
-        model.learner.learn(batch[: (done := max(0, young - model.counts.events))])
-        while done < batch.size:
-            part = batch[done : done + calibrated_slice(model)]
-            if model.counts.classes:
-                reader = TermReader(model.learner, model.classes(), alpha)
-                past = past_of(model, part, reader.prior.classes)
-                yield range(done, done + part.size), reader, reader.read(part, past)[0]
-            model.learner.learn(part)
+        done = 0
+        while done < steps.size:
+            missing = young - model.counts.events
+            part = steps[done : done + max(missing, calibrated_slice(model))]
+            if model.counts.classes and missing <= 0:
+                reader = TermReader(model.learner, model.classes(), scoring.alpha)
+                logs, _ = reader.read(part, past_of(model, part, reader.prior.classes))
+                tested = np.flatnonzero(part.pending or [True] * part.size).tolist()
+                yield [tags[done + row] for row in tested], reader, logs[:, :, tested]
+            model.learner.learn(part.arrived())
             done += part.size
 
     return _gather(terms, slices(), batch, classes, np.ones(batch.size), np.zeros(len(classes)))
+
+
+def _in_time_order(chosen: list[tuple[Event, int]]) -> list[Event]:
+    """Each copy of the latest events. Copies are spread among the other events of their time."""
+    by_time = Counter[float]()
+    for event, copies in chosen:
+        by_time[event[0]] += copies
+    share = min(1.0, MOST_LATEST_EVENTS / max(by_time.values()))
+    order: list[tuple[float, float, Event]] = []
+    for event, copies in chosen:
+        if len(order) >= MOST_LATEST_EVENTS and event[0] < order[-1][0]:
+            break
+        turns = range(max(1, round(copies * share)))
+        order += [(event[0], (event[1] / HASHES + k * _GOLDEN) % 1, event) for k in turns]
+    return [event for *_, event in sorted(order, key=lambda entry: entry[:2])]
 
 
 def _gather(

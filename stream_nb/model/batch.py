@@ -15,7 +15,7 @@ Values = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Some events by column. Only labelled ones have the last three fields."""
+    """Some events by column. Only labelled ones have the last four fields."""
 
     size: int
     columns: dict[str, list[Any]]
@@ -24,6 +24,9 @@ class Batch:
     """It is empty unless the schema `is_timed`."""
     retractions: Sequence[bool] = ()
     """Whether each event is to be unlearned. It may be empty if none is."""
+
+    pending: Sequence[bool] = ()
+    """With a label delay: whether each event is only to be tested. The others are only learned."""
 
     @classmethod
     def of(cls, events: Sequence[Values], names: Iterable[str]) -> "Batch":
@@ -47,7 +50,7 @@ class Batch:
 
     def __getitem__(self, rows: slice) -> "Batch":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        rest = (self.labels[rows], self.times[rows], self.retractions[rows])
+        rest = (self.labels[rows], self.times[rows], self.retractions[rows], self.pending[rows])
         return Batch(len(range(self.size)[rows]), columns, *rest)
 
     def select(self, rows: Sequence[int]) -> "Batch":
@@ -55,7 +58,11 @@ class Batch:
             return list(map(column.__getitem__, rows)) if column else []
 
         columns = {name: pick(column) for name, column in self.columns.items()}
-        return Batch(len(rows), columns, *map(pick, (self.labels, self.times, self.retractions)))
+        return Batch(
+            len(rows),
+            columns,
+            *map(pick, (self.labels, self.times, self.retractions, self.pending)),
+        )
 
     def split(self, keys: Sequence[K]) -> Iterator[tuple[K, Sequence[int], "Batch"]]:
         """Given a key for each row, yields each distinct key with its rows and their events."""
@@ -69,6 +76,10 @@ class Batch:
 
     def without(self, rows: Collection[int]) -> "Batch":
         return self.select([row for row in range(self.size) if row not in rows]) if rows else self
+
+    def arrived(self) -> "Batch":
+        """The events whose labels have come."""
+        return self.without({row for row, waits in enumerate(self.pending) if waits})
 
     def without_retractions(self) -> "Batch":
         return self.without({row for row, retracts in enumerate(self.retractions) if retracts})

@@ -81,6 +81,7 @@ def score_calibrated_in_turn(model: Model, scoring: Scoring, batch: Batch) -> Sc
 def past_of(model: Model, batch: Batch, classes: Sequence[Label]) -> Past:
     columns = {label: column for column, label in enumerate(classes)}
     truths = np.fromiter(map(columns.get, batch.labels, repeat(-1)), np.intp, batch.size)
+    truths[[*np.flatnonzero(batch.pending), *np.flatnonzero(batch.retractions)]] = -1
     return Past(classes, truths, model.counts.ages(batch), model.counts.current()[1])
 
 

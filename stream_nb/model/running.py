@@ -60,6 +60,13 @@ class Past:
         earlier[order[1:]] += fading[:, None] * sums[:-1]
         return earlier
 
+    def news(self, codes: Indices, unknown: Flags, events: Indices) -> tuple[Flags, Indices]:
+        """Which values are still unseen at their turn, and how many had been added before each."""
+        first = np.full(codes.max(initial=0) + 1, len(self.truths))
+        learned = unknown & (self.truths[events] >= 0)
+        np.minimum.at(first, codes[learned], events[learned])
+        return unknown & (events <= first[codes]), np.sort(first).searchsorted(events)
+
     def evidence(self, kind: Any, table: Any, values: Sequence[Any], alpha: float) -> Floats:
         """log P(value | class) for a kind of attribute. `alpha` is on the scale of the sums."""
         found: Floats = kind.running_evidence(table, values, self, alpha)

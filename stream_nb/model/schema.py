@@ -15,6 +15,7 @@ from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting.counts import most_ahead, new_counts
 
 MOST_PAIRED = 64
+UNUSED_HALF_LIFE = 1e9
 
 
 class Limits(Strict):
@@ -80,6 +81,10 @@ class Schema(Strict):
     def model_id(self) -> str:
         text = json.dumps(self._identity(), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+    def for_reading_times(self) -> "Schema":
+        """This schema, made `is_timed` so that a reader reads times. It is not to count with."""
+        return self.model_copy(update={"half_life": self.half_life or UNUSED_HALF_LIFE})
 
     def pairs_up(self, attribute: Attribute) -> bool:
         """Whether this model counts such an attribute in pairs."""

@@ -7,10 +7,12 @@ from math import exp, inf
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.common.errors import summarize
 from stream_nb.common.strict import Strict
+from stream_nb.common.times import has_unit, seconds_of
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.tables import Label
 
@@ -45,6 +47,16 @@ class Scoring(Strict):
     """Weigh each piece of evidence by how well it has predicted so far."""
     abstain_below: Annotated[float, Field(ge=0, le=1)] | None = None
     """Predict nothing unless some class has this probability."""
+    label_delay: float | str | None = None
+    """How long after its event a label comes. Without a time field, a bare number counts events."""
+
+    @field_validator("label_delay")
+    @classmethod
+    def _check_delay(cls, delay: float | str | None) -> float | str | None:
+        try:
+            return delay and (delay if has_unit(delay) and seconds_of(delay) else seconds_of(delay))
+        except ValidationError as error:
+            raise ValueError(summarize(error)) from None
 
     @model_validator(mode="after")
     def _check_threshold(self) -> Self:
@@ -130,3 +142,9 @@ class Scores:
         """The column of each label, or -1 for a class that the model does not know."""
         indices = {label: index for index, label in enumerate(self.classes)}
         return np.fromiter(map(indices.get, labels, repeat(-1)), np.intp, len(labels))
+
+    def select(self, rows: Sequence[int]) -> "Scores":
+        """The probabilities of some events, without their evidence."""
+        shares = self.shares[rows] if self.shares.ndim == 2 else self.shares
+        picked = self.scores[rows], self.probabilities[rows]
+        return Scores(self.classes, shares, self.prior, *picked, {}, {})

@@ -5,7 +5,9 @@ of the log afresh. That needs no scorer and no joiner, and writes nothing.
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypedDict
@@ -15,15 +17,16 @@ import numpy as np
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical
+from stream_nb.formats.events.headers import TIME_HEADER
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.events.source import EventSource
+from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.retractions import Standing
 from stream_nb.model.model import Model
-from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.paired import FEWEST_EVENTS, Difference, Verdict, difference, verdict
-from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
+from stream_nb.service.labelled_log import LabelledLog, LabelledParser, logged, undoes_in
 from stream_nb.service.model_topic.records import Origin
 from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.settings import Settings
@@ -46,9 +49,18 @@ class Grade(NamedTuple):
 class Contender:
     """One side of a comparison: a model that learns the log afresh, and is graded as it goes."""
 
-    def __init__(self, log: LabelledLog, scoring: Scoring, start: Sequence[int] = ()) -> None:
+    def __init__(self, log: LabelledLog, settings: Settings, start: Sequence[int] = ()) -> None:
         """`start` has the offset in each partition at which the model began to learn."""
-        self.model, self.scoring = Model(log.schema), scoring
+        self.model, self.scoring, self._missing = (
+            Model(log.schema),
+            settings.scoring,
+            Counter[str](),
+        )
+        # Without a half-life, `time` is no part of the stored schema.
+        timed = log.schema.model_copy(
+            update={"time": log.schema.time_field or settings.model_schema.time}
+        )
+        self.timer = LabelledParser(settings, timed.for_reading_times(), source=log.source)
         self.log, self._start = log, dict(enumerate(start))
 
     def grades(self, records: Records) -> dict[Place, Grade]:
@@ -62,16 +74,6 @@ class Contender:
                 else:
                     standing.learn(event)
         places = {(event.partition, event.offset) for event in standing}
-        for parsed in self._read(records):
-            rows = enumerate(map(_place, parsed.records))
-            kept = [
-                row for row, place in rows if place in places and not parsed.batch.retracts(row)
-            ]
-            grades |= self._test_then_train(parsed.select(kept))
-        return grades
-
-    def _test_then_train(self, parsed: Parsed) -> dict[Place, Grade]:
-        grades: dict[Place, Grade] = {}
 
         def add_grades(tested: Tested) -> None:
             if tested.scores.classes:
@@ -81,18 +83,44 @@ class Contender:
                     answers.right.tolist(),
                     answers.losses.tolist(),
                 )
-                places = (_place(parsed.records[row]) for row in tested.rows)
-                grades.update(zip(places, map(Grade, *found)))
+                grades.update(zip(tested.tags, map(Grade, *found)))
 
-        Prequential(self.model, self.scoring, add_grades).run(parsed.batch)
+        delay = LabelDelay(self.timer.schema, self.scoring)
+        loop = Prequential(self.model, self.scoring, add_grades, delay=delay)
+        for parsed in self._read(records):
+            rows = enumerate(map(_place, parsed.records))
+            kept = [
+                row for row, place in rows if place in places and not parsed.batch.retracts(row)
+            ]
+            batch, events = parsed.batch.select(kept), [parsed.records[row] for row in kept]
+            self._missing.update({name: c.count(None) for name, c in batch.columns.items()})
+            if self.scoring.label_delay and not self.log.schema.is_timed:
+                batch = replace(batch, times=self.times(events))
+            loop.run(batch, list(map(_place, events)))
+        loop.finish()
         return grades
+
+    def mostly_missing(self) -> list[str]:
+        """The attributes that most of the graded events lack."""
+        return [name for name, n in self._missing.items() if 2 * n > self.model.counts.events]
+
+    def times(self, records: Sequence[Record]) -> list[float]:
+        """Each event's time. A joined event may lack the time field, but has a header."""
+        if not (self.log.schema.is_timed or self.scoring.label_delay):
+            return [record.time / 1000 for record in records]
+        return [own or sent_at(r) for own, r in zip(self.timer.times(records), records)]
 
     def _read(self, records: Records) -> Iterator[Parsed]:
         self.log.rewind()
         return self.log.read(r for r in records() if r.offset >= self._start.get(r.partition, 0))
 
 
-_place, _sent = attrgetter("partition", "offset"), attrgetter("time")
+_place = attrgetter("partition", "offset")
+
+
+def sent_at(record: Record) -> float:
+    header = record.header(TIME_HEADER) or b""
+    return (int(header) if header.isdigit() else record.time) / 1000
 
 
 MOST_REPLAYED, MOST_COMPARED = 100_000, 10_000
@@ -109,6 +137,9 @@ class Grades(TypedDict):
 class ChallengeReport(Grades):
     models: dict[str, str]
     """The model topics of "this" and "other"."""
+    label_delay: float | str | None
+    mostly_missing: dict[str, list[str]]
+    """For "this" and "other", the attributes that most of the events lack."""
     whole_log: bool
     """False if the replay left out older events that a model has learned."""
 
@@ -127,11 +158,22 @@ def challenge(*sides: tuple[Settings, EventSource]) -> ChallengeReport:
             f"Both configurations name the model in {settings.topic('model')}. Give the other its "
             "own `name` or [topics] model. STREAM_NB_ variables apply to both."
         )
+    # Labels are as late for one model as for the other, whichever configuration says so.
+    delay = this.scoring.label_delay or other.scoring.label_delay
+    for side in (this, other):
+        side.scoring = side.scoring.model_copy(update={"label_delay": delay})
     with Cluster(settings.kafka) as cluster:
-        records, whole_log = _latest_records(cluster, this.log, origin, other_origin)
+        records, whole_log = _latest_records(cluster, this, origin, other_origin)
         grades = compare(this, other, records)
     models = {"this": settings.topic("model"), "other": others.topic("model")}
-    return {**grades, "models": models, "whole_log": whole_log}
+    missing = {"this": this.mostly_missing(), "other": other.mostly_missing()}
+    return {
+        **grades,
+        "models": models,
+        "whole_log": whole_log,
+        "label_delay": delay,
+        "mostly_missing": missing,
+    }
 
 
 def compare(this: Contender, other: Contender, records: Records) -> Grades:
@@ -162,10 +204,10 @@ def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Orig
         if not store.origin:
             raise no_model(settings)
         log = LabelledLog(cluster, settings, store, source=source)
-    return Contender(log, settings.scoring, store.origin.start), store.origin
+    return Contender(log, settings, store.origin.start), store.origin
 
 
-def _latest_records(cluster: Cluster, log: LabelledLog, *origins: Origin) -> tuple[Records, bool]:
+def _latest_records(cluster: Cluster, this: Contender, *origins: Origin) -> tuple[Records, bool]:
     """The same share of each partition, merged by time, and whether that share is the whole log."""
     name = origins[0].topic
     topic = cluster.topics([name]).get(name)
@@ -181,7 +223,7 @@ def _latest_records(cluster: Cluster, log: LabelledLog, *origins: Origin) -> tup
 
     def timed(records: Iterator[Record]) -> Iterator[tuple[float, Record]]:
         while batch := list(islice(records, 1000)):
-            yield from zip(log.times(batch) if log.schema.is_timed else map(_sent, batch), batch)
+            yield from zip(this.times(batch), batch)
 
     def records() -> Iterable[Record]:
         scans = [timed(scan(cluster, {p: starts[p]}, {p: ends[p]})) for p in sorted(ends)]

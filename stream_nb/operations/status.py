@@ -5,11 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import timedelta
+from math import inf
 from typing import TypedDict
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Partition, Record
+from stream_nb.common.times import ROW_NUMBER, seconds_of
 from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.learning.delay import counts_events
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.description import ModelReport, describe_model
 from stream_nb.model.model import Model
@@ -34,6 +38,7 @@ MISSED_HISTORY = (
     "Retention has removed the first {:,} offsets of the labelled topic, and this model never "
     "learned the events there. If you have them in a file, `stream-nb seed FILE` adds them."
 )
+_ENOUGH_LABELS = 20
 _DEAD_LETTERS_READ = 50_000  # in each partition
 
 
@@ -72,6 +77,7 @@ class StatusReport(TypedDict):
     model: SizedModelSummary
     quality: QualityReport
     served: ServedReport | None
+    label_delay_warning: str | None
     input_drift: dict[str, float]
     input_drift_details: InputDrift
     dead_letters: DeadLetterCounts
@@ -89,6 +95,7 @@ def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
         len(shard.snapshot().encode(store.schema)) for shard in store.shards.values()
     )
     drift = read_input_drift(cluster, settings, store.model)
+    served = checkpoints.served().report(settings.scoring) if checkpoints else None
     return {
         "consumers": consumers(cluster, settings, store),
         "model": {
@@ -97,11 +104,29 @@ def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
             "missed_offsets": missed_offsets(cluster, store),
         },
         "quality": store.quality.report(),
-        "served": checkpoints.served().report() if checkpoints else None,
+        "served": served,
+        "label_delay_warning": label_delay_warning(settings, served),
         "input_drift": distances(drift),
         "input_drift_details": drift,
         "dead_letters": dead_letters(cluster, settings),
     }
+
+
+def label_delay_warning(settings: Settings, served: ServedReport | None) -> str | None:
+    """Says so if labels take over twice, or under half, as long as the settings assume."""
+    schema, scoring = settings.model_schema, settings.scoring
+    if not served or served["labelled"] < _ENOUGH_LABELS or schema.time == ROW_NUMBER:
+        return None
+    measured, given = served["mean_delay_seconds"] or 0.0, scoring.label_delay
+    took = f"Labels take {timedelta(seconds=round(measured))} on average"
+    if not given:
+        if measured > (schema.half_life or inf) / 10:
+            return (
+                f"{took}, which is long beside the half-life. Set label_delay, and evaluate again."
+            )
+    elif not (counts_events(schema, scoring) or 1 / 2 <= measured / seconds_of(given) <= 2):
+        return f"{took}, but label_delay is {given}. Correct it, and evaluate again."
+    return None
 
 
 def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[str, ConsumerStatus]:

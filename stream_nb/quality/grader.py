@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from operator import eq
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 import numpy as np
 
@@ -100,18 +99,7 @@ def grade(answers: Answers, baseline: Answers, now: int = 0) -> Quality:
     return quality
 
 
-THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _STEPS = 100  # per unit of log odds; scores within one step count as tied
-
-
-class HitRates(TypedDict):
-    precision: float | None
-    recall: float | None
-
-
-class AtThreshold(HitRates):
-    threshold: float
-    flagged: int
 
 
 class Ranking:
@@ -120,7 +108,6 @@ class Ranking:
     def __init__(self) -> None:
         self._reference: str | None = None
         self._by_odds: Counter[tuple[int, bool]] = Counter()
-        self._by_threshold: Counter[tuple[bool, int, bool]] = Counter()
 
     def update(self, labels: Sequence[Any], classes: Sequence[Any], probabilities: Floats) -> None:
         self._reference = self._reference or labels[0]
@@ -132,9 +119,6 @@ class Ranking:
         is_reference = np.array([label == self._reference for label in labels])
         steps = np.rint(np.log(odds) * _STEPS).astype(int)
         self._by_odds.update(zip(steps.tolist(), is_reference.tolist()))
-        for side, shares in ((True, reference), (False, others)):
-            passed = np.searchsorted(THRESHOLDS, shares + 1e-12, "right").tolist()
-            self._by_threshold.update(zip(repeat(side), passed, (is_reference == side).tolist()))
 
     def roc_auc(self) -> float | None:
         """The chance that an event of one class outranks one of the other; ties count half."""
@@ -145,16 +129,11 @@ class Ranking:
             below, references = below + theirs, references + ours
         return wins / (below * references) if below and references else None
 
-    def thresholds(self, positive: str) -> list[AtThreshold]:
-        side = positive == self._reference
-
-        def count(least: int, is_positive: bool) -> int:
-            levels = range(least, len(THRESHOLDS) + 1)
-            return sum(self._by_threshold[side, level, is_positive] for level in levels)
-
-        rows: list[AtThreshold] = []
-        for level, threshold in enumerate(THRESHOLDS, 1):
-            hits, flagged = count(level, True), count(level, True) + count(level, False)
-            figures = HitRates(precision=ratio(hits, flagged), recall=ratio(hits, count(0, True)))
-            rows.append({"threshold": threshold, "flagged": flagged, **figures})
-        return rows
+    def average_precision(self, positive: str) -> float | None:
+        """The precision among all events down to each positive one, averaged over those."""
+        side, flagged, hits, total = positive == self._reference, 0, 0, 0.0
+        for step in sorted({step for step, _ in self._by_odds}, reverse=side):
+            hits += (found := self._by_odds[step, side])
+            flagged += found + self._by_odds[step, not side]
+            total += found * hits / flagged
+        return ratio(total, hits)

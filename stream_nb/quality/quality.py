@@ -101,7 +101,7 @@ class Quality(Trend):
 
 
 _FIRST_LOOK = 200  # events; River's detectors take a second to import, so a small model waits
-_MOST_OF_A_BATCH = 64  # an even sample serves as well, and keeps a backlog quick
+_MOST_OF_A_BATCH = 1000  # an even sample serves as well, and keeps a backlog quick
 
 
 class DriftWatch:

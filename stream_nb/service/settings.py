@@ -9,6 +9,7 @@ from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.formats.events.envelopes import EnvelopeName
+from stream_nb.formats.events.fields import WHOLE_EVENT
 from stream_nb.formats.events.source import KEY
 from stream_nb.formats.predictions.reader import FormatName
 from stream_nb.model.calibration.terms import require_few_terms
@@ -70,6 +71,8 @@ class JoinerSettings(Strict):
     """The label that is learned when an event's window closes without one."""
     learn: Literal["at-once", "at-close", "never"] = "at-once"
     """When a label is passed to the trainers. Predictions are graded at once in any case."""
+    keep: Literal["all"] | tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """More fields of the event for the labelled topic, for models to come. Scorers need it too."""
     quiet: Duration | None = None
     """After this long, a silent input holds no window open. By default 60 s, or the window."""
 
@@ -163,6 +166,12 @@ class Settings(Strict):
     def id_column(self) -> str:
         """The field that holds the id in a file or in Python, where records have no keys."""
         return "id" if self.id == KEY else self.id
+
+    @property
+    def kept_fields(self) -> tuple[str, ...]:
+        """The fields that a scorer copies to a prediction, for its readers or for the joiner."""
+        joined = (WHOLE_EVENT,) if self.joiner.keep == "all" else self.joiner.keep
+        return tuple(dict.fromkeys([*self.scorer.keep, *joined]))
 
     def topic(self, role: str) -> str:
         return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"

@@ -65,6 +65,10 @@ def stored_counts(kafka, topic, anomalies):
             parts = chunks[head["partition"], head["start"], head["end"]]
             parts[head["chunk"]] = record.value()
             if len(parts) == head["chunks"]:
+                earlier = entries[head["partition"]]
+                # A later snapshot may mend this, so it is noted at once.
+                if earlier and head["end"] < earlier[-1][0]["end"]:
+                    anomalies["lost count" if head["start"] is None else "duplicated count"] += 1
                 if head["start"] is None:
                     entries[head["partition"]].clear()
                 entries[head["partition"]].append((head, b"".join(parts.values())))

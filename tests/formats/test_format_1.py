@@ -78,7 +78,7 @@ def test_a_joiner_goes_on_from_its_state():
         if output.topic == "orders.labeled":
             event, retracts = json.loads(output.value), "stream-nb-retract" in dict(output.headers)
             learned[event["order"], event["outcome"]] += -1 if retracts else 1
-    assert learned == {(11, "Kept"): -1, (11, "Returned"): 1, (12, "Returned"): 1, (14, "Kept"): 1}
+    assert learned == {(11, "Kept"): -1, (11, "Returned"): 1, (12, "Returned"): 1, (13, "Kept"): 1}
 
 
 def test_a_newer_joiner_format_is_not_taken_for_damage():

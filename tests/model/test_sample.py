@@ -58,6 +58,6 @@ def test_an_event_that_is_very_common_keeps_its_share(common):
     for start in range(0, len(rows), 500):
         model.learner.learn(batch := batch_of(rows[start : start + 500]))
         model.sample.learn(batch)
-    refit(model, 1.0)
+    refit(model, Scoring())
     found = model.score(Batch(2, {"x": [common, "new"]}), Scoring(calibrate=True)).probabilities
     assert np.allclose(found[:, 1], [0.1, 0.3], atol=0.03)

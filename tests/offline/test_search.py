@@ -174,3 +174,13 @@ def test_with_many_classes_the_most_confused_pairs_are_shown(offline):
     worst = offline.json("evaluate", file)["most_confused"][0]
     assert (worst["label"], worst["prediction"]) == ("c11", "c10")
     assert "most confused" in offline.run("evaluate", file).stdout
+
+
+def test_compare_reads_the_file_by_the_kinds_that_it_chose(offline):
+    chance = random.Random(0)
+    rows = [{"x": (x := chance.uniform(0, 6)), "y": noisy(chance, int(x) % 2)} for _ in range(600)]
+    offline.configure('label = "y"\nattributes = { x = { kind = "number", bins = [3] } }')
+    assert (
+        offline.json("evaluate", offline.write("e.csv", as_csv(rows)), "--compare")["accuracy"]
+        > 0.7
+    )

@@ -16,7 +16,7 @@ from stream_nb.service.settings import Settings
 def contender(*names, start=(), **scoring):
     settings = Settings(label="y", attributes=dict.fromkeys(names, "category"), **scoring)
     log = LabelledLog(None, settings, ModelStore(settings.model_schema))
-    return Contender(log, settings.scoring, start)
+    return Contender(log, settings, start)
 
 
 def events(count):

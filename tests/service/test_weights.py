@@ -47,7 +47,7 @@ def published(log):
 @pytest.mark.parametrize("restart_every", [None, 1, 7])
 def test_three_partitions_and_restarts_come_close_to_evaluate(restart_every):
     evaluation, driver = Evaluation(SETTINGS.model_schema, SETTINGS.scoring), Driver(SETTINGS)
-    evaluation.run(as_batch(SETTINGS.model_schema, echoes(6000)), range(6000))
+    evaluation.run(as_batch(SETTINGS.model_schema, echoes(6000)), ())
     done = 0
     while done < 100:  # as the commit loop would give them to a new model
         size = driver.step(Trainer).most_events()

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from stream_nb.common.errors import StreamNBError
-from stream_nb.common.times import ROW_NUMBER
+from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
@@ -24,6 +24,7 @@ from stream_nb.offline.files.rows import Row
 from stream_nb.offline.trial.evaluation import (
     Evaluation,
     EvaluationReport,
+    Place,
     Predicted,
     looks_sorted,
 )
@@ -36,7 +37,7 @@ from ..terminal import print_json
 from ..views.comparison import describe_search, run_search, show_comparison
 from ..views.evaluation import show_evaluation
 from . import UsageError, settings_from
-from .file_input import BadRows, data_file, events_in
+from .file_input import BadRows, TimeOrder, data_file, events_in
 
 log = logging.getLogger(__name__)
 
@@ -58,23 +59,30 @@ def run(args: Namespace) -> int:
         and args.predictions.samefile(args.file)
     ):
         raise UsageError("--predictions would overwrite the file that is being read.")
-    # A search may choose a half-life, so it needs the times to be read and checked.
-    timed = _timed(schema, schema.half_life or (1e9 if args.compare else None))
+    if has_unit(scoring.label_delay) and not schema.time:
+        raise StreamNBError(
+            f"label_delay is {scoring.label_delay}, but a file's rows have no time of their own. "
+            "Name the column of times as `time`, or give label_delay as a number of rows."
+        )
+    # A search may choose a half-life, so it needs times too. Without any, row numbers stand in.
+    timed = schema.for_reading_times() if args.compare or _needs_times(schema, scoring) else schema
+    timed = timed.model_copy(update={"time": schema.time or ROW_NUMBER})
     reader = EventReader(timed, settings.id_column, labeled=True)
     rows: Iterable[Row] = events_in(file, event_source(settings), reader)
     found = None
     if args.compare:
         rows, found = _search(timed, scoring, rows, bad)
         schema, scoring = found.chosen.schema, found.chosen.scoring
+        timed = timed.model_copy(update={"attributes": schema.attributes})
 
     with _writing(args.predictions) as write:
         evaluation = Evaluation(schema, scoring, write)
-        _evaluate(evaluation, rows, bad)
+        _evaluate(evaluation, EventReader(timed), rows, bad, TimeOrder(timed, scoring, str(file)))
         report = evaluation.report()
     if not report["events"]:
         raise StreamNBError(f"{file} has no usable row.")
     if args.save:  # before anything is printed, as a reader such as `head` may end the command
-        refit(evaluation.model, scoring.alpha, from_overdue=0)
+        refit(evaluation.model, scoring, from_overdue=0)
         export.save(args.save, evaluation.model, scoring)
     comparison = found and describe_search(found, settings.model_schema, report)
     if args.json:
@@ -90,26 +98,29 @@ def run(args: Namespace) -> int:
     return 1 if bad.count else 0
 
 
-def _timed(schema: Schema, half_life: float | None) -> Schema:
-    """The schema that a file is read by. Its rows have no timestamps, so their numbers stand in."""
-    return schema.model_copy(update={"time": schema.time or ROW_NUMBER, "half_life": half_life})
+def _needs_times(schema: Schema, scoring: Scoring) -> bool:
+    return schema.is_timed or bool(scoring.label_delay)
 
 
-def _evaluate(evaluation: Evaluation, rows: Iterable[Row], bad: BadRows) -> None:
-    schema = evaluation.model.schema
-    reader = EventReader(_timed(schema, schema.half_life))
-
+def _evaluate(
+    evaluation: Evaluation, reader: EventReader, rows: Iterable[Row], bad: BadRows, order: TimeOrder
+) -> None:
     def read(content: Event) -> Example:
-        event = decode(encode(content))  # as it would come off the topic
+        event = decode(encode(content))  # It is now as it would come off the topic.
         return reader.values(event), reader.label(event), reader.time(event)
+
+    def report(refusals: dict[Place, BadEvent]) -> None:
+        for place, error in refusals.items():
+            bad.report(Row(*place, error), error)
 
     for chunk in _chunks(bad.skip(rows, read)):
         found, examples = zip(*chunk)
         values, labels, times = zip(*examples)
-        columns = Batch.of(values, schema.attributes).columns
+        order.check(found, times)
+        columns = Batch.of(values, evaluation.model.attributes).columns
         batch = Batch(len(found), columns, labels, times, [row.retracts for row in found])
-        for place, error in evaluation.run(batch, [row.number for row in found]).items():
-            bad.report(found[place], error)
+        report(evaluation.run(batch, [Place(row.number, row.line) for row in found]))
+    report(evaluation.finish())
 
 
 def _chunks(examples: Iterable[tuple[Row, Example]]) -> Iterator[list[tuple[Row, Example]]]:

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from math import inf
 from typing import TypeVar
 
-from stream_nb.common.errors import BadEvent, quoted
-from stream_nb.common.times import ROW_NUMBER, read_time
+from stream_nb.common.errors import BadEvent, StreamNBError, quoted
+from stream_nb.common.times import ROW_NUMBER, read_time, seconds_of
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import EventSource
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.attributes.time import Time
+from stream_nb.model.schema import UNUSED_HALF_LIFE, Schema
+from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import DataFile, Row
 
@@ -47,7 +50,9 @@ def columns_for(
     return Columns(required, optional, numbers)
 
 
-def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
+def rows_in(
+    file: DataFile, source: EventSource, reader: EventReader, for_labels: bool = False
+) -> Iterator[Row]:
     """Read the file's raw rows. If the time is the row number, number them as they come."""
     schema, labeled = reader.schema, reader.labeled
     label = [schema.label] if schema.label else []
@@ -55,6 +60,8 @@ def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterato
     time = [schema.time] if schema.time and schema.has_own_time else []
     required = [*schema.attributes, *([*label, *time] if labeled else [])]
     optional = [reader.id_field or "id", *label, *time]
+    if for_labels:  # A file of labels needs the attributes only if it has no ids.
+        required, optional = label, [*optional, *required]
     hours = [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
     columns = columns_for(source, required, optional, numbers)
     if file.time_format or not source.transform:  # which may expect times as they are written
@@ -66,6 +73,8 @@ def rows_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterato
     if not (schema.time_field and labeled):
         return rows
     unit = f"so the half-life is {schema.half_life:,.10g} of its units"
+    if schema.half_life == UNUSED_HALF_LIFE:
+        unit = "so durations are in its units"
     return _noting_counts(rows, time, f"%s holds counts such as %s, not dates, {unit}.")
 
 
@@ -150,3 +159,22 @@ class BadRows:
             log.warning("%s, %s %d: %s.", self.file, self.file.line_word, row.line, error)
         elif self.count == _MOST_REPORTED + 1:
             log.warning("Further bad rows are counted, but not listed.")
+
+
+class TimeOrder:
+    """With a label delay, refuses a file whose rows are out of order by more than a tenth of it."""
+
+    def __init__(self, schema: Schema, scoring: Scoring, name: str) -> None:
+        delay = scoring.label_delay if schema.has_own_time else None
+        self._slack, self._latest = seconds_of(delay) / 10 if delay else inf, -inf
+        self._column, self._name = schema.time, name
+
+    def check(self, rows: Iterable[Row], times: Iterable[float]) -> None:
+        for row, time in zip(rows, times):
+            if time < self._latest - self._slack and not row.retracts:
+                raise StreamNBError(
+                    f"{self._name} is not in time order: row {row.number:,} is earlier than a row "
+                    f"before it. A label delay needs the rows sorted by {self._column}, oldest "
+                    "first, and not shuffled."
+                )
+            self._latest = max(self._latest, time)

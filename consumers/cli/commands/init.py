@@ -5,16 +5,20 @@ import re
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.common.times import ROW_NUMBER
+from pydantic import ValidationError
+
+from stream_nb.common.errors import BadEvent, StreamNBError, summarize
+from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import KEY
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
+from stream_nb.offline.files.rows import Row
 from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
@@ -26,8 +30,14 @@ from stream_nb.transport.cluster import Cluster
 
 from ..terminal import print_lines
 from ..views.comparison import run_search
-from ..views.configuration import NOTHING_BEATS_THE_MAJORITY, configuration_lines, connection_lines
-from .file_input import BadRows, data_file
+from ..views.configuration import (
+    NOTHING_BEATS_THE_MAJORITY,
+    RESTS_ON_INSTANT_LABELS,
+    configuration_lines,
+    connection_lines,
+)
+from . import UsageError
+from .file_input import BadRows, TimeOrder, data_file
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +45,17 @@ Labelled = tuple[Event, str]
 
 
 def run(args: Namespace) -> int:
+    if has_unit(args.label_delay) and not args.time:
+        raise UsageError("--label-delay needs --time COLUMN, unless it is a number of rows.")
     return _from_topic(args) if args.topic else _from_file(args)
 
 
 def _from_file(args: Namespace) -> int:
     file = data_file(args, args.file)
-    bad, examples = BadRows(file), _Examples(args.label, str(file))
+    bad, examples = BadRows(file), _Examples(args, str(file))
     columns = Columns([args.label], exploring=True, guessing=not args.plain)
+    if args.time:
+        columns = replace(columns, required=[args.label, args.time], times=[args.time])
     rows = bad.skip(file.rows(columns), examples.add)
     sample = examples.sample((row.number, *example) for row, example in rows)
     _propose(args, _name(Path(args.file).name.partition(".")[0]), examples, sample, propose(sample))
@@ -57,7 +71,7 @@ def _from_topic(args: Namespace) -> int:
     if not latest.events:
         cause = f": {latest.first_fault}" if latest.faults else ""
         raise StreamNBError(f"{args.topic} has no event that can be read{cause}.")
-    examples, labelled = _Examples(args.label, args.topic), []
+    examples, labelled = _Examples(args, args.topic), []
     for number, event in enumerate(latest.events, 1):
         with suppress(BadEvent):  # a topic may hold events that are yet to be labelled
             labelled.append((number, *examples.add(event)))
@@ -73,11 +87,22 @@ def _from_topic(args: Namespace) -> int:
 class _Examples:
     """Collects, in one pass over the events, both the sample and the `runs` for the search."""
 
-    def __init__(self, label_field: str, origin: str) -> None:
-        self.runs, self.origin, self._field = Runs[Labelled](), origin, label_field
-        self._reader, self._classes = EventReader(Schema(label=label_field)), set[str]()
+    def __init__(self, args: Namespace, origin: str) -> None:
+        try:
+            self.scoring = Scoring(label_delay=args.label_delay)
+        except ValidationError as error:
+            raise UsageError(f"Cannot use --label-delay: {summarize(error)}.") from None
+        self.origin, self._field, self._classes = origin, args.label, set[str]()
+        schema = Schema(label=args.label, time=args.time)
+        self._reader = EventReader(schema.for_reading_times() if args.time else schema)
+        # A topic is in the order in which its labels came, which is close enough.
+        self._order = TimeOrder(
+            self._reader.schema, Scoring() if args.topic else self.scoring, origin
+        )
+        self.runs = Runs[Labelled](unbroken=bool(args.time or args.label_delay))
 
     def add(self, event: Event) -> Labelled:
+        self._reader.time(event)
         self._classes.add(label := self._reader.label(event))
         if len(self._classes) > (limit := self._reader.schema.limits.classes):
             raise StreamNBError(
@@ -88,7 +113,12 @@ class _Examples:
         return event, label
 
     def sample(self, numbered: Iterable[tuple[int, Event, str]]) -> Sample:
-        if (sample := take_sample(numbered, self._field)).rows:
+        def in_order() -> Iterable[tuple[int, Event, str]]:
+            for number, event, label in numbered:
+                self._order.check([Row(number, number, event)], [self._reader.time(event)])
+                yield number, event, label
+
+        if (sample := take_sample(in_order(), self._field)).rows:
             return sample
         raise StreamNBError(
             f"No row of {self.origin} has the label {self._field!r}. Check --label."
@@ -103,7 +133,10 @@ def _propose(
     if not proposal.attributes:
         reasons = "; ".join(f"{column}: {why}" for column, why in proposal.left_out.items())
         raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
-    found = None if args.plain else _search(args, proposal, examples.runs.rows())
+    proposal.clock = args.time or (None if args.label_delay else proposal.clock)
+    found = None if args.plain else _search(args, proposal, examples.runs.rows(), examples.scoring)
+    given = {"time": args.time, "label_delay": examples.scoring.label_delay}
+    proposal.settings = {name: value for name, value in given.items() if value}
     print_lines(configuration_lines(args.name or name, args.label, sample, proposal, found))
     for warning in [*proposal.warnings, *label_warnings(sample.classes)]:
         log.warning("%s", warning)
@@ -111,18 +144,22 @@ def _propose(
         log.warning("Every row has the same label, so there is nothing to tell apart.")
     elif found and not found.beats_majority:
         log.warning("%s", NOTHING_BEATS_THE_MAJORITY)
+    if found and found.chosen.schema.is_timed and not args.label_delay:
+        log.warning("%s", RESTS_ON_INSTANT_LABELS)
     if found and found.chosen.schema.time == ROW_NUMBER:
         log.warning(
             "The half-life counts rows. Before you send live events, see the comment on it."
         )
 
 
-def _search(args: Namespace, proposal: Proposal, rows: list[Labelled]) -> Found | None:
+def _search(
+    args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring
+) -> Found | None:
     if len(rows) < FEWEST_EXAMPLES:
         return None
     schema = Schema(label=args.label, attributes=proposal.attributes, time=proposal.clock)
-    examples = Examples(rows, proposal.attributes | proposal.extras)
-    search = Search(schema, Scoring(), examples, proposal.extras)
+    examples = Examples(rows, proposal.attributes | proposal.extras, bool(args.time))
+    search = Search(schema, scoring, examples, proposal.extras)
     if args.topic and not proposal.clock:
         del search.steps["forgetting"]  # it would count rows, which a topic does not number
     return run_search(search)

@@ -4,19 +4,24 @@ import logging
 import time
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from hashlib import blake2b
 from typing import TypeVar
 
 from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Output
+from stream_nb.common.times import ROW_NUMBER
+from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.events.source import EventSource
 from stream_nb.offline.files.rows import Row
 from stream_nb.operations.retract.by_row import Retractions
 from stream_nb.service.codecs import event_source
 from stream_nb.service.sending import Sender
+from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from . import settings_from
-from .file_input import BadRows, columns_for, data_file, events_in, rows_in, with_bar
+from .file_input import BadRows, data_file, events_in, rows_in, with_bar
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +34,9 @@ def run(args: Namespace) -> int:
     source = event_source(settings)
     reader = EventReader(settings.model_schema, settings.id_column, labeled=role == "labeled")
     if args.labels:
-        rows = file.rows(columns_for(source, [settings.id_column, settings.label], []))
+        rows = _with_ids(rows_in(file, source, reader, for_labels=True), settings, source)
+    elif args.unlabeled:
+        rows = _with_ids(rows_in(file, source, reader), settings, source)
     else:  # the services apply the transform, but a retraction is sent as it was learned
         rows = (events_in if args.retract else rows_in)(file, source, reader)
     bad, last_line = BadRows(file), 0
@@ -52,6 +59,21 @@ def run(args: Namespace) -> int:
     if not (sender.sent or bad.count):
         log.warning("%s has no rows%s.", file, " in that range" if args.rows else "")
     return 1 if bad.count else 0
+
+
+def _with_ids(rows: Iterator[Row], settings: Settings, source: EventSource) -> Iterator[Row]:
+    """Gives a row without an id one from its number and values, so that its label can find it."""
+    name, label, attributes = settings.id_column, settings.label, settings.model_schema.attributes
+    can_make = not source.envelope and name not in (label, *attributes)
+    for row in rows:
+        if can_make and isinstance(event := row.content, dict) and field(event, name) in (None, ""):
+            paths = event.keys() - {label, name, ROW_NUMBER} if source.transform else attributes
+            values = [field(event, path) for path in sorted(paths)]
+            if any(value is not None for value in values):
+                event[name] = (
+                    f"{row.number}-{blake2b(repr(values).encode(), digest_size=6).hexdigest()}"
+                )
+        yield row
 
 
 def paced(items: Iterable[T], rate: float | None) -> Iterator[T]:

@@ -12,8 +12,13 @@ from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, percent, print_json, safe, table
-from ..views.quality import show_input_drift, show_live_quality, show_served
+from ..views.quality import assumed_delay, show_input_drift, show_live_quality, show_served
 from . import settings_from
+
+_MOSTLY_MISSING = (
+    "Most of these events lack {name}, so the comparison cannot show what it is worth to "
+    "{side} model. If a joiner writes them, add it to [joiner] keep."
+)
 
 
 def run(args: Namespace) -> int:
@@ -53,6 +58,8 @@ def _show(report: StatusReport) -> None:
     if report["served"]:
         out.print()
         show_served(report["served"])
+    if warning := report["label_delay_warning"]:
+        out.print(f"\n{warning}", style="bold")
     show_input_drift(report["input_drift_details"])
 
     out.print()
@@ -71,6 +78,16 @@ def show_challenge(report: ChallengeReport) -> None:
     out, models, events = console(), report["models"], report["events"]
     accuracy, loss = report["accuracy"], report["log_loss"]
     out.print(f"\nThis model, {models['this']}, against the other, {models['other']}.")
+    for side, names in report["mostly_missing"].items():
+        for name in names:
+            out.print(
+                safe(
+                    _MOSTLY_MISSING.format(
+                        name=name, side="this" if side == "this" else "the other"
+                    )
+                ),
+                style="bold",
+            )
     if not (accuracy and loss):
         out.print(f"Too few labelled events to compare: {events}, and it takes {FEWEST_EVENTS}.")
         return
@@ -98,5 +115,6 @@ def show_challenge(report: ChallengeReport) -> None:
         "noise": "Neither model is clearly better: the difference could be noise.",
     }
     out.print(f"\n{words[report['verdict']]}")
+    out.print(assumed_delay(report["label_delay"]))
     if not report["whole_log"]:
         out.print("Both learned only the latest part of the labelled topic for this comparison.")

@@ -22,12 +22,17 @@ NOTHING_BEATS_THE_MAJORITY = (
     "Nothing that was tried beats always guessing the majority class. "
     "These columns say too little about the label, or there are too few rows."
 )
+RESTS_ON_INSTANT_LABELS = (
+    "The choice of a half-life rests on instant labels. If yours come late, run init again with "
+    "--time and --label-delay."
+)
 _MOST_CLASSES_LISTED = 30
 _SETTING_NOTES = {
     "alpha": "smoothing; the default is 1",
     "calibrate": "learn how far to trust each attribute",
     "model": "count pairs of attributes too",
     "half_life": "forget old events",
+    "label_delay": "how long after its event a label comes",
 }
 _KIND_NOTES = {"histogram": "numbers", "set": "lists", "time": "its hour and weekday"}
 
@@ -50,8 +55,9 @@ def configuration_lines(
         yield assignment("id", proposal.id)
     else:
         yield '# id = "id"  # no column is an id, so `replay` makes one up for each row'
-    if found:
-        yield from setting_lines(found.chosen.settings())
+    yield from setting_lines((found.chosen.settings() if found else {}) | proposal.settings)
+    if found and found.chosen.schema.is_timed and "label_delay" not in proposal.settings:
+        yield from (f"# {part}" for part in wrap(RESTS_ON_INSTANT_LABELS, 78))
 
     attributes = found.chosen.schema.attributes if found else proposal.attributes
     yield from ("", "[attributes]")

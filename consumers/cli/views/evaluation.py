@@ -7,10 +7,10 @@ from rich.console import RenderableType
 
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.offline.trial.evaluation import Baseline, EvaluationReport, looks_sorted
-from stream_nb.quality.grader import HitRates
+from stream_nb.offline.trial.evaluation import Baseline, ClassReport, EvaluationReport, looks_sorted
 
 from ..terminal import console, decimal, percent, safe, table
+from .quality import assumed_delay, threshold_table
 
 _MOST_CLASSES, _WIDEST_MATRIX = 12, 8
 _NOTICEABLE = 0.005  # a smaller difference in accuracy is "about the same"
@@ -85,18 +85,21 @@ def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
         ),
     )
     if "roc_auc" in report:
-        yield safe(f"ROC AUC {decimal(report['roc_auc'])}. With positive = {report['positive']!r}:")
-        yield table(
-            ["threshold", "flagged", "precision", "recall"],
-            ([r["threshold"], f"{r['flagged']:,}", *_hit_rates(r)] for r in report["thresholds"]),
-        )
+        both = decimal(report["roc_auc"]), decimal(report["average_precision"]), report["positive"]
+        yield safe("ROC AUC {}, average precision {}. With positive = {!r}:".format(*both))
+    if report["thresholds"]:
+        yield threshold_table(report["thresholds"])
 
 
-def _hit_rates(figures: HitRates) -> tuple[str, str]:
+def _hit_rates(figures: ClassReport) -> tuple[str, str]:
     return percent(figures["precision"]), percent(figures["recall"])
 
 
 def verdict(report: EvaluationReport) -> str:
+    return f"{_judgement(report)} {assumed_delay(report['label_delay'])}"
+
+
+def _judgement(report: EvaluationReport) -> str:
     if not report["graded"] or len(report["classes"]) < 2:
         return "There is nothing to judge: that takes events of at least two classes."
     majority = report["baselines"]["majority"]

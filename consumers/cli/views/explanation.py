@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from stream_nb.model.calibration.terms import LATELY
 from stream_nb.model.scoring import Explanation
 from stream_nb.model.words import Piece
 
@@ -62,12 +63,16 @@ def _terms(
 ) -> list[tuple[str, Mapping[Any, float], str]]:
     """List each row's name, evidence and weight. The weaker pairs are summed into one row."""
     evidence = answer.evidence
-    pairs = [name for name in evidence if name not in event]
+    own = [name for name in evidence if name.removesuffix(LATELY) in event]
+    pairs = [name for name in evidence if name not in own]
     pairs.sort(key=lambda name: -abs(evidence[name][winner] - evidence[name][rival]))
     terms: list[tuple[str, Mapping[Any, float], str]] = [("prior", answer.prior, "")]
-    for name in (*(name for name in evidence if name in event), *pairs[:_MOST_PAIRS]):
-        title = f"{name} = {event[name]}" if name in event else name
-        terms.append((title[:60], evidence[name], decimal(answer.weights.get(name), 2)))
+    for name in (*own, *pairs[:_MOST_PAIRS]):
+        plain = name.removesuffix(LATELY)
+        title = f"{plain} = {event[plain]}" if name in own else plain
+        terms.append(
+            (title[:60] + name[len(plain) :], evidence[name], decimal(answer.weights.get(name), 2))
+        )
     if rest := pairs[_MOST_PAIRS:]:
         summed = {label: sum(evidence[name][label] for name in rest) for label in answer.prior}
         terms.append((f"{len(rest):,} more pairs", summed, ""))

@@ -1,6 +1,10 @@
 """Live quality, drift and served quality, for `model` and `status`."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from rich.table import Table
 
 from stream_nb.quality.input_drift import InputDrift, drift_alerts
 from stream_nb.quality.quality import QualityReport
@@ -64,3 +68,21 @@ def show_served(served: ServedReport) -> None:
     if (abstained := served.get("abstained")) is not None:
         share = percent(ratio(abstained, served["predictions"]))
         out.print(f"Abstained: {abstained:,} ({share}). These are learned, but not graded.")
+    if served["thresholds"]:
+        out.print(safe(f"With positive = {served['positive']!r}:") if "positive" in served else "")
+        out.print(threshold_table(served["thresholds"]))
+
+
+def assumed_delay(delay: float | str | None) -> str:
+    if not delay:
+        return "That assumes that each label comes at once."
+    return f"That is with labels {delay if isinstance(delay, str) else f'{delay:,.10g}'} late."
+
+
+def threshold_table(rows: Sequence[Any]) -> Table:
+    if "precision" not in rows[0]:
+        cells = ([r["threshold"], percent(r["share"]), percent(r["accuracy"])] for r in rows)
+        return table(["abstain_below", "answered", "right"], cells)
+    rates = ("share", "precision", "recall")
+    cells = ([r["threshold"], f"{r['flagged']:,}", *(percent(r[k]) for k in rates)] for r in rows)
+    return table(["threshold", "flagged", *rates], cells)

@@ -73,8 +73,9 @@ function terms({ prior, evidence, weights }, event, words, moveOf) {
   const [attributes, pairs] = [[], []];
   for (const [name, logs] of Object.entries(evidence)) {
     const term = { move: moveOf(logs), weight: own(weights, name) };
-    if (Object.hasOwn(words, name)) attributes.push({ ...term, title: name });
-    else if (Object.hasOwn(event, name)) attributes.push({ ...term, title: `${name} = ${shown(event[name])}` });
+    const [, plain, lately] = name.match(/^(.*?)(, lately|)$/s);
+    if (Object.hasOwn(words, plain)) attributes.push({ ...term, title: name });
+    else if (Object.hasOwn(event, plain)) attributes.push({ ...term, title: `${plain} = ${shown(event[plain])}${lately}` });
     else pairs.push({ ...term, title: name });
   }
   pairs.sort((a, b) => Math.abs(b.move) - Math.abs(a.move));

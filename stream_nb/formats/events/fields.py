@@ -9,6 +9,9 @@ from msgspec import UNSET
 from stream_nb.common.errors import BadEvent
 
 MAX_EVENT_BYTES = 512 * 1024
+WHOLE_EVENT = "@all"
+"""A path that stands for all the fields that no other path names, as one object."""
+
 Event = dict[str, Any]
 Columns = dict[str, Sequence[Any]]
 """A batch's values for each field path. An absent field is UNSET."""
@@ -31,6 +34,8 @@ def field(event: Event, path: str, default: Any = None) -> Any:
 
 def columns_of(events: Sequence[Event], paths: Sequence[str]) -> Columns:
     def column(path: str) -> list[Any]:
+        if path == WHOLE_EVENT:
+            return [{k: v for k, v in event.items() if k not in paths} for event in events]
         getter: Any = field if "." in path else dict.get
         return list(map(getter, events, repeat(path), repeat(UNSET)))
 

@@ -11,7 +11,7 @@ from msgspec import UNSET
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical_column
-from stream_nb.formats.events.fields import Columns, Event, Faults, columns_of, without
+from stream_nb.formats.events.fields import WHOLE_EVENT, Columns, Event, Faults, columns_of, without
 from stream_nb.formats.events.headers import DONE_HEADER, RETRACT_HEADER, with_header
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import KEY, PLAIN_JSON, EventSource, Part
@@ -132,7 +132,7 @@ class BatchParser:
 
     def parse(self, records: Sequence[Record]) -> Parsed:
         """Reads a batch. Only its bad records are read again, to say what is wrong with them."""
-        if self._source.is_plain:
+        if self._source.is_plain and WHOLE_EVENT not in self._paths:
             fields, faults = self._source.columns(records, self._paths)
             bad, skipped = [(records[row], faults[row]) for row in sorted(faults)], 0
             parts: list[Part] = []

@@ -23,7 +23,7 @@ from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 
-_LATER_SCORING = {"calibrate", "abstain_below"}  # than format 1
+_LATER_SCORING = {"calibrate", "abstain_below", "label_delay"}  # than format 1
 
 
 class ExportedModel(Strict):
@@ -40,7 +40,9 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
     """The sample stays out of the file, since it is users' data and scoring does not need it."""
     unused = _LATER_SCORING - scoring.model_dump(exclude_defaults=True).keys()
     needed = [format_for(model.attributes.values())]
-    needed += [SECOND_FORMAT] * (unused != _LATER_SCORING) + [LATEST_FORMAT] * scoring.calibrate
+    needed += [SECOND_FORMAT] * (unused != _LATER_SCORING) + [LATEST_FORMAT] * (
+        scoring.calibrate or scoring.label_delay is not None
+    )
     exported = ExportedModel(
         format=max(needed),
         schema=model.schema.model_copy(update={"attributes": model.attributes}).stored(),

@@ -42,6 +42,7 @@ class StoredSample(Strict):
     classes: list[int]
     """How many events of each label the sample was offered."""
     retractions: int
+    blur: float
     events: list[tuple[float, int, str, int, int]]
     """Each is a time, a hash, the values as JSON, a place in `labels`, and the number of copies."""
 
@@ -53,13 +54,14 @@ class StoredSample(Strict):
             labels=list(places),
             classes=[sample.classes.get(label, 0) for label in places],
             retractions=sample.retractions,
+            blur=sample.blur,
             events=events,
         )
 
     def sample(self, schema: Schema) -> Sample:
         sample, labels = Sample(schema), self.labels
         sample.classes = {label: events for label, events in zip(labels, self.classes) if events}
-        sample.retractions = self.retractions
+        sample.retractions, sample.blur = self.retractions, self.blur
         try:
             sample.hold(((t, h, text, labels[at]), n) for t, h, text, at, n in self.events)
         except IndexError:

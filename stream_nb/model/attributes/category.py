@@ -43,11 +43,10 @@ class Discrete(Attribute, RunningEvidence):
         distinct, codes = factorize(values)
         stored, known = table.lookup(distinct, past.classes)
         present = np.array([value is not None for value in distinct])[codes]
-        is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
-        is_new = present & is_first & ~known[codes]
+        is_new, added = past.news(codes, present & ~known[codes], np.arange(len(codes)))
         counts = past.sums(stored[codes], present, codes)
         totals = past.sums(as_matrix([table.totals], past.classes), present)
-        sizes = np.maximum(1, len(table) + is_new.cumsum())[:, None]
+        sizes = np.maximum(1, len(table) + added)[:, None]
         logs = log_shares_matrix(counts, totals, sizes, alpha)
         return np.where((present & ~is_new)[:, None], logs, 0.0)
 

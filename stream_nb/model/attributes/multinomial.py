@@ -174,9 +174,8 @@ class Multinomial(Attribute, RunningEvidence):
         repeats = np.fromiter(chain.from_iterable(bag.values() for bag in bags), float)
         distinct, codes = factorize(list(chain.from_iterable(bags)))
         stored, known = table.lookup(distinct, past.classes)
-        is_new = (np.diff(np.maximum.accumulate(codes), prepend=-1) > 0) & ~known[codes]
-        new_words = np.bincount(events, is_new, len(bags)).astype(np.intp)
-        sizes = np.maximum(1, len(table) + new_words.cumsum() - new_words)[events, None]
+        is_new, added = past.news(codes, ~known[codes], events)
+        sizes = np.maximum(1, len(table) + added)[:, None]
         lengths = np.array([bag.total() for bag in bags], float)
         totals = past.sums(as_matrix([table.totals], past.classes), lengths)[events]
         counts = past.sums(stored[codes], repeats, codes, events)

@@ -5,7 +5,8 @@ union of two samples, cut to size again, is the sample of all their events.
 
 Without a half-life, each class keeps the events with the lowest hash. Events that are alike are
 kept once, with their number of copies. The hash is divided by that number, so that a common event
-is never missed (priority sampling). With a half-life, the latest events are kept.
+is never missed (priority sampling). With a half-life, the latest events are kept. With a label
+delay too, their ages are blurred by their hashes, so that a fast stream's sample still spans it.
 """
 
 import json
@@ -14,6 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, repeat
+from math import inf, log
 from operator import itemgetter
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -32,7 +34,7 @@ _SLACK = 1.25  # A sample may grow by this factor before it is cut, so cutting c
 _MOST_PASSED = 100_000
 
 Event = tuple[float, int, str, Label]
-"""An event's time (0 without a half-life), the hash of its values, those as JSON, and its label."""
+"""An event's time (0 without a half-life), its hash, its values as JSON, and its label."""
 
 
 class Coverage(NamedTuple):
@@ -52,6 +54,8 @@ class Sample:
         """The copies of each event, in groups that are cut apart: one for each class, or one."""
         self.classes: dict[Label, int] = {}
         self.retractions = 0
+        self.blur = 0.0
+        """In the units of time: how much older an event can be, if its hash is e times lower."""
         self._characters: Counter[Label] = Counter()
         # These two only spare work and improve the sample, so they need not be stored.
         self._cutoffs: dict[Label, float] = {}
@@ -70,6 +74,7 @@ class Sample:
     def learn(self, batch: Batch) -> "Sample":
         """Takes in the batch's events and retractions, and returns the change."""
         change = Sample(self.schema)
+        change.blur = self.blur
         steps = [-1 if undoes else 1 for undoes in batch.retractions] or [1] * batch.size
         for (label, step), events in Counter(zip(batch.labels, steps)).items():
             add_to(change.classes, label, step * events)
@@ -82,7 +87,7 @@ class Sample:
         return change
 
     def merge(self, other: "Sample") -> None:
-        classes = len(self.classes)
+        classes, self.blur = len(self.classes), other.blur
         self.retractions += other.retractions
         for label, events in other.classes.items():
             add_to(self.classes, label, events)
@@ -108,6 +113,13 @@ class Sample:
             for stratum in sorted(self.strata, key=str)
             for event in self._ranked(stratum)[0]
         ]
+
+    def whole_from(self, chosen: Sequence[tuple[Event, int]]) -> float:
+        """The time from which `chosen` lacks no event."""
+        if sum(copies for _, copies in chosen) >= sum(self.classes.values()):
+            return -inf
+        time, hashed, _, _ = chosen[-1][0]
+        return time + self.blur * log(HASHES / (hashed + 1))
 
     def _add(self, stratum: Label, items: Iterable[tuple[Event, int]]) -> None:
         held, characters = self.strata[stratum], 0
@@ -149,7 +161,9 @@ class Sample:
         """The events of a stratum that are within its quota, and the others, by priority."""
         (most, room), held = self._quota(), self.strata[stratum]
         ranked = [event for event in held if len(event[2]) <= room]
-        if self.schema.is_timed:
+        if self.blur:
+            ranked.sort(key=lambda event: self.blur * log(event[1] + 1) - event[0])
+        elif self.schema.is_timed:
             ranked.sort(key=itemgetter(1))
             ranked.sort(key=itemgetter(0), reverse=True)
         else:
@@ -168,6 +182,9 @@ class Sample:
     def _events(self, batch: Batch) -> Iterable[Event]:
         texts = encode_values(self.schema, batch)
         hashes = np.fromiter(map(crc32, map(str.encode, texts)), np.uint32, len(texts))
+        if self.schema.is_timed:  # Events that differ only in their time are sampled apart.
+            halves = np.array(batch.times, "<f8").view("<u4")
+            hashes ^= (halves[0::2] ^ halves[0::2] >> 16) * np.uint32(0x9E3779B1) + halves[1::2]
         for factor in (0x85EBCA6B, 0xC2B2AE35):  # Checksums of similar texts need mixing.
             hashes = (hashes ^ hashes >> 15) * np.uint32(factor)
         times = batch.times if self.schema.is_timed else repeat(0.0)

@@ -1,21 +1,23 @@
 """Test-then-train: each event is graded by the model of the events before it, then learned."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
-from typing import Any, TypedDict, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
+from stream_nb.common.errors import BadEvent
+from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.model.batch import Batch
-from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scores, Scoring
 from stream_nb.offline.trial.trials import changes_rarely
-from stream_nb.quality.grader import Answers, AtThreshold, HitRates, Ranking, answers_of, grade
+from stream_nb.quality.grader import Answers, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
+from stream_nb.quality.thresholds import AtThreshold, Thresholds
 from stream_nb.quality.trend import Means, Tally, ratio
 
 _MOST_CONFUSED = 10
@@ -31,14 +33,16 @@ class Baselines(TypedDict):
     last_label: Baseline
 
 
-class ClassReport(HitRates):
+class ClassReport(TypedDict):
     events: int
+    precision: float | None
+    recall: float | None
 
 
 class TwoClassReport(TypedDict, total=False):
     positive: str
     roc_auc: float | None
-    thresholds: list[AtThreshold]
+    average_precision: float | None
 
 
 class Answered(TypedDict):
@@ -54,6 +58,8 @@ class EvaluationReport(Means, TwoClassReport):
     calibration: list[CalibrationBin]
     calibration_error: float | None
     most_confused: list[Confusion]
+    label_delay: float | str | None
+    thresholds: list[AtThreshold]
     answered: Answered | None
     """This needs `abstain_below`. The other figures include answers that were held back."""
 
@@ -67,6 +73,38 @@ class Predicted(TypedDict):
     probabilities: dict[Any, float]
 
 
+class Place(NamedTuple):
+    """Where an event is in its file."""
+
+    number: int
+    line: int
+
+
+class _Baselines:
+    """Two ways to answer without a model: the commonest label so far, and the last one."""
+
+    def __init__(self) -> None:
+        self.repeats = 0
+        """How often the last label was right."""
+        self._waiting, self._seen = deque[Any](), Counter[Any]()
+        self._commonest: Any = None
+        self._last: Any = None
+        self._events = 0
+
+    def answer(self, label: Any, arrived: int) -> tuple[Any, Any, float, float]:
+        """The commonest label's answer to the next event, once so many labels have come."""
+        seen = self._seen
+        while self._events < arrived and self._waiting:
+            self._last = last = self._waiting.popleft()
+            self._events, seen[last], top = self._events + 1, seen[last] + 1, self._commonest
+            if top is None or (-seen[last], last) < (-seen[top], top):
+                self._commonest = last
+        self._waiting.append(label)
+        self.repeats += label == self._last
+        events = max(1, self._events)
+        return label, self._commonest, seen[label] / events, seen[self._commonest] / events
+
+
 class Evaluation:
     """Learns batches test-then-train, and gathers the figures that `evaluate` reports."""
 
@@ -78,18 +116,18 @@ class Evaluation:
     ) -> None:
         self.model = Model(schema)
         self._scoring, self._on_prediction = scoring, on_prediction
-        self._loop = Prequential(self.model, scoring, self._grade, exact=not scoring.calibrate)
-        self._row_numbers: Sequence[int] = ()
+        delay, exact = LabelDelay(schema, scoring), not scoring.calibrate
+        self._loop = Prequential(self.model, scoring, self._grade, exact, delay=delay)
+        self._thresholds, self._baselines = Thresholds(), _Baselines()
         self._quality, self._ranking, self._answered = Quality(), Ranking(), Tally()
         self._labels: Counter[Any] = Counter()
-        self._commonest: Any = None
-        self._last_label: Any = None
-        self._events = self._repeats = 0
 
-    def run(self, batch: Batch, row_numbers: Sequence[int]) -> Refusals:
-        """As in a trainer, a retraction leaves the grades as they are."""
-        self._row_numbers = row_numbers
-        return self._loop.run(batch)
+    def run(self, batch: Batch, places: Sequence[Place]) -> dict[Place, BadEvent]:
+        """Returns why any events were refused. A retraction leaves the grades as they are."""
+        return self._loop.run(batch, places)
+
+    def finish(self) -> dict[Place, BadEvent]:
+        return self._loop.finish()
 
     def report(self) -> EvaluationReport:
         figures, confusion = self._quality.report(), self._quality.confusion
@@ -106,6 +144,11 @@ class Evaluation:
             accuracy=self._answered.means()["accuracy"],
         )
         two_classes: TwoClassReport = self._two_classes() if len(classes) == 2 else {}
+        thresholds = self._thresholds.answered()
+        if positive := two_classes.get("positive"):
+            thresholds = self._thresholds.flagged(
+                positive, sum(confusion.get(positive, {}).values())
+            )
         return {
             "events": self._labels.total(),
             **self._quality.total.means(),
@@ -115,7 +158,7 @@ class Evaluation:
                     "log_loss": figures["majority_log_loss"],
                 },
                 "last_label": {
-                    "accuracy": ratio(self._repeats, figures["graded"]),
+                    "accuracy": ratio(self._baselines.repeats, figures["graded"]),
                     "log_loss": None,
                 },
             },
@@ -125,6 +168,8 @@ class Evaluation:
             "calibration_error": self._quality.calibration_error(),
             "most_confused": self._quality.most_confused(_MOST_CONFUSED),
             "answered": None if self._scoring.abstain_below is None else answered,
+            "label_delay": self._scoring.label_delay,
+            "thresholds": thresholds,
             **two_classes,
         }
 
@@ -134,16 +179,18 @@ class Evaluation:
         return {
             "positive": positive,
             "roc_auc": self._ranking.roc_auc(),
-            "thresholds": self._ranking.thresholds(positive),
+            "average_precision": self._ranking.average_precision(positive),
         }
 
     def _grade(self, tested: Tested) -> None:
-        _, labels, scores = tested
-        majority = list(map(self._count_label, labels))
+        rows, labels, scores, arrived = tested
+        majority = list(map(self._baselines.answer, labels, arrived))
+        self._labels.update(labels)
         predictions: list[Any] = [None] * len(labels)
         if scores.classes:
             answers, _ = answers_of(scores, labels, self._scoring)
             self._quality.merge(grade(answers, Answers.of(majority)))
+            self._thresholds.add(labels, scores.classes, scores.probabilities)
             if len(self._labels) <= 2:
                 self._ranking.update(labels, scores.classes, scores.probabilities)
             answered = ~self._scoring.abstains(scores.probabilities.max(axis=1))
@@ -152,21 +199,10 @@ class Evaluation:
             predictions = [p if sure else None for p, sure in zip(answers.predictions, answered)]
         if self._on_prediction:
             for row, label, prediction, shares in zip(
-                *tested[:2], predictions, self._listed(scores)
+                rows, labels, predictions, self._listed(scores)
             ):
                 found = {"label": label, "prediction": prediction, "probabilities": shares}
-                self._on_prediction(cast(Predicted, {"row": self._row_numbers[row], **found}))
-
-    def _count_label(self, label: Any) -> tuple[Any, Any, float, float]:
-        """Counts the next label, and returns how the commonest class so far does on it."""
-        seen, commonest, events = self._labels, self._commonest, max(1, self._events)
-        answer = label, commonest, seen[label] / events, seen[commonest] / events
-        seen[label] += 1
-        if commonest is None or (-seen[label], label) < (-seen[commonest], commonest):
-            self._commonest = label
-        self._repeats += label == self._last_label
-        self._last_label, self._events = label, self._events + 1
-        return answer
+                self._on_prediction(cast(Predicted, {"row": row.number, **found}))
 
     def _listed(self, scores: Scores) -> Iterator[dict[Any, float]]:
         """Each event's probabilities, of the classes that the model knew at its turn."""

@@ -29,6 +29,8 @@ class Proposal:
     """The attributes that give the label away."""
     extras: dict[str, Attribute] = field(default_factory=dict)
     """Sets and times, which are used only if a search finds that they help."""
+    settings: dict[str, object] = field(default_factory=dict)
+    """The settings that the user gave as flags."""
     clock: str | None = None
     """A column of times that rise, for a half-life to go by."""
 

@@ -4,13 +4,13 @@ It starts from plain Naive Bayes and tries one more idea at a time, from the che
 dearest. An idea stays only if it clearly beats the best so far, so of near ties the simpler wins.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import comb
 from typing import Any
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.common.times import ROW_NUMBER
+from stream_nb.common.times import ROW_NUMBER, seconds_of
 from stream_nb.model.attributes import Attribute, Number, Text
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.calibration.terms import require_few_terms
@@ -22,7 +22,8 @@ from stream_nb.offline.trial.trials import Examples, Trial, run_trial
 FEWEST_EXAMPLES = 2
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)
 _MOST_PAIRED = 32  # attributes; the work for each event grows with their square
-_HALF_LIVES = (3000, 300, 30)  # in events
+_HALF_LIVES = (3000, 300, 30)  # These are in events.
+_DELAYS = (8, 2, 1)  # With a label delay, half-lives of so many delays are tried instead.
 _MOST_FADING_PAIRS = 300_000  # pairs times events; past it, forgetting is tried without pairs
 _CLUMPING = 5  # standard errors
 _FORGETTING_MARGIN = 0.02  # it needs times and more memory, so it has to gain more
@@ -82,7 +83,8 @@ class Search:
         return self._best
 
     def _try_plain(self) -> None:
-        plain = _changed(self._given, model="naive-bayes", half_life=None, time=None)
+        time = self._given.time if self._given_scoring.label_delay else None
+        plain = _changed(self._given, model="naive-bayes", half_life=None, time=time)
         self._try(plain, alphas=list(dict.fromkeys([self._given_scoring.alpha, *_ALPHAS])))
 
     def _try_histograms(self) -> None:
@@ -116,26 +118,32 @@ class Search:
         if drifts:  # Histograms may have lost so far only because the rule turns.
             kinds = self._histograms(for_pairs=schema.model == "aode")
             schema = _changed(schema, attributes=schema.attributes | kinds)
-        for events in _HALF_LIVES:
-            if fading := self._forgetting(schema, events):
-                trials = self._run(fading, self._scorings(fading))
-                self._consider(trials, _FORGETTING_MARGIN)
-                loss, before = min(trial.result.loss for trial in trials), loss
-                if loss >= before and not drifts:
-                    return
+        for fading in self._forgetting(schema):
+            trials = self._run(fading, self._scorings(fading))
+            self._consider(trials, *([_FORGETTING_MARGIN] if self._chosen is lasting else []))
+            loss, before = min(trial.result.loss for trial in trials), loss
+            if loss >= before and not drifts:
+                break
+        # Forgetting can also help by making a model less sure, or on a sorted file. But then the
+        # order of the rows is of no use to it, whereas for a rule that changes it is.
+        if (best := self._chosen) is not lasting:
+            mixed = run_trial(best.schema, best.scoring, self._examples, mixed=True)
+            self._best = best if best.result.beats(mixed.result, _FORGETTING_MARGIN) else lasting
 
-    def _forgetting(self, schema: Schema, events: int) -> Schema | None:
-        """The schema with a half-life of so many events, in the unit of the times."""
-        time = self._given.time or ROW_NUMBER
-        times = sorted(self._examples.times(time))
-        usual = times[len(times) // 10 : len(times) - len(times) // 10]  # without stray times
-        half_life = float(f"{events * (usual[-1] - usual[0]) / len(usual):.2g}")
-        if 3 * events > len(times) or half_life < 0.001:
-            return None
+    def _forgetting(self, schema: Schema) -> Iterator[Schema]:
+        """The schema with each half-life that is worth a try, from the longest down."""
+        time, rows = self._given.time or ROW_NUMBER, len(self._examples)
+        gap, delay = self._examples.usual_gap(time), self._given_scoring.label_delay
+        spans = [float(f"{events * gap:.2g}") for events in _HALF_LIVES]
+        if delay and seconds_of(delay) * _DELAYS[0] > spans[-1]:
+            around = [seconds_of(delay) * times for times in _DELAYS]
+            spans = [span for span in spans if span > 3 * around[0]] + around
         pairs = comb(sum(map(schema.pairs_up, schema.attributes.values())), 2)
-        if pairs * len(times) > _MOST_FADING_PAIRS * min(1, events / _HALF_LIVES[1]):
-            schema = _changed(schema, model="naive-bayes")
-        return _changed(schema, half_life=half_life, time=time)
+        for span in spans:
+            if span >= 0.001 and 3 * span <= rows * gap:
+                costly = pairs * rows > _MOST_FADING_PAIRS * min(1, span / gap / _HALF_LIVES[1])
+                model = "naive-bayes" if costly else schema.model
+                yield _changed(schema, half_life=span, time=time, model=model)
 
     def _histograms(self, for_pairs: bool) -> dict[str, Attribute]:
         histograms: dict[str, Attribute] = {}

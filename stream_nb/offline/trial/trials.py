@@ -1,10 +1,10 @@
 """A trial shows how one choice of settings does on some examples, test-then-train."""
 
 import random
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import sqrt
 from typing import Any, Generic, TypeVar
@@ -15,12 +15,13 @@ from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.times import ROW_NUMBER, read_time
 from stream_nb.formats.events.fields import Event, field
+from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
-from stream_nb.model.attributes import Attribute
+from stream_nb.model.attributes import Attribute, Time
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scoring
+from stream_nb.model.scoring import Scores, Scoring
 from stream_nb.quality.grader import Answers, answers_of
 
 T = TypeVar("T")
@@ -33,12 +34,17 @@ _FEWEST_EVENTS = 1000
 class Runs(Generic[T]):
     """A seeded sample of runs of consecutive rows. It spans the file, and keeps its local order."""
 
-    def __init__(self) -> None:
+    def __init__(self, unbroken: bool = False) -> None:
+        """An `unbroken` sample is the last rows, since a label delay may be longer than a run."""
+        self._last = deque[T](maxlen=2 * _RUN * _RUNS) if unbroken else None
         self._random, self._seen = random.Random(0), 0
         self._runs: list[tuple[int, list[T]]] = []
         self._filling: list[T] | None = None
 
     def add(self, row: T) -> None:
+        if self._last is not None:
+            self._last.append(row)
+            return
         number, within = divmod(self._seen, _RUN)
         self._seen += 1
         if not within:
@@ -50,17 +56,22 @@ class Runs(Generic[T]):
             self._filling.append(row)
 
     def rows(self) -> list[T]:
+        if self._last is not None:
+            return list(self._last)
         return [row for _, run in sorted(self._runs, key=lambda run: run[0]) for row in run]
 
 
 class Examples:
     """The rows that settings are tried on. If they are sorted by label, they are shuffled."""
 
-    def __init__(self, labelled: Sequence[tuple[Event, str]], fields: Iterable[str]) -> None:
+    def __init__(
+        self, labelled: Sequence[tuple[Event, str]], fields: Iterable[str], in_order: bool = False
+    ) -> None:
+        """Rows that are known to be `in_order` of time are never shuffled."""
         fields = list(fields)
         labels = [label for _, label in labelled]
         changes = sum(before != after for before, after in pairwise(labels))
-        self.shuffled = changes_rarely(list(Counter(labels).values()), changes)
+        self.shuffled = not in_order and changes_rarely(list(Counter(labels).values()), changes)
         size = _affordable(labelled, fields)
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
@@ -88,11 +99,15 @@ class Examples:
             return list(map(float, range(1, len(self) + 1)))
         return [read_time(field(event, name)) for event in self._events]
 
-    def batch(self, schema: Schema) -> Batch:
+    def usual_gap(self, name: str | None) -> float:
+        """The mean time from one row to the next, without stray times and the gaps between runs."""
+        gaps = np.diff(sorted(self.times(name)))
+        inner = np.arange(len(gaps) // 10, len(gaps) - len(gaps) // 10)
+        return float(gaps[inner[(inner + 1) % _RUN > 0]].mean())
+
+    def batch(self, schema: Schema, with_times: bool) -> Batch:
         columns = {name: self.values(name, kind) for name, kind in schema.attributes.items()}
-        return Batch(
-            len(self), columns, self.labels, self.times(schema.time) if schema.is_timed else ()
-        )
+        return Batch(len(self), columns, self.labels, self.times(schema.time) if with_times else ())
 
 
 def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
@@ -161,18 +176,34 @@ class Trial:
     def settings(self) -> dict[str, object]:
         """What the search chose, beside the attributes, where it is not the default."""
         stored = self.schema.stored() | self.scoring.model_dump(exclude_defaults=True)
-        searched = ("alpha", "calibrate", "model", "half_life", "time")
+        searched = ("alpha", "calibrate", "model", "half_life", "time", "label_delay")
         return {key: stored[key] for key in searched if key in stored}
 
 
-def run_trial(schema: Schema, scoring: Scoring, examples: Examples) -> Trial:
-    """There must be at least two examples."""
-    graded_from, answers = max(1, int(_UNGRADED * len(examples))), []
-    batch, model = examples.batch(schema), Model(schema)
+def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool = False) -> Trial:
+    """There must be at least two examples. With `mixed`, they swap their places in time."""
+    first = max(1, int(_UNGRADED * len(examples)))
+    batch = examples.batch(schema, with_times=schema.is_timed or bool(scoring.label_delay))
+    order = list(range(batch.size))
+    if mixed:
+        order[first:] = random.Random(0).sample(order[first:], batch.size - first)
+        moved, kinds = batch.select(order), schema.attributes
+        clocks = {name: batch.columns[name] for name in kinds if isinstance(kinds[name], Time)}
+        batch = replace(moved, columns=moved.columns | clocks, times=batch.times)
+    answers = []
 
     def add_answers(tested: Tested) -> None:
-        answers.append(answers_of(tested.scores, tested.labels, scoring))
+        scores = tested.scores
+        if not scores.classes:  # No label has come yet, so all classes are alike.
+            classes: list[Any] = sorted(set(examples.labels))
+            even = np.full((len(tested.labels), len(classes)), 1 / len(classes))
+            scores = Scores(classes, even, [], even, even, {}, {})
+        answers.append(answers_of(scores, tested.labels, scoring))
 
-    Prequential(model, scoring).run(batch[:graded_from], most_tested=0)
-    Prequential(model, scoring, add_answers).run(batch[graded_from:])
-    return Trial(schema, scoring, *map(Result.of, zip(*answers)))
+    loop = Prequential(Model(schema), scoring, add_answers, delay=LabelDelay(schema, scoring))
+    loop.run(batch[:first], most_tested=0)
+    loop.run(batch[first:])
+    result, majority = map(Result.of, zip(*answers))
+    return Trial(
+        schema, scoring, replace(result, losses=result.losses[np.argsort(order[first:])]), majority
+    )

@@ -5,7 +5,7 @@ import zlib
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.values import require_scalar, required_id
-from stream_nb.formats.events.fields import field
+from stream_nb.formats.events.fields import WHOLE_EVENT, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.versions import FIRST_FORMAT, SECOND_FORMAT
 from stream_nb.service.codecs import event_source, prediction_reader
@@ -22,6 +22,7 @@ def partition_of(name: str, partitions: int) -> int:
 class Intake:
     def __init__(self, settings: Settings, partitions: int, max_bytes: int) -> None:
         self._id_field, self._labels = settings.id, settings.topic("labels")
+        self._keep = settings.joiner.keep
         self._queue, self._partitions = settings.topic("joiner_queue"), partitions
         self._events = EventReader(settings.model_schema, settings.id)
         self._source, self._predictions = event_source(settings), prediction_reader(settings)
@@ -70,6 +71,10 @@ class Intake:
                 for value in raw if isinstance(raw, list) else [raw]:  # a set's value is a list
                     require_scalar(value)
         name = required_id(served.id, self._id_field)
-        fields = {self._id_field: served.id} | served.attributes
+        kept = served.kept or {}
+        more = {name: kept[name] for name in kept if self._keep == "all" or name in self._keep}
+        if isinstance(rest := more.pop(WHOLE_EVENT, None), dict):
+            more = rest | more
+        fields = more | {self._id_field: served.id} | served.attributes
         answer, unlisted = (served.prediction, served.probabilities), served.unlisted_probability
         return ServedEvent(FIRST_FORMAT, name, served.time, fields, *answer, unlisted=unlisted)

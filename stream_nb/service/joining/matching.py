@@ -150,7 +150,7 @@ class Matcher:
             event.first_delay = event.delay
 
     def _grade(self, event: ServedEvent, label: str | None) -> None:
-        if event.prediction is not None:
+        if event.prediction is not None or event.abstained:
             if event.label is None:
                 event.graded_at = self.graded_at
             self._effects.grades.append(Grade(event, event.label, label, event.graded_at))

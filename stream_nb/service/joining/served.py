@@ -4,11 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NotRequired, Self
 
+import numpy as np
 from msgspec import Struct
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
+from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import Answers, tally
 from stream_nb.quality.hindsight import HindsightTally, count_labels
+from stream_nb.quality.thresholds import AtThreshold, Thresholds
 from stream_nb.quality.trend import Figures, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
@@ -36,6 +39,8 @@ class ServedReport(Figures):
     labelled_share: float | None
     mean_delay_seconds: float | None
     recent: Figures
+    thresholds: list[AtThreshold]
+    positive: NotRequired[str]
     abstained: NotRequired[int]
     withdrawn: NotRequired[int]
 
@@ -59,13 +64,21 @@ class Served(Trend):
     only_graded: int | None = None
     """The count of labelled events whose window closed with `joiner.learn` at "never"."""
 
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+
     @classmethod
     def of(cls, counters: Mapping[str, int], grades: Sequence[Grade], now: int) -> "Served":
         """One batch's figures. First grades make its period; `revise` files the later ones."""
+        thresholds, grades = _thresholds(grades), [g for g in grades if not g.event.abstained]
         period = _tally([(g.event, g.new) for g in grades if g.old is None], now)
         total = period.model_copy()
         total.add(_difference([grade for grade in grades if grade.old is not None]))
-        return cls(total=total, periods=[period] if period.graded else [], **counters)
+        return cls(
+            total=total,
+            periods=[period] if period.graded else [],
+            thresholds=thresholds,
+            **counters,
+        )
 
     def next_time(self, now: int) -> int:
         """A time after all grading so far, so that each time belongs to just one period."""
@@ -75,20 +88,21 @@ class Served(Trend):
         """Apply corrections and withdrawals to the periods that hold the first grades."""
         by_time = defaultdict(list)
         for grade in grades:
-            if grade.old is not None and grade.time is not None:
+            if grade.old is not None and not grade.event.abstained and grade.time is not None:
                 by_time[grade.time].append(grade)
         for time, revised in by_time.items():
             self.amend(time, _difference(revised))
 
     def merge(self, later: Self) -> None:
         super().merge(later)
+        self.thresholds.merge(later.thresholds)
         for name in (*_COUNTERS, "delay"):
             setattr(self, name, getattr(self, name) + getattr(later, name))
         for name in _OPTIONAL_COUNTERS:
             if (more := getattr(later, name)) is not None:
                 setattr(self, name, (getattr(self, name) or 0) + more)
 
-    def report(self) -> ServedReport:
+    def report(self, scoring: Scoring | None = None) -> ServedReport:
         total = self.total.figures()
         report: ServedReport = {
             "predictions": self.predictions,
@@ -105,7 +119,13 @@ class Served(Trend):
             "majority": total["majority"],
             "majority_log_loss": total["majority_log_loss"],
             "recent": self.recent().figures(),
+            "thresholds": self.thresholds.answered(),
         }
+        if len(rarer_first := sorted(self.thresholds.by_class, key=self.thresholds.positives)) == 2:
+            report["positive"] = rarer_first[
+                (scoring or Scoring()).positive_place(rarer_first) or 0
+            ]
+            report["thresholds"] = self.thresholds.flagged(report["positive"])
         if self.abstained is not None:
             report["abstained"] = self.abstained
         if self.withdrawn is not None:
@@ -139,3 +159,23 @@ def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> Hindsig
     ]
     graded = Answers.of(answers)
     return HindsightTally(**dict(tally(graded, now=now)), labels=count_labels(graded.labels))
+
+
+def _thresholds(grades: Sequence[Grade]) -> Thresholds:
+    """Abstentions count here, since the table is there to choose `abstain_below` by."""
+    groups, thresholds = defaultdict[Any, list[Any]](list), Thresholds()
+    for grade in grades:
+        listed = grade.event.probabilities
+        for sign, label in ((-1, grade.old), (1, grade.new)):
+            if label is not None and listed:
+                if len(listed) <= 2:
+                    groups[sign, *listed].append((label, list(listed.values())))
+                else:  # Only the likeliest class matters, so stand-in names let all share a group.
+                    best = max(listed, key=listed.__getitem__)
+                    groups[sign, *"012"].append(
+                        ("0" if label == best else "", [listed[best], 0, 0])
+                    )
+    for (sign, *classes), rows in groups.items():
+        labels, shares = zip(*rows)
+        thresholds.add(labels, classes, np.array(shares), sign)
+    return thresholds
