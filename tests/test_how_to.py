@@ -79,7 +79,7 @@ def test_find_and_undo_a_bad_hour(project):
 
 def test_catch_a_rare_class(offline):
     lines = ["at,origin,late"]
-    for minute, event in enumerate(spells(2000, 500)):
+    for minute, event in enumerate(spells(6000, 500)):
         at = datetime(2026, 1, 1) + timedelta(minutes=minute)
         lines.append(f"{at.isoformat()},{event['kind']},{'yes' if event['y'] == 'bad' else 'no'}")
     offline.write("flights.csv", "\n".join(lines))

@@ -28,6 +28,8 @@ _MOST_FADING_PAIRS = 300_000  # pairs times events; past it, forgetting is tried
 _CLUMPING = 5  # standard errors
 _FORGETTING_MARGIN = 0.02  # it needs times and more memory, so it has to gain more
 
+_SORTED_MARGIN = 0.15  # In a sorted file neighbours are alike, which flatters a short half-life.
+
 Step = Callable[[], None]
 
 
@@ -128,7 +130,11 @@ class Search:
         # order of the rows is of no use to it, whereas for a rule that changes it is.
         if (best := self._chosen) is not lasting:
             mixed = run_trial(best.schema, best.scoring, self._examples, mixed=True)
-            self._best = best if best.result.beats(mixed.result, _FORGETTING_MARGIN) else lasting
+            is_sorted = self._given.time in (None, ROW_NUMBER) and any(
+                map(self._examples.is_sorted_by, best.schema.attributes)
+            )
+            margin = _SORTED_MARGIN if is_sorted else _FORGETTING_MARGIN
+            self._best = best if best.result.beats(mixed.result, margin) else lasting
 
     def _forgetting(self, schema: Schema) -> Iterator[Schema]:
         """The schema with each half-life that is worth a try, from the longest down."""

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import sqrt
 from typing import Any, Generic, TypeVar
 
@@ -17,7 +17,7 @@ from stream_nb.common.times import ROW_NUMBER, read_time
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
-from stream_nb.model.attributes import Attribute, Time
+from stream_nb.model.attributes import Attribute, Category, Number, Time
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -98,6 +98,16 @@ class Examples:
         if name is None or name == ROW_NUMBER:
             return list(map(float, range(1, len(self) + 1)))
         return [read_time(field(event, name)) for event in self._events]
+
+    def is_sorted_by(self, name: str) -> bool:
+        """Whether a field's numbers never fall or never rise, or each of its values has one run."""
+        if (
+            len(numbers := [x for x in self.values(name, Number()) if x is not None])
+            > len(self) / 2
+        ):
+            return sorted(numbers) in (numbers, numbers[::-1])
+        values = self.values(name, Category())
+        return 1 < len(list(groupby(values))) == len(set(values)) < len(self) / 10
 
     def usual_gap(self, name: str | None) -> float:
         """The mean time from one row to the next, without stray times and the gaps between runs."""
