@@ -1,7 +1,10 @@
 import json
 import math
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import checks, datasets, evaluate, metrics, preprocessing
 from sklearn.naive_bayes import CategoricalNB
@@ -110,3 +113,40 @@ def test_a_file_that_is_no_model_or_too_new_is_named(tmp_path):
         path.write_text(text)
         with pytest.raises(StreamNBError, match=message):
             NaiveBayes.load(path)
+
+
+@pytest.mark.parametrize("options", [{}, {"calibrate": True, "half_life": 500}])
+def test_threads_can_share_a_model(options):
+    model, interval = NaiveBayes(**options), sys.getswitchinterval()
+
+    def learn(start):
+        for n in range(start, 1000, 2):
+            model.learn_one({"c": str(n % 50), f"n{n % 7}": n}, n % 5)
+
+    def predict():
+        return [model.explain({"c": "1", "n1": 1}) for _ in range(300)]
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor() as pool:
+            for done in [pool.submit(learn, 0), pool.submit(learn, 1), pool.submit(predict)]:
+                done.result()
+    finally:
+        sys.setswitchinterval(interval)
+    assert model.class_counts == dict.fromkeys(range(5), 200)
+
+
+def test_undeclared_times_and_categorical_numbers_get_their_kinds():
+    times = pd.date_range("2026-01-01", periods=200, freq="h")
+    frame = pd.DataFrame({"at": times, "day": times.date, "code": pd.Categorical(times.hour)})
+    model = NaiveBayes()
+    model.learn_many(frame, times.hour < 6)
+    kinds = {name: kind.kind for name, kind in model._model.attributes.items()}
+    assert kinds == {"at": "time", "day": "time", "code": "category"}
+    assert model.predict_proba_one({"at": np.datetime64("2027-03-01T03:00")})[True] > 0.7
+
+
+@pytest.mark.parametrize("label", [["u", "v"], {"u"}, {"u": 1}, np.array([1, 2])])
+def test_a_label_that_is_a_collection_is_refused(label):
+    with pytest.raises(BadEvent, match="one class"):
+        NaiveBayes().learn_one({"x": 1}, label)

@@ -3,6 +3,7 @@ import pickle
 import pandas as pd
 import pytest
 from river.feature_extraction import TFIDF, BagOfWords
+from river.imblearn import RandomOverSampler
 from river.naive_bayes import MultinomialNB
 
 from stream_nb import BadEvent, NaiveBayes
@@ -51,6 +52,7 @@ def test_it_saves_loads_merges_unlearns_and_explains(options, tmp_path):
         assert counts(copy) == counts(model)
 
 
+@pytest.mark.filterwarnings("ignore:Each word")
 def test_only_word_counts_make_a_bag():
     def kinds(model):
         return {attribute.kind for attribute in model._model.attributes.values()}
@@ -72,3 +74,18 @@ def test_a_declared_bag_takes_the_other_fields_of_a_dense_frame():
         with pytest.raises(BadEvent, match="row 1: words: "):
             model.learn_many(pd.DataFrame({"cheap": [1, count]}), ["spam", "ham"])
     assert model.class_counts == {"spam": 1, "ham": 1}
+
+
+def test_a_wrapper_after_bag_of_words_still_gets_a_bag():
+    pipeline = taught(BagOfWords() | RandomOverSampler(NaiveBayes(), {"spam": 0.5, "ham": 0.5}, 1))
+    assert pipeline.predict_proba_one("cheap pills")["spam"] > 0.9
+
+
+def test_words_that_would_be_misread_get_a_warning_with_the_cure():
+    with pytest.warns(UserWarning, match="BagOfWords directly before"):
+        taught(TFIDF() | NaiveBayes())
+    sentences = [{"note": f"please call {n} today"} for n in range(40)]
+    with pytest.warns(UserWarning, match="declare attributes={'note': .text.}") as caught:
+        trained(zip(sentences, LABELS))
+        NaiveBayes().learn_many(pd.DataFrame(sentences[:30]), LABELS)
+    assert [warning.filename for warning in caught][1:] == [__file__]

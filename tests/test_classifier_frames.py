@@ -32,7 +32,7 @@ DTYPES = [
     lambda X: X,
     lambda X: X.infer_objects(),
     lambda X: X.convert_dtypes(),
-    lambda X: X.astype({n: "category" for n in X if n in ("shape", "late", "notes", 0)}),
+    lambda X: X.astype({n: "category" for n in X if n in ("shape", "late", "notes")}),
     lambda X: X.astype({0: "Int64"} if 0 in X else {}),
 ]
 OPTIONS = st.fixed_dictionaries(

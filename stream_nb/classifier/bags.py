@@ -1,11 +1,23 @@
-"""Events whose fields are words and whose values are counts."""
+"""Words in Python: events that are counts of words, and text that the model was not told of."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
-from stream_nb.model.attributes import Bag
+from stream_nb.model.attributes import Bag, Category
 from stream_nb.model.model import Model
+from stream_nb.model.tables import ValueCounts
+
+WORDS_AS_NUMBERS = (
+    "Each word of this pipeline becomes a number of its own, from which Naive Bayes learns little. "
+    "Put BagOfWords directly before NaiveBayes, or give it the text itself with attributes="
+    '{"text": "text"}.'
+)
+SENTENCES_AS_CATEGORY = (
+    "The field {0!r} holds sentences, but counts as a category, so only an equal sentence is "
+    'evidence. To count its words, declare attributes={{{0!r}: "text"}}.'
+)
 
 
 def bag_of(model: Model) -> str | None:
@@ -26,27 +38,49 @@ def gathered(event: Mapping[Any, Any], bag: str, model: Model) -> dict[Any, Any]
     return {name: raw for name, raw in event.items() if name not in words} | {bag: words}
 
 
-def follows_bag_of_words(classifier: object) -> bool:
-    """Whether the call comes from a pipeline in which `BagOfWords` feeds this classifier.
+def steps_before(classifier: object) -> list[Any]:
+    """If the call comes from a River pipeline, the steps that feed this classifier or its wrapper.
 
     Word counts look just like {"age": 30, "kids": 2}, and River tells a step nothing about its
     neighbours. So only the call stack can say which of the two an event is.
     """
     frame = inspect.currentframe()
+    callers: list[Any] = []
     while frame := frame and frame.f_back:
-        if frame.f_globals.get("__name__") == "river.compose.pipeline":
-            steps = list(getattr(frame.f_locals.get("self"), "steps", {}).values())
-            if len(steps) > 1 and steps[-1] is classifier:
-                return _counts_words(steps[-2])
-    return False
+        module, caller = frame.f_globals.get("__name__", ""), frame.f_locals.get("self")
+        if module == "river.compose.pipeline":
+            steps = list(getattr(caller, "steps", {}).values())
+            if len(steps) > 1 and any(steps[-1] is one for one in (classifier, *callers)):
+                return steps[:-1]
+        elif module.startswith("river."):
+            callers.append(caller)
+    return []
 
 
-def _counts_words(step: Any) -> bool:
-    from river import compose, feature_extraction  # slow to import, and the services need neither
+def counts_words(step: Any) -> bool:
+    from river import compose, feature_extraction  # They are slow to import.
 
     if isinstance(step, compose.Pipeline):
-        return _counts_words(step[-1])
+        return counts_words(step[-1])
     if isinstance(step, compose.TransformerUnion):
-        return all(map(_counts_words, step.transformers.values()))
+        return all(map(counts_words, step.transformers.values()))
     weighs = isinstance(step, feature_extraction.TFIDF)
     return isinstance(step, feature_extraction.BagOfWords) and not weighs
+
+
+def reads_text(step: Any) -> bool:
+    from river.feature_extraction import BagOfWords
+
+    inner = getattr(step, "steps", None) or getattr(step, "transformers", {})
+    return isinstance(step, BagOfWords) or any(map(reads_text, inner.values()))
+
+
+def holding_sentences(model: Model) -> Iterator[str]:
+    """The undeclared categories whose values are long, or have a few words and seldom repeat."""
+    for name, attribute in model.attributes.items():
+        if isinstance(attribute, Category) and name not in model.schema.attributes:
+            table = model.counts.table(name, ValueCounts)
+            words = [len(value.split()) for value in islice(table, 100)]
+            is_varied = len(table) >= 4 and 2 * len(table) > sum(table.totals.values())
+            if words and sum(words) / len(words) >= (2.5 if is_varied else 4):
+                yield name

@@ -19,7 +19,7 @@ from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.values import is_missing
 from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.model.attributes import Attribute
+from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 
@@ -76,7 +76,7 @@ class Frame:
             array = series.array
             if self._pandas.isna(array.fill_value) or array.fill_value == 0:
                 return zip(array.sp_index.indices.tolist(), array.sp_values.tolist())
-        if (numbers := series.to_numpy()).dtype.kind in "iuf":
+        if (numbers := np.asarray(series)).dtype.kind in "iuf":
             rows = np.flatnonzero(numbers)
             return zip(rows.tolist(), numbers[rows].tolist())
         return enumerate(series.to_list())
@@ -106,6 +106,22 @@ class Frame:
         assert self._pandas
         series = self._pandas.Series(np.fromiter(labels, object, len(labels)), dtype=object)
         return series.infer_objects() if len(set(map(type, labels))) == 1 else series
+
+
+class ArrayFrame(Frame):
+    """A NumPy array as a frame. Its columns are named "0", "1" and so on."""
+
+    def __init__(self, array: Any) -> None:
+        if array.ndim != 2:
+            raise BadEvent("bad-value", "X must have rows and columns")
+        self._pandas, self.size = None, len(array)
+        self.series = {str(place): column for place, column in enumerate(array.T)}
+
+    def table(self, classes: Sequence[Any], probabilities: Floats) -> Any:
+        return probabilities
+
+    def choices(self, options: Sequence[Any], places: Indices) -> Any:
+        return np.fromiter(options, object, len(options))[places]
 
 
 def _is_pandas(thing: object, kind: str) -> bool:
@@ -139,7 +155,11 @@ class FrameReader:
     """Reads a frame for a model, without changing the model. A `BadEvent` names its row."""
 
     def __init__(self, data: Any, model: Model, bag: str | None) -> None:
-        self.frame, self._model, self._bag = Frame(data), model, bag
+        self.frame, self._model, self._bag = (
+            ArrayFrame(data) if isinstance(data, np.ndarray) else Frame(data),
+            model,
+            bag,
+        )
         self._reader = EventReader(model.schema, attributes=model.attributes)
 
     def batch(self) -> Batch:
@@ -206,6 +226,8 @@ class FrameReader:
                 kinds = {} if is_missing(raw) else self._reader.undeclared({name: raw})[0]
             except BadEvent as error:
                 raise self.frame.in_row(column.first_row(place), error) from None
+            if kinds and str(getattr(self.frame.series[name], "dtype", "")) == "category":
+                kinds[name] = Category()
             if kinds:
                 rest = Column([None] * place + column.raws[place:], column.codes)
                 values = self._values(name, kinds[name], rest)

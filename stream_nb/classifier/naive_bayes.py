@@ -1,6 +1,5 @@
 """The model as a River classifier."""
 
-import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from river import base
 
 from stream_nb.classifier import bags, batches
 from stream_nb.classifier.frame_reader import FrameReader
+from stream_nb.classifier.locking import Lock, locked
 from stream_nb.common.errors import BadEvent, StreamNBError, summarize
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
@@ -38,9 +38,9 @@ def merge(ours: Model, theirs: Model) -> None:
     if differences:
         raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
     ours.learner.add_attributes(attributes)
-    ours.counts.merge(copy.deepcopy(theirs.counts) if theirs is ours else theirs.counts)
+    ours.counts.merge(theirs.counts)
     if not ours.schema.label or ours.schema.attributes == theirs.schema.attributes:
-        ours.sample.merge(copy.deepcopy(theirs.sample) if theirs is ours else theirs.sample)
+        ours.sample.merge(theirs.sample)
     if not ours.weights.events:  # They serve until the merged sample is large enough.
         ours.weights = replace(theirs.weights, coverage=None)
 
@@ -90,7 +90,7 @@ class NaiveBayes(base.MiniBatchClassifier):
     ----------
     attributes
         The kind of each attribute, as in the configuration file. An attribute that is not
-        declared is a number if its first value is one, and otherwise a category.
+        declared is a number or a time if its first value is one, and otherwise a category.
     alpha
         Additive smoothing. With 0, a zero count rules a class out.
     classes
@@ -154,6 +154,7 @@ class NaiveBayes(base.MiniBatchClassifier):
                 require_few_terms(schema.attributes, schema)
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
+        self._lock, self._warned = Lock(), set[str]()
         self._adopt(Model(schema))
 
     @property
@@ -165,10 +166,12 @@ class NaiveBayes(base.MiniBatchClassifier):
         return {"alpha", "positive", "threshold", "abstain_below"}
 
     @property
+    @locked
     def class_counts(self) -> dict[Any, int]:
         """How many events of each class were learned."""
         return dict(self._model.counts.classes)
 
+    @locked
     def learn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Count one labelled event. With a half-life, `t` can give its time."""
         reader, learner = self._reader, self._model.learner
@@ -189,7 +192,12 @@ class NaiveBayes(base.MiniBatchClassifier):
         learner.learn_one(values, label, time)
         if self.calibrate:
             learn_sample(self._model.sample, self._scoring(), Batch.of_one(values, label, time))
+        if (events := learner.counts.classes[label]) & (
+            events - 1
+        ) == 0:  # At 1, 2, 4, 8 and so on.
+            self._warn_of_sentences()
 
+    @locked
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Leave the model as if the event had never been learned, or raise `BadEvent`.
 
@@ -206,6 +214,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             if learner.counts.tables[name].is_empty:
                 learner.remove_attribute(name)
 
+    @locked
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned."""
         return self._fitted().probabilities(self._values(x), self._scoring())
@@ -214,6 +223,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         """The predicted class; None before anything is learned, or if it abstains."""
         return self._scoring().predict(self.predict_proba_one(x))
 
+    @locked
     def learn_many(self, X: Any, y: Any, t: Any = None) -> None:
         """Count the rows of a data frame, in order. If one is bad, none is counted."""
         if not self._model.attributes:
@@ -223,31 +233,40 @@ class NaiveBayes(base.MiniBatchClassifier):
         if self.half_life:
             clock = Clock(self._reader, self._model.counts, self.half_life)
             times = reader.times(t, clock.read)
-            clock.warn_if_numbering(stacklevel=2)
+            clock.warn_if_numbering(stacklevel=3)
         batches.learn(self._model, self._scoring(), reader, labels, times)
+        self._warn_of_sentences()
         self._fitted()
 
+    @locked
     def predict_proba_many(self, X: Any) -> Any:
         """A data frame with the index of `X`, and a column for each class."""
         reader = FrameReader(X, self._model, self._bag)
         probabilities = batches.probabilities(self._fitted(), self._scoring(), reader)
         return reader.frame.table(self._model.classes(), probabilities)
 
+    @locked
     def predict_many(self, X: Any) -> Any:
         """A series with the index of `X`, and what `predict_one` gives for each row."""
         reader = FrameReader(X, self._model, self._bag)
         return batches.predictions(self._fitted(), self._scoring(), reader)
 
+    @locked
     def explain(self, x: dict[Any, Any]) -> Explanation:
         """The prediction with the prior and the evidence of each attribute."""
         return self._fitted().explain(self._values(x), self._scoring())
 
     def merge(self, other: "NaiveBayes") -> Self:
         """Add another model's counts, as if this one had learned its events too. Returns self."""
-        merge(self._model, other._model)
-        self._adopt(self._model)
+        with other._lock.held:  # One lock at a time, so that two merges cannot wait for each other.
+            theirs = other._model.copy()
+            theirs.weights = other._model.weights
+        with self._lock.held:
+            merge(self._model, theirs)
+            self._adopt(self._model)
         return self
 
+    @locked
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
@@ -256,6 +275,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         clone._adopt(clone._model)  # River copies the model and its reader apart
         return clone
 
+    @locked
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON, for `load` and `stream-nb predict --model`."""
         export.save(Path(path), self._fitted(from_overdue=0), self._scoring())
@@ -283,9 +303,18 @@ class NaiveBayes(base.MiniBatchClassifier):
         self._reader = EventReader(model.schema, attributes=model.attributes)
 
     def _look_for_bag(self) -> None:
-        if not self._model.counts.classes and bags.follows_bag_of_words(self):
+        steps = [] if self._model.counts.classes else bags.steps_before(self)
+        if steps and bags.counts_words(steps[-1]):
             self._model.learner.add_attributes({"words": Bag()})
             self._adopt(self._model)
+        elif any(map(bags.reads_text, steps)):
+            warnings.warn(bags.WORDS_AS_NUMBERS, stacklevel=4)
+
+    def _warn_of_sentences(self) -> None:
+        for name in bags.holding_sentences(self._model):
+            if name not in self._warned:
+                self._warned.add(name)
+                warnings.warn(bags.SENTENCES_AS_CATEGORY.format(name), stacklevel=4)
 
     def _values(self, x: dict[Any, Any]) -> Values:
         event = x if self._bag is None else bags.gathered(x, self._bag, self._model)
@@ -304,7 +333,7 @@ class NaiveBayes(base.MiniBatchClassifier):
     def _time(self, x: dict[Any, Any], t: Any) -> float:
         clock = Clock(self._reader, self._model.counts, self.half_life)
         time = clock.read(self._reader.raw_time(x) if t is None else t)
-        clock.warn_if_numbering(stacklevel=3)
+        clock.warn_if_numbering(stacklevel=4)
         return time
 
 

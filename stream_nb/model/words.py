@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_nb.common.arrays import Floats
 from stream_nb.model.attributes.base import SCALED
-from stream_nb.model.attributes.text import Text, locate_tokens
+from stream_nb.model.attributes.text import Text
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Explanation, Scoring
 from stream_nb.model.tables import Label
@@ -30,9 +30,9 @@ def deciding_words(
     """Cuts each text that was evidence into pieces, so that the deciding words can be marked."""
     marked, classes = {}, explanation.ranked()[:2]
     for name, attribute in model.attributes.items():
-        is_text = isinstance(attribute, Text) and isinstance(event.get(name), str)
-        if is_text and name in explanation.evidence and len(classes) == 2:
-            located = list(locate_tokens(event[name]))
+        was_used = isinstance(event.get(name), str) and name in explanation.evidence
+        if isinstance(attribute, Text) and was_used and len(classes) == 2:
+            located = list(attribute.splitter.locate(event[name]))
             moves = _moves(model, name, [token for token, _, _ in located], classes, scoring)
             marked[name] = list(_pieces(event[name], located, moves))
     return marked

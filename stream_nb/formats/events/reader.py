@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from itertools import repeat
 from typing import Any
 
@@ -16,7 +17,7 @@ from stream_nb.common.values import canonical, is_missing, is_number, require_sc
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.headers import TIME_HEADER
-from stream_nb.model.attributes import Attribute, Category, Number
+from stream_nb.model.attributes import Attribute, Category, Number, Time
 from stream_nb.model.batch import Values
 from stream_nb.model.schema import Schema
 
@@ -65,7 +66,8 @@ class EventReader:
         kinds: dict[str, Attribute] = {}
         for name, raw in event.items():
             if not self._is_in_use(name := str(name), raw):
-                kinds[name] = Number() if is_number(raw) else Category()
+                is_time = isinstance(raw, date | np.datetime64)
+                kinds[name] = Time() if is_time else Number() if is_number(raw) else Category()
         values = EventReader(self.schema, attributes=kinds).present_values(event)
         values = {name: value for name, value in values.items() if value is not None}
         return {name: kinds[name] for name in values}, values

@@ -28,6 +28,9 @@ class _Versioned(BaseModel):
 
 def format_for(attributes: Iterable[Attribute]) -> int:
     """The earliest format that has these kinds of attribute."""
+    attributes = list(attributes)
+    if any(getattr(attribute, "tokenizer", None) for attribute in attributes):
+        return LATEST_FORMAT
     first = all(a.kind in _FIRST_KINDS and not getattr(a, "ngrams", None) for a in attributes)
     return FIRST_FORMAT if first else SECOND_FORMAT
 

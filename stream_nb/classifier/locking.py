@@ -1,0 +1,29 @@
+"""Lets threads share one classifier."""
+
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Lock:
+    """A copy or a pickle of it is a new lock, so that its owner can be copied and pickled."""
+
+    def __init__(self) -> None:
+        self.held = threading.RLock()
+
+    def __reduce__(self) -> tuple[type["Lock"], tuple[()]]:
+        return Lock, ()
+
+
+def locked(method: Method) -> Method:
+    """Makes a method hold its object's `_lock`."""
+
+    @wraps(method)
+    def with_lock(self: Any, *arguments: Any, **options: Any) -> Any:
+        with self._lock.held:
+            return method(self, *arguments, **options)
+
+    return cast(Method, with_lock)
