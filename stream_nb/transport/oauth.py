@@ -10,14 +10,12 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from http.client import HTTPException
 from typing import Any, NamedTuple
-from urllib.error import HTTPError
-from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+from urllib.parse import quote, urlencode
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError, quoted
 from stream_nb.common.functions import load_function
+from stream_nb.transport.http import Answer, Http, basic
 from stream_nb.transport.interface import by_deadline
 from stream_nb.transport.settings import KafkaSettings
 
@@ -85,10 +83,11 @@ def token_source(settings: KafkaSettings) -> TokenSource:
     for known, source in _sources:
         if known == settings:
             return source
+    fetch: Callable[[], Token]
     if name := settings.oauth_token_function:
         fetch = partial(_call, load_function(name, "kafka.oauth_token_function"), name)
     else:
-        fetch = partial(_request, settings)
+        fetch = _Endpoint(settings).token
     source = TokenSource(partial(by_deadline, _FETCH_SECONDS, fetch, "The source of OAuth tokens"))
     _sources.append((settings, source))
     return source
@@ -111,45 +110,61 @@ def _call(function: Callable[[], Any], name: str) -> Token:
         ) from None
 
 
-def _request(settings: KafkaSettings) -> Token:
-    """Ask the token endpoint for a token, by the client credentials grant of RFC 6749."""
-    url, began = str(settings.oauth_token_url), time.time()
-    form = {"grant_type": "client_credentials", "scope": settings.oauth_scope}
-    body = urlencode({name: value for name, value in form.items() if value}).encode()
-    request = Request(url, body, {"Accept": "application/json"})
-    login = f"{settings.oauth_client_id}:{settings.secret('oauth_client_secret')}".encode()
-    request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login).decode()}")
-    try:
-        context = ssl.create_default_context(cafile=settings.oauth_cafile)
-        with urlopen(request, timeout=_FETCH_SECONDS, context=context) as response:
-            answer = response.read(_MAX_ANSWER_BYTES)
-    except HTTPError as error:
-        with error:
-            said = f"The token endpoint {url} answered {error.code}"
-            if error.code >= 500 or error.code in (408, 429):
-                raise KafkaTrouble(f"{said}.") from None
+class _Endpoint:
+    """A token endpoint, which is asked by the client credentials grant of RFC 6749."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings, self._url = settings, str(settings.oauth_token_url)
+        self._wants_raw = False
+
+    def token(self) -> Token:
+        began, answer = time.time(), self._log_in()
+        said = f"The token endpoint {self._url} answered {answer.status}"
+        if answer.is_outage:
+            raise KafkaTrouble(f"{said}.")
+        if answer.status >= 300:  # only the code is shown, as the rest may repeat the credentials
+            code = f" ({quoted(answer.get('error'))})" if answer.get("error") else ""
             raise StreamNBError(
-                f"{said}{_error_code(error)}. Check kafka.oauth_token_url, oauth_client_id, "
+                f"{said}{code}. Check kafka.oauth_token_url, oauth_client_id, "
                 "oauth_client_secret and oauth_scope."
+            )
+        try:
+            value, life = answer.get("access_token"), answer.get("expires_in")
+            return _checked(value, began + float(life) if life else _expiry_claim(value))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise KafkaTrouble(
+                f"The token endpoint {self._url} did not answer with an access_token and its "
+                "expiry."
             ) from None
-    except (OSError, HTTPException) as error:
-        raise KafkaTrouble(f"Cannot reach the token endpoint {url} ({error}).") from None
-    try:
-        fields = json.loads(answer)
-        value, life = fields["access_token"], fields.get("expires_in")
-        return _checked(value, began + float(life) if life else _expiry_claim(value))
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise KafkaTrouble(
-            f"The token endpoint {url} did not answer with an access_token and its expiry."
-        ) from None
 
+    def _log_in(self) -> Answer:
+        """Present the credentials form-encoded, as the RFC asks, or raw if that is refused."""
+        pair = (
+            str(self._settings.oauth_client_id),
+            str(self._settings.secret("oauth_client_secret")),
+        )
+        raw, encoded = ":".join(pair), ":".join(quote(part, safe="") for part in pair)
+        for login in dict.fromkeys((raw, encoded) if self._wants_raw else (encoded, raw)):
+            answer = self._post(login)
+            if answer.status < 300:
+                self._wants_raw = login == raw
+            if answer.status < 400 or answer.is_outage:
+                break
+        return answer
 
-def _error_code(response: HTTPError) -> str:
-    """The error code in the response. The rest is left out, as it may repeat the credentials."""
-    try:
-        return f" ({quoted(json.loads(response.read(_MAX_ANSWER_BYTES))['error'])})"
-    except (ValueError, LookupError, TypeError, OSError, HTTPException):
-        return ""
+    def _post(self, login: str) -> Answer:
+        form = {"grant_type": "client_credentials", "scope": self._settings.oauth_scope}
+        body = urlencode({name: value for name, value in form.items() if value}).encode()
+        headers = {
+            "Accept": "application/json",
+            "Authorization": basic(login),
+            "Content-Type": "application/x-www-form-urlencoded",
+        }
+        try:
+            tls = ssl.create_default_context(cafile=self._settings.oauth_cafile)
+            return Http(tls, _FETCH_SECONDS, _MAX_ANSWER_BYTES).ask(self._url, headers, body)
+        except OSError as error:
+            raise KafkaTrouble(f"Cannot reach the token endpoint {self._url} ({error}).") from None
 
 
 def _expiry_claim(jwt: str) -> float:

@@ -24,6 +24,7 @@ class IdentityProvider:
     def __init__(self):
         self._key = rsa.generate_private_key(65537, 2048)
         self.life, self.forms = 60, []
+        self.login = f"{CLIENT_ID}:{CLIENT_SECRET}"
         self.answer = None
         """A status and a body to give in place of a token."""
 
@@ -43,7 +44,7 @@ class IdentityProvider:
 
     def _respond(self, authorization, form):
         self.forms.append(form)
-        login = base64.b64encode(f"{CLIENT_ID}:{CLIENT_SECRET}".encode()).decode()
+        login = base64.b64encode(self.login.encode()).decode()
         if authorization != f"Basic {login}":
             return 401, {"error": "invalid_client"}
         issued = {"access_token": self.token(self.life)[0], "expires_in": self.life}

@@ -12,7 +12,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 from urllib.request import urlretrieve
 
 import httpx
@@ -92,6 +92,8 @@ class MockRegistry:
         self.failure = None  # an HTTP status to answer with, or "hang up"
         self.authorization = None  # the header to demand
         self.knows_guids = True
+        self.headers = {}  # of the latest request
+        self.quirk = lambda path, query: None  # may give a status and an answer of its own
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
         if tls:
@@ -150,14 +152,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         registry = self.server.registry
         registry.requests.append(self.path)
+        registry.headers, url = self.headers, urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if registry.failure == "hang up":
             return
         allowed = registry.authorization in (None, self.headers.get("Authorization"))
         if status := registry.failure or (None if allowed else 401):
             answer = {"error_code": status, "message": "As the test asked"}
+        elif quirk := registry.quirk(unquote(url.path), dict(parse_qsl(url.query))):
+            status, answer = quirk
         else:
-            status, answer = registry.answer(urlsplit(self.path).path, json.loads(body or "null"))
+            status, answer = registry.answer(url.path, json.loads(body or "null"))
         data = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")

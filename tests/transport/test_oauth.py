@@ -133,3 +133,13 @@ def test_librdkafkas_oidc_properties_serve_both_clients(identity):
     extensions = {"logicalCluster": "lkc-1", "identityPoolId": "p"}
     assert settings == KafkaSettings(**SASL | identity.settings, oauth_extensions=extensions)
     assert CLIENT_SECRET not in repr(settings)
+
+
+@pytest.mark.parametrize(("login", "refusals"), [("nb:a%2Bb%2Fc%3D", 0), ("nb:a+b/c=", 1)])
+def test_a_secret_is_sent_in_the_way_that_the_provider_wants(identity, login, refusals):
+    identity.login = login
+    settings = SASL | identity.settings | {"oauth_client_secret": "a+b/c="}
+    source = token_source(KafkaSettings(**settings))
+    assert source.token().value
+    source._renew()
+    assert len(identity.forms) == 2 + refusals
