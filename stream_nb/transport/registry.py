@@ -1,21 +1,23 @@
 """A client of Confluent's Schema Registry API, which Apicurio, Karapace and Redpanda serve too."""
 
-import base64
 import json
+import logging
+import re
 import ssl
 import threading
 import time
-from http.client import HTTPException
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
-from urllib.error import HTTPError, URLError
 from urllib.parse import quote
-from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from stream_nb.common.errors import BadEvent, KafkaTrouble, StreamNBError, quoted
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.base import RegisteredSchema, SchemaId, SchemaText
+from stream_nb.transport.http import Answer, Http, basic
 from stream_nb.transport.registry_settings import RegistrySettings
 from stream_nb.transport.settings import tls_context
+
+log = logging.getLogger(__name__)
 
 _TIMEOUT = 5.0
 _MAX_ANSWER_BYTES = 16 * 1024 * 1024
@@ -31,43 +33,35 @@ class RegistryTrouble(KafkaTrouble):
     """An outage of the registry, which the services wait out as they do Kafka's."""
 
 
-class Answer(NamedTuple):
-    status: int
-    body: Any
-    """The parsed body, or None if it is not JSON."""
-
-    def get(self, field: str) -> Any:
-        return self.body.get(field) if isinstance(self.body, dict) else None
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """Refuses redirects, which would take the credentials to wherever they point."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
-
-
 class Connection:
     def __init__(self, settings: RegistrySettings) -> None:
         self.name = f"The Schema Registry at {settings.url}"
         self._settings = settings
-        tls = [HTTPSHandler(context=_tls(settings))] if settings.uses_tls else []
-        self._opener = build_opener(_NoRedirects, *tls)
+        self._http = Http(
+            _tls(settings) if settings.uses_tls else None, _TIMEOUT, _MAX_ANSWER_BYTES
+        )
+        headers = {
+            "Accept": f"{_MEDIA_TYPE}, application/json",
+            "Content-Type": _MEDIA_TYPE,
+            "target-sr-cluster": settings.logical_cluster,
+            "Confluent-Identity-Pool-Id": settings.identity_pool_id,
+        }
+        self._headers = {name: value for name, value in headers.items() if value}
 
     def ask(self, path: str, body: object = None) -> Answer:
         """Send a GET, or a POST of `body`. An outage or refused access raises an error."""
+        data = None if body is None else json.dumps(body).encode()
         try:
-            answer = self._exchange(path, body)
-        except (OSError, HTTPException) as error:
-            cause = error.reason if isinstance(error, URLError) else error
-            if isinstance(cause, ssl.SSLCertVerificationError):
-                raise StreamNBError(
-                    f"{self.name} has a certificate that is not trusted ({cause.verify_message}). "
-                    "Check registry.url and registry.ssl_cafile."
-                ) from None
-            why = type(cause).__name__ if isinstance(cause, HTTPException) else cause
-            raise RegistryTrouble(f"{self.name} cannot be reached ({why}).") from None
-        if answer.status >= 500 or answer.status in (408, 429):
+            headers = self._headers | self.authorization()
+            answer = self._http.ask(f"{self._settings.url}{path}", headers, data)
+        except ssl.SSLCertVerificationError as error:
+            raise StreamNBError(
+                f"{self.name} has a certificate that is not trusted ({error.verify_message}). "
+                "Check registry.url and registry.ssl_cafile."
+            ) from None
+        except OSError as error:
+            raise RegistryTrouble(f"{self.name} cannot be reached ({error}).") from None
+        if answer.is_outage:
             raise RegistryTrouble(f"{self.name} is not available (HTTP {answer.status}).")
         if answer.status in (401, 403):
             raise StreamNBError(
@@ -76,32 +70,14 @@ class Connection:
             )
         return answer
 
-    def _exchange(self, path: str, body: object) -> Answer:
-        headers = {"Accept": f"{_MEDIA_TYPE}, application/json", "Content-Type": _MEDIA_TYPE}
-        data = None if body is None else json.dumps(body).encode()
-        request = Request(f"{self._settings.url}{path}", data, headers | self._authorization())
-        try:
-            response = self._opener.open(request, timeout=_TIMEOUT)
-        except HTTPError as error:
-            response = error
-        with response:
-            text = response.read(_MAX_ANSWER_BYTES)
-            if response.length and len(text) < _MAX_ANSWER_BYTES:
-                raise ConnectionError("its answer was cut short")
-        try:
-            return Answer(response.status, json.loads(text))
-        except (ValueError, RecursionError):
-            return Answer(response.status, None)
-
-    def _authorization(self) -> dict[str, str]:
+    def authorization(self) -> dict[str, str]:
         settings = self._settings
         try:
             password, token = settings.secret("password"), settings.secret("token")
         except UnicodeError:
             raise StreamNBError("The file with the secret of [registry] is not UTF-8.") from None
         if settings.username:
-            pair = f"{settings.username}:{password}".encode()
-            return {"Authorization": f"Basic {base64.b64encode(pair).decode()}"}
+            return {"Authorization": basic(f"{settings.username}:{password}")}
         if token and not (token.isascii() and token.isprintable()):
             raise StreamNBError("The token of [registry] must be one line of ASCII.")
         return {"Authorization": f"Bearer {token}"} if token else {}
@@ -115,6 +91,16 @@ def _tls(settings: RegistrySettings) -> ssl.SSLContext:
             f"Cannot load the certificates of [registry] ({error}). They must be PEM files, and "
             "an encrypted key needs ssl_password_file."
         ) from None
+
+
+def _context_of(subject: str) -> str:
+    """The prefix, such as `:.sales:`, with which a subject names its context, or else nothing."""
+    return found[0] if (found := re.match(r":\.[^:]*:", subject)) else ""
+
+
+def _versions(subject: str, context: str) -> str:
+    qualified = subject if _context_of(subject) else context + subject
+    return f"/subjects/{quote(qualified, safe='')}/versions"
 
 
 class _Miss(NamedTuple):
@@ -135,15 +121,18 @@ class Registry:
 
     def __init__(self, settings: RegistrySettings) -> None:
         self._connection = Connection(settings)
+        name = (settings.context or "").removeprefix(".")
+        self._context = f":.{name}:" if settings.context else ""
         self._lock = threading.Lock()
+        self._warned: set[str] = set()
         self._registered: dict[tuple[str, str, str], int] = {}
-        self._misses: dict[SchemaId, _Miss] = {}
+        self._misses: dict[tuple[SchemaId, str], _Miss] = {}
         self._paced_until = 0.0
 
     def register(self, subject: str, schema_text: str, kind: Literal["AVRO", "JSON"]) -> int:
         """Register a schema and return its id. A subject that has it gains no new version."""
         if (key := (subject, schema_text, kind)) not in self._registered:
-            path = f"/subjects/{quote(subject, safe='')}/versions"
+            path = _versions(subject, self._context)
             answer = self._connection.ask(path, {"schema": schema_text, "schemaType": kind})
             if answer.status in (409, 422):
                 raise StreamNBError(
@@ -154,42 +143,87 @@ class Registry:
             self._registered[key] = self._field(answer, "id", int, path)
         return self._registered[key]
 
-    def schema(self, schema_id: SchemaId, written: int) -> RegisteredSchema:
+    def latest(self, subject: str) -> tuple[int, str] | None:
+        """The id and the text of a subject's latest schema, if it has one that may be read."""
+        answer = self._peek(f"{_versions(subject, self._context)}/latest")
+        schema_id, text = answer.get("id"), answer.get("schema")
+        return (schema_id, text) if isinstance(schema_id, int) and isinstance(text, str) else None
+
+    def schema(self, schema_id: SchemaId, written: int, subject: str = "") -> RegisteredSchema:
         """Fetch the schema of a record with the timestamp `written`. The caller caches it."""
-        if (miss := self._misses.get(schema_id)) and miss.holds_for(written):
+        key = schema_id, subject
+        if (miss := self._misses.get(key)) and miss.holds_for(written):
             raise BadEvent("unknown-schema", miss.detail)
         time.sleep(max(0.0, self._paced_until - time.monotonic()))
         asked = now_in_ms()
         try:
-            return self._fetch(schema_id)
+            return self._fetch(schema_id, subject)
         except BadEvent as error:
-            self._remember(schema_id, _Miss(str(error), time.monotonic(), max(asked, written)))
+            self._check_permission(subject, error)
+            self._remember(key, _Miss(str(error), time.monotonic(), max(asked, written)))
             raise
 
-    def _remember(self, schema_id: SchemaId, miss: _Miss) -> None:
+    def serialized(self, schema_id: SchemaId, subject: str) -> RegisteredSchema | None:
+        """Fetch a Protobuf schema as descriptors. Some registries fail at that, giving None."""
+        with suppress(StreamNBError):
+            return self._fetch(schema_id, subject, "format=serialized")
+        self._fetch(schema_id, subject)  # in an outage this raises, so the schema is not blamed
+        return None
+
+    def _check_permission(self, subject: str, missing: BadEvent) -> None:
+        """Look behind a subject's first miss, as Karapace calls a forbidden schema missing."""
+        if not subject or subject in self._warned:
+            return
+        if self._connection.authorization():
+            self._connection.ask(_versions(subject, self._context))  # a refusal raises
+            if self._peek("/subjects?deleted=true").body == []:
+                raise StreamNBError(
+                    f"{self._connection.name} shows these credentials no subjects, so a record of "
+                    f"{subject} cannot be read. Check registry.url and their permission to read."
+                )
+        self._warned.add(subject)
+        log.warning(
+            "A record of the subject %s cannot be read: %s. If the schema exists, check "
+            "registry.url, registry.context and the permission to read its subject.",
+            subject,
+            missing,
+        )
+
+    def _remember(self, key: tuple[SchemaId, str], miss: _Miss) -> None:
         """Cache a miss and delay later requests, so that new ids cannot flood the registry."""
         with self._lock:
             if len(self._misses) >= _MAX_MISSES:
                 self._misses = dict(list(self._misses.items())[_MAX_MISSES // 2 :])
-            self._misses[schema_id] = miss
+            self._misses[key] = miss
             rested = miss.at - _MISSES_AT_ONCE / _MISSES_A_SECOND
             self._paced_until = max(self._paced_until, rested) + 1 / _MISSES_A_SECOND
 
-    def _fetch(self, schema_id: SchemaId) -> RegisteredSchema:
+    def _fetch(self, schema_id: SchemaId, subject: str, *query: str) -> RegisteredSchema:
         path = f"/schemas/{'ids' if isinstance(schema_id, int) else 'guids'}/{schema_id}"
-        what = f"schema {schema_id}"
-        answer = self._find(path, what)
-        kind, query = answer.get("schemaType") or "AVRO", ""
-        if kind == "PROTOBUF":  # as a descriptor, if the registry can, which needs no compiling
-            answer, query = self._find(f"{path}?format=serialized", what), "&format=serialized"
+        what, answer = f"schema {schema_id}", None
+        if isinstance(schema_id, int):  # an id is unique only in its context, unlike a GUID
+            if self._context:
+                answer = self._find(path, what, f"subject={quote(self._context)}", *query)
+            elif subject:
+                with suppress(BadEvent):  # the producer may name its subjects in another way
+                    answer = self._find(path, what, f"subject={quote(subject, safe='')}", *query)
+        answer = answer or self._find(path, what, *query)
+        kind = answer.get("schemaType") or "AVRO"
         references: dict[str, SchemaText] = {}
         if kind != "JSON":  # which is read without its schema
-            self._gather(answer, query, set(), references)
+            self._gather(answer, self._context, query, set(), references)
         return RegisteredSchema(str(kind), answer.get("schema"), tuple(references.values()))
 
     def _gather(
-        self, answer: Answer, query: str, seen: set[str], found: dict[str, SchemaText]
+        self,
+        answer: Answer,
+        context: str,
+        query: tuple[str, ...],
+        seen: set[str],
+        found: dict[str, SchemaText],
     ) -> None:
+        """Collect a schema's references. One that names no context is in that of the schema."""
+        context = _context_of(str(answer.get("subject"))) or context
         for reference in answer.get("references") or ():
             name, subject, version = (str(reference.get(k)) for k in ("name", "subject", "version"))
             if name in seen:
@@ -197,20 +231,29 @@ class Registry:
             seen.add(name)
             if len(seen) > _MAX_REFERENCES:
                 raise BadEvent("unknown-schema", f"over {_MAX_REFERENCES} schemas are referred to")
-            path = f"/subjects/{quote(subject, safe='')}/versions/{quote(version, safe='')}"
+            path = f"{_versions(subject, context)}/{quote(version, safe='')}"
             what = f"version {version} of {quoted(subject)}, which the record's schema refers to"
-            referred = self._find(f"{path}?deleted=true{query}", what)
-            self._gather(referred, query, seen, found)
+            referred = self._find(path, what, "deleted=true", *query)
+            self._gather(referred, _context_of(subject) or context, query, seen, found)
             found[name] = SchemaText(name, referred.get("schema"))
 
-    def _find(self, path: str, what: str) -> Answer:
-        answer = self._connection.ask(path)
+    def _find(self, path: str, what: str, *query: str) -> Answer:
+        answer = self._connection.ask(f"{path}?{'&'.join(query)}" if query else path)
         if answer.status == 404 and answer.get("error_code") in _NOT_FOUND:
             raise BadEvent("unknown-schema", f"the registry has no {what}")
         if answer.status == 404 and path.startswith("/schemas/guids/") and self._is_registry():
             raise BadEvent("unknown-schema", f"the registry knows no GUIDs, so it has no {what}")
         self._field(answer, "schema", str, path)
         return answer
+
+    def _peek(self, path: str) -> Answer:
+        """Ask for something that the credentials need not allow. A refusal is an empty answer."""
+        try:
+            return self._connection.ask(path)
+        except RegistryTrouble:
+            raise
+        except StreamNBError:
+            return Answer(403, None)
 
     def _is_registry(self) -> bool:
         answer = self._connection.ask("/schemas/types")

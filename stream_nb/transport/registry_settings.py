@@ -1,12 +1,14 @@
 """How to reach a Schema Registry: the [registry] table."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import FilePath, SecretStr, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
 from stream_nb.common.strict import Strict
 from stream_nb.transport.settings import reveal
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.,-]+$")]
 
 
 class RegistrySettings(Strict):
@@ -17,6 +19,12 @@ class RegistrySettings(Strict):
     token: SecretStr | None = None
     token_file: FilePath | None = None
     """A file with the token. It is read for each request, so the token can be renewed."""
+    logical_cluster: Name | None = None
+    """The registry's id in Confluent Cloud, such as lsrc-123, which a bearer token needs there."""
+    identity_pool_id: Name | None = None
+    """The identity pool of a bearer token in Confluent Cloud, such as pool-456."""
+    context: Name | None = None
+    """The schema context that holds all schemas. By default a topic's subject decides."""
     ssl_cafile: FilePath | None = None
     ssl_certfile: FilePath | None = None
     ssl_keyfile: FilePath | None = None

@@ -5,6 +5,7 @@ that one hook of ours does every conversion, and also enforces the limits that f
 """
 
 import json
+import math
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -66,8 +67,26 @@ def avro_decoder(schema: RegisteredSchema) -> Decoder:
 
 
 def _load(text: str) -> Type:
-    """Parse a schema and drop its defaults. Only writers need them, and fastavro refuses some."""
-    return json.loads(text, object_hook=lambda t: {k: v for k, v in t.items() if k != "default"})
+    return json.loads(text, object_hook=_readable)
+
+
+def _readable(given: dict[str, Any]) -> dict[str, Any]:
+    """Drop what a reader ignores and fastavro may refuse: defaults, and invalid logical types."""
+    given.pop("default", None)
+    logical = given.get("logicalType")
+    if not isinstance(logical, str) or (logical == "decimal" and not _is_decimal(given)):
+        given.pop("logicalType", None)
+    return given
+
+
+def _is_decimal(given: dict[str, Any]) -> bool:
+    """Whether the scale fits in the precision, and the precision in the size of a fixed type."""
+    scale, precision = given.get("scale") or 0, given.get("precision")
+    precision = precision or scale  # some writers leave it out, and reading does not need it
+    if not (isinstance(scale, int) and isinstance(precision, int)):
+        return False
+    most = (8 * given["size"] - 1) * math.log10(2) if given.get("type") == "fixed" else math.inf
+    return 0 <= scale <= precision <= most
 
 
 class _Rewriter:

@@ -56,5 +56,8 @@ class RegisteredSchema(NamedTuple):
 
 
 class Schemas(Protocol):
-    def schema(self, schema_id: SchemaId, written: int) -> RegisteredSchema:
+    def schema(self, schema_id: SchemaId, written: int, subject: str) -> RegisteredSchema:
         """The schema of a record with the timestamp `written`. Raises `BadEvent` if it has none."""
+
+    def serialized(self, schema_id: SchemaId, subject: str) -> RegisteredSchema | None:
+        """A Protobuf schema as the registry itself has compiled it, if it can."""

@@ -1,6 +1,7 @@
 """Framed records, which name their schema in a registry. Plain JSON may be mixed in."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -27,22 +28,25 @@ class Framed(Codec):
 
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
-        self._decoders: dict[bytes, Decoder | str] = {}
-        """The decoders, by the bytes that name their schema. Text says why one cannot be made."""
+        self._decoders: dict[tuple[str, str, bytes], Decoder | str] = {}
+        """The decoders, by topic, "key" or "value", and the bytes that name their schema.
+
+        An id can mean another schema in another topic. Text says why a decoder cannot be made.
+        """
 
     def decode(self, record: Record) -> Event:
         data = record.value or b""
         header = record.header(VALUE_SCHEMA_HEADER) if record.headers else None
         if not header and data[:1] != BY_ID:
             return json.decode(data)
-        return json.require_object(self._read(record, header, data))
+        return json.require_object(self._read(record, "value", header, data))
 
     def decode_key(self, record: Record) -> Any:
         data, header = record.key or b"", record.header(KEY_SCHEMA_HEADER)
         if not header and data[:1] != BY_ID:
             return super().decode_key(record)
         try:
-            return self._read(record, header, data)
+            return self._read(record, "key", header, data)
         except BadEvent as error:
             raise BadEvent("bad-key", f"in the key, {error}") from None
 
@@ -53,14 +57,17 @@ class Framed(Codec):
         framed = [row for row, record in enumerate(records) if _is_framed(record)]
         return json.pick_columns(self, records, paths, framed)
 
-    def _read(self, record: Record, header: bytes | None, data: bytes) -> Any:
+    def _read(self, record: Record, part: str, header: bytes | None, data: bytes) -> Any:
         json.require_small(data)
         if header:  # Protobuf's message indexes follow the id there too
             end = _GUID_END if header[:1] == BY_GUID else _ID_END
             name, payload = header[:end], header[end:] + data
         else:
             name, payload = data[:_ID_END], data[_ID_END:]
-        decoder = self._decoders.get(name) or self._prepare(name, record.time)
+        key = record.topic, part, name
+        if not (decoder := self._decoders.get(key)):
+            subject = f"{record.topic}-{part}"
+            decoder = self._decoders[key] = self._prepare(_schema_id(name), record.time, subject)
         if isinstance(decoder, str):
             raise BadEvent("bad-schema", decoder)
         try:
@@ -69,10 +76,10 @@ class Framed(Codec):
             detail = f"the payload does not fit schema {_schema_id(name)}: {_cause(error)}"
             raise BadEvent("bad-payload", detail) from None
 
-    def _prepare(self, name: bytes, written: int) -> Decoder | str:
-        schema = self._schemas.schema(_schema_id(name), written)
+    def _prepare(self, schema_id: SchemaId, written: int, subject: str) -> Decoder | str:
+        schema = self._schemas.schema(schema_id, written, subject)
         try:
-            self._decoders[name] = _decoder(schema)
+            return _decoder(schema)
         except ImportError as error:
             raise StreamNBError(
                 f"Reading {schema.kind.title()} needs a package that is missing ({error}). "
@@ -81,8 +88,12 @@ class Framed(Codec):
         except (StreamNBError, OSError, MemoryError):  # no fault of the schema's
             raise
         except Exception as error:
-            self._decoders[name] = f"schema {_schema_id(name)} cannot be used: {_cause(error)}"
-        return self._decoders[name]
+            fault = f"schema {schema_id} cannot be used: {_cause(error)}"
+        # A registry may accept .proto text that protoc refuses.
+        if schema.kind == "PROTOBUF" and (compiled := self._schemas.serialized(schema_id, subject)):
+            with suppress(Exception):
+                return _decoder(compiled)
+        return fault
 
 
 def _is_framed(record: Record) -> bool:

@@ -49,6 +49,10 @@ _LOGICAL: dict[str, Callable[[Any], Any]] = {
 }
 _MAIN, _SOURCE = "stream-nb-main.proto", "stream-nb-source.proto"
 _COMPILE_SECONDS = 60
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]+")
+_SPELLED_ENTRY = re.compile(r"\boption\s+map_entry\s*=\s*true\b")
+"""A map's entry as a message, which registries print from a descriptor and protoc refuses."""
+_STAND_IN = "option no_standard_descriptor_accessor = true"
 _CONFLUENT_FILES = {
     "confluent/meta.proto": """
         syntax = "proto3";
@@ -75,10 +79,14 @@ Files = dict[str, FileDescriptorProto]
 def protobuf_decoder(schema: RegisteredSchema) -> Decoder:
     file, converters = file_descriptor(schema), _Converters()
     layout = FileDescriptorProto.FromString(file.serialized_pb)
+    # Java counts a map's entry among the nested messages only if the schema spells it out, and
+    # other producers always do. Where both ways find a message, the schema's own way holds.
+    spelled = bool(_BASE64.fullmatch(schema.text) or _SPELLED_ENTRY.search(schema.text))
     readers = {}
-    for path, name in _messages(layout.message_type, (), layout.package):
-        message = file.pool.FindMessageTypeByName(name)
-        readers[path] = GetMessageClass(message).FromString, converters.message(message)
+    for count_entries in (not spelled, spelled):
+        for path, name in _messages(layout.message_type, (), layout.package, count_entries):
+            message = file.pool.FindMessageTypeByName(name)
+            readers[path] = GetMessageClass(message).FromString, converters.message(message)
 
     def decode(payload: bytes) -> Any:
         path, start = ((0,), 1) if payload[:1] == b"\0" else _message_indexes(payload)
@@ -91,13 +99,15 @@ def protobuf_decoder(schema: RegisteredSchema) -> Decoder:
 
 
 def _messages(
-    messages: Iterable[DescriptorProto], parent: tuple[int, ...], scope: str
+    messages: Iterable[DescriptorProto], parent: tuple[int, ...], scope: str, count_entries: bool
 ) -> Iterator[tuple[tuple[int, ...], str]]:
     """Yield the indexes and the full name of each message, including nested ones."""
-    for index, message in enumerate(messages):
+    counted = (message for message in messages if count_entries or not message.options.map_entry)
+    for index, message in enumerate(counted):
         path, name = (*parent, index), f"{scope}.{message.name}".lstrip(".")
-        yield path, name
-        yield from _messages(message.nested_type, path, name)
+        if not message.options.map_entry:
+            yield path, name
+            yield from _messages(message.nested_type, path, name, count_entries)
 
 
 def _message_indexes(payload: bytes) -> tuple[tuple[int, ...], int]:
@@ -205,14 +215,24 @@ def file_descriptor(schema: RegisteredSchema) -> FileDescriptor:
 
 
 def _add(source: SchemaText, files: Files) -> None:
-    if re.fullmatch(r"[A-Za-z0-9+/=]+", source.text):
+    if _BASE64.fullmatch(source.text):
         file = FileDescriptorProto.FromString(base64.b64decode(source.text))
         if missing := [name for name in file.dependency if name not in files]:
             _compile("".join(f'import "{name}";\n' for name in missing), files)
     else:
-        file = _compile(source.text, files)
+        text, entries = _SPELLED_ENTRY.subn(_STAND_IN, source.text)
+        file = _compile(text, files)
+        if entries:
+            _restore_entries(file.message_type)
     file.name = source.name
     files[source.name] = file
+
+
+def _restore_entries(messages: Iterable[DescriptorProto]) -> None:
+    for message in messages:
+        if message.options.no_standard_descriptor_accessor and message.name.endswith("Entry"):
+            message.options.map_entry = True
+        _restore_entries(message.nested_type)
 
 
 def _compile(text: str, files: Files) -> FileDescriptorProto:
