@@ -56,8 +56,12 @@ class PredictionWriter:
     def register(self) -> int | None:
         """Register the format's schema, if any, and return its id. Only the first call asks."""
         if self._format and self._registry and self._schema_id is None:
-            schema = json.dumps(self._format.schema())
-            self._schema_id = self._registry.register(self._subject, schema, self._format.kind)
+            latest = self._registry.latest(self._subject)
+            if latest and self._format.can_keep(latest[1]):
+                self._schema_id = latest[0]
+            else:
+                schema = json.dumps(self._format.schema())
+                self._schema_id = self._registry.register(self._subject, schema, self._format.kind)
         return self._schema_id
 
     def values(self, predictions: Sequence[bytes]) -> Sequence[bytes]:

@@ -13,7 +13,8 @@ from consumers.trainer import Trainer
 from stream_nb import Client
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
-from stream_nb.service.codecs import prediction_reader
+from stream_nb.formats.events.codecs.framed import frame
+from stream_nb.service.codecs import PredictionWriter, prediction_reader
 from stream_nb.service.configuration import layer_settings
 from tests.support.driver import Driver
 from tests.support.project import COLOUR_SCHEMA, MODEL_F
@@ -80,3 +81,23 @@ def test_a_topic_of_mixed_formats_is_watched_joined_and_verified(colours):
         colours.run("joiner", "--until-idle")
         assert colours.json("status")["served"]["labelled"] == 3
         colours.run("verify")
+
+
+def json_schema_writer(registry):
+    more = {"registry": {"url": registry.url}, "output": {"format": "json-schema"}}
+    return PredictionWriter(layer_settings(EVERYTHING | more, {}, ""))
+
+
+def test_a_new_subject_gets_closed_objects_which_can_gain_fields(registry):
+    schema = json.loads(registry.schemas[json_schema_writer(registry).register() - 1]["schema"])
+    assert all(
+        o["additionalProperties"] is False for o in [schema, *schema["definitions"].values()]
+    )
+
+
+@pytest.mark.parametrize(("more", "used"), [({}, 1), ({"additionalProperties": False}, 2)])
+def test_only_an_open_schema_of_predictions_stays_in_use(registry, more, used):
+    earlier = {"title": "Prediction", "type": "object", "properties": {"probabilities": {}}}
+    registry.add("stream-nb.predictions-value", earlier | more, "JSON")
+    assert json_schema_writer(registry).values([b"{}"]) == [frame(used) + b"{}"]
+    assert len(registry.schemas) == used

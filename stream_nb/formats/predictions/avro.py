@@ -48,6 +48,7 @@ _OPTIONAL: dict[str, list[Any]] = {
     "prior": [_LOG_SCORES],
     "evidence": [_map(_LOG_SCORES)],
     "weights": [_map("double")],
+    "tenant": ["string"],
 }
 _PREDICTION = _record(
     "Prediction",
