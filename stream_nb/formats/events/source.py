@@ -1,9 +1,12 @@
 """A source turns a record into events: it applies the codec, the envelope and the transform."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import UNSET
 
@@ -15,12 +18,22 @@ from stream_nb.formats.events.codecs.base import Codec
 from stream_nb.formats.events.codecs.json import JSON, decode, encode
 from stream_nb.formats.events.envelopes import Change, Envelope
 from stream_nb.formats.events.envelopes.connect import has_schema, without_schema
+from stream_nb.formats.events.envelopes.debezium import (
+    INCOMPLETE,
+    PLACEHOLDER,
+)
+from stream_nb.formats.events.envelopes.rows import (
+    undeleted_columns,
+    unless_deleted,
+    with_plain_times,
+)
 from stream_nb.formats.events.fields import Columns, Event, Faults, field, without
 from stream_nb.formats.events.headers import DONE_HEADER, PREPARED_HEADER, RETRACT_HEADER
 from stream_nb.formats.events.reader import EventReader
 
 KEY = "@key"
 """The value of the `id` setting that takes the id from the record's key."""
+_reading: ContextVar[Record | None] = ContextVar("reading", default=None)
 
 
 def key_as_id(key: Any, from_connect: bool) -> Any:
@@ -29,12 +42,7 @@ def key_as_id(key: Any, from_connect: bool) -> Any:
     >>> key_as_id('{"id": 7}', True), key_as_id({"shop": "a|b", "order": 7}, False)
     (7, 'a\\\\|b|7')
     """
-    if from_connect and isinstance(key, str) and key.startswith("{"):
-        try:
-            key = decode(key.encode())
-        except BadEvent as error:
-            raise BadEvent("bad-key", f"in the key, {error}") from None
-        key = without_schema(key) if has_schema(key) else key
+    key = _connect_key(key) if from_connect else key
     if not isinstance(key, dict):
         return key
     if len(key) == 1:
@@ -43,19 +51,42 @@ def key_as_id(key: Any, from_connect: bool) -> Any:
     return "|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
 
 
+def _connect_key(key: Any) -> Any:
+    if not (isinstance(key, str) and key.startswith("{")):
+        return key
+    try:
+        key = decode(key.encode())
+    except BadEvent as error:
+        raise BadEvent("bad-key", f"in the key, {error}") from None
+    return without_schema(key) if has_schema(key) else key
+
+
+class Call(NamedTuple):
+    """A call of a transform: when it began by the monotonic clock, and the record being read."""
+
+    began: float
+    record: Record | None
+
+
 class Transform:
+    running: ClassVar[dict[int, Call]] = {}
+    """The call that each thread is in, for a watchdog to see."""
+
     def __init__(self, function: Callable[[Event], Any]) -> None:
         self._function = function
 
     def __call__(self, event: Event) -> Event | None:
         """Transform an event, or return None to skip it. Any error becomes a `BadEvent`."""
+        self.running[thread := threading.get_ident()] = Call(time.monotonic(), _reading.get())
         try:
             result = self._function(decode(encode(event)))  # a copy, which it may change
-        except BadEvent:
+        except (BadEvent, KeyboardInterrupt):
             raise
-        except Exception as error:
+        except BaseException as error:  # `sys.exit` too
             detail = f"the transform raised {type(error).__name__}: {error}"
             raise BadEvent("transform", detail) from None
+        finally:
+            del self.running[thread]
         if result is None:
             return None
         if not isinstance(result, Mapping):
@@ -92,7 +123,7 @@ class EventSource:
 
     def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
         """Decode a batch quickly, leaving out faulty records. The source must be `is_plain`."""
-        columns, faults = self.codec.columns(records, paths)
+        columns, faults = undeleted_columns(self.codec, records, paths)
         if KEY not in paths:
             return columns, faults
         keys: list[Any] = []
@@ -112,6 +143,7 @@ class EventSource:
 
     def read(self, record: Record, reader: EventReader) -> Iterator[Part]:
         """Decode a record and yield its `parts`. The retract header reverses each of them."""
+        _reading.set(record)
         value, undoes = self.codec.decode(record), record.header(RETRACT_HEADER) is not None
         prepared, done = record.header(PREPARED_HEADER) is not None, record.header(DONE_HEADER)
         for event, retracts in [Part(value)] if prepared else self.parts(value, reader, record):
@@ -128,17 +160,21 @@ class EventSource:
 
         If a row was updated into a bad one, the old row is yielded before `BadEvent` is raised.
         """
-        change = self.open(value)
+        change = self.open(value, record)
         if not reader.labeled:
-            if change.is_new and (event := self.transformed(change.after)) is not None:
-                yield Part(event)
+            if change.is_new and (event := self._prepared(change.after, reader)) is not None:
+                yield Part(unless_deleted(event, reader))
             return
         if change.unlearnable:
             raise change.unlearnable
         old = self._as_learned(change.before, reader, record)
+        if change.before is not None and not self._can_follow(change, old, reader, record):
+            return
         try:
-            new = self.transformed(change.after)
-            if new is not None and change.is_row and self._awaits_label(new, reader):
+            new = self._prepared(change.after, reader)
+            if new is not None and not change.is_row:
+                unless_deleted(new, reader)
+            elif new is not None and self._awaits_label(new, reader, change.is_document):
                 new = None
         except BadEvent:
             yield from [Part(old, retracts=True)] if old else []
@@ -152,6 +188,7 @@ class EventSource:
 
     def read_label(self, record: Record, reader: EventReader) -> Part | None:
         """Decode a record's late `label`. A part that `retracts` withdraws it, by id alone."""
+        _reading.set(record)
         value = self.codec.decode(record)
         retracts = record.header(RETRACT_HEADER) is not None
         event: Event | None
@@ -172,7 +209,11 @@ class EventSource:
         event, names = change.after, {reader.id_field or "", reader.schema.label or ""} - {KEY}
         if event is not None and any(field(event, name, UNSET) is UNSET for name in names):
             event = self.transformed(event)
-        return None if event and change.is_row and self._awaits_label(event, reader) else event
+        return (
+            None
+            if event and change.is_row and self._awaits_label(event, reader, change.is_document)
+            else event
+        )
 
     def to_score(self, value: Event, reader: EventReader) -> Event:
         """The event to score for a caller who awaits an answer. One to be skipped is an error."""
@@ -180,12 +221,63 @@ class EventSource:
             return part.event
         raise BadEvent("skipped", "the envelope or the transform leaves this event out")
 
-    def open(self, value: Event) -> Change:
-        envelope = self.envelope
-        return envelope.open(value) if envelope and envelope.wraps(value) else Change(value)
+    def open(self, value: Event, record: Record | None = None) -> Change:
+        if self.envelope and self.envelope.wraps(value):
+            return self.envelope.open(value, lambda: self._key_size(record))
+        return Change(value)
 
     def transformed(self, event: Event | None) -> Event | None:
         return self.transform(event) if self.transform and event is not None else event
+
+    def _key_size(self, record: Record | None) -> int:
+        """The number of columns in the record's key, or 0 if it does not tell."""
+        with suppress(BadEvent):
+            key = record and record.key and _connect_key(self.codec.decode_key(record))
+            if key and isinstance(key, dict):
+                return len(key)
+        return 0
+
+    def _prepared(self, row: Event | None, reader: EventReader) -> Event | None:
+        event = self.transformed(row)
+        return with_plain_times(event, reader) if event and self.envelope else event
+
+    def _can_follow(
+        self, change: Change, old: Event | None, reader: EventReader, record: Record | None
+    ) -> bool:
+        """Raise if an update or a deletion lacks values that the model needs.
+
+        Return False if it lacks some, but leaves all that the model learns from as it was.
+        """
+        before, after = change.before or {}, change.after
+        old_gaps, new_gaps = change.withheld_before, change.withheld_after
+        if self._needs(before, old_gaps, reader) or self._needs(after or {}, new_gaps, reader):
+            if after is not None and old_gaps == new_gaps:
+                new = self._as_learned(after, reader, record)
+                if before == after or (old and new and reader.learns_alike(old, new)):
+                    return False
+            raise BadEvent(
+                "incomplete-before",
+                f"Debezium sent a placeholder for {quoted(sorted(old_gaps | new_gaps))}. Changes "
+                "to such rows are not supported while the model uses a column that is left out",
+            )
+        if after is None and old is None and not (self.transform or change.is_document):
+            label = field(before, reader.schema.label or "", UNSET)
+            is_blank = not (label or any(field(before, name) for name in reader.schema.attributes))
+            if label is UNSET or (is_blank and not self._key_size(record)):
+                raise BadEvent("incomplete-before", INCOMPLETE)  # a key of several columns
+        return True
+
+    def _needs(self, row: Event, columns: frozenset[str], reader: EventReader) -> bool:
+        """Whether what is learned from a row depends on these columns, by trying two values."""
+        if not columns:
+            return False
+        try:
+            one, other = map(self.transformed, (row, row | dict.fromkeys(columns, PLACEHOLDER)))
+        except BadEvent:
+            return field(row, reader.schema.label or "", UNSET) is not None
+        if one is None or other is None:
+            return one is not other
+        return not (self._awaits_label(other, reader) or reader.learns_alike(one, other))
 
     def _withdrawn(self, change: Change, reader: EventReader, by_header: bool) -> Event | None:
         """The event that loses its label: by the header, or as its row is deleted or unlabelled."""
@@ -215,15 +307,15 @@ class EventSource:
     ) -> Event | None:
         """The old row as it was learned, or None if it was skipped or refused when it came."""
         with suppress(BadEvent):
-            if event := self.transformed(row):
+            if event := self._prepared(row, reader):
                 reader.check(event, record)
                 return event
         return None
 
-    def _awaits_label(self, row: Event, reader: EventReader) -> bool:
-        """Whether the row has no label yet. Only a transform excuses a missing label column."""
+    def _awaits_label(self, row: Event, reader: EventReader, is_document: bool = False) -> bool:
+        """Whether the row has no label yet. Only a transform or a document may lack the column."""
         raw = field(row, reader.schema.label or "", UNSET)
-        return bool(self.transform) if raw is UNSET else canonical(raw) is None
+        return is_document or bool(self.transform) if raw is UNSET else canonical(raw) is None
 
 
 PLAIN_JSON = EventSource()

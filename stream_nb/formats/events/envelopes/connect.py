@@ -1,5 +1,6 @@
 """`connect`: the JSON converter of Kafka Connect puts a `schema` beside each `payload`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from stream_nb.common.errors import BadEvent, quoted
@@ -14,7 +15,7 @@ class Connect(Envelope):
     def wraps(self, value: Event) -> bool:
         return has_schema(value)
 
-    def open(self, value: Event) -> Change:
+    def open(self, value: Event, key_size: Callable[[], int]) -> Change:
         payload = without_schema(value)
         if not isinstance(payload, dict | None):  # with schemas, a tombstone can be a null payload
             raise BadEvent("not-an-object", f"the payload {quoted(payload)} is not an object")
