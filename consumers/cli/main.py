@@ -14,13 +14,24 @@ from .arguments import build_parser
 log = logging.getLogger(__name__)
 
 _SERVICES = ("trainer", "scorer", "joiner")
+_STOPS = (signal.SIGTERM, signal.SIGINT)
+
+
+def _leave(*_: object) -> None:
+    """End a server that has no work to finish. An import could swallow or garble an exception."""
+    os._exit(0)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # until the command says what they mean
+    try:
+        args = build_parser().parse_args(argv)
+        is_server = args.command in (*_SERVICES, "dashboard")
+        for stop in _STOPS:  # a shell's `&` leaves SIGINT ignored
+            signal.signal(stop, _leave if is_server else signal.default_int_handler)
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on small matrices, more threads only spin
-    for stop in (signal.SIGTERM, signal.SIGINT):  # a shell's `&` leaves the second ignored
-        signal.signal(stop, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
 

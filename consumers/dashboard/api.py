@@ -50,6 +50,7 @@ from .shapes import (
     body_of,
     response,
 )
+from .transforming import in_own_thread
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -132,15 +133,25 @@ def _present_routes(live: Live) -> APIRouter:
     )
     async def predict(request: Request) -> StrictJSON:
         """Score an event with the live model, as `predict --json` does. Publishes nothing."""
-        return await run_in_threadpool(_predict, live, await body_of(request))
+        body = await body_of(request)
+        if not live.source.transform:
+            return await run_in_threadpool(lambda: _predict(live, _event(live, body)))
+        event = await in_own_thread(lambda: _event(live, body))
+        return await run_in_threadpool(_predict, live, event)
 
     return routes
 
 
-def _predict(live: Live, body: bytes) -> StrictJSON:
+def _event(live: Live, body: bytes) -> Event:
+    """The event to score. The transform runs here, while the model is not locked."""
     with live.store() as store:
-        reader, event = EventReader(store.schema), decode(body)
-        values = reader.values(live.source.to_score(event, reader))
+        reader = EventReader(store.schema)
+    return live.source.to_score(decode(body), reader)
+
+
+def _predict(live: Live, event: Event) -> StrictJSON:
+    with live.store() as store:
+        values = EventReader(store.schema).values(event)
         _require_model(live, store)
         version = ModelVersion.of(store.model, store.version(), live.settings.scoring)
         return StrictJSON(Explained.of(store.model.explain(values, live.settings.scoring), version))

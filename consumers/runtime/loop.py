@@ -46,6 +46,10 @@ class CommitLoop:
         self._outbox: Outbox
         self._backoff = self._sampled_at = 0.0
 
+    @property
+    def has_connected(self) -> bool:
+        return bool(self._topics)
+
     def run(self) -> None:
         """Serve until stopped or idle. Outages are retried, except on the first connection."""
         with suppress(Stopped):
@@ -57,7 +61,7 @@ class CommitLoop:
                             with suppress(Rebalanced):
                                 self._serve(session, step)
                 except KafkaTrouble as trouble:
-                    if not self._topics:
+                    if not self.has_connected:
                         raise
                     self._backoff = min(_LONGEST_BACKOFF, max(0.25, 2 * self._backoff))
                     log.warning("%s Restoring from Kafka in %g s.", trouble, self._backoff)

@@ -4,7 +4,6 @@ import logging
 import shlex
 import threading
 from argparse import Namespace
-from contextlib import suppress
 from ipaddress import ip_address
 
 from ...dashboard.api import HEADERS, create_app
@@ -29,10 +28,10 @@ def run(args: Namespace) -> int:
     hosts = ["localhost", name, str(host)] if host.is_loopback else ["*"]
     live = Live(settings, _flags(args))
     server = create_server(create_app(live, token, hosts), HEADERS.items())
-    with listen(args.host, args.port, "--port") as listener, suppress(KeyboardInterrupt):
+    with listen(args.host, args.port, "--port") as listener:
         threading.Thread(target=live.follow, daemon=True).start()
         log.info("The page is at http://%s:%d/", name, args.port)
-        server.run([listener])
+        server.run([listener])  # after a signal it shuts down, and raises that signal again
     return 0
 
 

@@ -1,6 +1,7 @@
 """`trainer`, `scorer` and `joiner` each run their step in the commit loop."""
 
 import gc
+import os
 import signal
 from argparse import Namespace
 
@@ -12,6 +13,7 @@ from ...runtime.listening import listen
 from ...runtime.loop import CommitLoop
 from ...runtime.session import Options
 from ...runtime.step import Step
+from ...runtime.watchdog import Watchdog
 from ...scorer import Scorer
 from ...trainer import Trainer
 from . import settings_from
@@ -38,7 +40,12 @@ def run(args: Namespace) -> int:
         patience = 3 * settings.kafka.transaction_timeout + 30  # above the longest bounded wait
         serve_health(listener, loop.metrics.registry, loop.progress, patience)
 
+    watchdog = Watchdog()
+
     def stop(*_: object) -> None:
+        if not loop.has_connected:  # there is nothing to commit, and Kafka may never answer
+            os._exit(0)
+        watchdog.hurry()
         options.stop.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
 
@@ -46,5 +53,6 @@ def run(args: Namespace) -> int:
     signal.signal(signal.SIGTERM, stop)
     # Batches make many objects and no cycles, so the collector would search them in vain.
     gc.set_threshold(100_000)
-    loop.run()
+    with watchdog:
+        loop.run()
     return 0
