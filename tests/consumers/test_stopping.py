@@ -1,5 +1,6 @@
 """Transforms that exit or hang, and signals during start-up, with real processes."""
 
+import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,7 +66,7 @@ def test_a_transform_that_hangs_holds_up_no_other_caller(trained):
 @pytest.mark.parametrize("command", ["trainer", "scorer", "joiner", "dashboard"])
 def test_a_signal_during_the_imports_ends_a_server_quietly(offline, installed, command):
     offline.write("rich.py", "import signal\nprint('importing', flush=True)\nsignal.pause()")
-    offline.env["PYTHONPATH"] = str(offline.folder)
+    offline.env["PYTHONPATH"] = f"{offline.folder}{os.pathsep}{os.getenv('PYTHONPATH', '')}"
     flags = ["--port", free_port()] if command == "dashboard" else []
     assert offline.start(command, *flags).wait_for("importing").stop() == 0
 
