@@ -18,6 +18,8 @@ ROW_NUMBER = "@row"
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _MOST_SECONDS = 2e10  # the year 2603; a larger number is in milliseconds
+_FINE_UNITS = (1e6, 1e9)  # microseconds and nanoseconds
+_LEAST_FINE_SECONDS = 1e8  # 1973, so that digits such as 20251225143000 are not read as 1970
 
 
 def _to_seconds(setting: Any) -> Any:
@@ -49,7 +51,9 @@ def now_in_ms() -> int:
 
 
 def read_time(raw: Any) -> float:
-    """Epoch seconds or milliseconds, a count such as a row number, or ISO 8601 (UTC by default).
+    """Read an epoch time, a count such as a row number, or ISO 8601 (UTC by default).
+
+    The size of an epoch time tells its unit: seconds, milliseconds, microseconds or nanoseconds.
 
     >>> [read_time(raw) for raw in (7, "1798214400000", "2026-12-25 16:00")]
     [7.0, 1798214400.0, 1798214400.0]
@@ -57,13 +61,16 @@ def read_time(raw: Any) -> float:
     with suppress(TypeError, ValueError, OverflowError):
         if abs(number := float(raw)) <= 1000 * _MOST_SECONDS and not isinstance(raw, bool):
             return number if abs(number) <= _MOST_SECONDS else number / 1000
+        for unit in _FINE_UNITS:
+            if _LEAST_FINE_SECONDS <= abs(number) / unit <= _MOST_SECONDS:
+                return number / unit
     with suppress(AttributeError, TypeError, ValueError):
         moment = raw if isinstance(raw, datetime) else datetime.fromisoformat(raw.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     found = (
         "the time is missing" if is_missing(raw) or raw == "" else f"{quoted(raw)} is not a time"
     )
-    raise BadEvent("bad-time", f"{found}; give ISO 8601, or epoch seconds or milliseconds")
+    raise BadEvent("bad-time", f"{found}; give ISO 8601, or an epoch time in s, ms, µs or ns")
 
 
 def read_times(raws: Sequence[Any]) -> Floats:

@@ -31,7 +31,10 @@ _CLOCKS = [
     for zone in ("", "%z")
     for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
 ]
-_PARTS = re.compile(r"(.{6,40}?)(?:(?:,?\s+(?:at\s)?|[T:])(\d\d?:\d\d.{0,25}))?")
+_BEFORE_CLOCK = r",?\s+(?:at\s)?|[T:]|-(?=\d\d\.\d\d\.\d\d)"
+_PARTS = re.compile(rf"(.{{6,40}}?)(?:(?:{_BEFORE_CLOCK})(\d\d?[:.h]\d\d.{{0,25}}))?")
+_DOTTED_CLOCK = re.compile(r"^(\d\d?)[.H](\d\d)(?:\.(\d\d)(?!\d))?")
+_DOTTED_ISO = re.compile(r"\d{4}-\d\d-\d\d.\d\d\.")
 _COMPACT = re.compile(r"(?:19|20)\d{12}")
 
 
@@ -59,7 +62,10 @@ def _days(text: str) -> dict[str, date]:
 
 @lru_cache(maxsize=2**17)
 def _clock(text: str) -> time | None:
-    moment = _parse(re.sub("(UTC|GMT)$", "Z", "".join(text.upper().split())), _CLOCKS)
+    text = re.sub(r"([AP])\.M\.?", r"\1M", "".join(text.upper().split()))
+    text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
+    text = re.sub(r"(?<=\.\d{6})\d+", "", text)  # Python has no nanoseconds
+    moment = _parse(re.sub("(UTC|GMT)$", "Z", text), _CLOCKS)
     return moment.timetz() if moment else None
 
 
@@ -71,7 +77,8 @@ def _parse(text: str, forms: list[str]) -> datetime | None:
 
 
 def _is_standard(cell: str) -> bool:
-    if _COMPACT.fullmatch(cell):  # `fromisoformat` may take a digit for the T
+    # `fromisoformat` may take a digit for the T, and 11.35 for a fraction of a second past 11.
+    if _COMPACT.fullmatch(cell) or _DOTTED_ISO.match(cell):
         return False
     try:
         return bool(datetime.fromisoformat(cell))  # the usual case, and the quickest test
