@@ -73,7 +73,10 @@ def _opened(part: Source, whole: Source) -> Iterator[Any]:
     with part.seekable() as stream:
         try:
             # With a buffer, a row group is not read whole.
-            yield parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
+            # As nanoseconds, an INT96 time after the year 2262 would wrap around.
+            yield parquet.ParquetFile(
+                stream, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
         except (ArrowException, OSError, OverflowError, ValueError) as error:
             which = "it" if part is whole else f"its part {quoted(Path(part.path).name)}"
             cause = " ".join(str(error).split()).rstrip(".")
@@ -114,9 +117,20 @@ def _cells(column: Any) -> list[str]:
         return list(map(str.strip, column.cast("large_string").fill_null("").to_pylist()))
     if types.is_float32(kind):  # so that 0.1 does not become 0.10000000149
         column = column.cast("string").cast("float64")
-    elif types.is_timestamp(kind):  # Python has no nanoseconds
+    elif types.is_timestamp(kind) and kind.unit == "ns":  # Python has no nanoseconds
         column = column.cast(pyarrow.timestamp("us", kind.tz), safe=False)
-    elif types.is_time64(kind) or types.is_duration(kind):
+    elif (types.is_time64(kind) or types.is_duration(kind)) and kind.unit == "ns":
         micro = pyarrow.time64 if types.is_time64(kind) else pyarrow.duration
         column = column.cast(micro("us"), safe=False)
-    return list(map(cell_text, column.to_pylist()))
+    try:
+        return list(map(cell_text, column.to_pylist()))
+    except OverflowError:
+        return list(map(_cell_in_range, column))
+
+
+def _cell_in_range(scalar: Any) -> str:
+    """Give a cell's text, or words that no reader of times accepts if Python cannot hold it."""
+    try:
+        return cell_text(scalar.as_py())
+    except OverflowError:
+        return "outside the years 1 to 9999"
