@@ -30,6 +30,11 @@ class Columns:
     guessing: bool = False
     """Columns that look like times or amounts are read as such, though nothing names them."""
 
+    @property
+    def is_for_a_proposal(self) -> bool:
+        """Whether only the label is known, and each row is weighed whole as a future event."""
+        return self.exploring and bool(self.required)
+
     def lenient(self) -> "Columns":
         return replace(self, required=(), optional=[*self.required, *self.optional])
 
@@ -106,9 +111,10 @@ def _normalized(name: str) -> str:
 
 def _configured_names(cells: Sequence[str], columns: Columns) -> list[str]:
     """The header's names as the configuration spells them: " AGE" becomes "age"."""
-    known = [*columns.required, *columns.optional]
+    known = dict.fromkeys([*columns.required, *columns.optional])
     cells = [cell.strip() for cell in cells]
-    respelled = {_normalized(name): name for name in known if name not in cells}
+    exact = set(cells)
+    respelled = {_normalized(name): name for name in known if name not in exact}
     names = [cell if cell in known else respelled.get(_normalized(cell), cell) for cell in cells]
     for name, count in Counter(filter(None, names)).items():
         if count > 1 and (name in known or columns.exploring):

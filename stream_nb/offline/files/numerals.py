@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection
+from itertools import repeat
 
 import regex
 
@@ -75,6 +77,17 @@ class Numerals:
         if len(found) == 1:
             self._decimal_marks[column].update(found)
         return found
+
+    def observe_all(self, column: str, cells: Collection[str], as_amounts: bool) -> None:
+        """Note the decimal marks of a column, reading no more cells than it takes."""
+        text = "".join(cells)
+        marks = [mark for mark in ".," if mark in text] if text.isascii() else [".", ","]
+        # A lone mark that no cell repeats cannot be shown to group digits, so one cell settles it.
+        is_simple = len(marks) == 1 and max(map(str.count, cells, repeat(marks[0]))) == 1
+        for cell in cells if marks else ():
+            self.observe(column, bare(cell) if as_amounts and type(cell) is not Exact else cell)
+            if is_simple and self._decimal_marks[column]:
+                return
 
     def plain(self, column: str, cell: str) -> str | None:
         """The cell as `float` would read it, or None if it is not a number."""

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from stream_nb.common.errors import StreamNBError
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.offline.files.formats import arff, delimited, json, parquet, xlsx
 from stream_nb.offline.files.formats.base import Content, Contents, Request
 from stream_nb.offline.files.header import Columns
@@ -54,7 +54,15 @@ class DataFile:
         # Looking ahead in a pipe would hold back a live stream.
         ahead = 1 if self.path == "-" else _LOOK_AHEAD
         rows = self._read(columns, ahead)
-        rows = islice(chain(list(islice(rows, ahead)), rows), self.first - 1, self.last)
+        start = list(islice(rows, min(ahead, self.last or ahead)))
+        if columns.is_for_a_proposal and start and all(map(_is_too_large, start)):
+            start += islice(rows, _LOOK_AHEAD - len(start))
+            if all(map(_is_too_large, start)):
+                raise StreamNBError(
+                    f"Cannot read {self}: on {self.line_word} {start[0].line}, {start[0].content}. "
+                    "No row at its start is smaller. Shorten or remove the longest column."
+                )
+        rows = islice(chain(start, rows), self.first - 1, self.last)
         if self.shuffle is None:
             return rows
         shuffled = list(rows)
@@ -90,6 +98,10 @@ class DataFile:
                 yield Row(number, line, content)
         except StreamNBError as error:
             raise StreamNBError(f"Cannot read {self}: {error}") from None
+
+
+def _is_too_large(row: Row) -> bool:
+    return isinstance(row.content, BadEvent) and row.content.reason == "too-large"
 
 
 def _suffix(source: Source) -> str:

@@ -2,27 +2,31 @@
 
 import logging
 import math
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
-from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 from stream_nb.model.attributes.number import MISSING_WORDS
-from stream_nb.offline.files.formats.base import Cells, Contents, Request
+from stream_nb.offline.files.formats.base import Cells, Contents, Request, too_large
 from stream_nb.offline.files.header import NAME_THE_COLUMNS, Columns, Header
 from stream_nb.offline.files.numerals import Ambiguous, Exact, Numerals, bare, readings
+from stream_nb.offline.files.totals import without_totals
 
 log = logging.getLogger(__name__)
 
 
 def read_table(header: Header, rows: Cells, request: Request) -> Contents:
     """Turn rows of cells into events. Empty cells are null, and unnamed columns are left out."""
-    rows = _data_rows(rows, header) if header.lines or request.names else rows
+    if request.columns.is_for_a_proposal:
+        rows = ((line, _within_limit(row)) for line, row in rows)
+    if header.lines or request.names:
+        rows = without_totals(_data_rows(rows, header))
     ahead = list(islice(rows, request.look_ahead))
     sample = [row for _, row in ahead if isinstance(row, list)]
     if header.is_found and request.columns.exploring:
-        _doubt_the_header(header, sample)
+        _doubt_the_header(header, sample, request.columns)
     table = _Table(header, request.columns, request.decimal, sample)
     for line, row in chain(ahead, rows):
         try:
@@ -35,6 +39,12 @@ def read_table(header: Header, rows: Cells, request: Request) -> Contents:
             ) from None
 
 
+def _within_limit(row: list[str] | BadEvent) -> list[str] | BadEvent:
+    if isinstance(row, list) and (size := len("".join(row).encode())) > MAX_EVENT_BYTES:
+        return too_large(size)
+    return row
+
+
 def _data_rows(rows: Cells, header: Header) -> Cells:
     """Drop empty rows, and the repeats of the header in files that were joined end to end."""
     titles = list(map(fold, header.names))
@@ -45,9 +55,10 @@ def _data_rows(rows: Cells, header: Header) -> Cells:
             yield row
 
 
-def _doubt_the_header(header: Header, sample: list[list[str]]) -> None:
+def _doubt_the_header(header: Header, sample: list[list[str]], columns: Columns) -> None:
     """Warn or fail if the header looks like a row: its names recur as values, or are numbers."""
     recurring = numeric = 0
+    label_is_a_value = False
     for name, cells in zip(header.names, zip(*(r for r in sample if len(r) >= len(header.names)))):
         present = {fold(cell) for cell in cells} - MISSING_WORDS
         if fold(name) in MISSING_WORDS or not present:
@@ -56,14 +67,24 @@ def _doubt_the_header(header: Header, sample: list[list[str]]) -> None:
             if not readings(name):
                 return  # a word above numbers is a name
             numeric += 1
+            if name in columns.required[:1]:
+                label_is_a_value = _is_among(name, present)
         else:
             recurring += fold(name) in present
-    counted = header.names == [str(place) for place in range(len(header.names))]  # by pandas
+    named = list(filter(None, header.names))  # pandas counts its columns from 0, and R from 1
+    counted = any(named == list(map(str, range(first, first + len(named)))) for first in (0, 1))
     doubt = f"line {header.lines} looks like a row, not like a header. {NAME_THE_COLUMNS}"
-    if recurring and recurring + numeric > 1 and 2 * (recurring + numeric) >= len(header.names):
+    mostly_values = recurring + numeric > 1 and 2 * (recurring + numeric) >= len(header.names)
+    if (recurring and mostly_values) or (label_is_a_value and not counted):
         raise StreamNBError(f"{doubt} If it is one, give the same names there.")
     if recurring or (numeric == len(header.names) and not counted):
         log.warning("The file's %s", doubt)
+
+
+def _is_among(name: str, numbers: set[str]) -> bool:
+    """Whether a number could be one of these classes: a digit, or within their range."""
+    own, *others = (float(next(iter(readings(cell).values()))) for cell in (name, *numbers))
+    return abs(own) < 10 or min(others) <= own <= max(others)
 
 
 class _Table:
@@ -85,17 +106,23 @@ class _Table:
         """Number attributes, and the other columns that hold only numbers, such as codes."""
         self._amounts: set[str] = set()
         """The columns in which $5 is read as 5. In a category it stays as it is written."""
-        for place, name in enumerate(self._names):
-            if name and (name in columns.required or columns.exploring):
-                cells = {row[place] for row in sample if len(row) == len(self._names)}
-                present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
-                if name in columns.numbers or (columns.guessing and name not in columns.required):
-                    self._amounts.add(name)
-                    present = [cell if type(cell) is Exact else bare(cell) for cell in present]
-                if name in columns.numbers or (present and all(map(readings, present))):
-                    self._numeric.append(name)
-                    for cell in present:
-                        self._numerals.observe(name, cell)
+        required, self._attributes = set(columns.required), set(columns.numbers)
+        whole = [row for row in sample if len(row) == len(self._names)]
+        for name, column in zip(self._names, zip(*whole) if whole else repeat(())):
+            if name and (name in required or columns.exploring):
+                self._study(name, set(column), columns.guessing and name not in required)
+
+    def _study(self, name: str, cells: set[str], guessing: bool) -> None:
+        """Decide from a sample of its cells whether a column holds numbers."""
+        cells.discard("")
+        if is_amount := guessing or name in self._attributes:
+            self._amounts.add(name)
+        if name not in self._attributes:
+            present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
+            if not (present and all(map(readings, map(bare, present) if guessing else present))):
+                return
+        self._numeric.append(name)
+        self._numerals.observe_all(name, cells, is_amount)
 
     def event(self, cells: list[str]) -> Event:
         if len(cells) < self._least_cells or any(cells[self._most_cells :]):
@@ -119,7 +146,7 @@ class _Table:
     def _number(self, name: str, cell: str) -> Any:
         if cell.lower() in MISSING_WORDS:
             return None
-        is_attribute = name in self._columns.numbers
+        is_attribute = name in self._attributes
         try:
             if cell.isdecimal() or type(cell) is Exact:
                 plain: str | None = str(cell)

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import json
 
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 from stream_nb.formats.events.logical import base64_text
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.numerals import Exact
@@ -36,6 +36,11 @@ class Request:
     def refuse_names(self, kind: str) -> None:
         if self.names:
             raise StreamNBError(f"{kind} names its own columns. Leave out --columns.")
+
+
+def too_large(size: int) -> BadEvent:
+    detail = f"the row has {size:,} bytes; the limit on an event is {MAX_EVENT_BYTES:,}"
+    return BadEvent("too-large", detail)
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from stream_nb.common.errors import BadEvent
+from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.fields import MAX_EVENT_BYTES
-from stream_nb.offline.files.formats.base import Cells, Contents, Request
+from stream_nb.offline.files.formats import aligned
+from stream_nb.offline.files.formats.base import Cells, Contents, Request, too_large
 from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header, given_header
 from stream_nb.offline.files.table import read_table
 
@@ -22,6 +23,10 @@ _NULL = "\\N"  # in the dumps of PostgreSQL, MySQL and Hive
 _LONGEST_ROW = 2 * MAX_EVENT_BYTES
 _MOST_DOUBTS = 10
 _QUOTED = re.compile(r'^"([^"]*)"$')
+_OTHER_FORMATS = {
+    "fastText": re.compile(r"(?:^|\s)__label__\S"),
+    "LIBSVM (SVMlight)": re.compile(r"^[-+.,\deE]+(?:\s+(?:qid|\d+):[-+.\deE]+)+\s*(?:#|$)"),
+}
 
 
 def read(lines: Iterator[str], request: Request) -> Contents:
@@ -35,10 +40,32 @@ def read(lines: Iterator[str], request: Request) -> Contents:
 
     if request.names:
         header = given_header(request.names, candidates(), request.columns)
+        first = _last_row(head, header.delimiter)
+        if len(first) < len(request.names) or re.match(r"__label__\S+ +\S", first[0]):
+            head += islice(lines, MOST_TITLE_LINES)
+            _refuse_other_formats(head)
+            if (contents := aligned.read(head, lines, request)) is not None:
+                return contents
         lines = chain(head, lines)
     else:
-        header = find_header(candidates(), request.columns)
+        try:
+            header = find_header(candidates(), request.columns)
+        except StreamNBError:
+            _refuse_other_formats(head)
+            if (contents := aligned.read(head, lines, request)) is None:
+                raise
+            return contents
     return read_table(header, _Splitter(lines, header).rows(), request)
+
+
+def _refuse_other_formats(head: list[str]) -> None:
+    lines = [line for line in map(str.strip, head) if line and line[0] != "#"]
+    for name, pattern in _OTHER_FORMATS.items():
+        if 2 * sum(bool(pattern.search(line)) for line in lines) > len(lines):
+            raise StreamNBError(
+                f"it is in the format of {name}, which is not read. "
+                "Convert it to CSV or JSON Lines, with the label in a column of its own."
+            )
 
 
 def _last_row(lines: list[str], delimiter: str) -> list[str]:
@@ -78,6 +105,9 @@ class _Splitter:
                 if not cells or ('\\"' in line and not self._fits(cells)):
                     cells, further = self._unusual(line, first)
                     number += further
+                if not cells and len(line) > _LONGEST_ROW:
+                    yield first, too_large(len(line.encode()))
+                    continue
                 if not cells:
                     detail = "the row has a quote that is stray or never closed, or is too long"
                     yield first, BadEvent("bad-row", detail)
