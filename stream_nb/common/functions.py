@@ -25,7 +25,7 @@ def load_function(name: str, setting: str) -> Callable[..., Any]:
     sys.path[:0] = [folder for folder in _folders if folder not in sys.path]
     try:
         function = pkgutil.resolve_name(name)
-    except Exception as error:  # importing runs the user's code
+    except (Exception, SystemExit) as error:  # importing runs the user's code
         raise StreamNBError(
             f"Cannot load {setting} {name!r}: {type(error).__name__}: {error}. Its module must be "
             "installed, or lie beside the configuration file."

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
 import numpy as np
@@ -58,6 +58,8 @@ def read_time(raw: Any) -> float:
     >>> [read_time(raw) for raw in (7, "1798214400000", "2026-12-25 16:00")]
     [7.0, 1798214400.0, 1798214400.0]
     """
+    if isinstance(raw, np.datetime64):
+        raw = raw.astype("datetime64[us]").item()
     with suppress(TypeError, ValueError, OverflowError):
         if abs(number := float(raw)) <= 1000 * _MOST_SECONDS and not isinstance(raw, bool):
             return number if abs(number) <= _MOST_SECONDS else number / 1000
@@ -65,7 +67,8 @@ def read_time(raw: Any) -> float:
             if _LEAST_FINE_SECONDS <= abs(number) / unit <= _MOST_SECONDS:
                 return number / unit
     with suppress(AttributeError, TypeError, ValueError):
-        moment = raw if isinstance(raw, datetime) else datetime.fromisoformat(raw.strip())
+        text = raw.isoformat() if isinstance(raw, date) else raw.strip()
+        moment = raw if isinstance(raw, datetime) else datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     found = (
         "the time is missing" if is_missing(raw) or raw == "" else f"{quoted(raw)} is not a time"
