@@ -5,7 +5,7 @@ import json
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import ROW_NUMBER, Duration
@@ -31,12 +31,21 @@ class Limits(Strict):
 class Schema(Strict):
     label: str | None = None
     classes: Annotated[tuple[ClassName, ...], Field(min_length=1)] | None = None
+    label_spellings: tuple[str, ...] = ()
+    """How these classes are spelled in predictions. Unlike `classes`, it refuses no other label."""
     attributes: dict[str, AttributeSetting] = {}
     model: Literal["naive-bayes", "aode"] = "naive-bayes"
     half_life: Duration | None = None
     time: str | None = None
     """The field that holds an event's time. Without it, the record's timestamp does."""
     limits: Limits = Limits()
+
+    @field_validator("label_spellings")
+    @classmethod
+    def _check_spellings(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(map(canonical, names)) - {None}) != len(names):
+            raise ValueError("they must differ by more than case and spaces, and not be empty")
+        return tuple(sorted(names))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -78,6 +87,11 @@ class Schema(Strict):
         }
 
     @cached_property
+    def open_spellings(self) -> dict[str | None, str]:
+        """Each of the `label_spellings`, by its canonical spelling."""
+        return {canonical(name): name for name in self.label_spellings}
+
+    @cached_property
     def model_id(self) -> str:
         text = json.dumps(self._identity(), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:8]
@@ -105,6 +119,11 @@ class Schema(Strict):
             for key in sorted(ours.keys() | theirs.keys())
             if ours.get(key) != theirs.get(key)
         ]
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A schema that an earlier release pickled gets the default of each newer setting."""
+        defaults = {name: setting.default for name, setting in type(self).model_fields.items()}
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
     def _identity(self) -> dict[str, Any]:
         classes = {"classes": sorted(self.spellings.values())} if self.classes else {}

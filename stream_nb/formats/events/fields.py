@@ -1,16 +1,25 @@
-"""An event is a dict, whatever its codec. A field of it has a name, or a dotted path."""
+"""An event is a dict, whatever its codec. A field of it has a name, or a dotted path.
 
-from collections.abc import Collection, Sequence
+In a path, `*` stands for each item of a list, so `items.*.sku` is the list of the items' `sku`.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress, repeat
 from typing import Any
 
+import numpy as np
 from msgspec import UNSET
+from pydantic_core import from_json
 
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.values import is_missing
 
 MAX_EVENT_BYTES = 512 * 1024
 WHOLE_EVENT = "@all"
 """A path that stands for all the fields that no other path names, as one object."""
+EACH = ".*."
+"""The step of a path that goes into each object of a list."""
+LISTS = (list, tuple, np.ndarray)
 
 Event = dict[str, Any]
 Columns = dict[str, Sequence[Any]]
@@ -24,12 +33,43 @@ def field(event: Event, path: str, default: Any = None) -> Any:
 
     >>> field({"user": {"plan": "pro"}}, "user.plan"), field({"user.plan": "free"}, "user.plan")
     ('pro', 'free')
+    >>> field({"items": [{"sku": "shoe"}, {}, {"sku": "hat"}]}, "items.*.sku")
+    ['shoe', 'hat']
     """
     if path in event:
         return event[path]
+    if EACH in path and (found := _through_list(event, path)) is not UNSET:
+        return found
     head, dot, rest = path.partition(".")
     inner = event.get(head)
     return field(inner, rest, default) if dot and isinstance(inner, dict) else default
+
+
+def _through_list(event: Event, path: str) -> Any:
+    """The values in the items as one flat list. A lone object counts as a list of one."""
+    outer, _, inner = path.partition(EACH)
+    items = field(event, outer, UNSET)
+    if isinstance(items, str) and items.lstrip().startswith("["):  # A table's cell holds JSON.
+        try:
+            items = from_json(items)
+        except ValueError:
+            return [{outer: items}]  # No kind reads this, so the event is refused.
+    if isinstance(items, dict):
+        if "*" in items or f"*.{inner}" in items:  # The star is a name here.
+            return UNSET
+    elif not isinstance(items, LISTS):
+        return None if is_missing(items) else UNSET
+    found = [field(item, inner) for item in flattened([items]) if isinstance(item, dict)]
+    return [value for value in flattened(found) if value is not None]
+
+
+def flattened(values: Iterable[Any]) -> Iterator[Any]:
+    """The values, with the items of each list in place of that list."""
+    for value in values:
+        if isinstance(value, LISTS):
+            yield from flattened(value)
+        else:
+            yield value
 
 
 def columns_of(events: Sequence[Event], paths: Sequence[str]) -> Columns:

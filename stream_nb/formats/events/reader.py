@@ -15,7 +15,7 @@ from stream_nb.common.records import Record
 from stream_nb.common.times import now_in_ms, read_time, read_times
 from stream_nb.common.values import canonical, is_missing, is_number, require_scalar
 from stream_nb.formats.events.codecs.json import decode, encode
-from stream_nb.formats.events.fields import Event, field
+from stream_nb.formats.events.fields import EACH, Event, field
 from stream_nb.formats.events.headers import TIME_HEADER
 from stream_nb.model.attributes import Attribute, Category, Number, Time
 from stream_nb.model.batch import Values
@@ -37,6 +37,11 @@ class EventReader:
     ) -> None:
         self.schema, self.id_field, self.labeled = schema, id_field, labeled
         self._attributes = schema.attributes if attributes is None else attributes
+        self._list_paths = [name for name in self._attributes if EACH in name]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A reader that an earlier release pickled has no paths through lists."""
+        vars(self).update({"_list_paths": []} | state)
 
     def values(self, event: Event) -> Values:
         """Reads the attributes, and refuses an event that has none of them."""
@@ -54,7 +59,7 @@ class EventReader:
                     values[name] = attribute.read(raw)
                 elif isinstance(raw, dict):
                     nested = True
-            for name in attributes if nested else ():
+            for name in attributes if nested else self._list_paths:
                 if name not in values and (raw := field(event, name, UNSET)) is not UNSET:
                     values[name] = attributes[name].read(raw)
         except BadEvent as error:
@@ -86,7 +91,9 @@ class EventReader:
         if label is None:
             detail = f"the event has no label {name!r}" if name else "the label is missing"
             raise BadEvent("no-label", detail)
-        if not declared or (not name and label in declared):
+        if not declared:
+            return self.schema.open_spellings.get(label, label) if name else label
+        if not name and label in declared:
             return label
         if name and label in self.schema.spellings:
             return self.schema.spellings[label]
@@ -155,9 +162,10 @@ class EventReader:
         return time
 
     def _is_in_use(self, name: str, raw: Any) -> bool:
-        """Whether a field is an attribute or the time, or an object that holds one of them."""
+        """Whether a field is an attribute or the time, or an object or list that holds one."""
         if name in self._attributes or name == self.schema.time:
             return True
-        return isinstance(raw, dict) and any(
-            path.startswith(f"{name}.") for path in (*self._attributes, self.schema.time or "")
-        )
+        if not isinstance(raw, dict):
+            return any(path.startswith(name + EACH) for path in self._list_paths)
+        paths = (*self._attributes, self.schema.time or "")
+        return any(path.startswith(f"{name}.") for path in paths)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -27,13 +27,15 @@ class Numeric(Attribute):
     """An attribute that reads numbers. Outside `range` they count as missing."""
 
     range: tuple[float, float] | None = None
+    notes: Literal["missing"] | None = field(default=None, kw_only=True)
+    """With "missing", text that is not a number counts as missing. Otherwise it is refused."""
 
     def __post_init__(self) -> None:
         if self.range and not self.range[0] < self.range[1]:
             raise ValueError("range must be [lowest, highest]")
 
     def number(self, raw: Any) -> float | None:
-        number = raw if type(raw) is float else _to_float(raw)
+        number = raw if type(raw) is float else self._to_float(raw)
         low, high = self.range or (-math.inf, math.inf)
         return number if low <= number <= high and abs(number) <= LARGEST_NUMBER else None
 
@@ -41,12 +43,20 @@ class Numeric(Attribute):
         """A column of numbers, NaN where missing."""
         try:
             plain = set(map(type, raws)) <= {float, int, type(None)}
-            numbers = np.array(raws if plain else list(map(_to_float, raws)), dtype=float)
+            numbers = np.array(raws if plain else list(map(self._to_float, raws)), dtype=float)
         except OverflowError:  # an integer beyond every float
-            numbers = np.array(list(map(_to_float, raws)))
+            numbers = np.array(list(map(self._to_float, raws)))
         low, high = self.range or (-math.inf, math.inf)
         numbers[(numbers < low) | (numbers > high) | (abs(numbers) > LARGEST_NUMBER)] = np.nan
         return numbers
+
+    def _to_float(self, raw: Any) -> float:
+        try:
+            return _to_float(raw)
+        except BadEvent:
+            if self.notes and isinstance(raw, str):
+                return math.nan
+            raise
 
 
 def _to_float(raw: Any) -> float:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.common.errors import BadEvent
 from stream_nb.common.times import read_time
 from stream_nb.common.values import is_missing, require_scalar
 from stream_nb.model.attributes.base import Attribute, Learned
@@ -32,6 +33,8 @@ class Time(Attribute, RunningEvidence):
     """
 
     kind: Literal["time"] = "time"
+    notes: Literal["missing"] | None = None
+    """With "missing", text that is not a time counts as missing. Otherwise it is refused."""
 
     table = ValueCounts
     terms = {"hour": 1.0, "weekday": 1.0, "hour of the week": 0.0}
@@ -44,7 +47,12 @@ class Time(Attribute, RunningEvidence):
         require_scalar(raw)
         if is_missing(raw) or (isinstance(raw, str) and raw.strip().lower() in MISSING_WORDS):
             return None
-        return _WEEK[(int(read_time(raw) // 3600) + _EPOCH) % len(_WEEK)]
+        try:
+            return _WEEK[(int(read_time(raw) // 3600) + _EPOCH) % len(_WEEK)]
+        except BadEvent:
+            if self.notes and isinstance(raw, str):
+                return None
+            raise
 
     def evidence_column(
         self, table: ValueCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
