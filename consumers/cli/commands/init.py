@@ -35,6 +35,7 @@ from ..views.configuration import (
     RESTS_ON_INSTANT_LABELS,
     configuration_lines,
     connection_lines,
+    limit_note,
 )
 from . import UsageError
 from .file_input import BadRows, TimeOrder, data_file
@@ -140,6 +141,8 @@ def _propose(
     print_lines(configuration_lines(args.name or name, args.label, sample, proposal, found))
     for warning in [*proposal.warnings, *label_warnings(sample.classes)]:
         log.warning("%s", warning)
+    if found and found.met_limit:
+        log.warning("%s", limit_note(found))
     if len(sample.classes) == 1:
         log.warning("Every row has the same label, so there is nothing to tell apart.")
     elif found and not found.beats_majority:
@@ -159,7 +162,7 @@ def _search(
         return None
     schema = Schema(label=args.label, attributes=proposal.attributes, time=proposal.clock)
     examples = Examples(rows, proposal.attributes | proposal.extras, bool(args.time))
-    search = Search(schema, scoring, examples, proposal.extras)
+    search = Search(schema, scoring, examples, proposal.extras, may_trim=True)
     if args.topic and not proposal.clock:
         del search.steps["forgetting"]  # it would count rows, which a topic does not number
     return run_search(search)

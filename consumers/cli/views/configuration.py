@@ -10,6 +10,7 @@ from pydantic import BaseModel, SecretStr
 from stream_nb.common.times import ROW_NUMBER
 from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.model.attributes import Attribute, to_setting
+from stream_nb.model.calibration.terms import MOST_TERMS
 from stream_nb.offline.trial.proposal import Proposal
 from stream_nb.offline.trial.sample import Sample
 from stream_nb.offline.trial.search import Found
@@ -26,6 +27,7 @@ RESTS_ON_INSTANT_LABELS = (
     "The choice of a half-life rests on instant labels. If yours come late, run init again with "
     "--time and --label-delay."
 )
+_WEAK = "it is among the weakest, and calibration has no room for it"
 _MOST_CLASSES_LISTED = 30
 _SETTING_NOTES = {
     "alpha": "smoothing; the default is 1",
@@ -45,14 +47,19 @@ def configuration_lines(
         yield from _results(found)
     yield assignment("name", name)
     yield assignment("label", label)
+    if spellings := sorted(sample.spellings.values()):
+        yield f"{assignment('label_spellings', spellings)}  # as in the data; others are allowed"
     if len(sample.classes) <= _MOST_CLASSES_LISTED:
         classes = sorted(sample.classes)
         shares = ", ".join(f"{sample.classes[label] / sample.rows:.1%}" for label in classes)
-        yield f"# {assignment('classes', classes)}  # {shares}; declare them to refuse others"
+        spelled = [sample.spellings.get(label, label) for label in classes]
+        yield f"# {assignment('classes', spelled)}  # {shares}; declare them to refuse others"
     else:
         yield f"# It has {len(sample.classes):,} classes."
     if proposal.id:
         yield assignment("id", proposal.id)
+    elif proposal.row_number:
+        yield f"{assignment('id', proposal.row_number)}  # row numbers; remove this if other files repeat them"
     else:
         yield '# id = "id"  # no column is an id, so `replay` makes one up for each row'
     yield from setting_lines((found.chosen.settings() if found else {}) | proposal.settings)
@@ -63,13 +70,24 @@ def configuration_lines(
     yield from ("", "[attributes]")
     if any(getattr(attribute, "range", None) for attribute in attributes.values()):
         yield "# A number outside its range counts as missing. Ranges are wide on purpose."
+    if any(getattr(attribute, "notes", None) for attribute in attributes.values()):
+        yield '# With notes = "missing", text in place of a number or a time counts as missing.'
     for column, attribute in attributes.items():
         yield f"{assignment(column, to_setting(attribute))}  # {_note(column, attribute, proposal)}"
-    if left_out := {name: why for name, why in proposal.left_out.items() if name not in attributes}:
+    reasons = proposal.left_out | dict.fromkeys(found.weakest if found else (), _WEAK)
+    if left_out := {name: why for name, why in reasons.items() if name not in attributes}:
         yield from ("", "# Left out:")
         for column, why in left_out.items():
-            tried = found and column in proposal.extras
+            tried = found and column in proposal.extras and why != _WEAK
             yield f"#   {column}: {why}" + (", and using it did not help" if tried else "")
+
+
+def limit_note(found: Found) -> str:
+    """Tells what the search did about the limit on weights."""
+    limit = f"Calibration learns up to {MOST_TERMS:,} weights, and these columns need more."
+    if found.weakest:
+        return f"{limit} The weakest were left out to fit, {len(found.weakest):,} in all."
+    return f"{limit} Leaving out the weakest to fit did not help."
 
 
 def setting_lines(settings: dict[str, object]) -> Iterator[str]:
@@ -94,6 +112,8 @@ def _results(found: Found) -> Iterator[str]:
     yield line("the majority class", found.plain.majority)
     if found.shuffled:
         yield "# The file is sorted by its label, so the rows were shuffled for this."
+    if found.met_limit:
+        yield from (f"# {part}" for part in wrap(limit_note(found), 78))
     if not found.beats_majority:
         yield from (f"# {part}" for part in wrap(NOTHING_BEATS_THE_MAJORITY, 78))
     yield ""

@@ -1,4 +1,6 @@
-"""Warnings of labels that look like slips: a word for "missing", or a class spelled two ways."""
+"""Warnings of labels that look like slips: a word for "missing", a class spelled two ways, or
+several classes in one cell.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,6 +12,8 @@ from stream_nb.common.values import fold
 from stream_nb.model.attributes.number import MISSING_WORDS
 
 _MOST_NAMED = 5
+_SEPARATORS = regex.compile(r"[|,;]")
+_JOINERS = regex.compile(r"""[|,;/+&\s\[\]"']+""")
 # Signs are left in, since A+ and A-, or 1 and -1, are different classes.
 _TRIVIAL = regex.compile(r"""^['"“”‘’\s]+|['"“”‘’.,;:!?。\s]+$|(?<=\pL)[-_\s]+(?=\pL)|\p{Cf}""")
 
@@ -34,3 +38,23 @@ def label_warnings(classes: Iterable[str]) -> Iterator[str]:
             f"The labels {' and '.join(map(quoted, spellings[:_MOST_NAMED]))} are learned as "
             "different classes. If they are one, spell them alike."
         )
+    if several := _several_classes(labels):
+        yield (
+            f"Labels such as {' and '.join(map(quoted, several[:2]))} seem to list several classes. "
+            "An event has one class, so each such list is learned as a class of its own. "
+            "To predict the parts apart, train a model for each."
+        )
+
+
+def _several_classes(labels: list[str]) -> list[str]:
+    """The labels that list the same parts in another order, or else that list other classes."""
+    orders = defaultdict[frozenset[str], dict[tuple[str, ...], str]](dict)
+    for label in labels:
+        parts = tuple(filter(None, _JOINERS.split(fold(label))))
+        if len(set(parts)) == len(parts) > 1:
+            orders[frozenset(parts)][parts] = label
+    if reordered := next((found for found in orders.values() if len(found) > 1), None):
+        return list(reordered.values())
+    known = set(map(fold, labels))
+    lists = {label: set(map(fold, _SEPARATORS.split(label))) for label in labels}
+    return [label for label, parts in lists.items() if len(parts) > 1 and parts <= known]

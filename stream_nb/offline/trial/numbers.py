@@ -20,7 +20,10 @@ _EVENTS_IN_A_PAIR, _MOST_PAIR_BINS = 16, 16  # two attributes of b bins make b *
 
 def histogram_for(kind: Numeric, numbers: Sequence[float], for_pairs: bool) -> Histogram:
     """Make a histogram to replace another kind. It goes by rank, so outliers need no `range`."""
-    histogram = kind if isinstance(kind, Histogram) else Histogram(digits=_digits(numbers))
+    if isinstance(kind, Histogram):
+        histogram = kind
+    else:
+        histogram = Histogram(digits=_digits(numbers), notes=kind.notes)
     if for_pairs and numbers and not histogram.bins:
         bins = min(_MOST_PAIR_BINS, max(2, isqrt(len(numbers) // _EVENTS_IN_A_PAIR)))
         bins -= bins % 2  # so that the median is an edge

@@ -1,21 +1,18 @@
 """Proposes a configuration for a file, from a sample of it."""
 
-import random
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from stream_nb.common.errors import quoted
+from stream_nb.formats.events.fields import EACH
 from stream_nb.model.attributes import Attribute, Binned, Category, Number, Set, Text, Time
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.batch import Batch
-from stream_nb.model.model import Model
-from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial import screening
 from stream_nb.offline.trial.numbers import BINS, generous_range, quantile_edges
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
-from stream_nb.quality.grader import answers_of, tally
-from stream_nb.quality.trend import Tally
+from stream_nb.offline.trial.trials import held_out
 
 
 @dataclass
@@ -33,38 +30,54 @@ class Proposal:
     """The settings that the user gave as flags."""
     clock: str | None = None
     """A column of times that rise, for a half-life to go by."""
+    row_number: str | None = None
+    """A column that numbers the rows. It is offered as the id where there is no other."""
+
+    def note_leak(self, name: str, how: str = "") -> None:
+        if name not in self.leaks:
+            self.leaks.add(name)
+            self.warnings.append(
+                f"{name} gives the label away{how}. If it is not known before the outcome, "
+                "keep it out."
+            )
 
 
 def propose(sample: Sample) -> Proposal:
-    proposal = Proposal(id=_find_id(sample))
+    proposal, classes = Proposal(id=_find_id(sample)), Counter(sample.labels)
     kept: list[Column] = []
     for column in sample.columns:
-        if extra := _set_or_time(column):
-            proposal.extras[column.name] = extra
+        name, extra = column.name, _set_or_time(column)
+        if extra:
+            proposal.extras[name] = extra
             if isinstance(extra, Time) and not proposal.clock and screening.is_clock(column):
-                proposal.clock = column.name
+                proposal.clock = name
+        if gaps := screening.telling_gaps(column, sample.labels, classes):
+            proposal.note_leak(name, f": {gaps}")
+        if extra and EACH in name and _helps_alone(extra, column, sample.labels):
+            proposal.attributes[name] = extra
+            continue
         reason = screening.why_useless(column, sample)
         if not reason and (twin := next((k for k in kept if screening.is_copy(column, k)), None)):
             reason = f"it copies {twin.name}"
         if reason:
-            proposal.left_out[column.name] = reason
+            proposal.left_out[name] = reason
+            if not proposal.row_number and screening.is_row_number(column, sample):
+                proposal.row_number = name
             continue
         attribute, note = _choose_kind(column, sample.labels)
-        alone = _held_out(attribute, column.numbers or column.raws, sample.labels)
+        is_numeric = isinstance(attribute, Numeric)
+        raws = column.numbers if is_numeric and column.numbers else column.raws
+        alone = held_out(attribute, raws, sample.labels)
         errors, baseline = alone.graded - alone.correct, alone.graded - alone.majority_correct
         if baseline >= 5 and errors <= baseline / 20:
+            proposal.note_leak(name)
+        if column.strays and is_numeric:
             proposal.warnings.append(
-                f"{column.name} gives the label away. If it is not known before the outcome, "
-                "keep it out."
-            )
-            proposal.leaks.add(column.name)
-        if column.strays and isinstance(attribute, Numeric):
-            proposal.warnings.append(
-                f"{column.name} holds numbers, but also {quoted(min(column.strays))}. Such rows "
-                "will be refused; mend or empty those cells."
+                f"{name} holds numbers, but also {quoted(min(column.strays))}. Such notes, in "
+                f"{column.share(column.strays):.1%} of its cells, count as missing."
             )
         kept.append(column)
-        proposal.attributes[column.name], proposal.notes[column.name] = attribute, note
+        proposal.attributes[name], proposal.notes[name] = attribute, note
 
     for column in kept:
         if len(proposal.attributes) > 1 and screening.recodes(column.values, sample.labels):
@@ -75,16 +88,20 @@ def propose(sample: Sample) -> Proposal:
 
 def _find_id(sample: Sample) -> str | None:
     unique = [c for c in sample.columns if len(c.counts) == len(sample.labels) > 1]
-    named = [c for c in unique if screening.is_named_like_id(c)]
-    # Row numbers are no ids: the next file would repeat them.
+    named = [c for c in unique if screening.is_named_like_id(c) and not screening.is_rounded_id(c)]
     opaque = [c for c in unique if screening.why_useless(c, sample) == "it looks like an id"]
     return next((column.name for column in named + opaque), None)
 
 
 def _set_or_time(column: Column) -> Attribute | None:
     if screening.holds_sets(column):
-        return Set()
-    return Time() if screening.holds_times(column) else None
+        return None if EACH in column.name and screening.lists_ids(column) else Set()
+    return screening.time_kind(column)
+
+
+def _helps_alone(attribute: Attribute, column: Column, labels: Sequence[str]) -> bool:
+    unaided = held_out(attribute, [None] * len(labels), labels)
+    return held_out(attribute, column.raws, labels).loss < 0.98 * unaided.loss
 
 
 def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]:
@@ -98,23 +115,16 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
     if (few or screening.is_named_like_id(column)) and all(n.is_integer() for n in numbers):
         return Category(), f"{distinct:,} whole numbers"
 
-    gaussian = Number(range=generous_range(numbers))
-    if edges := quantile_edges(numbers):
-        binned = Binned(range=gaussian.range, bins=edges)
-        losses = [_held_out(kind, column.numbers, labels).loss for kind in (gaussian, binned)]
-        if len(numbers) >= 10 * BINS and losses[1] < 0.995 * losses[0]:
-            return binned, "quantile bins predict better than a bell curve"
-    return gaussian, f"from {min(numbers):g} to {max(numbers):g}"
-
-
-def _held_out(attribute: Attribute, raws: Sequence[object], labels: Sequence[str]) -> Tally:
-    """Grade one attribute alone on each half of the sample, after learning the other half."""
-    order = random.Random(0).sample(range(len(labels)), len(labels))
-    values = attribute.read_column([raws[row] for row in order])
-    batch = Batch(len(order), {"x": values}, [labels[row] for row in order])
-    halves, total = (batch[::2], batch[1::2]), Tally()
-    for learned, graded in (halves, halves[::-1]):
-        model = Model(Schema(attributes={"x": attribute}))
-        model.learner.learn(learned)
-        total.add(tally(*answers_of(model.score(graded, Scoring()), graded.labels, Scoring())))
-    return total
+    notes: Literal["missing"] | None = "missing" if column.strays else None
+    kind: Numeric = Number(range=generous_range(numbers), notes=notes)
+    note = f"from {min(numbers):g} to {max(numbers):g}"
+    loss = held_out(kind, column.numbers, labels).loss
+    if len(numbers) >= 10 * BINS and (edges := quantile_edges(numbers)):
+        binned = Binned(range=kind.range, bins=edges, notes=notes)
+        if (in_bins := held_out(binned, column.numbers, labels).loss) < 0.995 * loss:
+            kind, note, loss = binned, "quantile bins predict better than a bell curve", in_bins
+    # Where the words are common and the numbers recur, both may be codes.
+    may_be_codes = column.share(column.strays) > 0.1 and column.uniqueness < 0.1
+    if may_be_codes and held_out(Category(), column.raws, labels).loss < 0.95 * loss:
+        return Category(), f"{distinct:,} values"
+    return kind, note

@@ -3,14 +3,20 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from pydantic_core import from_json
+
+from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import canonical
-from stream_nb.formats.events.fields import Event
+from stream_nb.formats.events.fields import EACH, Event, field, flattened
 from stream_nb.model.attributes import Number
+from stream_nb.model.attributes.number import MISSING_WORDS
 
 SAMPLE_SIZE = 10_000
 FEW_VALUES = 10
@@ -37,7 +43,10 @@ class Column:
     @cached_property
     def strays(self) -> set[str]:
         """The values that are not numbers."""
-        strays, reader = set(), Number()
+        strays, reader = set[str](), Number()
+        with suppress(ValueError):  # This is the quick way for a column that has none.
+            if all(float(value) is not None and "_" not in value for value in self.counts):
+                return strays
         for value in self.counts:
             try:
                 reader.read(value)
@@ -50,11 +59,33 @@ class Column:
         """The column as numbers, if that is what it mostly holds."""
         if any(value[0] == "0" and value[1:2].isdecimal() for value in self.counts):
             return None  # leading zeros mark a code, such as a postcode
-        stray_share = sum(map(self.counts.__getitem__, self.strays)) / max(1, self.counts.total())
-        if self.strays and (stray_share > 0.1 or len(self.counts) <= FEW_VALUES):
+        if self.strays and (len(self.counts) <= FEW_VALUES or not self.are_notes(self.strays)):
             return None
-        numbers = Number().read_column([None if v in self.strays else v for v in self.values])
+        floats = {v: float(v) for v in self.counts.keys() - self.strays - MISSING_WORDS}
+        numbers = Number().read_column([floats.get(value or "") for value in self.values])
         return numbers if any(number is not None for number in numbers) else None
+
+    @cached_property
+    def powers(self) -> Floats:
+        """The standardised `numbers` to the powers 0, 1 and 2, with zeros where one is missing."""
+        numbers = np.array(self.numbers, float)
+        scores = np.nan_to_num((numbers - np.nanmean(numbers)) / (np.nanstd(numbers) or 1))
+        return np.array([~np.isnan(numbers), scores, scores**2])
+
+    def share(self, values: Iterable[str]) -> float:
+        """The share of the filled cells that hold one of these values."""
+        return sum(map(self.counts.__getitem__, values)) / max(1, self.counts.total())
+
+    def are_notes(self, others: set[str]) -> bool:
+        """Whether these values, which are unlike the rest, are remarks such as "not weighed".
+
+        Many different values with digits, such as "A17", are codes, and so the rest are too.
+        """
+        if (share := self.share(others)) <= 0.1:
+            return True
+        coded = sum(any(map(str.isdigit, value)) for value in others)
+        rest = len(self.counts) - len(others)
+        return rest > FEW_VALUES >= coded and (share <= 0.5 or rest > 2 * len(others))
 
     @property
     def uniqueness(self) -> float:
@@ -69,14 +100,19 @@ class Sample:
     labels: list[str]
     row_numbers: list[int]
     columns: list[Column]
+    spellings: dict[str, str]
+    """The most common spelling of each class, where that is not the canonical one."""
 
 
 def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) -> Sample:
     """Reservoir-sample (row number, event, label). A fixed seed gives a file one result."""
     rng, classes = random.Random(0), Counter[str]()
+    spelled = Counter[tuple[str, str]]()
     kept: list[tuple[int, Event, str]] = []
     for seen, example in enumerate(examples):
         classes[example[2]] += 1
+        if isinstance(raw := field(example[1], label_field), str):
+            spelled[example[2], raw.strip()] += 1
         if seen < SAMPLE_SIZE:
             kept.append(example)
         elif (place := rng.randrange(seen + 1)) < SAMPLE_SIZE:
@@ -84,12 +120,20 @@ def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) ->
     kept.sort(key=lambda example: example[0])
     events = [dict(_leaves(event)) for _, event, _ in kept]
     names = dict.fromkeys(name for event in events for name in event if name != label_field)
+    # A list of objects that is empty or null in some rows is no column of its own.
+    lists = {name[:at] for name in names for at in range(len(name)) if name.startswith(EACH, at)}
+    commonest = dict(pair for pair, _ in reversed(spelled.most_common()))
     return Sample(
         rows=classes.total(),
         classes=classes,
         labels=[label for _, _, label in kept],
         row_numbers=[number for number, _, _ in kept],
-        columns=[Column(name, [event.get(name) for event in events]) for name in names],
+        columns=[
+            Column(name, [event.get(name) for event in events])
+            for name in names
+            if name not in lists
+        ],
+        spellings={label: raw for label, raw in commonest.items() if raw != label},
     )
 
 
@@ -97,5 +141,19 @@ def _leaves(event: Event, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in event.items():
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{name}.")
+        elif isinstance(value, list | str) and (paths := _paths_in_items(value)):
+            for path in paths:
+                yield prefix + name + EACH + path, field({name: value}, name + EACH + path)
         else:
             yield prefix + name, value
+
+
+def _paths_in_items(items: list[Any] | str) -> list[str]:
+    """The paths in the objects of a list, which a table's cell may hold as JSON."""
+    if isinstance(items, str):
+        if not items.startswith("["):
+            return []
+        with suppress(ValueError):
+            items = from_json(items)
+    objects = (item for item in flattened([items]) if isinstance(item, dict))
+    return list(dict.fromkeys(path for item in objects for path, _ in _leaves(item)))

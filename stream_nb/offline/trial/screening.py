@@ -1,19 +1,25 @@
 """Finds the columns that would teach the model nothing, or the same thing twice."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import correlation
 
 import numpy as np
 
-from stream_nb.common.errors import BadEvent
+from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.times import read_time
 from stream_nb.model.attributes import Attribute, Set, Time
+from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.model.attributes.text import tokenize
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
 
+_GLANCE = 20  # These first rows are enough to tell most columns apart.
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
+_CODE_NAME = re.compile(
+    r"(?i)(^|[\W_])(id|no|nr|number|ref|account|card|phone|(bar)?code|ean|upc|isbn|imei)($|[\W_])"
+)
 _ROW_NAME = re.compile(r"(?i)row[\W_]?(names?|num(ber)?|no)?|index|unnamed: ?\d+|\.\.\.1")
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,5}")
 _LIST = re.compile(r"\[.*\]|[^|]{1,60}(\|[^|]{1,60})+")
@@ -30,9 +36,11 @@ def why_useless(column: Column, sample: Sample) -> str | None:
         return "it holds lists"
     if len(column.counts) < 2:
         return "it is constant" if column.counts else "it is empty"
+    if is_rounded_id(column):
+        return "it looks like an id that a spreadsheet has rounded"
     if _is_timestamp(column):
         return "it is a timestamp"
-    if _is_row_number(column, sample):
+    if is_row_number(column, sample):
         return "it is a row number"
     if example := _number_with_unit(column):
         return f"its numbers have units, as in {example!r}; remove those to use it"
@@ -48,12 +56,57 @@ def holds_sets(column: Column) -> bool:
     return len(listed) > 0.1 * len(present) and _reads(Set(), present)
 
 
-def holds_times(column: Column) -> bool:
-    if column.has_lists or len(column.counts) < 2 or not _is_timestamp(column):
-        return False
+def time_kind(column: Column) -> Time | None:
+    """The kind that reads the column as times, if it holds them."""
+    if len(column.counts) < 2 or column.has_lists or not _is_timestamp(column):
+        return None
     # A date such as 20261225 would pass for seconds, and fall in 1970.
     is_epoch = min(filter(None, column.numbers), default=0) >= 1e9 if column.numbers else True
-    return is_epoch and _reads(Time(), column.raws)
+    if not is_epoch or is_rounded_id(column):
+        return None
+    if _reads(Time(), column.raws):
+        return Time()
+    unread = {v for v, raw in zip(column.values, column.raws) if v and not _reads(Time(), [raw])}
+    noted = Time(notes="missing")
+    return noted if column.are_notes(unread) and _reads(noted, column.raws) else None
+
+
+def is_rounded_id(column: Column) -> bool:
+    """Whether it holds long ids that were cut to six digits, as in 5.70306E+17."""
+    numbers = [number for number in column.numbers or () if number is not None]
+    cut = [number for number in numbers if number >= 1e11 and float(f"{number:.5e}") == number]
+    if is_named_like_id(column) or _CODE_NAME.search(column.name):
+        return len(cut) > 0.1 * len(numbers)
+    # With no such name, the ids must be of one length, and too large to be amounts.
+    lengths = {len(str(int(number))) for number in cut}
+    return len(cut) > 0.9 * len(numbers) and len(lengths) == 1 and 15 <= min(lengths) <= 20
+
+
+def lists_ids(column: Column) -> bool:
+    """Whether the members of a column's lists hardly ever recur."""
+    members = Counter(member for cell in Set().read_column(column.raws) for member in cell or ())
+    return len(members) >= max(20, 0.95 * members.total())
+
+
+def telling_gaps(column: Column, labels: Sequence[str], classes: Counter[str]) -> str | None:
+    """Says so if a column is filled, or is empty, for one class only and not by chance."""
+    if column.has_lists:
+        present = [bool(raw) for raw in column.raws]
+    elif column.numbers:
+        present = [number is not None for number in column.numbers]
+    else:
+        present = [(value or "") not in MISSING_WORDS - {"none"} for value in column.values]
+    filled = Counter(label for label, has in zip(labels, present) if has)
+    if not filled or len(classes) < 2:
+        return None
+    for state, rows in (("filled", filled), ("empty", classes - filled)):
+        for label, count in rows.most_common(1):
+            share, total = classes[label] / len(labels), rows.total()
+            whole_class = count >= max(5, 0.9 * classes[label])
+            beyond_chance = state == "filled" and share**count < 1e-6
+            if total - count <= 0.02 * total * (1 - share) and (whole_class or beyond_chance):
+                return f"it is {state} for the class {quoted(label)} only"
+    return None
 
 
 def is_clock(column: Column) -> bool:
@@ -104,8 +157,13 @@ def is_copy(column: Column, other: Column) -> bool:
     if column.values == other.values:
         return True
     if len(column.counts) == len(other.counts) and column.uniqueness <= 1 / 3:
-        return recodes(column.values, other.values)
+        starts = column.values[:_GLANCE], other.values[:_GLANCE]
+        return recodes(*starts) and recodes(column.values, other.values)
     if not (column.numbers and other.numbers) or min(len(column.counts), len(other.counts)) < 5:
+        return False
+    # A wide file has very many pairs of columns, so one product of matrices rules out most.
+    (n, y, yy), (x, xy, _), (xx, _, _) = (column.powers @ other.powers.T).tolist()
+    if (n * xy - x * y) ** 2 < 0.9 * (n * xx - x * x) * (n * yy - y * y):
         return False
     pairs = np.array([column.numbers, other.numbers], dtype=float)
     pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
@@ -125,7 +183,7 @@ def _integers(column: Column) -> list[int]:
     return list(map(int, numbers)) if all(number.is_integer() for number in numbers) else []
 
 
-def _is_row_number(column: Column, sample: Sample) -> bool:
+def is_row_number(column: Column, sample: Sample) -> bool:
     whole = _integers(column)
     if len(whole) != len(sample.row_numbers) or column.uniqueness < 1:
         return False
@@ -143,8 +201,7 @@ def _number_with_unit(column: Column) -> str | None:
 
 def _is_timestamp(column: Column) -> bool:
     if not column.numbers:
-        dated = sum(n for value, n in column.counts.items() if _TIMESTAMP.fullmatch(value))
-        return dated >= 0.9 * column.counts.total()
+        return column.are_notes({v for v in column.counts if not _TIMESTAMP.fullmatch(v)})
     numbers = [number for number in column.numbers if number is not None]
     # Epoch seconds, milliseconds and finer, from 2001 to 2039; or YYYYMMDD.
     spans = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(19700101, 20991231)]

@@ -4,6 +4,7 @@ It starts from plain Naive Bayes and tries one more idea at a time, from the che
 dearest. An idea stays only if it clearly beats the best so far, so of near ties the simpler wins.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import comb
@@ -40,6 +41,10 @@ class Found:
     """Naive Bayes on the attributes as they were given."""
     trials: list[Trial]
     shuffled: bool
+    weakest: list[str]
+    """The attributes that were left out so that calibration fits its limit on weights."""
+    met_limit: bool
+    """Whether some settings had too many attributes to be calibrated whole."""
 
     @property
     def beats_majority(self) -> bool:
@@ -49,7 +54,8 @@ class Found:
 class Search:
     """One search. `extras` are further attributes to try, or other kinds for some.
 
-    A half-life goes by the schema's `time`, and else by the row.
+    A half-life goes by the schema's `time`, and else by the row. If the search `may_trim`, it
+    also tries to calibrate the strongest attributes where all of them need too many weights.
     """
 
     def __init__(
@@ -58,7 +64,10 @@ class Search:
         scoring: Scoring,
         examples: Examples,
         extras: Mapping[str, Attribute] | None = None,
+        may_trim: bool = False,
     ) -> None:
+        self._may_trim, self._met_limit = may_trim, False
+        self._losses_alone: dict[str, float] = {}
         self._given, self._examples, self._extras = schema, examples, extras or {}
         self._given_scoring = scoring
         self._trials: list[Trial] = []
@@ -77,7 +86,9 @@ class Search:
         for name, step in self.steps.items():
             announce(name)
             step()
-        return Found(self._chosen, self._trials[0], self._trials, self._examples.shuffled)
+        chosen, shuffled = self._chosen, self._examples.shuffled
+        weakest = [name for name in self._given.attributes if name not in chosen.schema.attributes]
+        return Found(chosen, self._trials[0], self._trials, shuffled, weakest, self._met_limit)
 
     @property
     def _chosen(self) -> Trial:
@@ -168,6 +179,27 @@ class Search:
 
     def _try(self, schema: Schema, alphas: Sequence[float] = ()) -> None:
         self._consider(self._run(schema, self._scorings(schema, alphas)))
+        if self._may_trim and schema.model != "aode" and not _can_calibrate(schema):
+            self._met_limit, trimmed = True, self._trimmed(schema)
+            calibrated = [s for s in self._scorings(trimmed, alphas) if s.calibrate]
+            self._consider(self._run(trimmed, calibrated))
+
+    def _trimmed(self, schema: Schema) -> Schema:
+        """The schema with as many of its strongest attributes as calibration can take."""
+        kinds = schema.attributes
+        for name in kinds.keys() - self._losses_alone.keys():
+            self._losses_alone[name] = self._examples.loss_alone(name, kinds[name])
+        ranked = sorted(kinds, key=self._losses_alone.__getitem__)
+
+        def strongest(count: int) -> Schema:
+            names = set(ranked[:count])
+            kept = {name: kind for name, kind in kinds.items() if name in names}
+            return schema.model_copy(update={"attributes": kept})
+
+        too_many = bisect_left(
+            range(len(ranked)), True, key=lambda n: not _can_calibrate(strongest(n))
+        )
+        return _changed(strongest(too_many - 1))
 
     def _scorings(self, schema: Schema, alphas: Sequence[float] = ()) -> list[Scoring]:
         """The scorings to try: each alpha, or else the best so far, plain and then calibrated."""

@@ -22,13 +22,15 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scores, Scoring
-from stream_nb.quality.grader import Answers, answers_of
+from stream_nb.quality.grader import Answers, answers_of, tally
+from stream_nb.quality.trend import Tally
 
 T = TypeVar("T")
 _RUN, _RUNS = 500, 20
 # Bounds on the work of one trial, past which it gets fewer events.
 _MOST_VALUES, _MOST_CHARACTERS, _MOST_SCORES = 300_000, 3_000_000, 1_500_000
 _FEWEST_EVENTS = 1000
+_MOST_RANKING = 2000  # The most rows by which attributes are ranked.
 
 
 class Runs(Generic[T]):
@@ -75,6 +77,7 @@ class Examples:
         size = _affordable(labelled, fields)
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
+        self._ungraded = [*labelled[: _first_graded(size)], *labelled[size:]][:_MOST_RANKING]
         self._events = [event for event, _ in labelled[:size]]
         self.labels = [label for _, label in labelled[:size]]
         self._columns: dict[tuple[str, Attribute], list[Any]] = {}
@@ -92,6 +95,16 @@ class Examples:
                 values = [_read_or_none(attribute, raw) for raw in raws]
             self._columns[name, attribute] = values
         return self._columns[name, attribute]
+
+    def loss_alone(self, name: str, attribute: Attribute) -> float:
+        """One attribute's loss on rows that no trial grades, so choosing by it flatters none."""
+        raws = [field(event, name) for event, _ in self._ungraded]
+        labels = [label for _, label in self._ungraded]
+        try:
+            return held_out(attribute, raws, labels).loss
+        except BadEvent:
+            usable = [None if _read_or_none(attribute, raw) is None else raw for raw in raws]
+            return held_out(attribute, usable, labels).loss
 
     def times(self, name: str | None) -> list[float]:
         """Raises `BadEvent` if an event has no time in that field."""
@@ -190,9 +203,26 @@ class Trial:
         return {key: stored[key] for key in searched if key in stored}
 
 
+def _first_graded(examples: int) -> int:
+    return max(1, int(_UNGRADED * examples))
+
+
+def held_out(attribute: Attribute, raws: Sequence[object], labels: Sequence[str]) -> Tally:
+    """Grade one attribute alone on each half of the sample, after learning the other half."""
+    order = random.Random(0).sample(range(len(labels)), len(labels))
+    values = attribute.read_column([raws[row] for row in order])
+    batch = Batch(len(order), {"x": values}, [labels[row] for row in order])
+    halves, total = (batch[::2], batch[1::2]), Tally()
+    for learned, graded in (halves, halves[::-1]):
+        model = Model(Schema(attributes={"x": attribute}))
+        model.learner.learn(learned)
+        total.add(tally(*answers_of(model.score(graded, Scoring()), graded.labels, Scoring())))
+    return total
+
+
 def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool = False) -> Trial:
     """There must be at least two examples. With `mixed`, they swap their places in time."""
-    first = max(1, int(_UNGRADED * len(examples)))
+    first = _first_graded(len(examples))
     batch = examples.batch(schema, with_times=schema.is_timed or bool(scoring.label_delay))
     order = list(range(batch.size))
     if mixed:
