@@ -27,7 +27,7 @@ RESTS_ON_INSTANT_LABELS = (
     "The choice of a half-life rests on instant labels. If yours come late, run init again with "
     "--time and --label-delay."
 )
-_WEAK = "it is among the weakest, and calibration has no room for it"
+_WEAK = "it is among the weakest of too many columns to calibrate"
 _MOST_CLASSES_LISTED = 30
 _SETTING_NOTES = {
     "alpha": "smoothing; the default is 1",
@@ -59,7 +59,8 @@ def configuration_lines(
     if proposal.id:
         yield assignment("id", proposal.id)
     elif proposal.row_number:
-        yield f"{assignment('id', proposal.row_number)}  # row numbers; remove this if other files repeat them"
+        caveat = "row numbers; remove this if other files repeat them"
+        yield f"{assignment('id', proposal.row_number)}  # {caveat}"
     else:
         yield '# id = "id"  # no column is an id, so `replay` makes one up for each row'
     yield from setting_lines((found.chosen.settings() if found else {}) | proposal.settings)

@@ -40,8 +40,8 @@ def label_warnings(classes: Iterable[str]) -> Iterator[str]:
         )
     if several := _several_classes(labels):
         yield (
-            f"Labels such as {' and '.join(map(quoted, several[:2]))} seem to list several classes. "
-            "An event has one class, so each such list is learned as a class of its own. "
+            f"Labels such as {' and '.join(map(quoted, several[:2]))} seem to list several "
+            "classes. An event has one class, so each such list is learned as a class of its own. "
             "To predict the parts apart, train a model for each."
         )
 

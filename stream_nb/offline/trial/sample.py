@@ -123,6 +123,8 @@ def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) ->
     # A list of objects that is empty or null in some rows is no column of its own.
     lists = {name[:at] for name in names for at in range(len(name)) if name.startswith(EACH, at)}
     commonest = dict(pair for pair, _ in reversed(spelled.most_common()))
+    if set(commonest.values()) <= {"True", "False"}:  # Python's booleans are spelled as in JSON.
+        commonest = {}
     return Sample(
         rows=classes.total(),
         classes=classes,

@@ -23,6 +23,7 @@ from stream_nb.offline.trial.trials import Examples, Trial, run_trial
 FEWEST_EXAMPLES = 2
 _ALPHAS = (1.0, 0.3, 0.1, 0.03)
 _MOST_PAIRED = 32  # attributes; the work for each event grows with their square
+_MOST_AFTER_TRIMMING = 64  # attributes; fitting weights up to the very limit is too slow to search
 _HALF_LIVES = (3000, 300, 30)  # These are in events.
 _DELAYS = (8, 2, 1)  # With a label delay, half-lives of so many delays are tried instead.
 _MOST_FADING_PAIRS = 300_000  # pairs times events; past it, forgetting is tried without pairs
@@ -185,11 +186,11 @@ class Search:
             self._consider(self._run(trimmed, calibrated))
 
     def _trimmed(self, schema: Schema) -> Schema:
-        """The schema with as many of its strongest attributes as calibration can take."""
+        """The schema with only its strongest attributes, few enough to be calibrated quickly."""
         kinds = schema.attributes
         for name in kinds.keys() - self._losses_alone.keys():
             self._losses_alone[name] = self._examples.loss_alone(name, kinds[name])
-        ranked = sorted(kinds, key=self._losses_alone.__getitem__)
+        ranked = sorted(kinds, key=self._losses_alone.__getitem__)[:_MOST_AFTER_TRIMMING]
 
         def strongest(count: int) -> Schema:
             names = set(ranked[:count])
@@ -197,7 +198,7 @@ class Search:
             return schema.model_copy(update={"attributes": kept})
 
         too_many = bisect_left(
-            range(len(ranked)), True, key=lambda n: not _can_calibrate(strongest(n))
+            range(len(ranked) + 1), True, key=lambda n: not _can_calibrate(strongest(n))
         )
         return _changed(strongest(too_many - 1))
 
