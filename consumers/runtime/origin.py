@@ -32,7 +32,7 @@ def ensure_origin(
         if start != session.cluster.offsets(labeled.partitions, "stable"):
             _require_no_copies(session, settings)
         origin = Origin(
-            format=format_for(store.schema.attributes.values()),
+            format=format_for(store.schema),
             model=store.schema.model_id,
             schema=store.schema.stored(),
             topic=labeled.name,

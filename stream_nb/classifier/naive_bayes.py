@@ -288,7 +288,8 @@ class NaiveBayes(base.MiniBatchClassifier):
     @classmethod
     def _around(cls, model: Model, scoring: Scoring) -> Self:
         settings = model.schema.stored() | scoring.model_dump(include=set(Scoring.model_fields))
-        classifier = cls(**{k: v for k, v in settings.items() if k not in ("label", "limits")})
+        unnamed = ("label", "label_spellings", "limits")
+        classifier = cls(**{k: v for k, v in settings.items() if k not in unnamed})
         classifier._adopt(model)
         return classifier
 

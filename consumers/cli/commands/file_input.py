@@ -64,6 +64,8 @@ def rows_in(
         required, optional = label, [*optional, *required]
     hours = [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
     columns = columns_for(source, required, optional, numbers)
+    noted = [name for name, kind in schema.attributes.items() if getattr(kind, "notes", None)]
+    columns = replace(columns, noted=frozenset(noted) - set(time))
     if file.time_format or not source.transform:  # which may expect times as they are written
         columns = replace(columns, times=list(dict.fromkeys([*hours, *time])))
     rows = file.rows(columns)

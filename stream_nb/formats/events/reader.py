@@ -1,7 +1,7 @@
 """Reading one event, whether it came from Kafka, a file, the page or Python."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from itertools import repeat
@@ -91,6 +91,8 @@ class EventReader:
         if label is None:
             detail = f"the event has no label {name!r}" if name else "the label is missing"
             raise BadEvent("no-label", detail)
+        if not isinstance(label, Hashable):
+            raise BadEvent("bad-value", f"an event has one class, and {quoted(raw)} is not one")
         if not declared:
             return self.schema.open_spellings.get(label, label) if name else label
         if not name and label in declared:

@@ -39,13 +39,12 @@ class ExportedModel(Strict):
 def save(path: Path, model: Model, scoring: Scoring) -> None:
     """The sample stays out of the file, since it is users' data and scoring does not need it."""
     unused = _LATER_SCORING - scoring.model_dump(exclude_defaults=True).keys()
-    needed = [format_for(model.attributes.values())]
-    needed += [SECOND_FORMAT] * (unused != _LATER_SCORING) + [LATEST_FORMAT] * (
-        scoring.calibrate or scoring.label_delay is not None
-    )
+    schema = model.schema.model_copy(update={"attributes": model.attributes})
+    needed = [format_for(schema)] + [SECOND_FORMAT] * (unused != _LATER_SCORING)
+    needed += [LATEST_FORMAT] * (scoring.calibrate or scoring.label_delay is not None)
     exported = ExportedModel(
         format=max(needed),
-        schema=model.schema.model_copy(update={"attributes": model.attributes}).stored(),
+        schema=schema.stored(),
         scoring=scoring,
         counts=StoredCounts.of(model.counts),
         weights=StoredWeights.of(replace(model.weights, coverage=None)),

@@ -1,16 +1,17 @@
 """Everything stored is JSON with a format number, so that newer data is not taken for damage."""
 
-from collections.abc import Iterable
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
-from stream_nb.model.attributes import Attribute
+from stream_nb.formats.events.fields import EACH
+from stream_nb.model.schema import Schema
 
 FIRST_FORMAT, SECOND_FORMAT, LATEST_FORMAT = 1, 2, 3
 """Data is written in the earliest format that can hold it, so that old processes read along."""
-_FIRST_KINDS = ("category", "number", "text")
+_KINDS = {"category": 1, "number": 1, "text": 1, "bag": 2, "histogram": 2, "set": 2, "time": 2}
+_OPTIONS = {"ngrams": 2, "notes": 3, "tokenizer": 3}
 T = TypeVar("T", bound=BaseModel)
 
 
@@ -26,13 +27,13 @@ class _Versioned(BaseModel):
     format: int
 
 
-def format_for(attributes: Iterable[Attribute]) -> int:
-    """The earliest format that has these kinds of attribute."""
-    attributes = list(attributes)
-    if any(getattr(attribute, "tokenizer", None) for attribute in attributes):
-        return LATEST_FORMAT
-    first = all(a.kind in _FIRST_KINDS and not getattr(a, "ngrams", None) for a in attributes)
-    return FIRST_FORMAT if first else SECOND_FORMAT
+def format_for(schema: Schema) -> int:
+    """The earliest format that has all of this schema's kinds and settings."""
+    needed = [FIRST_FORMAT] + [LATEST_FORMAT] * bool(schema.label_spellings)
+    for name, attribute in schema.attributes.items():
+        needed.append(LATEST_FORMAT if EACH in name else _KINDS.get(attribute.kind, LATEST_FORMAT))
+        needed += (since for option, since in _OPTIONS.items() if getattr(attribute, option, None))
+    return max(needed)
 
 
 def parse(shape: type[T], data: bytes) -> T:

@@ -1,7 +1,7 @@
 """The kinds of attribute, and how a configuration names them."""
 
 from dataclasses import asdict
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Annotated, Any, cast
 
@@ -39,7 +39,13 @@ def from_setting(setting: Any) -> Attribute:
         raise ValueError(f"the kind must be one of {', '.join(KINDS)}")
     if kind is Number and "bins" in options:
         kind = Binned
-    return TypeAdapter(kind).validate_python(options)
+    return _adapter(kind).validate_python(options)
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Attribute]:
+    """Building one is slow, and a wide file has thousands of attributes."""
+    return TypeAdapter(kind)
 
 
 def to_setting(attribute: Any) -> str | dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.values import fold
+from stream_nb.formats.events.fields import EACH
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ class Columns:
     times: Sequence[str] = ()
     guessing: bool = False
     """Columns that look like times or amounts are read as such, though nothing names them."""
+    noted: frozenset[str] = frozenset()
+    """The columns of numbers or times in which other text is passed on, and not refused."""
 
     @property
     def is_for_a_proposal(self) -> bool:
@@ -51,12 +54,12 @@ class Header:
 
 def find_header(lines: Iterable[Splits], columns: Columns) -> Header:
     """Consume lines up to the first row that holds every required name."""
-    wanted = set(map(_normalized, columns.required))
+    wanted = set(map(_root, columns.required))
     above: list[Splits] = []
     closest: list[str] = []
 
     def likeness(cells: list[str]) -> tuple[int, int]:
-        return len(wanted.intersection(map(_normalized, cells))), len(cells)
+        return len(wanted.intersection(map(_root, cells))), len(cells)
 
     for line, splits in enumerate(lines, 1):
         delimiter = max(splits, key=lambda delimiter: likeness(splits[delimiter]))
@@ -91,8 +94,8 @@ def declared_header(names: Sequence[str], columns: Columns) -> Header:
 
 
 def _require(cells: Sequence[str], columns: Columns, where: str, hint: str = "") -> None:
-    found = set(map(_normalized, cells))
-    if missing := [name for name in columns.required if _normalized(name) not in found]:
+    found = set(map(_root, cells))
+    if missing := [name for name in columns.required if _root(name) not in found]:
         remedy = "--label" if columns.exploring else "the configuration (see `stream-nb init`)"
         raise StreamNBError(
             f"{where} lacks {', '.join(map(repr, missing))}; it has "
@@ -107,6 +110,11 @@ def _filled(cells: list[str]) -> int:
 
 def _normalized(name: str) -> str:
     return " ".join(fold(name).split())
+
+
+def _root(name: str) -> str:
+    """The column that a name needs. A path through a list needs the column of that list."""
+    return _normalized(name).partition(EACH)[0]
 
 
 def _configured_names(cells: Sequence[str], columns: Columns) -> list[str]:

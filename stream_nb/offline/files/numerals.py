@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import repeat
 
 import regex
@@ -49,6 +49,14 @@ def bare(cell: str) -> str:
     if negative := _NEGATIVE.fullmatch(cell):
         return f"-{(negative[1] or negative[2]).strip()}"
     return cell
+
+
+def without_notes(cells: Collection[str], reads: Callable[[str], object]) -> list[str]:
+    """The cells that can be read, if the others look like notes among them. Otherwise all."""
+    others = {cell for cell in cells if not reads(cell)}
+    coded = sum(any(map(str.isdigit, cell)) for cell in others)
+    rest = [cell for cell in cells if cell not in others]
+    return rest if len(set(rest)) > max(10, len(others)) and coded <= 10 else list(cells)
 
 
 class Exact(str):

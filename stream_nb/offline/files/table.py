@@ -11,7 +11,14 @@ from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.offline.files.formats.base import Cells, Contents, Request, too_large
 from stream_nb.offline.files.header import NAME_THE_COLUMNS, Columns, Header
-from stream_nb.offline.files.numerals import Ambiguous, Exact, Numerals, bare, readings
+from stream_nb.offline.files.numerals import (
+    Ambiguous,
+    Exact,
+    Numerals,
+    bare,
+    readings,
+    without_notes,
+)
 from stream_nb.offline.files.totals import without_totals
 
 log = logging.getLogger(__name__)
@@ -119,7 +126,9 @@ class _Table:
             self._amounts.add(name)
         if name not in self._attributes:
             present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
-            if not (present and all(map(readings, map(bare, present) if guessing else present))):
+            if guessing:
+                present = without_notes(list(map(bare, present)), readings)
+            if not (present and all(map(readings, present))):
                 return
         self._numeric.append(name)
         self._numerals.observe_all(name, cells, is_amount)
@@ -159,6 +168,8 @@ class _Table:
         if not is_attribute:
             return plain or cell  # still text, so that 007 stays apart from 7
         if plain is None:
+            if name in self._columns.noted:
+                return None
             if cell.lower().lstrip("+-") in ("inf", "infinity"):
                 return None
             raise BadEvent("bad-value", f"{name}: {quoted(cell)} is not a number")

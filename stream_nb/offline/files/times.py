@@ -14,6 +14,7 @@ from stream_nb.common.times import read_time
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.offline.files.formats.base import Contents, Request
+from stream_nb.offline.files.numerals import without_notes
 
 log = logging.getLogger(__name__)
 
@@ -110,9 +111,11 @@ class Times:
         self._declared = declared if declared in _ORDERED else None
         self._reread = reread
         self._orders: dict[str, str | None] = {}
+        self._noted: set[str] = set()
 
     def rewrite(self, contents: Contents, request: Request) -> Contents:
         names = list(request.columns.times)
+        self._noted |= request.columns.noted
         if request.columns.guessing:
             ahead = list(islice(contents, request.look_ahead))
             contents = chain(ahead, contents)
@@ -125,9 +128,15 @@ class Times:
             cells = {line: cell for line, event in sample if (cell := _text(event, name))}
             if cells and name not in request.columns.required:
                 try:
-                    if all(map(self._could_be_time, cells.values())):
+                    dated = (c for c in cells.values() if any(map(str.isdigit, c)))
+                    if not any(map(self._could_be_time, islice(dated, 20))):
+                        continue
+                    times = set(without_notes(set(cells.values()), self._could_be_time))
+                    if all(map(self._could_be_time, times)):
                         for line, cell in cells.items():
-                            self._standard(name, cell, line)
+                            if cell in times:
+                                self._standard(name, cell, line)
+                        self._noted.add(name)
                         yield name
                 except BadEvent:
                     continue  # in both orders, so they may be something else, such as versions
@@ -153,7 +162,7 @@ class Times:
             return moment.isoformat()
         if _is_standard(cell):
             return None
-        if self._pattern:
+        if self._pattern and (name not in self._noted or readings(cell)):
             raise BadEvent("bad-time", f"{name}: {quoted(cell)} does not fit --time-format")
         if not (found := readings(cell)):
             return None

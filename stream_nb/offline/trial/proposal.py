@@ -108,7 +108,7 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
     distinct = len(column.counts)
     if not column.numbers:
         if screening.is_prose(column):
-            return Text(), "free text"
+            return Text(tokenizer=2), "free text"
         return Category(), f"{distinct:,} values"
     numbers = [number for number in column.numbers if number is not None]
     few = distinct <= FEW_VALUES and column.uniqueness <= 0.5

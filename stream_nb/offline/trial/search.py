@@ -6,7 +6,7 @@ dearest. An idea stays only if it clearly beats the best so far, so of near ties
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
 
@@ -109,7 +109,9 @@ class Search:
 
     def _try_word_pairs(self) -> None:
         kinds = self._chosen.schema.attributes
-        texts = {name: Text(ngrams=2) for name, kind in kinds.items() if isinstance(kind, Text)}
+        texts = {
+            name: replace(kind, ngrams=2) for name, kind in kinds.items() if isinstance(kind, Text)
+        }
         self._try_kinds(texts, _ALPHAS[1:])
 
     def _try_pairs(self) -> None:
