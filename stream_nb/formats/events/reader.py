@@ -91,7 +91,7 @@ class EventReader:
         if label is None:
             detail = f"the event has no label {name!r}" if name else "the label is missing"
             raise BadEvent("no-label", detail)
-        if not isinstance(label, Hashable):
+        if not (name or isinstance(raw, Hashable)):
             raise BadEvent("bad-value", f"an event has one class, and {quoted(raw)} is not one")
         if not declared:
             return self.schema.open_spellings.get(label, label) if name else label
