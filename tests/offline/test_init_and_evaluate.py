@@ -53,9 +53,8 @@ def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
     attributes = config.pop("attributes")
     assert config == {"name": "my-data", "label": "churn", "id": "ref"}
     assert list(attributes) == ["plan", "calls", "metres", "spend", "late", "notes", "refund"]
-    assert [attributes[k] for k in ("plan", "calls", "late", "notes")] == ["category"] * 3 + [
-        "text"
-    ]
+    assert [attributes[k] for k in ("plan", "calls", "late")] == ["category"] * 3
+    assert attributes["notes"] == {"kind": "text", "tokenizer": 2}
     assert "bins" in attributes["spend"]
     assert "bins" not in attributes["metres"]
     low, high = attributes["metres"]["range"]

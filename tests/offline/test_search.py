@@ -96,7 +96,9 @@ def test_word_order_gets_word_pairs(offline):
         words = chance.sample(["dog", "bites", "man", "today", "here", "again"], 6)
         return {"note": " ".join(words), "y": "dog bites" in " ".join(words)}
 
-    assert init(offline, draw)[0]["attributes"] == {"note": {"kind": "text", "ngrams": 2}}
+    assert init(offline, draw)[0]["attributes"] == {
+        "note": {"kind": "text", "ngrams": 2, "tokenizer": 2}
+    }
 
 
 def test_a_rule_that_turns_gets_a_half_life_by_the_files_clock(offline):

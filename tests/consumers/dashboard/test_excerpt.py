@@ -85,7 +85,7 @@ def test_a_version_is_described_once_while_predictions_go_on(monkeypatch):
         calls = [pool.submit(answer) for _ in range(5)]
         try:
             assert scanning.wait(30)
-            assert pool.submit(_predict, live, b'{"c": 1}').result(30).status_code == 200
+            assert pool.submit(_predict, live, {"c": 1}).result(30).status_code == 200
         finally:
             may_finish.set()
     answer._rests_until = 0
