@@ -5,7 +5,7 @@ quickly. Scoring and learning one event at a time is fair but slow. Running sums
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Past:
         self.classes, ages = classes, np.where(truths < 0, -np.inf, ages)
         clock = np.maximum.accumulate(np.concatenate([[0.0], ages]))
         self._before, self._after = clock[:-1], clock[1:]
-        self.truths, self._weights, self._unit = truths, np.exp2(ages - self._after), unit
+        self.truths, self._weights, self.unit = truths, np.exp2(ages - self._after), unit
 
     def sums(
         self,
@@ -56,9 +56,15 @@ class Past:
             sums[reach:][span] += kept[span, None] * sums[:-reach][span]
             kept, reach = kept[reach:] * kept[:-reach], 2 * reach
         fading = np.exp2(np.where(follows, after[:-1] - self._before[ordered[1:]], -np.inf))
-        earlier: Floats = stored * (np.exp2(-self._before[events]) / self._unit)[:, None]
+        earlier: Floats = stored * (np.exp2(-self._before[events]) / self.unit)[:, None]
         earlier[order[1:]] += fading[:, None] * sums[:-1]
         return earlier
+
+    def turns(self) -> Iterator[tuple[int, float, float]]:
+        """For sums too large for `sums`: each event's class, what it leaves of the sums before it,
+        and its own weight."""
+        kept = np.exp2(self._before - self._after)
+        return zip(self.truths.tolist(), kept.tolist(), self._weights.tolist())
 
     def news(self, codes: Indices, unknown: Flags, events: Indices) -> tuple[Flags, Indices]:
         """Which values are still unseen at their turn, and how many had been added before each."""
@@ -77,7 +83,7 @@ class NoPast(Past):
     """Stands in for a `Past` where a batch is only scored, so that no event sees another."""
 
     def __init__(self, classes: Sequence[Label], unit: float) -> None:
-        self.classes, self._unit = classes, unit
+        self.classes, self.unit = classes, unit
 
     def sums(
         self,
@@ -86,10 +92,10 @@ class NoPast(Past):
         groups: Indices | None = None,
         events: Indices | None = None,
     ) -> Floats:
-        return np.broadcast_to(stored / self._unit, (len(amounts), len(self.classes)))
+        return np.broadcast_to(stored / self.unit, (len(amounts), len(self.classes)))
 
     def evidence(self, kind: Any, table: Any, values: Sequence[Any], alpha: float) -> Floats:
-        found: Floats = kind.evidence_column(table, values, self.classes, alpha * self._unit)[0]
+        found: Floats = kind.evidence_column(table, values, self.classes, alpha * self.unit)[0]
         return found
 
 

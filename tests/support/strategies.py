@@ -12,6 +12,7 @@ ATTRIBUTES = {
     "price": {"kind": "histogram", "bins": [0, 2.5], "digits": 2},
     "tags": "set",
     "at": "time",
+    "place": {"kind": "vector", "size": 3},
 }
 
 numbers = st.floats(-1e6, 1e6) | st.integers(-3, 3) | st.sampled_from([None, "2.5", "NA", 1e200])
@@ -26,6 +27,8 @@ events = st.fixed_dictionaries(
         "title": texts,
         "price": numbers,
         "tags": st.lists(st.sampled_from(["new", "NEW", 7, None, "a|b"])) | st.just("new|7"),
+        "place": st.lists(st.sampled_from([0, -1.5, 0.1, 700]), min_size=3, max_size=3)
+        | st.sampled_from([None, "[1, 2, 3]"]),
         "at": st.integers(0, 10**6) | st.sampled_from([None, "2026-01-05T09:30+01:00"]),
     },
 )

@@ -73,6 +73,9 @@ def _attribute_rows(attribute: AttributeReport, classes: list[str]) -> Iterator[
         yield ["mean", *(f"{fitted[label]['mean']:.6g}" for label in classes)]
         yield ["sd", *(f"{fitted[label]['sd']:.6g}" for label in classes)]
         return
+    if "counts" not in attribute:
+        yield ["events with one", *(f"{attribute['observed'][label]:,}" for label in classes)]
+        return
     shown = highlights(attribute, _MOST_VALUES)
     for value in shown:
         yield [value, *(decimal(attribute["probabilities"][value][c], 6) for c in classes)]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from stream_nb.model.attributes.vector import abridged
 from stream_nb.model.calibration.terms import LATELY
 from stream_nb.model.scoring import Explanation
 from stream_nb.model.words import Piece
@@ -69,7 +70,7 @@ def _terms(
     terms: list[tuple[str, Mapping[Any, float], str]] = [("prior", answer.prior, "")]
     for name in (*own, *pairs[:_MOST_PAIRS]):
         plain = name.removesuffix(LATELY)
-        title = f"{plain} = {event[plain]}" if name in own else plain
+        title = f"{plain} = {abridged(event[plain])}" if name in own else plain
         terms.append(
             (title[:60] + name[len(plain) :], evidence[name], decimal(answer.weights.get(name), 2))
         )

@@ -13,6 +13,7 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats.events import dead_letters
 from stream_nb.formats.predictions.record import decode_prediction, to_json
+from stream_nb.model.attributes.vector import abridged
 
 from ..terminal import console, percent, safe, table
 
@@ -76,7 +77,7 @@ def feed(rows: type[PredictionRows | DeadLetterRows]) -> Iterator[Show]:
 
 def _fields(fields: Mapping[str, object]) -> str:
     return ", ".join(
-        f"{name}={to_json(value).decode() if isinstance(value, list | dict) else value}"
+        f"{name}={to_json(value).decode() if isinstance(value, list | dict) else abridged(value)}"
         for name, value in fields.items()
     )
 

@@ -75,7 +75,7 @@ function terms({ prior, evidence, weights }, event, words, moveOf) {
     const term = { move: moveOf(logs), weight: own(weights, name) };
     const [, plain, lately] = name.match(/^(.*?)(, lately|)$/s);
     if (Object.hasOwn(words, plain)) attributes.push({ ...term, title: name });
-    else if (Object.hasOwn(event, plain)) attributes.push({ ...term, title: `${plain} = ${shown(event[plain])}${lately}` });
+    else if (Object.hasOwn(event, plain)) attributes.push({ ...term, title: `${plain} = ${clip(shown(event[plain]), 60)}${lately}` });
     else pairs.push({ ...term, title: name });
   }
   pairs.sort((a, b) => Math.abs(b.move) - Math.abs(a.move));

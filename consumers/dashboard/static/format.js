@@ -12,8 +12,11 @@ export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // A field's value as text. That of a set is a list.
+// A prediction carries a vector as base64, with two bytes for each number.
+const abridged = (text) => text.replace(/^float16:([A-Za-z0-9+/]{3,})=*$/, (_, data) => `(${count(Math.floor((3 * data.length) / 8))} numbers)`);
+
 export const shown = (value) =>
-  Array.isArray(value) ? `[${value.map(shown).join(", ")}]` : value instanceof Object ? JSON.stringify(value) : String(value);
+  Array.isArray(value) ? `[${value.map(shown).join(", ")}]` : value instanceof Object ? JSON.stringify(value) : abridged(String(value));
 
 export const fields = (values) => Object.entries(values).map(([name, value]) => `${name} = ${shown(value)}`).join(" · ");
 

@@ -29,7 +29,8 @@ export function showModel(model) {
   const attributes = Object.entries(model.attributes);
   const described = attributes.filter(([, attribute]) => attribute.described);
   const isMany = labels.length > FEW;
-  const view = ({ gaussians, kind }) => (gaussians ? bells : kind === "time" ? timetables : kind === "text" && isMany ? wordList : table);
+  const views = { number: bells, time: timetables, text: isMany ? wordList : table, vector: vectorCounts };
+  const view = ({ gaussians, kind }) => (kind === "number" && !gaussians ? table : (views[kind] ?? table));
   show(
     "model",
     note(
@@ -98,6 +99,11 @@ function heat(name, remark, kind, rows, classes) {
   });
   const drawn = figure(name, remark, heatMap("", classes, body));
   return classes.length > 3 ? wide(drawn) : drawn;
+}
+
+function vectorCounts(name, { observed }, classes) {
+  const rows = classes.map((label) => [className(label), count(own(observed, label))]);
+  return figure(name, "a mean vector for each class", listing(["class", "vectors"], rows));
 }
 
 function bells(name, { gaussians, observed }, classes) {

@@ -5,7 +5,7 @@ import { byId, html, message, note, show, warning } from "./dom.js";
 import { evidence, verdict } from "./explanation.js";
 import { own } from "./format.js";
 
-const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z", number: "12.5", histogram: "12.5" };
+const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z", number: "12.5", histogram: "12.5", vector: "[0.1, 0.2, …]" };
 let schema = null;
 let inputs = new Map();
 let hasModel = false;

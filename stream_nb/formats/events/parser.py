@@ -79,7 +79,7 @@ class Parsed:
     """The record of each event. An envelope or a transform can make two events of one."""
     ids: Sequence[Any]
     raw: Columns
-    """Each attribute as it came, and the time field, which a joiner passes on."""
+    """Each attribute as predictions echo it, and the time field, which a joiner passes on."""
     kept: Columns
     """The fields that are to be copied as they are, whatever they hold."""
     bad: Rejected
@@ -210,13 +210,15 @@ class BatchParser:
         def usable(column: Sequence[Any]) -> Any:
             return without(column, read.faults)
 
+        echoes = {name: kind.echo(fields[name], columns[name]) for name, kind in attributes.items()}
+        echoed = {name: usable(echoes.get(name, fields[name])) for name in self._echoed}
+        kept = {name: usable(fields[name]) for name in self._keep}
         columns = {name: usable(column) for name, column in columns.items()}
         batch = Batch(len(records) - len(read.faults), columns)
         if self.reader.labeled:
             batch = replace(
                 batch, labels=usable(labels), times=usable(times), retractions=usable(retractions)
             )
-        echoed, kept = ({n: usable(fields[n]) for n in ns} for ns in (self._echoed, self._keep))
         return Parsed(batch, usable(records), usable(ids), echoed, kept, []), read.faults
 
     def _labels(self, raws: Sequence[Any]) -> list[Label]:

@@ -17,7 +17,8 @@ from stream_nb.common.values import canonical, is_missing, is_number, require_sc
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import EACH, Event, field
 from stream_nb.formats.events.headers import TIME_HEADER
-from stream_nb.model.attributes import Attribute, Category, Number, Time
+from stream_nb.model.attributes import Attribute, Category, Number, Time, Vector
+from stream_nb.model.attributes.vector import MOST_NUMBERS
 from stream_nb.model.batch import Values
 from stream_nb.model.schema import Schema
 
@@ -71,8 +72,7 @@ class EventReader:
         kinds: dict[str, Attribute] = {}
         for name, raw in event.items():
             if not self._is_in_use(name := str(name), raw):
-                is_time = isinstance(raw, date | np.datetime64)
-                kinds[name] = Time() if is_time else Number() if is_number(raw) else Category()
+                kinds[name] = _kind_of(raw)
         values = EventReader(self.schema, attributes=kinds).present_values(event)
         values = {name: value for name, value in values.items() if value is not None}
         return {name: kinds[name] for name in values}, values
@@ -171,3 +171,11 @@ class EventReader:
             return any(path.startswith(name + EACH) for path in self._list_paths)
         paths = (*self._attributes, self.schema.time or "")
         return any(path.startswith(f"{name}.") for path in paths)
+
+
+def _kind_of(raw: Any) -> Attribute:
+    if isinstance(raw, date | np.datetime64):
+        return Time()
+    if isinstance(raw, np.ndarray) and raw.ndim == 1 and raw.dtype.kind == "f":
+        return Vector(min(max(1, len(raw)), MOST_NUMBERS))  # A wrong size is refused when read.
+    return Number() if is_number(raw) else Category()

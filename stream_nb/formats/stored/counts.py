@@ -1,6 +1,6 @@
 """Counts as JSON, for the model topic and for exported files."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any
 
@@ -18,14 +18,12 @@ from stream_nb.model.pairs.combinations import Cells, Pair
 from stream_nb.model.pairs.counts import PAIRS, PairCounts
 from stream_nb.model.pairs.sparse import as_amounts
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Frequencies, HistogramCounts, Label, Moments, Table
+from stream_nb.model.tables import ByClass, Label, RowTable
 from stream_nb.model.tables.frequencies import SharedRow
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Row = list[StrictInt]
 """A row as class, count, class, count, ..., where a class is its index in `labels`."""
-
-_MOMENTS = ("n", "sum", "squares")
 
 
 class StoredTable(Strict):
@@ -60,7 +58,8 @@ class StoredCounts(Strict):
             if isinstance(table, PairCounts):
                 rows |= stored_pairs(table, indices)
             else:
-                rows[name] = {key: cells(row) for key, row in _stored_rows(table)}
+                assert isinstance(table, RowTable)
+                rows[name] = {key: cells(row) for key, row in table.named_rows()}
         over_limit = counts.over_limit()
         tables = {
             name: StoredTable.model_construct(
@@ -86,7 +85,7 @@ class StoredCounts(Strict):
         return counts
 
     def _fill(self, counts: Counts, schema: Schema) -> Counts:
-        counts.classes, counts.classes_full = dict(self._by_class(self.classes)), self.classes_full
+        counts.classes, counts.classes_full = self._by_class(self.classes), self.classes_full
         pairs = {}
         for name, stored in self.tables.items():
             if name not in schema.attributes:
@@ -94,8 +93,10 @@ class StoredCounts(Strict):
                 continue
             table = counts.table(name, schema.attributes[name].table)
             table.over_limit = stored.over_limit
-            for key, cells in stored.rows.items():
-                _add_row(table, key, self._by_class(cells))
+            try:
+                table.add_rows({key: self._by_class(row) for key, row in stored.rows.items()})
+            except ValueError as error:
+                raise Damaged(f"the table {quoted(name)} has a wrong row: {error}") from None
         if pairs:
             add_stored_pairs(counts.table(PAIRS, PairCounts), pairs, self.labels)
         return counts
@@ -104,41 +105,13 @@ class StoredCounts(Strict):
         """The table, row, class and amount of every count of an attribute or a pair."""
         for name, table in self.tables.items():
             for key, cells in table.rows.items():
-                yield from ((name, key, *count) for count in self._by_class(cells))
+                yield from ((name, key, *count) for count in self._by_class(cells).items())
 
-    def _by_class(self, cells: Row) -> list[tuple[Label, int]]:
+    def _by_class(self, cells: Row) -> ByClass:
         try:
-            return [(self.labels[cells[at]], cells[at + 1]) for at in range(0, len(cells), 2)]
+            return {self.labels[cells[at]]: cells[at + 1] for at in range(0, len(cells), 2)}
         except IndexError:
             raise Damaged("a count belongs to no class") from None
-
-
-def _stored_rows(table: Table) -> Iterable[tuple[str, Mapping[Label, int]]]:
-    """A table's rows, under the names that they are stored by."""
-    if isinstance(table, Moments):
-        rows = ({c: sums[at] for c, sums in table.items() if sums[at]} for at in range(3))
-        return ((name, row) for name, row in zip(_MOMENTS, rows) if row)
-    if isinstance(table, HistogramCounts):
-        return ((repr(cell), row) for cell, row in table.items())
-    assert isinstance(table, Frequencies)
-    return table.items()
-
-
-def _add_row(table: Frequencies | Moments, name: str, row: list[tuple[Label, int]]) -> None:
-    if isinstance(table, Moments):
-        for label, amount in row:
-            table.increase(label, *(amount if name == moment else 0 for moment in _MOMENTS))
-        return
-    key = _cell(name) if isinstance(table, HistogramCounts) else name
-    for label, amount in row:
-        table.increase(key, label, amount)
-
-
-def _cell(name: str) -> float:
-    try:
-        return float(name)
-    except ValueError:
-        raise Damaged(f"a histogram has the cell {quoted(name)}") from None
 
 
 def plain_label(label: Any) -> Any:

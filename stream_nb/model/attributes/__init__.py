@@ -16,6 +16,7 @@ from stream_nb.model.attributes.number import Number
 from stream_nb.model.attributes.set import Set
 from stream_nb.model.attributes.text import Text
 from stream_nb.model.attributes.time import Time
+from stream_nb.model.attributes.vector import Vector
 
 KINDS: dict[str, type[Attribute]] = {
     "category": Category,
@@ -24,6 +25,7 @@ KINDS: dict[str, type[Attribute]] = {
     "text": Text,
     "set": Set,
     "time": Time,
+    "vector": Vector,
 }
 
 
@@ -72,4 +74,5 @@ __all__ = [
     "Set",
     "Text",
     "Time",
+    "Vector",
 ]

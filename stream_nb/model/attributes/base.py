@@ -10,7 +10,7 @@ from stream_nb.common.arrays import Flags, Floats
 from stream_nb.model.attributes.shift import Baseline, Shift
 from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.running import Past
-from stream_nb.model.tables import Label, Table
+from stream_nb.model.tables import Label, RowTable
 
 SCALED = ", scaled"
 """It ends the name of a term that is another one divided by the root of a text's length."""
@@ -39,7 +39,7 @@ class Attribute(ABC):
 
     __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
     kind: str
-    table: ClassVar[type[Table]]
+    table: ClassVar[type[RowTable]]
     """The type of table that counts its values. The methods below are given such a table."""
 
     @abstractmethod
@@ -48,6 +48,10 @@ class Attribute(ABC):
 
     def read_column(self, raws: Sequence[Any]) -> list[Any]:
         return list(map(self.read, raws))
+
+    def echo(self, raws: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
+        """The fields as predictions carry them. Read again, they must give the same `values`."""
+        return raws
 
     def evidence(
         self, table: Any, value: Any, classes: Sequence[Label], alpha: float

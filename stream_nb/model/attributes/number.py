@@ -17,7 +17,7 @@ from stream_nb.model.tables import Label, Moments, Sums
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 VARIANCE_FLOOR = 1e-9  # as a share of the attribute's overall variance
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 X = TypeVar("X", float, Floats)
 
@@ -128,7 +128,7 @@ class Number(Numeric, RunningEvidence):
             variance = (squares - total * mean + alpha * all_variance) / (n + alpha)
             variance = np.maximum(variance, VARIANCE_FLOOR * all_variance)
             logs = -0.5 * (np.log(math.tau * variance) + (x[:, None] - mean) ** 2 / variance)
-            has_varied = all_variance > _ROUNDING * all_squares / all_n
+            has_varied = all_variance > ROUNDING * all_squares / all_n
         return np.where(present[:, None] & has_varied, logs, 0.0)
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:

@@ -167,6 +167,28 @@ def shift_of_moments(learned: Sums, recent: Floats, sizes: tuple[float, float]) 
     return Shift(distance, moved, moves)
 
 
+def shift_of_vectors(
+    mean: Floats, squared_length: float, recent: Floats, sizes: tuple[float, float]
+) -> Shift:
+    """Compares vectors by how far their mean has moved, in units of their spread around it."""
+    centred = recent - (recent_mean := recent.mean(axis=0))
+    products = centred @ centred.T / len(recent)
+    spreads = max(0.0, squared_length - float(mean @ mean)), float(products.trace())
+    wider = max(*spreads, 1e-12 * squared_length, 1e-100)
+    gap = float(np.square(recent_mean - mean).sum()) / wider
+    # The more the numbers of a vector go together, the farther chance alone can move a mean.
+    together = float(np.linalg.norm(products)) / spreads[1] if spreads[1] else 1.0
+    chance = 1 / sizes[0] + 1 / sizes[1]
+    limit = chance * (1 + 2 * together * (math.sqrt(_SURPRISE) + _SURPRISE))  # Laurent and Massart
+    distance = math.erf(math.sqrt(max(0.0, gap - chance) / 8))  # as for two Gaussians so far apart
+    before, after = map(math.sqrt, spreads)
+    moves = [
+        Move(value="the mean's offset", learned=0, recent=math.sqrt(gap * wider), is_share=False),
+        Move(value="the spread", learned=before, recent=after, is_share=False),
+    ]
+    return Shift(distance, gap > limit, moves)
+
+
 def _by_value(table: Frequencies) -> dict[str, int]:
     return {value: sum(row.values()) for value, row in table.items()}
 

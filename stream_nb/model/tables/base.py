@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 K = TypeVar("K")
@@ -80,3 +80,14 @@ class Table(ABC):
     @abstractmethod
     def weighted(self, weights: Self) -> Self:
         """Returns a table that knows this one's values, but has the counts of `weights`."""
+
+
+class RowTable(Table):
+    """A table that is stored as rows, each with a name and an integer for some classes."""
+
+    @abstractmethod
+    def named_rows(self) -> Iterable[tuple[str, Mapping[Label, int]]]: ...
+
+    @abstractmethod
+    def add_rows(self, rows: Mapping[str, ByClass]) -> None:
+        """Adds what `named_rows` gave. Raises `ValueError` if they are no such rows."""

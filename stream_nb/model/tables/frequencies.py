@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats
-from stream_nb.model.tables.base import ByClass, Label, Table, add_to
+from stream_nb.model.tables.base import ByClass, Label, RowTable, add_to
 
 Key = Any
 Occurrences = Mapping[tuple[Key, Label], int]
@@ -42,7 +42,7 @@ def as_matrix(rows: Sequence[Mapping[Label, int]], classes: Sequence[Label]) -> 
     return matrix[:, :-1]
 
 
-class Frequencies(Table):
+class Frequencies(RowTable):
     """A row of counts by class for each key. Iterating over the table gives the keys."""
 
     def __init__(self) -> None:
@@ -111,7 +111,7 @@ class Frequencies(Table):
         if type(row) is dict and amount > 0 and row.get(label, 0) > _RARE:  # This is usual.
             row[label] += amount
         elif amount:
-            self._add_rows({key: {label: amount}}, 1)
+            self._change_rows({key: {label: amount}}, 1)
         add_to(self.totals, label, amount)
 
     def add(self, value: Any, label: Label) -> None:
@@ -139,7 +139,7 @@ class Frequencies(Table):
 
     def merge(self, other: Self, factor: int = 1) -> None:
         self.over_limit += factor * other.over_limit
-        self._add_rows(other._rows, factor)
+        self._change_rows(other._rows, factor)
         for label, amount in other.totals.items():
             add_to(self.totals, label, factor * amount)
 
@@ -162,6 +162,14 @@ class Frequencies(Table):
         view._rows, view.totals, view.over_limit = rows, weights.totals, self.over_limit
         return view
 
+    def named_rows(self) -> Iterable[tuple[str, Mapping[Label, int]]]:
+        return self.items()
+
+    def add_rows(self, rows: Mapping[Any, ByClass]) -> None:
+        for key, row in rows.items():
+            for label, amount in row.items():
+                self.increase(key, label, amount)
+
     def _share(self, row: ByClass) -> ByClass:
         counts = tuple(row.items())
         if counts not in self._shared and len(self._shared) < _MOST_SHARED:
@@ -183,7 +191,7 @@ class Frequencies(Table):
             add_to(self.totals, label, -amount)
         return sum(row.values())
 
-    def _add_rows(self, changes: Mapping[Key, ByClass], factor: int) -> None:
+    def _change_rows(self, changes: Mapping[Key, ByClass], factor: int) -> None:
         """Learning spends much of its time here. Zeros and empty rows are dropped."""
         rows = self._rows
         for key, change in changes.items():
@@ -282,6 +290,12 @@ class HistogramCounts(ValueCounts):
 
     def weighted(self, weights: Self) -> Self:
         return weights  # any number can be scored, so it does not matter which cells are known
+
+    def named_rows(self) -> Iterable[tuple[str, Mapping[Label, int]]]:
+        return ((repr(cell), row) for cell, row in self.items())
+
+    def add_rows(self, rows: Mapping[Any, ByClass]) -> None:
+        super().add_rows({float(name): row for name, row in rows.items()})
 
     def in_order(self, classes: Sequence[Label]) -> tuple[Floats, Floats]:
         """The cells from the lowest up, and a row of counts for each. A row may be all zeros.

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from stream_nb.model.tables.base import Label, Table
+from stream_nb.model.tables.base import ByClass, Label, RowTable
 
 # Times 2**400, every float from 1e-100 up is an integer. Integer sums, unlike float
 # moments, are the same in any order and can be unlearned.
 _SCALE_BITS = 400
 _SCALE = 2.0**_SCALE_BITS
+_ROW_NAMES = ("n", "sum", "squares")
 
 
 class Sums(NamedTuple):
@@ -35,7 +36,7 @@ class Sums(NamedTuple):
 _NONE = Sums()
 
 
-class Moments(Table):
+class Moments(RowTable):
     """The `Sums` of each class. This table has a fixed size, so it never reaches a limit."""
 
     def __init__(self) -> None:
@@ -109,3 +110,12 @@ class Moments(Table):
 
     def weighted(self, weights: Self) -> Self:
         return weights
+
+    def named_rows(self) -> Iterable[tuple[str, ByClass]]:
+        rows = ({c: sums[at] for c, sums in self._sums.items() if sums[at]} for at in range(3))
+        return ((name, row) for name, row in zip(_ROW_NAMES, rows) if row)
+
+    def add_rows(self, rows: Mapping[str, ByClass]) -> None:
+        for name, row in rows.items():
+            for label, amount in row.items():
+                self.increase(label, *(amount if name == part else 0 for part in _ROW_NAMES))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from stream_nb.common.errors import quoted
 from stream_nb.formats.events.fields import EACH
-from stream_nb.model.attributes import Attribute, Binned, Category, Number, Set, Text, Time
+from stream_nb.model.attributes import Attribute, Binned, Category, Number, Set, Text, Time, Vector
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.offline.trial import screening
 from stream_nb.offline.trial.numbers import BINS, generous_range, quantile_edges
@@ -33,6 +33,12 @@ class Proposal:
     row_number: str | None = None
     """A column that numbers the rows. It is offered as the id where there is no other."""
 
+    def add_vector(self, name: str, size: int) -> None:
+        try:
+            self.attributes[name], self.notes[name] = Vector(size), "an embedding"
+        except ValueError as error:
+            self.left_out[name] = f"it holds vectors of {size:,} numbers, and their {error}"
+
     def note_leak(self, name: str, how: str = "") -> None:
         if name not in self.leaks:
             self.leaks.add(name)
@@ -46,6 +52,9 @@ def propose(sample: Sample) -> Proposal:
     proposal, classes = Proposal(id=_find_id(sample)), Counter(sample.labels)
     kept: list[Column] = []
     for column in sample.columns:
+        if size := screening.vector_size(column):
+            proposal.add_vector(column.name, size)
+            continue
         name, extra = column.name, _set_or_time(column)
         if extra:
             proposal.extras[name] = extra

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from statistics import correlation
 
@@ -10,12 +11,15 @@ import numpy as np
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.times import read_time
+from stream_nb.common.values import is_number
 from stream_nb.model.attributes import Attribute, Set, Time
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.model.attributes.text import tokenize
+from stream_nb.model.attributes.vector import numbers_of
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
 
 _GLANCE = 20  # These first rows are enough to tell most columns apart.
+_LONG_LIST = 32  # Embeddings that were rounded to whole numbers have at least so many.
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$)|[a-z](Id|ID)$")
 _CODE_NAME = re.compile(
     r"(?i)(^|[\W_])(id|no|nr|number|ref|account|card|phone|(bar)?code|ean|upc|isbn|imei)($|[\W_])"
@@ -47,6 +51,25 @@ def why_useless(column: Column, sample: Sample) -> str | None:
     if is_identifier(column, sample):
         return "it looks like an id"
     return None
+
+
+def vector_size(column: Column) -> int | None:
+    """If nearly all cells are lists of as many numbers, that size. Short lists of ids are not."""
+    present = [raw for raw in column.raws if raw is not None]
+    some, lists = present[:: 1 + len(present) // 100], []
+    for raw in some:
+        with suppress(BadEvent):
+            if all(map(is_number, numbers := numbers_of(raw))):
+                lists.append(numbers)
+    sizes = Counter(len(numbers) for numbers in lists if numbers)
+    if len(lists) < 0.9 * len(some) or not sizes:
+        return None
+    size, cells = sizes.most_common(1)[0]
+    has_fractions = any(number % 1 for numbers in lists for number in numbers)
+    is_long = size >= _LONG_LIST and all(min(n, default=0) < 0 or len(set(n)) < size for n in lists)
+    return (
+        size if cells >= 0.9 * sizes.total() and size > 1 and (has_fractions or is_long) else None
+    )
 
 
 def holds_sets(column: Column) -> bool:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -17,7 +17,7 @@ from stream_nb.common.times import ROW_NUMBER, read_time
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
-from stream_nb.model.attributes import Attribute, Category, Number, Time
+from stream_nb.model.attributes import Attribute, Category, Number, Time, Vector
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -67,10 +67,12 @@ class Examples:
     """The rows that settings are tried on. If they are sorted by label, they are shuffled."""
 
     def __init__(
-        self, labelled: Sequence[tuple[Event, str]], fields: Iterable[str], in_order: bool = False
+        self,
+        labelled: Sequence[tuple[Event, str]],
+        fields: Mapping[str, Attribute],
+        in_order: bool = False,
     ) -> None:
         """Rows that are known to be `in_order` of time are never shuffled."""
-        fields = list(fields)
         labels = [label for _, label in labelled]
         changes = sum(before != after for before, after in pairwise(labels))
         self.shuffled = not in_order and changes_rarely(list(Counter(labels).values()), changes)
@@ -140,9 +142,13 @@ def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
     return expected >= 5 and changes <= expected / 5
 
 
-def _affordable(labelled: Sequence[tuple[Event, str]], fields: Sequence[str]) -> int:
+def _affordable(labelled: Sequence[tuple[Event, str]], fields: Mapping[str, Attribute]) -> int:
     some = labelled[:: 1 + len(labelled) // 200]
-    characters = sum(len(str(field(event, name))) for event, _ in some for name in fields)
+    # A vector's numbers cost far less than a text's words.
+    sizes = {name: kind.size // 4 for name, kind in fields.items() if isinstance(kind, Vector)}
+    characters = sum(
+        sizes.get(name) or len(str(field(event, name))) for event, _ in some for name in fields
+    )
     most = min(
         _MOST_VALUES / max(1, len(fields)),
         _MOST_CHARACTERS * len(some) / max(1, characters),

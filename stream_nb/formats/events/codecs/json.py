@@ -93,8 +93,8 @@ def encode(event: Event) -> bytes:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, np.generic):
-        return value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
     if is_missing(value):
         return None
     raise TypeError(f"{quoted(value)} is no JSON value")
