@@ -36,7 +36,7 @@ _MODELS = {
 class Contender:
     workload: Workload
     task: str
-    """score, copy, ready-made, test-then-train or learn."""
+    """score, copy, ready-made, decode (ready-made, after decoding), test-then-train or learn."""
     loop: str
     model: str = "stream-nb"
 
@@ -77,7 +77,7 @@ class Contender:
             if self.task in ("test-then-train", "learn"):
                 learned = outputs[-1] if outputs else project.json("model")
                 assert learned["classes"] == Counter(event["y"] for event in events.values())
-            elif self.task == "ready-made":
+            elif self.task in ("ready-made", "decode"):
                 assert outputs == [json.loads(_ready_made(bench, self.workload))] * len(events)
             else:
                 assert sorted(output["id"] for output in outputs) == sorted(events)
@@ -123,7 +123,7 @@ class Contender:
         }
         if self.model in ("river", "vowpal"):  # so that a batch does not outlast a transaction
             job["batch"] = min(job["batch"], 500)
-        if self.task == "ready-made":
+        if self.task in ("ready-made", "decode"):
             job["prediction"] = _ready_made(bench, self.workload)
         project.env["PYTHONPATH"] = str(ROOT)
         return project.start(json.dumps(job), program=command)

@@ -22,6 +22,7 @@ from benchmarks.rest import rest
 from benchmarks.serving_shapes import serving_shapes
 from benchmarks.targets import print_targets
 from benchmarks.tenfold import tenfold
+from benchmarks.vectors import vectors
 from benchmarks.waits import demo, evaluate, seed, takeover
 from stream_nb.broker.node import Node, free_port
 from tests.support.project import QUICK_BROKER
@@ -30,7 +31,7 @@ PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
     **{
         part.__name__: part
-        for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes)
+        for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes, vectors)
     },
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
     **{part.__name__: part for part in (calibrated, weights, avro, takeover, evaluate, seed, demo)},

@@ -10,7 +10,7 @@ from tests.learning.test_delay import spells
 from tests.support.docs import blocks, page, run_console_blocks
 from tests.support.serializers import Serializers, avro_record
 
-OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS = page("how-to").split("\n## ")[1:]
+OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS = page("how-to").split("\n## ")[1:]
 COLUMNS = "id,plan,contract,months,paid"
 
 
@@ -84,3 +84,19 @@ def test_catch_a_rare_class(offline):
         lines.append(f"{at.isoformat()},{event['kind']},{'yes' if event['y'] == 'bad' else 'no'}")
     offline.write("flights.csv", "\n".join(lines))
     assert run_console_blocks(offline, RARE_CLASS) == 2
+
+
+def test_route_tickets(reader):
+    """Made-up vectors stand in for the embedding model, so the page's first block is left out."""
+    chance, queues = random.Random(1), ["billing", "cards", "login"]
+
+    def row(name, queue):
+        vector = [round(chance.gauss(at % 3 == queue, 1) / 20, 5) for at in range(384)]
+        return f'{name},{queues[queue]},"{vector}"'
+
+    head, past = "id,queue,embedding", [row(f"t{n}", chance.randrange(3)) for n in range(200)]
+    reader.write("tickets.csv", "\n".join([head, *past]))
+    reader.write("new.csv", f"{head}\n{row('n1', 1)}")
+    assert run_console_blocks(reader, TICKETS) == 9
+    (prediction,) = reader.kafka.values("tickets.predictions")
+    assert len(prediction["attributes"]["embedding"]) == len("float16:") + 1024

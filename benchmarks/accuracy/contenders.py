@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.accuracy import boosting, online, ours, vowpal
+from benchmarks.accuracy import boosting, logistic, online, ours, vowpal
 
 
 class Contender(NamedTuple):
@@ -18,12 +18,13 @@ CONTENDERS = {
     "plain": Contender("init --plain", ours.plain),
     "vw": Contender("Vowpal Wabbit", vowpal.vowpal_wabbit),
     "boosting": Contender("Boosting", boosting.boosting),
+    "logistic": Contender("Logistic regression", logistic.logistic),
     "forest": Contender("Forest", online.forest),
     "majority": Contender("Majority", online.majority),
     "last": Contender("Last label", online.last_label),
 }
 GROUPS = {
     "ours": ("init", "quarter", "plain"),
-    "peers": ("vw", "boosting", "forest"),
+    "peers": ("vw", "boosting", "logistic", "forest"),
     "baselines": ("majority", "last"),
 }

@@ -26,6 +26,7 @@ FILES = {
     "flights": "late",
     "sms": "label",
     "banking": "category",
+    "banking-vectors": "category",
 }
 DELAYS = {"flights": ("at", 3)}
 """The column of times, and how many hours after it the label comes."""

@@ -81,7 +81,7 @@ job = json.loads(sys.argv[1])
 loop, names = getattr(loops, job["loop"]), list(job["attributes"])
 if job["task"] == "copy":
     loop(job, None)
-elif job["task"] == "ready-made":
+elif job["task"] in ("ready-made", "decode"):
     loops.ready_made(job)
 elif job["task"] != "score":
     loop(job, trainer(trained(job) if job["model"] == "vowpal" else untrained(job), names, job))

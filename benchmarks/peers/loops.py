@@ -38,6 +38,8 @@ def ready_made(job):
     """Writes the same prediction for each event: the limit for a scorer's output."""
     output, prediction = job["output"], job["prediction"].encode()
     for messages, produce in _confluent_batches(job):
+        for message in messages if job["task"] == "decode" else ():
+            json.decode(message.value())
         for message in messages:
             produce(output, prediction, message.key(), message.partition())
 
