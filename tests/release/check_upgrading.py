@@ -1,4 +1,4 @@
-"""Both promises of compatibility, against release 1.0 itself. It is installed from git."""
+"""Both promises of compatibility, against the releases themselves. They are installed from git."""
 
 import doctest
 import random
@@ -13,12 +13,17 @@ from tests.faults.workload import SCHEMA, Workload
 from tests.release import GIT_URL
 from tests.support import PASSENGERS, ROOT, eventually
 
-RELEASE = "2cdd037"
+RELEASES = {"1.0": "2cdd037", "1.1": "76ff630"}
+
+
+@pytest.fixture(scope="session", params=RELEASES)
+def release(request):
+    return RELEASES[request.param]
 
 
 @pytest.fixture(scope="session")
-def old_program(install):
-    return install(f"stream-nb[fast] @ {GIT_URL}@{RELEASE}") / "stream-nb"
+def old_program(install, release):
+    return install(f"stream-nb[fast] @ {GIT_URL}@{release}") / "stream-nb"
 
 
 @pytest.fixture
@@ -121,8 +126,8 @@ def test_old_and_new_processes_share_each_group(project, old):
     project.run("verify")
 
 
-def test_the_python_examples_of_the_release_still_run(project, monkeypatch):
-    show = ["git", "-C", ROOT, "show", f"{RELEASE}:docs/python.md"]
+def test_the_python_examples_of_the_release_still_run(project, monkeypatch, release):
+    show = ["git", "-C", ROOT, "show", f"{release}:docs/python.md"]
     page = project.write("python.md", subprocess.check_output(show))
     monkeypatch.chdir(project.folder)
     for name, value in project.env.items():

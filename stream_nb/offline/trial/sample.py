@@ -153,7 +153,7 @@ def _leaves(event: Event, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def _paths_in_items(items: list[Any] | str) -> list[str]:
     """The paths in the objects of a list, which a table's cell may hold as JSON."""
     if isinstance(items, str):
-        if not items.startswith("["):
+        if not (items.startswith("[") and "{" in items):
             return []
         with suppress(ValueError):
             items = from_json(items)
