@@ -124,4 +124,4 @@ def test_calibration_mends_the_overconfidence_and_survives_an_export(options, tm
 def test_a_new_topic_shows_as_input_drift(shares, drifts):
     (model := NaiveBayes()).learn_many(*topics(3000, seed=1))
     recent = Batch(500, {"e": Vector(64).read_column(list(topics(500, 2, shares)[0]["e"]))})
-    assert measure_input_drift(model._model, recent)["attributes"]["e"]["drifting"] == drifts
+    assert measure_input_drift(model._model, recent)["attributes"]["e"]["drifting"] is drifts

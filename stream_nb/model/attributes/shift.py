@@ -186,7 +186,7 @@ def shift_of_vectors(
         Move(value="the mean's offset", learned=0, recent=math.sqrt(gap * wider), is_share=False),
         Move(value="the spread", learned=before, recent=after, is_share=False),
     ]
-    return Shift(distance, gap > limit, moves)
+    return Shift(distance, bool(gap > limit), moves)
 
 
 def _by_value(table: Frequencies) -> dict[str, int]:

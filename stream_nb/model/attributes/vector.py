@@ -150,7 +150,9 @@ class Vector(Attribute, RunningEvidence):
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
         parts = baseline.table.floats(baseline.classes, self.size)
         n, squares, total = (part.sum(axis=0) for part in parts)
-        return shift_of_vectors(total / n, squares / n, unpack(values), (learned, len(values)))
+        return shift_of_vectors(
+            total / n, float(squares / n), unpack(values), (learned, len(values))
+        )
 
     def describe(
         self, counts: VectorSums, table: VectorSums, classes: Sequence[Label], alpha: float
