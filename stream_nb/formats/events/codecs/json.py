@@ -115,25 +115,27 @@ def _picker(paths: tuple[str, ...]) -> "json.Decoder[Any] | None":
 
 
 def _doubtful(values: Sequence[bytes]) -> list[int]:
-    """The rows that may not be `_within_limits`."""
-    if not values or _within_limits(values):
-        return []
-    return [
-        row
-        for row, value in enumerate(values)
-        if not (len(value) <= _SHALLOW and value.isascii()) and not _within_limits([value])
-    ]
+    """A struct does not check the digits, depth or Unicode of fields that it skips.
+
+    These are the rows that may be wrong in one of those ways.
+    """
+    sizes = np.fromiter(map(len, values), np.intp, len(values))
+    if not (doubtful := sizes > _LONGEST_PICKED).all():
+        text = b"\0".join(values)
+        if sizes.max() > _SHALLOW:
+            # "[" and "{" differ in one bit.
+            openings = np.flatnonzero(np.frombuffer(text, np.uint8) | 0x20 == ord("{"))
+            doubtful |= (
+                np.diff(openings.searchsorted((sizes + 1).cumsum()), prepend=0) > _MOST_NESTED
+            )
+        if not _is_unicode(text):
+            doubtful |= [not (value.isascii() or _is_unicode(value)) for value in values]
+    return list(np.flatnonzero(doubtful).tolist())
 
 
-def _within_limits(values: Sequence[bytes]) -> bool:
-    """Check what a struct does not check in fields that it skips: Unicode, depth and digits."""
-    if (longest := max(map(len, values))) > _LONGEST_PICKED:
-        return False
+def _is_unicode(data: bytes) -> bool:
     try:
-        (text := b"\0".join(values)).decode()
+        data.decode()
     except UnicodeError:
         return False
-    if longest <= _SHALLOW:
-        return True
-    outermost = text.count(b"\0{") + text.startswith(b"{")
-    return text.count(b"{") + text.count(b"[") - outermost < _MOST_NESTED
+    return True
