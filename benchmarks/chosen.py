@@ -63,7 +63,7 @@ def workload_of(path, config, backlog):
             for row in csv.DictReader(file)
         ]
     numbered = config.get("time") == "@row"
-    own = ("name", "label", "id", "attributes", "calibrate")
+    own = ("name", "label", "label_spellings", "id", "attributes", "calibrate")
     return Workload(
         path.stem,
         attributes,

@@ -22,7 +22,7 @@ from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
 from .refitter import Refitter
-from .runtime.batches import Chore
+from .runtime.batches import MOST_BYTES, Chore
 from .runtime.origin import ensure_origin
 from .runtime.session import Session
 from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
@@ -169,18 +169,21 @@ class Trainer(Step):
             return refusals
 
         loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
-        refusals = loop.run(batch, most_tested=(most_tested := self._most_tested(batch)))
+        refusals = loop.run(batch, most_tested=(most_tested := self._most_tested(parsed)))
         deltas[first].quality.ungraded += batch[most_tested:].without_retractions().size
         for partition, parts in learned.items():
             self._sample(Batch.joined(parts), partition, deltas[partition])
         outcome.count_gaps(parsed.batch, used={})
         outcome.take(parsed.with_refusals(refusals))
 
-    def _most_tested(self, batch: Batch) -> int:
+    def _most_tested(self, parsed: Parsed) -> int:
         """Under a backlog, a large model that is costly to grade is graded on a sample."""
         is_costly = self.settings.scoring.calibrate or self.store.schema.is_timed
-        is_behind = batch.size >= _BACKLOG and self.store.model.counts.events >= _LARGE_MODEL
-        return _GRADED_OF_A_BATCH if is_costly and is_behind else batch.size
+        if not is_costly or self.store.model.counts.events < _LARGE_MODEL:
+            return parsed.batch.size
+        sizes = (len(record.value or b"") for record in parsed.records)
+        is_behind = parsed.batch.size >= _BACKLOG or sum(sizes) >= MOST_BYTES / 2
+        return _GRADED_OF_A_BATCH if is_behind else parsed.batch.size
 
     def _sample(self, learned: Batch, partition: int, delta: Delta) -> None:
         if self.settings.scoring.calibrate:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks.accuracy.grading import Run
 from benchmarks.accuracy.streams import DELAYS
+from stream_nb.common.values import canonical
 
 PROGRAM = Path(sys.executable).with_name("stream-nb")
 
@@ -43,8 +44,9 @@ def _run(stream, shown, *options):
         (folder / "chosen.toml").write_text(config, encoding="utf-8")
         _command(folder, "evaluate", "all.csv", "--config", "chosen.toml", "--predictions", "out")
         lines = list(map(json.loads, (folder / "out").read_bytes().splitlines()))
-    assert [line["label"] for line in lines] == stream.labels
-    return Run([line["probabilities"] for line in lines], _describe(config), seconds)
+    assert [canonical(line["label"]) for line in lines] == stream.labels
+    answers = [{canonical(c): p for c, p in line["probabilities"].items()} for line in lines]
+    return Run(answers, _describe(config), seconds)
 
 
 def _write(path, rows):

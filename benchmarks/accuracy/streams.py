@@ -48,7 +48,7 @@ class Stream:
 
     @cached_property
     def labels(self):
-        """Spelled as in stream-nb's predictions."""
+        """In the spelling by which stream-nb compares them."""
         return [canonical(row[self.label]) for row in self.rows]
 
     @cached_property

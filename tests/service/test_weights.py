@@ -143,6 +143,13 @@ def test_a_trainer_that_is_behind_grades_a_sample_and_learns_all():
     assert quality["ungraded"] > 0
 
 
+def test_a_backlog_of_large_events_counts_as_one_too():
+    driver = taught(list(churn(10_000, seed=0)))
+    before = driver.store().quality.ungraded
+    driver.run(Trainer, [event | {"unused": "x" * 8000} for event in churn(400, seed=1)])
+    assert driver.store().quality.ungraded - before == 150
+
+
 def test_a_few_events_with_pairs_are_stored_as_events():
     driver = Driver(SETTINGS)
     feed(driver, EVENTS[:3000], commit=1000)
