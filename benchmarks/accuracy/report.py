@@ -40,7 +40,8 @@ def _print_figure(results, who, title, figure, form):
         for stream, found in results.items()
     }
     if set(SIX_TABLES) <= set(rows):
-        rows["mean of six"] = {name: mean(rows[s][name] for s in SIX_TABLES) for name in who}
+        ran = [name for name in who if all(name in rows[s] for s in SIX_TABLES)]
+        rows["mean of six"] = {name: mean(rows[s][name] for s in SIX_TABLES) for name in ran}
     print_table(
         [title, *(CONTENDERS[name].title for name in who)],
         (
