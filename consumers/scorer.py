@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.events.headers import inherited, is_for_trainer_only
 from stream_nb.formats.events.parser import BatchParser
-from stream_nb.formats.predictions.record import ModelVersion, encode_predictions
+from stream_nb.formats.predictions.record import ModelVersion, predict
 from stream_nb.operations.status import drift_readings, model_readings
 from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.codecs import PredictionWriter, event_source, prediction_reader
@@ -92,7 +93,7 @@ class Scorer(Step):
 
     def most_events(self) -> int:
         model = self.store.model
-        attributes, classes = len(model.attributes), len(model.counts.classes) + 1
+        attributes, classes = len(model.attributes), model.counts.most_classes + 1
         if self.settings.scorer.explain:
             return MOST_NUMBERS // (classes * (2 * (attributes + len(model.learner.pairs)) + 3))
         return MOST_NUMBERS // (attributes + classes)
@@ -104,11 +105,15 @@ class Scorer(Step):
         outcome.take(parsed := self._parser.parse(records))
         if records := parsed.records:
             settings, model, scoring = self.settings, self.store.model, self.settings.scoring
-            scores = model.score(parsed.batch, scoring, settings.scorer.explain)
-            version = ModelVersion.of(model, self.store.version(), scoring, settings.scorer.top)
-            version.pinned = self.pin.digest if self.pin else None
-            predictions = encode_predictions(records, parsed, scores, version, scoring)
-            outcome.count_gaps(parsed.batch, scores.used)
+            version_of = partial(
+                ModelVersion.of,
+                offsets=self.store.version(),
+                scoring=scoring,
+                top=settings.scorer.top,
+                pinned=self.pin.digest if self.pin else None,
+            )
+            predictions, used = predict(model, parsed, scoring, version_of, settings.scorer.explain)
+            outcome.count_gaps(parsed.batch, used)
             self._inputs.add(parsed.batch, records)
             # Following the event's partition keeps each key's predictions in order.
             topic, partitions = settings.topic("predictions"), self._output_partitions

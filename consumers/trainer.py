@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.parser import Parsed
+from stream_nb.learning.erasure import Erasures
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.refitting import learn_sample
 from stream_nb.model.batch import Batch
 from stream_nb.model.description import looking_like_ids
-from stream_nb.model.learner import Learner, Refusals
+from stream_nb.model.learner import Refusals
+from stream_nb.model.tenants.model import new_learner
 from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_readings
 from stream_nb.quality.grader import answers_of, grade
 from stream_nb.quality.quality import DriftWatch
@@ -114,13 +116,16 @@ class Trainer(Step):
             store.shards[partition] = Shard(store.offset(partition), store.schema.new_counts())
         if records or self.refitter.has_weights:
             outcome.outputs += self.refitter.publish(now)
+        marked = self._follow_markers(records)
         if records:
-            self._train(self._events_in(records, now), deltas, now, outcome)
+            self._train(self._events_in(records, deltas, now), deltas, now, outcome)
         for partition, delta in deltas.items():
             shard = store.shards[partition]
             delta.marks, delta.future = shard.guard.take_changes(), shard.future.since(shard.offset)
             shard.advance(delta)
-            outcome.outputs += self._changelogs[partition].write(starts[partition], delta)
+            changelog, start = self._changelogs[partition], starts[partition]
+            is_marked = partition in marked
+            outcome.outputs += changelog.rewrite() if is_marked else changelog.write(start, delta)
             self._warn(shard, delta)
         if self._purge_is_due(is_idle=not records):
             with self._purging.doing():
@@ -133,9 +138,22 @@ class Trainer(Step):
     def readings(self) -> Readings:
         return model_readings(self.store)
 
-    def _events_in(self, records: Sequence[Record], now: int) -> Parsed:
+    def _follow_markers(self, records: Sequence[Record]) -> set[int]:
+        """Erases tenants, and returns the partitions in which any was erased or let in."""
+        markers = self._parser.follow_markers(records, self._erasures())
+        for partition, marker in markers:
+            if not marker.lets_in:
+                self.store.erase(partition, marker.digest)
+        return {partition for partition, _ in markers}
+
+    def _erasures(self) -> dict[int, Erasures]:
+        return {partition: shard.erasures for partition, shard in self.store.shards.items()}
+
+    def _events_in(self, records: Sequence[Record], deltas: dict[int, Delta], now: int) -> Parsed:
         parser, shards = self._parser, self.store.shards
-        parsed = parser.without_future_events(parser.parse(records), shards, now)
+        parsed = parser.without_erased(read := parser.parse(records), self._erasures())
+        deltas[min(deltas)].quality.shut_out += read.batch.size - parsed.batch.size
+        parsed = parser.without_future_events(parsed, shards, now)
         guards = {p: shards[p].guard for p in self._changelogs if p in shards}
         return parser.without_repeated_retractions(parsed, guards)
 
@@ -144,19 +162,21 @@ class Trainer(Step):
         partitions = [record.partition for record in parsed.records]
         learned: defaultdict[int, list[Batch]] = defaultdict(list)
         first = min(deltas)  # Grades are only ever added up, so any partition can hold them.
+        errors: dict[int, bool] = {}
 
         def add_grades(tested: Tested) -> None:
             if tested.scores.classes:
                 answers, baseline = answers_of(tested.scores, tested.labels, scoring)
-                quality = grade(answers, baseline, now)
-                if drifts := self._drift.update(~answers.right, now):
-                    quality.drifts, quality.last_drift = len(drifts), drifts[-1]
-                deltas[first].quality.merge(quality)
+                # But a tenant's must be where a marker that follows its events will find them.
+                holder = partitions[tested.tags[0]] if tested.tenant else first
+                deltas[holder].quality.merge(grade(answers, baseline, now, tested.tenant))
+                errors.update(zip(tested.tags, (~answers.right).tolist()))
 
         def learn(batch: Batch, keys: Sequence[int]) -> Refusals:
             refusals = Refusals()
             for partition, own, part in batch.split([partitions[row] for row in keys]):
-                change, refused = Learner(store.schema, store.shards[partition].counts).learn(part)
+                learner = new_learner(store.schema, store.shards[partition].counts)
+                change, refused = learner.learn(part)
                 store.model.counts.merge(change)
                 delta = deltas[partition]
                 if delta.time:
@@ -170,7 +190,10 @@ class Trainer(Step):
 
         loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
         refusals = loop.run(batch, most_tested=(most_tested := self._most_tested(parsed)))
-        deltas[first].quality.ungraded += batch[most_tested:].without_retractions().size
+        quality = deltas[first].quality
+        quality.ungraded += batch[most_tested:].without_retractions().size
+        if drifts := self._drift.update([errors[row] for row in sorted(errors)], now):
+            quality.drifts, quality.last_drift = len(drifts), drifts[-1]
         for partition, parts in learned.items():
             self._sample(Batch.joined(parts), partition, deltas[partition])
         outcome.count_gaps(parsed.batch, used={})
@@ -178,7 +201,8 @@ class Trainer(Step):
 
     def _most_tested(self, parsed: Parsed) -> int:
         """Under a backlog, a large model that is costly to grade is graded on a sample."""
-        is_costly = self.settings.scoring.calibrate or self.store.schema.is_timed
+        schema = self.store.schema
+        is_costly = self.settings.scoring.calibrate or schema.is_timed or schema.tenant
         if not is_costly or self.store.model.counts.events < _LARGE_MODEL:
             return parsed.batch.size
         sizes = (len(record.value or b"") for record in parsed.records)

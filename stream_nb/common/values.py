@@ -107,3 +107,12 @@ def required_id(raw: object, name: str) -> str:
     if (text := id_text(raw)) is None:
         raise BadEvent("no-id", f"there is no {name!r} to join by")
     return text
+
+
+def read_tenant(raw: object, name: str) -> str:
+    """A tenant's name, from the field `name`. Tenants are told apart as ids are."""
+    if isinstance(raw, list | dict) or (text := id_text(raw)) is None:
+        raise BadEvent("no-tenant", f"the event has no tenant in {name!r}")
+    if len(text) > _LONGEST_VALUE:
+        raise BadEvent("no-tenant", f"the tenant in {name!r} has over {_LONGEST_VALUE} characters")
+    return text

@@ -27,6 +27,7 @@ from stream_nb.model.tables import Label, as_matrix
 # The events of a slice are scored with the same counts, so it must be small beside the model.
 _SLICE_SHARE = 1 / 8
 _SHORT_SLICE = 100  # Below this many events, running sums are quicker than slices.
+_STAGE_SHARE, _FIRST_STAGE = 1 / 4, 20
 _LONGEST_RUN, _MOST_SCORES = 4000, 500_000
 
 Scorer = Callable[[Model, Scoring, Batch], Scores]
@@ -41,6 +42,8 @@ class Tested(NamedTuple):
     """They have no classes if the model was still empty."""
     arrived: Sequence[int]
     """For each event, how many labels had come in all when it was scored."""
+    tenant: str | None = None
+    """Tenants are tested one at a time, so only each one's own events come in their order."""
 
 
 @dataclass
@@ -68,10 +71,31 @@ class Prequential:
         """
         tags = tags or range(batch.size)
         batch, tags = self.delay.steps(batch, tags) if self.delay else (batch, tags)
-        refusals, done = dict[Any, BadEvent](), 0
         tested = batch.size if most_tested is None else min(most_tested, batch.size)
+        return (self._run_by_tenant if batch.tenants else self._run)(batch, tags, tested)
+
+    def finish(self) -> dict[Any, BadEvent]:
+        """Learns the events whose labels had not come when the stream ended."""
+        return self._learn(*self.delay.rest()) if self.delay else {}
+
+    def _run_by_tenant(self, batch: Batch, tags: Sequence[Any], tested: int) -> dict[Any, BadEvent]:
+        """Tenants share only the weights, which change little within a stage. So in each stage,
+        one tenant's events can all go before the next one's."""
+        refusals, done = dict[Any, BadEvent](), 0
+        while done < tested:
+            if self.scoring.calibrate and not self.learn:
+                refit(self.model, self.scoring)
+            size = max(_FIRST_STAGE, int(_STAGE_SHARE * self.model.counts.events))
+            stage = batch[done : min(tested, done + size)]
+            for _, rows, part in stage.split(stage.tenants):
+                refusals |= self._run(part, [tags[done + row] for row in rows], part.size)
+            done += stage.size
+        return refusals | self._learn(batch[done:], tags[done:])
+
+    def _run(self, batch: Batch, tags: Sequence[Any], tested: int) -> dict[Any, BadEvent]:
+        refusals, done = dict[Any, BadEvent](), 0
         while done < batch.size:
-            if self.exact and (taken := self._one_by_one(batch, tags, done)):
+            if self.exact and not batch.tenants and (taken := self._one_by_one(batch, tags, done)):
                 done += taken
                 continue
             stop = done + self._test(batch, tags, done, tested) if done < tested else batch.size
@@ -80,16 +104,12 @@ class Prequential:
             done = stop
         return refusals
 
-    def finish(self) -> dict[Any, BadEvent]:
-        """Learns the events whose labels had not come when the stream ended."""
-        return self._learn(*self.delay.rest()) if self.delay else {}
-
     def _test(self, batch: Batch, tags: Sequence[Any], start: int, stop: int) -> int:
         """Tests the next slice, and returns its size."""
-        model, scoring = self.model, self.scoring
+        model, scoring = self.model.of(batch.tenant(start)), self.scoring
         score: Scorer = _score
         if scoring.calibrate:
-            if not self.learn:
+            if not (self.learn or batch.tenants):
                 refit(model, scoring)
             size, score = calibrated_slice(model), score_calibrated_in_turn
         else:
@@ -138,7 +158,7 @@ class Prequential:
         arrived = (self._arrived + learned.cumsum() - learned)[rows].tolist()
         if rows:
             labels, tags = ([column[row] for row in rows] for column in (part.labels, tags))
-            self.on_tested(Tested(tags, labels, scores.select(rows), arrived))
+            self.on_tested(Tested(tags, labels, scores.select(rows), arrived, part.tenant(0)))
 
     def _learn(self, part: Batch, tags: Sequence[Any]) -> dict[Any, BadEvent]:
         if part.pending:

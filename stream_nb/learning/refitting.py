@@ -36,6 +36,8 @@ _GROWTH, _RETRACTED = 1 / 4, 1 / 100  # Either share of the fitted events makes 
 _ENOUGH_EVENTS = 1000  # A sample of so many may replace weights that came from elsewhere.
 _YOUNG = 1 / 8  # Evidence from before this share of all events says too little about today's.
 _BLUR = 8  # The sample of a fast stream thins out over this many label delays.
+# Each tenant's evidence is read apart, a fold or a slice at a time. These bound the readings.
+_MOST_TENANT_FOLDS, _MOST_TENANT_SLICES, _SLICES_OF_A_TENANT = 800, 1500, 60
 _GOLDEN = 0.6180339887498949
 
 Read = tuple[Sequence[int], TermReader, Floats]
@@ -76,12 +78,19 @@ def fitted_weights(model: Model, scoring: Scoring) -> Weights:
     events = sum(max(0, n) for n in coverage.classes.values())
     terms, biases = dict[str, float](), dict[Label, float]()
     if len({event[3] for event, _ in chosen}) > 1:
-        listed = TermReader(model.learner, classes, scoring.alpha).terms
-        grade = _replayed if model.schema.is_timed else _cross_validated
+        one = model.of(decode_events(model.schema, (), [chosen[0][0]]).tenant(0))
+        listed = (
+            TermReader(one.learner, one.classes(), scoring.alpha).terms
+            if one.counts.classes
+            else []
+        )
+        grade = _in_order if model.schema.is_timed else _cross_validated
+        if model.schema.tenant:  # A class means something else to each tenant, so none has a bias.
+            grade, classes = _by_tenant, []
         # A table at its limit may lack counts that a fold takes out. That evidence is dropped.
         with np.errstate(invalid="ignore", divide="ignore"):
-            graded = grade(model, chosen, classes, scoring, len(listed))
-        if len(graded.truths):
+            graded = grade(model, chosen, scoring, len(listed))
+        if listed and len(graded.truths):
             terms, biases = fit(graded, listed, classes)
     if model.schema.is_timed:
         events = min(MOST_LATEST_EVENTS, sum(copies for _, copies in chosen))
@@ -90,7 +99,7 @@ def fitted_weights(model: Model, scoring: Scoring) -> Weights:
 
 def _is_large_enough(model: Model, now: Coverage) -> bool:
     """Whether the sample can stand for a model that learned events before it had a sample."""
-    counts, sampled = model.counts.classes, now.classes
+    counts, sampled = model.sample.grouped(model.counts.classes), now.classes
     covered = [n for label, n in counts.items() if sampled.get(label, 0) >= min(10, n / 2)]
     events = sum(counts.values())
     enough = sum(max(0, n) for n in sampled.values()) >= min(_ENOUGH_EVENTS, events / 2)
@@ -98,12 +107,9 @@ def _is_large_enough(model: Model, now: Coverage) -> bool:
 
 
 def _cross_validated(
-    model: Model,
-    chosen: list[tuple[Event, int]],
-    classes: list[Label],
-    scoring: Scoring,
-    terms: int,
+    model: Model, chosen: list[tuple[Event, int]], scoring: Scoring, terms: int
 ) -> Graded:
+    classes = sorted(model.counts.classes, key=str)
     most = max(1, MOST_NUMBERS // (terms * len(classes)))
     labels = np.array(_places([event[3] for event, _ in chosen], classes))
     importances, offsets = np.array([n for _, n in chosen], float), np.full(len(classes), -inf)
@@ -114,6 +120,13 @@ def _cross_validated(
         offsets[place] = -np.log(model.counts.classes[label] / importances[rows].sum())
     kept = np.unique(np.linspace(0, len(chosen) - 1, min(most, len(chosen))).astype(int))
     batch = decode_events(model.schema, model.attributes, [chosen[row][0] for row in kept])
+    return _folded(model, batch, scoring, terms, importances[kept], offsets)
+
+
+def _folded(
+    model: Model, batch: Batch, scoring: Scoring, terms: int, importances: Floats, offsets: Floats
+) -> Graded:
+    classes = sorted(model.counts.classes, key=str)
 
     def folds() -> Iterator[Read]:
         for fold in range(min(FOLDS, batch.size)):
@@ -125,7 +138,7 @@ def _cross_validated(
                 yield rows, reader, reader.read(part)[0]
             model.counts.merge(change)
 
-    return _gather(terms, folds(), batch, classes, importances[kept], offsets)
+    return _gather(terms, folds(), batch, classes, importances, offsets)
 
 
 def _importances(copies: Floats, offered: int) -> Floats:
@@ -141,19 +154,20 @@ def _importances(copies: Floats, offered: int) -> Floats:
     return np.maximum(1.0, copies / least)
 
 
-def _replayed(
-    model: Model,
-    chosen: list[tuple[Event, int]],
-    classes: list[Label],
-    scoring: Scoring,
-    terms: int,
+def _in_order(
+    model: Model, chosen: list[tuple[Event, int]], scoring: Scoring, terms: int
 ) -> Graded:
     # Where the sample is whole for most of its events, the thinner part before those is left out.
     whole_from = model.sample.whole_from(chosen)
     if len(whole := [item for item in chosen if item[0][0] >= whole_from]) >= len(chosen) / 2:
         chosen = whole
-    most = max(1, MOST_NUMBERS // (terms * len(classes)))
+    most = max(1, MOST_NUMBERS // (terms * len(model.counts.classes)))
     batch = decode_events(model.schema, model.attributes, _in_time_order(chosen)[-most:])
+    return _replayed(model, batch, scoring, terms)
+
+
+def _replayed(model: Model, batch: Batch, scoring: Scoring, terms: int) -> Graded:
+    classes = sorted(model.counts.classes, key=str)
     young = int(model.counts.events * _YOUNG)
     model.counts.turn_back(model.learner.counted(batch), batch.times[0])
     steps, tags = LabelDelay(model.schema, scoring).steps(batch, range(batch.size))
@@ -172,6 +186,43 @@ def _replayed(
             done += part.size
 
     return _gather(terms, slices(), batch, classes, np.ones(batch.size), np.zeros(len(classes)))
+
+
+def _by_tenant(
+    model: Model, chosen: list[tuple[Event, int]], scoring: Scoring, terms: int
+) -> Graded:
+    """Grades the first events of the sample, each with its own tenant's counts."""
+    schema, widest = model.schema, model.counts.most_classes
+    if schema.is_timed:
+        chosen = [(event, 1) for event in reversed(_in_time_order(chosen))]
+    chosen = chosen[: max(1, MOST_NUMBERS // max(1, terms * widest))]
+    batch = decode_events(schema, model.attributes, [event for event, _ in chosen])
+    if schema.is_timed:
+        batch = batch[: _affordable(batch, _MOST_TENANT_SLICES, _SLICES_OF_A_TENANT)][::-1]
+    else:
+        batch = batch[: _affordable(batch, _MOST_TENANT_FOLDS, FOLDS)]
+    copies = np.array([n for _, n in chosen], float)
+    importances = _importances(copies, model.counts.events)
+    parts = [Graded(np.zeros((terms, 1, 0)), np.zeros((1, 0)), np.zeros(0, int), np.zeros(0))]
+    for own, rows, part in model.split(batch):
+        classes = own.counts.classes
+        if len(classes) > 1 and classes.keys() >= set(part.labels):
+            parts.append(
+                _replayed(own, part, scoring, terms)
+                if schema.is_timed
+                else _folded(own, part, scoring, terms, importances[rows], np.zeros(len(classes)))
+            )
+    return Graded.joined(parts)
+
+
+def _affordable(batch: Batch, readings: int, most_each: int) -> int:
+    """How many events so many readings cover, if a tenant's first ones each take a reading."""
+    seen = Counter[str]()
+    for row, tenant in enumerate(batch.tenants):
+        seen[tenant] += 1
+        if (readings := readings - (seen[tenant] <= most_each)) < 0:
+            return row
+    return batch.size
 
 
 def _in_time_order(chosen: list[tuple[Event, int]]) -> list[Event]:

@@ -26,9 +26,12 @@ _HASH_BITS = 96  # A billion events have a chance of under 1 in 10^10 that two s
 _NARROW = 2**64  # Release 1.1 stored fingerprints below this, made of two CRC-32s.
 
 
-def content_of(schema: Schema, values: Values, label: Label, time: float) -> str:
+def content_of(
+    schema: Schema, values: Values, label: Label, time: float, tenant: str | None = None
+) -> str:
     """An event's content as text. It has the time only if that is one of the event's fields."""
-    return repr([*map(values.get, schema.attributes), label, schema.has_own_time and time])
+    content = [*map(values.get, schema.attributes), label, schema.has_own_time and time]
+    return repr([*content, tenant] if tenant else content)
 
 
 class Undoes(Struct, omit_defaults=True):

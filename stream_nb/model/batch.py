@@ -15,7 +15,7 @@ Values = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Some events by column. Only labelled ones have the last four fields."""
+    """Some events by column. Only labelled ones have `labels` and the three fields after it."""
 
     size: int
     columns: dict[str, list[Any]]
@@ -24,33 +24,40 @@ class Batch:
     """It is empty unless the schema `is_timed`."""
     retractions: Sequence[bool] = ()
     """Whether each event is to be unlearned. It may be empty if none is."""
-
     pending: Sequence[bool] = ()
     """With a label delay: whether each event is only to be tested. The others are only learned."""
+    tenants: Sequence[str] = ()
+    """It is empty unless the schema has a `tenant`."""
 
     @classmethod
     def of(cls, events: Sequence[Values], names: Iterable[str]) -> "Batch":
         return cls(len(events), {name: [event.get(name) for event in events] for name in names})
 
     @classmethod
-    def of_one(cls, values: Values, label: Label, time: float, retracts: bool = False) -> "Batch":
-        return cls(
-            1, {name: [value] for name, value in values.items()}, [label], [time], [retracts]
-        )
+    def of_one(
+        cls,
+        values: Values,
+        label: Label,
+        time: float,
+        retracts: bool = False,
+        tenant: str | None = None,
+    ) -> "Batch":
+        columns = {name: [value] for name, value in values.items()}
+        return cls(1, columns, [label], [time], [retracts], (), [tenant] if tenant else ())
 
     @classmethod
     def joined(cls, parts: Sequence["Batch"]) -> "Batch":
         """Joins parts of one batch."""
         if len(parts) == 1:
             return parts[0]
-        names, fields = parts[0].columns, ((p.labels, p.times, p.retractions) for p in parts)
+        names, fields = parts[0].columns, (part._by_event() for part in parts)
         columns = {name: [value for p in parts for value in p.columns[name]] for name in names}
         rest: Any = (list(chain.from_iterable(field)) for field in zip(*fields))
         return cls(sum(part.size for part in parts), columns, *rest)
 
     def __getitem__(self, rows: slice) -> "Batch":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        rest = (self.labels[rows], self.times[rows], self.retractions[rows], self.pending[rows])
+        rest = (column[rows] for column in self._by_event())
         return Batch(len(range(self.size)[rows]), columns, *rest)
 
     def select(self, rows: Sequence[int]) -> "Batch":
@@ -58,11 +65,7 @@ class Batch:
             return list(map(column.__getitem__, rows)) if column else []
 
         columns = {name: pick(column) for name, column in self.columns.items()}
-        return Batch(
-            len(rows),
-            columns,
-            *map(pick, (self.labels, self.times, self.retractions, self.pending)),
-        )
+        return Batch(len(rows), columns, *map(pick, self._by_event()))
 
     def split(self, keys: Sequence[K]) -> Iterator[tuple[K, Sequence[int], "Batch"]]:
         """Given a key for each row, yields each distinct key with its rows and their events."""
@@ -90,5 +93,11 @@ class Batch:
     def time(self, row: int) -> float:
         return self.times[row] if self.times else 0.0
 
+    def tenant(self, row: int) -> str | None:
+        return self.tenants[row] if self.tenants else None
+
     def values(self, row: int) -> Values:
         return {name: column[row] for name, column in self.columns.items()}
+
+    def _by_event(self) -> tuple[Sequence[Any], ...]:
+        return self.labels, self.times, self.retractions, self.pending, self.tenants

@@ -31,6 +31,15 @@ class Counts:
         return sum(self.classes.values())
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.classes or self.classes_full or self.used_tables())
+
+    @property
+    def most_classes(self) -> int:
+        """The most classes that one event can be scored for."""
+        return len(self.classes)
+
+    @property
     def now(self) -> float | None:
         """The time that ages are measured from, if time matters to these counts."""
         return None

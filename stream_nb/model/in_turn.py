@@ -1,6 +1,7 @@
 """Scoring each event of a batch as if those before it had been learned, from running sums."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import repeat, takewhile
 from math import inf
 from typing import Any
@@ -26,6 +27,8 @@ def reach_in_turn(model: Model, scoring: Scoring, batch: Batch) -> int:
     kinds, counts = model.attributes, model.counts
     running = {name: kind for name, kind in kinds.items() if isinstance(kind, RunningEvidence)}
     if len(running) < len(kinds) or model.learner.paired or scoring.calibrate or not scoring.alpha:
+        return 0
+    if model.schema.tenant:  # The chance of an unmet class has no running sum.
         return 0
     reach = [*batch.retractions, True].index(True) if batch.retractions else batch.size
     classes = len({*model.classes(), *batch.labels[:reach]})
@@ -75,7 +78,7 @@ def score_calibrated_in_turn(model: Model, scoring: Scoring, batch: Batch) -> Sc
     """Scores a `calibrated_slice`. Each event's recent evidence includes the events before it."""
     reader = model.term_reader(scoring.alpha)
     past = past_of(model, batch, reader.prior.classes) if reader.has_recent else None
-    return score_calibrated(reader, model.weights, batch, False, past)
+    return replace(score_calibrated(reader, model.weights, batch, False, past), unmet=model.unmet)
 
 
 def past_of(model: Model, batch: Batch, classes: Sequence[Label]) -> Past:

@@ -37,14 +37,22 @@ class Learner:
         if paired := [name for name, kind in attributes.items() if self.schema.pairs_up(kind)]:
             self._pair_up({*self.paired, *paired})
         self.attributes.update(attributes)
-        for name, attribute in attributes.items():
+        for name in attributes:
             self.places.setdefault(name, len(self.places))
-            self.counts.table(name, attribute.table).limit = self.schema.limits.values
+        self._make_tables(attributes)
+
+    def over(self, counts: Counts) -> "Learner":
+        """A learner with the same attributes, for other counts."""
+        other = object.__new__(Learner)
+        vars(other).update(vars(self), counts=counts)
+        other._make_tables(self.attributes)
+        return other
 
     def remove_attribute(self, name: str) -> None:
         del self.attributes[name]
         self.counts.drop_table(name)
         self._pair_up(set(self.paired) - {name})
+        self._make_tables({})
 
     def learn_one(self, values: Values, label: Label, time: float = 0.0) -> None:
         if label not in self.counts.classes:
@@ -106,6 +114,10 @@ class Learner:
             raise BadEvent("too-large", f"aode takes up to {MOST_PAIRED} categories")
         self.paired = sorted(names)
         self.pairs = [Pair(*both) for both in combinations(self.paired, 2)]
+
+    def _make_tables(self, attributes: Mapping[str, Attribute]) -> None:
+        for name, attribute in attributes.items():
+            self.counts.table(name, attribute.table).limit = self.schema.limits.values
         if self.paired:
             table = self.counts.table(PAIRS, PairCounts)
             table.attributes = self.paired

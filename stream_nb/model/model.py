@@ -1,6 +1,7 @@
 """The model: counts that learn, and the two ways to score with them, plain or calibrated."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,34 @@ from stream_nb.model.tables import Label
 class Model:
     """Scores events with the counts that its `learner` keeps, and perhaps with weights."""
 
+    learner_kind = Learner
+
     def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
         self.schema = schema
-        self.learner, self.sample, self.weights = Learner(schema, counts), Sample(schema), Weights()
+        self.learner = self.learner_kind(schema, counts)
+        self.sample, self.weights = Sample(schema), Weights()
         self.counts, self.attributes = self.learner.counts, self.learner.attributes
         self.declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
         self._cache: dict[tuple[Any, ...], Any] = {}
+
+    def of(self, tenant: str | None) -> "Model":
+        """The model that scores this tenant's events. Without tenants, it is this one."""
+        return self
+
+    def split(self, batch: Batch) -> Iterator[tuple["Model", Sequence[int], Batch]]:
+        """Each model that scores some of these events, with their rows and those events."""
+        yield self, range(batch.size), batch
+
+    @property
+    def unmet(self) -> float:
+        """The chance that a tenant's next event is of a class that it has not had yet.
+
+        It is Good and Turing's estimate. A tenant is small for long, so it abstains by this too.
+        """
+        seen = self.counts.classes
+        if not self.schema.tenant or (self.declared and len(seen) == len(self.declared)):
+            return 0.0
+        return (list(seen.values()).count(1) + 1) / (self.counts.events + 2)
 
     def classes(self, more: Iterable[Label] = ()) -> list[Label]:
         """The classes, and any `more`, in the order of their names. That is how ties break."""
@@ -49,8 +72,10 @@ class Model:
                 [], np.zeros(0), [], nothing, nothing, dict.fromkeys(batch.columns, unused), {}
             )
         if scoring.calibrate:
-            return score_calibrated(self.term_reader(scoring.alpha), self.weights, batch, explain)
-        return self._bayes(scoring.alpha).score(batch, explain)
+            scores = score_calibrated(self.term_reader(scoring.alpha), self.weights, batch, explain)
+        else:
+            scores = self._bayes(scoring.alpha).score(batch, explain)
+        return replace(scores, unmet=unmet) if (unmet := self.unmet) else scores
 
     def explain(self, values: Values, scoring: Scoring) -> Explanation:
         names = [name for name in self.attributes if name in values or name in self.learner.paired]
@@ -59,7 +84,7 @@ class Model:
         probabilities = dict(zip(classes, scored.probabilities[0].tolist()))
         used = {name for name, flags in scored.used.items() if flags[0]}
         return Explanation(
-            prediction=scoring.predict(probabilities),
+            prediction=scoring.predict(probabilities, scored.unmet),
             probabilities=probabilities,
             scores=dict(zip(classes, scored.scores[0].tolist())),
             prior=dict(zip(classes, scored.prior)),
@@ -74,7 +99,7 @@ class Model:
 
     def copy(self) -> "Model":
         """A model with equal counts and an equal sample, which can change apart from this one."""
-        other = Model(self.schema)
+        other = type(self)(self.schema, self.counts.empty())
         other.learner.add_attributes(self.attributes)
         other.counts.merge(self.counts)
         other.sample.merge(self.sample)

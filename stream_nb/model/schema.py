@@ -13,19 +13,21 @@ from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.attributes import Attribute, AttributeSetting
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting.counts import most_ahead, new_counts
+from stream_nb.model.tenants.counts import TenantCounts
 
 MOST_PAIRED = 64
 UNUSED_HALF_LIFE = 1e9
 
 
 class Limits(Strict):
-    """Bounds on memory. Each applies to one input partition."""
+    """Bounds on memory. Each applies to one input partition, and there to each tenant."""
 
     classes: Annotated[int, Field(ge=1)] = 1_000
     values: Annotated[int, Field(ge=3)] = 250_000
     """Distinct values of one category, or words of one text."""
     pairs: Annotated[int, Field(ge=3)] = 250_000
     """Rows of all AODE's pair tables, which share them evenly."""
+    tenants: Annotated[int, Field(ge=1)] = 100_000
 
 
 class Schema(Strict):
@@ -38,6 +40,8 @@ class Schema(Strict):
     half_life: Duration | None = None
     time: str | None = None
     """The field that holds an event's time. Without it, the record's timestamp does."""
+    tenant: Annotated[str, Field(min_length=1)] | None = None
+    """The field whose values each have their own classes, counts and ids."""
     limits: Limits = Limits()
 
     @field_validator("label_spellings")
@@ -51,6 +55,10 @@ class Schema(Strict):
     def _check(self) -> Self:
         if self.label in self.attributes:
             raise ValueError(f"the label {self.label!r} cannot be an attribute too")
+        if self.tenant and self.tenant in (self.label, self.time, *self.attributes):
+            raise ValueError(
+                f"the tenant {self.tenant!r} cannot be an attribute, the label or the time too"
+            )
         if self.label and self.classes and len(self.spellings) != len(self.classes):
             raise ValueError("classes must differ by more than case and spaces, and not be empty")
         if sum(map(self.pairs_up, self.attributes.values())) > MOST_PAIRED:
@@ -105,7 +113,7 @@ class Schema(Strict):
         return self.model == "aode" and attribute.joins_pairs
 
     def new_counts(self) -> Counts:
-        return new_counts(self.half_life)
+        return TenantCounts(self.half_life) if self.tenant else new_counts(self.half_life)
 
     def stored(self) -> dict[str, Any]:
         """As JSON. Defaults are left out, so that a new setting changes no existing id."""
@@ -119,11 +127,6 @@ class Schema(Strict):
             for key in sorted(ours.keys() | theirs.keys())
             if ours.get(key) != theirs.get(key)
         ]
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A schema that an earlier release pickled gets the default of each newer setting."""
-        defaults = {name: setting.default for name, setting in type(self).model_fields.items()}
-        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
     def _identity(self) -> dict[str, Any]:
         classes = {"classes": sorted(self.spellings.values())} if self.classes else {}

@@ -92,10 +92,10 @@ class Scoring(Strict):
         """Whether the highest probability is too low to answer. It may be an array of them."""
         return highest < (self.abstain_below or 0.0) - _TIE
 
-    def predict(self, probabilities: Mapping[Any, float]) -> Any:
+    def predict(self, probabilities: Mapping[Any, float], unmet: float = 0.0) -> Any:
         """The predicted class, or None if there is no model or it abstains."""
         classes, shares = list(probabilities), list(probabilities.values())
-        if not classes or self.abstains(max(shares)):
+        if not classes or self.abstains(max(shares) * (1 - unmet)):
             return None
         return classes[self.decide(classes, shares)]
 
@@ -137,6 +137,14 @@ class Scores:
     """What each attribute added to the scores. It is kept only if explanations were asked for."""
     weights: dict[str, float] = field(default_factory=dict)
     """The weight of each piece of evidence. It is kept only to explain a calibrated model."""
+    unmet: float = 0.0
+    """The chance that an event's class is none of these."""
+
+    @property
+    def sureness(self) -> Floats:
+        """For each event, what `abstain_below` is compared with."""
+        highest: Floats = self.probabilities.max(axis=1)
+        return highest * (1 - self.unmet)
 
     def indices_of(self, labels: Sequence[Label]) -> Indices:
         """The column of each label, or -1 for a class that the model does not know."""
@@ -147,4 +155,4 @@ class Scores:
         """The probabilities of some events, without their evidence."""
         shares = self.shares[rows] if self.shares.ndim == 2 else self.shares
         picked = self.scores[rows], self.probabilities[rows]
-        return Scores(self.classes, shares, self.prior, *picked, {}, {})
+        return Scores(self.classes, shares, self.prior, *picked, {}, {}, unmet=self.unmet)

@@ -23,7 +23,7 @@ from stream_nb.formats.events.source import EventSource
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.retractions import Standing
-from stream_nb.model.model import Model
+from stream_nb.model.tenants.model import new_model
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.paired import FEWEST_EVENTS, Difference, Verdict, difference, verdict
 from stream_nb.service.labelled_log import LabelledLog, LabelledParser, logged, undoes_in
@@ -52,7 +52,7 @@ class Contender:
     def __init__(self, log: LabelledLog, settings: Settings, start: Sequence[int] = ()) -> None:
         """`start` has the offset in each partition at which the model began to learn."""
         self.model, self.scoring, self._missing = (
-            Model(log.schema),
+            new_model(log.schema),
             settings.scoring,
             Counter[str](),
         )

@@ -82,12 +82,18 @@ def tally(answers: Answers, baseline: Answers | None = None, now: int = 0) -> Ta
     return total
 
 
-def grade(answers: Answers, baseline: Answers, now: int = 0) -> Quality:
-    """The `tally`, with which classes were confused and how well the confidence was calibrated."""
+def grade(answers: Answers, baseline: Answers, now: int = 0, tenant: str | None = None) -> Quality:
+    """The `tally`, with which classes were confused and how well the confidence was calibrated.
+
+    Tenants' classes make no table together, so a tenant's own sums take the place of that.
+    """
     total = tally(answers, baseline, now)
     quality = Quality(total=total, periods=[total.model_copy()])
-    for (label, prediction), n in Counter(zip(answers.labels, answers.predictions)).items():
-        quality.confusion.setdefault(label, {})[prediction] = n
+    if tenant:
+        quality.tenants[tenant] = total.sums()
+    else:
+        for (label, prediction), n in Counter(zip(answers.labels, answers.predictions)).items():
+            quality.confusion.setdefault(label, {})[prediction] = n
     confidences = answers.confidences
     bins = np.minimum((confidences * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     sums = (np.bincount(bins, weights).tolist() for weights in (None, confidences, answers.right))

@@ -1,12 +1,13 @@
 """How good the predictions were: their trend, confusion and calibration."""
 
 import heapq
+from collections.abc import Sequence
 from typing import Any, Self
 
 from typing_extensions import TypedDict
 
-from stream_nb.common.arrays import Flags
-from stream_nb.quality.trend import Figures, Trend, ratio
+from stream_nb.common.strict import left_out_if_empty
+from stream_nb.quality.trend import Figures, Sums, Trend, add_sums, ratio
 
 CALIBRATION_BINS = 10
 
@@ -54,11 +55,18 @@ class Quality(Trend):
     """How many events a trainer learned without grading them, because it was behind."""
     drifts: int = 0
     last_drift: Drift | None = None
+    tenants: dict[str, Sums] = left_out_if_empty({})
+    """Each tenant's share of the total."""
+    shut_out: int = left_out_if_empty(0)
+    """How many events were skipped, because their tenants were erased."""
 
     def merge(self, later: Self) -> None:
         super().merge(later)
         self.drifts += later.drifts
         self.ungraded += later.ungraded
+        self.shut_out += later.shut_out
+        for tenant, sums in later.tenants.items():
+            self.tenants[tenant] = add_sums(self.tenants.get(tenant), sums)
         drifts = filter(None, (later.last_drift, self.last_drift))
         self.last_drift = max(drifts, key=lambda drift: drift["time"], default=None)
         for truth, row in later.confusion.items():
@@ -111,9 +119,9 @@ class DriftWatch:
         self._unread: list[bool] = []
         self._adwin: Any = None
 
-    def update(self, errors: Flags, now: int) -> list[Drift]:
+    def update(self, errors: Sequence[bool], now: int) -> list[Drift]:
         """The rises in the error that these events reveal. A fall is only the model learning."""
-        self._unread += errors[:: 1 + len(errors) // _MOST_OF_A_BATCH].tolist()
+        self._unread += errors[:: 1 + len(errors) // _MOST_OF_A_BATCH]
         if self._adwin is None:
             if len(self._unread) < _FIRST_LOOK:
                 return []

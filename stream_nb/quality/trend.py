@@ -1,7 +1,8 @@
 """Accuracy and log loss, in total and over time. Like counts, they add across partitions."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Self, TypedDict
+from operator import add
+from typing import ClassVar, Self, TypedDict, cast
 
 from pydantic import BaseModel, Field
 
@@ -44,6 +45,14 @@ def lost_figures(figures: Figures) -> list[str]:
     return lost
 
 
+Sums = tuple[int, int, float, int, float]
+"""The first five fields of a `Tally`. This is far smaller, so that each tenant can have one."""
+
+
+def add_sums(one: Sums | None, other: Sums) -> Sums:
+    return cast(Sums, tuple(map(add, one, other))) if one else other
+
+
 class Tally(BaseModel):
     """Sums over some graded events."""
 
@@ -62,6 +71,13 @@ class Tally(BaseModel):
         for tally in tallies:
             total.add(tally)
         return total
+
+    @classmethod
+    def of(cls, sums: Sums) -> Self:
+        return cls.model_validate(dict(zip(cls.model_fields, sums)))
+
+    def sums(self) -> Sums:
+        return self.graded, self.correct, self.loss, self.majority_correct, self.majority_loss
 
     def add(self, other: "Tally") -> None:
         self.graded += other.graded

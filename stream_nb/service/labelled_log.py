@@ -15,6 +15,7 @@ from stream_nb.formats.events import headers
 from stream_nb.formats.events.fields import without
 from stream_nb.formats.events.parser import BatchParser, Parsed
 from stream_nb.formats.events.source import KEY, EventSource
+from stream_nb.learning.erasure import Erasures, Marker
 from stream_nb.learning.retractions import Guard, Logged, Undoes, content_of
 from stream_nb.model.schema import Schema
 from stream_nb.service.codecs import event_source
@@ -25,7 +26,8 @@ from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 BATCH = 10_000
-_REFUSED_AGAIN = ("not-learned", "too-many-classes")  # The counts refuse these, not the settings.
+# The counts refuse these, not the settings.
+_REFUSED_AGAIN = ("not-learned", "too-many-classes", "too-many-tenants")
 
 
 class LabelledParser:
@@ -43,7 +45,31 @@ class LabelledParser:
         # The id is kept and not checked, since an event is learned whatever its id is.
         kept = keep if settings.id == KEY else (settings.id, *keep)
         parser = BatchParser(schema, None, True, self.source, kept)
-        self.parse, self._reader = parser.parse, parser.reader
+        self._parse, self._reader = parser.parse, parser.reader
+
+    def parse(self, records: Sequence[Record]) -> Parsed:
+        """Markers are no events, whether or not this model has tenants."""
+        return self._parse([r for r in records if not (r.headers and headers.marker_in(r))])
+
+    def follow_markers(
+        self, records: Sequence[Record], erasures: Mapping[int, Erasures]
+    ) -> list[tuple[int, Marker]]:
+        """Notes the markers among the records, and returns the new ones with their partitions."""
+        return [
+            (record.partition, marker)
+            for record in (records if self.schema.tenant else ())
+            if (marker := headers.marker_in(record))
+            and erasures[record.partition].note(marker, record.offset)
+        ]
+
+    def without_erased(self, parsed: Parsed, erasures: Mapping[int, Erasures]) -> Parsed:
+        if not any(partition.known for partition in erasures.values()):
+            return parsed
+        events = enumerate(zip(parsed.batch.tenants, parsed.records))
+        rows = [
+            row for row, (tenant, r) in events if erasures[r.partition].covers(tenant, r.offset)
+        ]
+        return _without(parsed, dict.fromkeys(rows))
 
     def times(self, records: Sequence[Record]) -> list[float]:
         """The time of each record's event, to put records in order. A bad record gets 0."""
@@ -70,7 +96,8 @@ class LabelledParser:
 
     def content(self, parsed: Parsed, row: int) -> str:
         batch = parsed.batch
-        return content_of(self.schema, batch.values(row), batch.labels[row], batch.time(row))
+        event = batch.values(row), batch.labels[row], batch.time(row), batch.tenant(row)
+        return content_of(self.schema, *event)
 
     def without_future_events(
         self, parsed: Parsed, shards: Mapping[int, Shard], now: int | None = None
@@ -135,9 +162,16 @@ class LabelledLog(LabelledParser):
         }
         self.on_guarded: Callable[[Parsed, Parsed], object] = lambda before, after: None
         """It is shown each batch before and after the guard, so that it can check the guard."""
+        self.on_erased: Callable[[int, str], object] | None = None
+        """It is told each erasure's partition and digest, before the events that follow. Without
+        it, events that the trainers have erased by now are left out from the start."""
+        self.rewind()
 
     def rewind(self) -> None:
         self._guards.clear()
+        self._erasures = defaultdict[int, Erasures](Erasures)
+        for partition, shard in () if self.on_erased else self._shards.items():
+            self._erasures[partition] = Erasures(shard.erasures.known)
 
     def read(self, records: Iterable[Record]) -> Iterator[Parsed]:
         """Goes on from the last call. The records of each partition must come in their order."""
@@ -145,6 +179,10 @@ class LabelledLog(LabelledParser):
         while batch := list(islice(records, BATCH)):
             events = headers.events_for(self._group, batch)
             parsed = self.parse(list(self._as_counted(events)) if self._redriven else events)
+            for partition, marker in self.follow_markers(events, self._erasures):
+                if self.on_erased and not marker.lets_in:
+                    self.on_erased(partition, marker.digest)
+            parsed = self.without_erased(parsed, self._erasures)
             parsed = self.without_future_events(parsed, self._shards)
             guarded = self.without_repeated_retractions(parsed, self._guards)
             for guard in self._guards.values():

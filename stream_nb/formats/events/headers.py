@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+from msgspec import DecodeError, json
 from msgspec.structs import replace
 
-from stream_nb.common.records import Headers, Record
+from stream_nb.common.records import Headers, Output, Record
+from stream_nb.learning.erasure import Marker
 
 RETRACT_HEADER = "stream-nb-retract"
 """With any value, it makes a labelled event one to unlearn."""
@@ -23,6 +25,8 @@ REDRIVEN_HEADER = "stream-nb-redriven"
 """On a dead letter that was sent back: the one group that is to read it."""
 DONE_HEADER = "stream-nb-done"
 """On a table's change that was refused in part: "before" or "after", whichever was counted."""
+ERASE_HEADER = "stream-nb-erase"
+"""The record is no event, but a marker that erases a tenant or lets it in again."""
 VALUE_SCHEMA_HEADER, KEY_SCHEMA_HEADER = "__value_schema_id", "__key_schema_id"
 """Where Confluent's serializers name the schema, if not in front of the payload."""
 
@@ -34,7 +38,22 @@ def inherited(headers: Headers) -> Headers:
 
 def is_for_trainer_only(record: Record) -> bool:
     """Where one topic holds both inputs, joined events and retractions are not to be scored."""
-    return any(name in (RETRACT_HEADER, TIME_HEADER) for name, _ in record.headers or ())
+    ours = (RETRACT_HEADER, TIME_HEADER, ERASE_HEADER)
+    return any(name in ours for name, _ in record.headers or ())
+
+
+def marker_in(record: Record) -> Marker | None:
+    try:
+        value = record.header(ERASE_HEADER) if record.headers else None
+        return json.decode(value, type=Marker) if value else None
+    except (DecodeError, UnicodeError):
+        return None
+
+
+def marker_record(topic: str, partition: int, marker: Marker) -> Output:
+    """It has a key, as a compacted topic takes no record without one."""
+    key = f"{ERASE_HEADER}/{marker.digest}/{int(marker.lets_in)}".encode()
+    return Output(topic, key, b"{}", [(ERASE_HEADER, json.encode(marker))], partition)
 
 
 def events_for(group: str, records: Iterable[Record]) -> list[Record]:

@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
-from stream_nb.common.values import canonical_column
+from stream_nb.common.values import canonical_column, read_tenant
 from stream_nb.formats.events.fields import WHOLE_EVENT, Columns, Event, Faults, columns_of, without
 from stream_nb.formats.events.headers import DONE_HEADER, RETRACT_HEADER, with_header
 from stream_nb.formats.events.reader import EventReader
@@ -127,7 +127,7 @@ class BatchParser:
         self.reader = EventReader(schema, id_field, labeled)
         self._schema, self._source, self._keep = schema, source, keep
         self._echoed = [*schema.attributes, *filter(None, [schema.time_field])]
-        others = filter(None, [id_field, schema.label if labeled else None])
+        others = filter(None, [id_field, schema.label if labeled else None, schema.tenant])
         self._paths = tuple(dict.fromkeys([*self._echoed, *others, *keep]))
 
     def parse(self, records: Sequence[Record]) -> Parsed:
@@ -202,7 +202,9 @@ class BatchParser:
         if not {list, dict}.isdisjoint(map(type, ids)):
             fault = BadEvent("bad-value", "an id is not a single value")
             read.faults |= {row: fault for row, raw in enumerate(ids) if type(raw) in (list, dict)}
-        labels, times = [], []
+        labels, times, tenants = [], [], []
+        if name := self._schema.tenant:
+            tenants = read.each(map(read_tenant, filled[name], repeat(name)))
         if self.reader.labeled:
             labels = read(filled[self._schema.label or ""], self.reader.read_label, self._labels)
             times = self._times(filled, records, read)
@@ -214,7 +216,7 @@ class BatchParser:
         echoed = {name: usable(echoes.get(name, fields[name])) for name in self._echoed}
         kept = {name: usable(fields[name]) for name in self._keep}
         columns = {name: usable(column) for name, column in columns.items()}
-        batch = Batch(len(records) - len(read.faults), columns)
+        batch = Batch(len(records) - len(read.faults), columns, tenants=usable(tenants))
         if self.reader.labeled:
             batch = replace(
                 batch, labels=usable(labels), times=usable(times), retractions=usable(retractions)

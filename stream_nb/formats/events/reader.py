@@ -13,7 +13,7 @@ from msgspec import UNSET
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.records import Record
 from stream_nb.common.times import now_in_ms, read_time, read_times
-from stream_nb.common.values import canonical, is_missing, is_number, require_scalar
+from stream_nb.common.values import canonical, is_missing, is_number, read_tenant, require_scalar
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import EACH, Event, field
 from stream_nb.formats.events.headers import TIME_HEADER
@@ -76,6 +76,10 @@ class EventReader:
         values = EventReader(self.schema, attributes=kinds).present_values(event)
         values = {name: value for name, value in values.items() if value is not None}
         return {name: kinds[name] for name in values}, values
+
+    def tenant(self, event: Event) -> str | None:
+        """The event's tenant, if the model has tenants."""
+        return read_tenant(field(event, name), name) if (name := self.schema.tenant) else None
 
     def label(self, event: Event) -> str:
         label: str = self.read_label(field(event, self.schema.label or ""))
@@ -144,13 +148,15 @@ class EventReader:
         if self.labeled:
             self.label(event)
             self.time(event, record)
+        self.tenant(event)
         self.values(event)
         if self.id_field:
             require_scalar(field(event, self.id_field))
 
     def learns_alike(self, one: Event, other: Event) -> bool:
         """Whether they agree in every field that the model learns from."""
-        paths = filter(None, [*self._attributes, self.schema.label, self.schema.time_field])
+        schema = self.schema
+        paths = filter(None, [*self._attributes, schema.label, schema.time_field, schema.tenant])
         return all(repr(field(one, path)) == repr(field(other, path)) for path in paths)
 
     def validated(self, event: Event) -> Event:
@@ -164,12 +170,12 @@ class EventReader:
         return time
 
     def _is_in_use(self, name: str, raw: Any) -> bool:
-        """Whether a field is an attribute or the time, or an object or list that holds one."""
-        if name in self._attributes or name == self.schema.time:
+        """Whether a field is an attribute, the time or the tenant, or holds one of them."""
+        if name in self._attributes or name in (self.schema.time, self.schema.tenant):
             return True
         if not isinstance(raw, dict):
             return any(path.startswith(name + EACH) for path in self._list_paths)
-        paths = (*self._attributes, self.schema.time or "")
+        paths = (*self._attributes, self.schema.time or "", self.schema.tenant or "")
         return any(path.startswith(f"{name}.") for path in paths)
 
 

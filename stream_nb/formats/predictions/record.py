@@ -1,6 +1,6 @@
 """Predictions as they appear on the topic."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache, partial
 from io import BytesIO
@@ -11,17 +11,18 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
-from stream_nb.common.arrays import Floats, Indices
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.errors import BadEvent
-from stream_nb.common.records import Record
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
+from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scores, Scoring
 from stream_nb.model.tables import Label
 
 LogScores = dict[str, float | None]
 """A log score for each class. JSON has no -Infinity, so a class that is ruled out has null."""
+_Columns = list[Iterable[Any]]
 _ByClass = Callable[[Floats], Iterator[Any]]
 """Makes a JSON object of each row of a matrix that has a column for each class."""
 
@@ -32,6 +33,7 @@ class ModelVersion(Struct, omit_defaults=True):
     id: str
     alpha: float
     events: int
+    """With tenants, this and `classes` are the tenant's own."""
     offsets: list[int]
     positive: str | bool | int | None = None
     threshold: float | None = None
@@ -47,12 +49,17 @@ class ModelVersion(Struct, omit_defaults=True):
 
     @classmethod
     def of(
-        cls, model: Model, offsets: list[int], scoring: Scoring, top: int | None = None
+        cls,
+        model: Model,
+        offsets: list[int],
+        scoring: Scoring,
+        top: int | None = None,
+        pinned: str | None = None,
     ) -> "ModelVersion":
         decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
         version = cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
         version.weights = model.weights.id if scoring.calibrate else None
-        version.abstain_below = scoring.abstain_below
+        version.abstain_below, version.pinned = scoring.abstain_below, pinned
         if top is not None:
             version.top, version.classes = top, len(model.classes())
         return version
@@ -87,6 +94,11 @@ class Prediction(Struct, gc=False):
     prior: LogScores | UnsetType = UNSET
     evidence: dict[str, LogScores] | UnsetType = UNSET
     weights: dict[str, float] | UnsetType = UNSET
+    tenant: str | UnsetType = UNSET
+
+    def event(self, schema: Schema) -> dict[str, Any]:
+        """The fields that were scored, with the tenant's."""
+        return self.attributes | ({schema.tenant: self.tenant or None} if schema.tenant else {})
 
     @property
     def abstained(self) -> bool:
@@ -131,46 +143,82 @@ class Explained(Struct, omit_defaults=True):
         return cls(**asdict(explanation), model=version)
 
 
-def encode_predictions(
-    records: Sequence[Record],
+def predict(
+    model: Model,
     parsed: Parsed,
-    scores: Scores,
-    version: ModelVersion,
     scoring: Scoring,
-) -> list[bytes]:
-    """Encode a batch of predictions. Columns and `map` avoid running Python code for each event."""
-    answers: list[Any] = [repeat(None), repeat({})]
-    by_class: _ByClass = partial(_all_classes, scores.classes)
+    version_of: Callable[[Model], ModelVersion],
+    explain: bool,
+) -> tuple[list[bytes], dict[str, Flags]]:
+    """Each event's prediction as JSON, and the events that each attribute was used for.
+
+    Columns and `map` avoid running Python code for each event.
+    """
+    batch, records = parsed.batch, parsed.records
+    used = {name: np.zeros(batch.size, bool) for name in batch.columns}
+    parts = []
+    for own, rows, part in model.split(batch):
+        scores = own.score(part, scoring, explain)
+        parts.append((rows, _answers(scores, part, version_of(own), scoring)))
+        for name, flags in used.items():
+            flags[rows if part is not batch else ...] = scores.used[name]
+    winners, probabilities, version, *explained = _in_order(parts, batch.size)
+    columns = [
+        parsed.ids,
+        winners,
+        probabilities,
+        map(_object_with(*parsed.raw), *parsed.raw.values()),
+        _skipped(used, batch.size),
+        [record.time for record in records],
+        version,
+        [Source(record.partition, record.offset) for record in records],
+        map(_object_with(*parsed.kept), *parsed.kept.values()) if parsed.kept else repeat(UNSET),
+        *explained,
+        batch.tenants or repeat(UNSET),
+    ]
+    lines = BytesIO(_encoder.encode_lines(map(Prediction, *columns)))
+    return list(map(bytes.rstrip, lines)), used  # bytes.split() takes two to four times as long
+
+
+def _answers(scores: Scores, batch: Batch, version: ModelVersion, scoring: Scoring) -> _Columns:
+    """What one model gives: prediction, probabilities, model, scores, prior, evidence, weights."""
+    answers: _Columns = [repeat(None), repeat({})]
+    by_class: _ByClass = partial(_as_dicts if batch.tenants else _as_structs, scores.classes)
     if scores.classes:
         winners = predicted_columns(scores, scoring)
         if version.top:
             listed = listed_columns(scores.probabilities, winners, version.top)
             by_class = _listed_classes(scores.classes, listed)
         answers = [predicted_classes(scores, winners), by_class(scores.probabilities)]
-    columns = [
-        parsed.ids,
-        *answers,
-        map(_object_with(*parsed.raw), *parsed.raw.values()),
-        _skipped(scores, parsed.batch),
-        [record.time for record in records],
-        repeat(Raw(to_json(version))),
-        [Source(record.partition, record.offset) for record in records],
-        map(_object_with(*parsed.kept), *parsed.kept.values()) if parsed.kept else repeat(UNSET),
-    ]
+    explained: _Columns = [repeat(UNSET)] * 3
     if scores.evidence:
         priors = (
             by_class(np.broadcast_to(scores.prior, scores.scores.shape))
             if version.top
             else repeat(Raw(to_json(dict(zip(scores.classes, scores.prior)))))
         )
-        columns += [by_class(scores.scores), priors, _evidence(scores, by_class)]
-    if scores.weights:
-        columns.append(repeat(Raw(to_json(scores.weights))))
-    lines = BytesIO(_encoder.encode_lines(map(Prediction, *columns)))
-    return list(map(bytes.rstrip, lines))  # bytes.split() takes two to four times as long
+        explained = [by_class(scores.scores), priors, _evidence(scores, by_class)]
+    weights = Raw(to_json(scores.weights)) if scores.weights else UNSET
+    return [*answers, repeat(Raw(to_json(version))), *explained, repeat(weights)]
 
 
-def _all_classes(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
+def _in_order(parts: Sequence[tuple[Sequence[int], _Columns]], size: int) -> _Columns:
+    """Puts the columns of several tenants' rows together."""
+    if len(parts) == 1:
+        return parts[0][1]
+    events: list[Any] = [None] * size
+    for rows, columns in parts:
+        for row, *values in zip(rows, *columns):
+            events[row] = values
+    return list(zip(*events))
+
+
+def _as_dicts(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
+    """Structs are quicker, but each tenant's classes would need a type of their own."""
+    return map(dict, map(zip, repeat(classes), matrix.tolist()))
+
+
+def _as_structs(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
     return map(_object_with(*classes), *matrix.T.tolist())
 
 
@@ -180,10 +228,10 @@ def _listed_classes(classes: Sequence[Any], listed: Indices) -> _ByClass:
     return lambda matrix: map(dict, map(zip, keys, np.take_along_axis(matrix, listed, 1).tolist()))
 
 
-def _skipped(scores: Scores, batch: Batch) -> list[tuple[str, ...]]:
-    skipped: list[tuple[str, ...]] = [()] * batch.size
-    for name in batch.columns:
-        for row in np.flatnonzero(~scores.used[name]).tolist():
+def _skipped(used: dict[str, Flags], size: int) -> list[tuple[str, ...]]:
+    skipped: list[tuple[str, ...]] = [()] * size
+    for name, flags in used.items():
+        for row in np.flatnonzero(~flags).tolist():
             skipped[row] += (name,)
     return skipped
 
@@ -216,7 +264,7 @@ def predicted_columns(scores: Scores, scoring: Scoring) -> Indices:
     """For each event the column of its predicted class, or `ABSTAINED`."""
     winners = scoring.decide_rows(scores.classes, scores.probabilities)
     if scoring.abstain_below:
-        winners[scoring.abstains(scores.probabilities.max(axis=1))] = ABSTAINED
+        winners[scoring.abstains(scores.sureness)] = ABSTAINED
     return winners
 
 

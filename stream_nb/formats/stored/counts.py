@@ -10,7 +10,7 @@ from pydantic import StrictBool, StrictInt, StrictStr
 
 from stream_nb.common.arrays import Numbering
 from stream_nb.common.errors import StreamNBError, quoted
-from stream_nb.common.strict import Strict
+from stream_nb.common.strict import Strict, left_out_if_empty
 from stream_nb.formats.stored.versions import Damaged
 from stream_nb.model.counts import Counts
 from stream_nb.model.forgetting.counts import FadingCounts
@@ -20,6 +20,7 @@ from stream_nb.model.pairs.sparse import as_amounts
 from stream_nb.model.schema import Schema
 from stream_nb.model.tables import ByClass, Label, RowTable
 from stream_nb.model.tables.frequencies import SharedRow
+from stream_nb.model.tenants.counts import TenantCounts
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Row = list[StrictInt]
@@ -38,9 +39,13 @@ class StoredCounts(Strict):
     tables: dict[str, StoredTable] = {}
     eras: dict[int, "StoredCounts"] = {}
     times: list[tuple[float, int]] = []
+    tenants: dict[str, "StoredCounts"] = left_out_if_empty({})
+    """Where there are tenants, each one's counts are here, and the other fields are empty."""
 
     @classmethod
     def of(cls, counts: Counts) -> "StoredCounts":
+        if isinstance(counts, TenantCounts):
+            return cls.model_construct(tenants={t: cls.of(c) for t, c in counts.tenants.items()})
         indices, shared = Numbering(), dict[int, Row]()
 
         def cells(row: Mapping[Label, int]) -> Row:
@@ -75,10 +80,19 @@ class StoredCounts(Strict):
             tables=tables,
             eras={era: cls.of(weights) for era, weights in fading.eras.items()} if fading else {},
             times=list(fading.times.items()) if fading else [],
+            tenants={},
         )
 
     def counts(self, schema: Schema) -> Counts:
-        counts = self._fill(schema.new_counts(), schema)
+        if not isinstance(counts := schema.new_counts(), TenantCounts):
+            return self._with_eras(counts, schema)
+        for tenant, stored in self.tenants.items():
+            own = stored._with_eras(counts.of(tenant), schema)
+            counts.put(tenant, own, own)
+        return counts
+
+    def _with_eras(self, counts: Counts, schema: Schema) -> Counts:
+        self._fill(counts, schema)
         if isinstance(counts, FadingCounts):
             counts.eras = {era: part._fill(Counts(), schema) for era, part in self.eras.items()}
             counts.times = dict(self.times)

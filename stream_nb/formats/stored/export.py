@@ -22,6 +22,7 @@ from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.tenants.model import new_model
 
 _LATER_SCORING = {"calibrate", "abstain_below", "label_delay"}  # than format 1
 
@@ -78,7 +79,7 @@ def decode(data: bytes, path: Path) -> tuple[Model, Scoring]:
     try:
         exported = parse_versioned(ExportedModel, data, str(path))
         schema = Schema(**exported.schema_)
-        model = Model(schema, exported.counts.counts(schema))
+        model = new_model(schema, exported.counts.counts(schema))
         model.weights = exported.weights.weights() if exported.weights else Weights(legacy=True)
         return model, exported.scoring
     except (Damaged, ValidationError) as error:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.formats.events.fields import EACH
-from stream_nb.model.schema import Schema
+from stream_nb.model.schema import Limits, Schema
 
 FIRST_FORMAT, SECOND_FORMAT, LATEST_FORMAT = 1, 2, 3
 """Data is written in the earliest format that can hold it, so that old processes read along."""
@@ -29,7 +29,8 @@ class _Versioned(BaseModel):
 
 def format_for(schema: Schema) -> int:
     """The earliest format that has all of this schema's kinds and settings."""
-    needed = [FIRST_FORMAT] + [LATEST_FORMAT] * bool(schema.label_spellings)
+    needed = [FIRST_FORMAT] + [LATEST_FORMAT] * bool(schema.label_spellings or schema.tenant)
+    needed += [LATEST_FORMAT] * (schema.limits.tenants != Limits().tenants)
     for name, attribute in schema.attributes.items():
         needed.append(LATEST_FORMAT if EACH in name else _KINDS.get(attribute.kind, LATEST_FORMAT))
         needed += (since for option, since in _OPTIONS.items() if getattr(attribute, option, None))

@@ -34,6 +34,20 @@ class Graded:
     truths: Indices
     importances: Floats
 
+    @classmethod
+    def joined(cls, parts: Sequence["Graded"]) -> "Graded":
+        """Joins events that have different classes. Each gets impossible ones to fill up."""
+        width = max(len(part.offsets) for part in parts)
+        gaps = [((0, width - len(part.offsets)), (0, 0)) for part in parts]
+        logs = [np.pad(part.logs, ((0, 0), *gap)) for part, gap in zip(parts, gaps)]
+        offsets = [np.pad(p.offsets, gap, constant_values=-np.inf) for p, gap in zip(parts, gaps)]
+        return cls(
+            np.concatenate(logs, axis=2),
+            np.concatenate(offsets, axis=1),
+            np.concatenate([part.truths for part in parts]),
+            np.concatenate([part.importances for part in parts]),
+        )
+
     def __getitem__(self, rows: slice | Indices) -> "Graded":
         picked = self.logs[:, :, rows], self.offsets[:, rows]
         return Graded(*picked, self.truths[rows], self.importances[rows])
@@ -42,7 +56,7 @@ class Graded:
 def fit(
     graded: Graded, terms: Sequence[Term], classes: Sequence[Label]
 ) -> tuple[dict[str, float], dict[Label, float]]:
-    """The weight of each term, and the bias of each class."""
+    """The weight of each term, and the bias of each of these classes."""
     from scipy.linalg import cholesky, solve_triangular  # SciPy is slow to import.
     from scipy.optimize import nnls
 

@@ -7,6 +7,7 @@ Without a half-life, each class keeps the events with the lowest hash. Events th
 kept once, with their number of copies. The hash is divided by that number, so that a common event
 is never missed (priority sampling). With a half-life, the latest events are kept. With a label
 delay too, their ages are blurred by their hashes, so that a fast stream's sample still spans it.
+Tenants have too many classes to keep apart, so all their events are sampled as one class.
 """
 
 import json
@@ -25,13 +26,14 @@ import numpy as np
 
 from stream_nb.model.batch import Batch
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Label, add_to
+from stream_nb.model.tables import ByClass, Label, add_to
 
 MOST_EVENTS, MOST_LATEST_EVENTS = 10_000, 20_000
 MOST_CHARACTERS = 6_000_000
 HASHES = 2**32
 _SLACK = 1.25  # A sample may grow by this factor before it is cut, so cutting costs little.
 _MOST_PASSED = 100_000
+_POOLED = ""
 
 Event = tuple[float, int, str, Label]
 """An event's time (0 without a half-life), its hash, its values as JSON, and its label."""
@@ -68,6 +70,10 @@ class Sample:
     def coverage(self) -> Coverage:
         return Coverage(dict(self.classes), self.retractions)
 
+    @property
+    def _is_pooled(self) -> bool:
+        return self.schema.is_timed or bool(self.schema.tenant)
+
     def items(self) -> list[tuple[Event, int]]:
         return [item for stratum in self.strata.values() for item in stratum.items()]
 
@@ -76,7 +82,8 @@ class Sample:
         change = Sample(self.schema)
         change.blur = self.blur
         steps = [-1 if undoes else 1 for undoes in batch.retractions] or [1] * batch.size
-        for (label, step), events in Counter(zip(batch.labels, steps)).items():
+        labels = repeat(_POOLED) if self.schema.tenant else batch.labels
+        for (label, step), events in Counter(zip(labels, steps)).items():
             add_to(change.classes, label, step * events)
         change.retractions = steps.count(-1)
         if self.schema.is_timed and not change.retractions:  # Nearly all are among the latest.
@@ -99,10 +106,22 @@ class Sample:
             if too_many or self._characters[stratum] > _SLACK * characters:
                 self._cut(stratum)
 
+    def erase(self, tenant: str, events: int) -> None:
+        """Takes out a tenant that had so many events, as if all were retracted."""
+        held = self.items()
+        tenants = decode_events(self.schema, (), [event for event, _ in held]).tenants
+        self._add(None, [(event, -n) for (event, n), of in zip(held, tenants) if of == tenant])
+        add_to(self.classes, _POOLED, -min(events, self.classes.get(_POOLED, 0)))
+        self.retractions += events
+
+    def grouped(self, classes: ByClass) -> ByClass:
+        """A model's events of each class, in the groups by which a sample counts them."""
+        return {_POOLED: sum(classes.values())} if self.schema.tenant and classes else classes
+
     def hold(self, items: Iterable[tuple[Event, int]]) -> None:
         """Puts stored events back as they were, without cutting."""
         for event, copies in items:
-            stratum = None if self.schema.is_timed else event[3]
+            stratum = None if self._is_pooled else event[3]
             self.strata[stratum][event] = copies
             self._characters[stratum] += len(event[2])
 
@@ -135,9 +154,9 @@ class Sample:
         self._characters[stratum] += characters
 
     def _admit(self, steps: Iterable[tuple[Event, int]], change: "Sample") -> None:
-        timed, passed, cutoffs = self.schema.is_timed, self._passed, self._cutoffs
+        pooled, passed, cutoffs = self._is_pooled, self._passed, self._cutoffs
         for event, step in steps:
-            stratum = None if timed else event[3]
+            stratum = None if pooled else event[3]
             changed = change.strata[stratum]
             if self.strata[stratum].get(event, 0) + changed.get(event, 0):
                 add_to(changed, event, step)
@@ -195,9 +214,12 @@ def encode_values(schema: Schema, batch: Batch) -> list[str]:
     """Each event's values as JSON: a list in the order of the attributes' names.
 
     A model without a label field is one in Python, which may gain attributes. It gets objects.
+    A tenant comes last.
     """
     names = sorted(schema.attributes if schema.label else batch.columns)
-    columns = [batch.columns.get(name) or [None] * batch.size for name in names]
+    columns: list[Any] = [batch.columns.get(name) or [None] * batch.size for name in names]
+    if schema.tenant:
+        names, columns = [*names, schema.tenant], [*columns, batch.tenants]
     rows: Iterable[Any] = zip(*columns) if names else repeat((), batch.size)
     if not schema.label:
         rows = ({name: v for name, v in zip(names, row) if v is not None} for row in rows)
@@ -217,4 +239,6 @@ def decode_events(schema: Schema, names: Iterable[str], events: Sequence[Event])
     else:
         batch = Batch.of(rows, names)
     times = [event[0] for event in events] if schema.is_timed else ()
-    return replace(batch, labels=[event[3] for event in events], times=times)
+    place: Any = -1 if schema.label else schema.tenant
+    tenants = [row[place] for row in rows] if schema.tenant else ()
+    return replace(batch, labels=[event[3] for event in events], times=times, tenants=tenants)

@@ -49,6 +49,10 @@ class FadingCounts(Counts):
         """How many events had each of the latest times. The oldest entry has all the rest."""
 
     @property
+    def is_empty(self) -> bool:
+        return super().is_empty and not self.eras
+
+    @property
     def now(self) -> float | None:
         """The latest time of any event."""
         return max(self.times, default=None)

@@ -11,9 +11,9 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.model.batch import Batch
-from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scores, Scoring
+from stream_nb.model.tenants.model import new_model
 from stream_nb.offline.trial.trials import changes_rarely
 from stream_nb.quality.grader import Answers, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
@@ -114,7 +114,7 @@ class Evaluation:
         scoring: Scoring,
         on_prediction: Callable[[Predicted], object] | None = None,
     ) -> None:
-        self.model = Model(schema)
+        self.model = new_model(schema)
         self._scoring, self._on_prediction = scoring, on_prediction
         delay, exact = LabelDelay(schema, scoring), not scoring.calibrate
         self._loop = Prequential(self.model, scoring, self._grade, exact, delay=delay)
@@ -183,7 +183,7 @@ class Evaluation:
         }
 
     def _grade(self, tested: Tested) -> None:
-        rows, labels, scores, arrived = tested
+        rows, labels, scores, arrived, _ = tested
         majority = list(map(self._baselines.answer, labels, arrived))
         self._labels.update(labels)
         predictions: list[Any] = [None] * len(labels)
@@ -193,7 +193,7 @@ class Evaluation:
             self._thresholds.add(labels, scores.classes, scores.probabilities)
             if len(self._labels) <= 2:
                 self._ranking.update(labels, scores.classes, scores.probabilities)
-            answered = ~self._scoring.abstains(scores.probabilities.max(axis=1))
+            answered = ~self._scoring.abstains(scores.sureness)
             self._answered.graded += int(answered.sum())
             self._answered.correct += int(answers.right[answered].sum())
             predictions = [p if sure else None for p, sure in zip(answers.predictions, answered)]

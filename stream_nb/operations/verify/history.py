@@ -7,9 +7,12 @@ from stream_nb.common.errors import quoted
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.stored.counts import StoredCounts
+from stream_nb.learning.erasure import named_by
 from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
+from stream_nb.model.tenants.counts import TenantCounts, tenants_of
+from stream_nb.model.tenants.model import new_learner, new_model
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.service.labelled_log import LabelledLog
 from stream_nb.service.model_topic.store import ModelStore
@@ -55,8 +58,8 @@ class History:
         self._keep_alive = keep_alive
         self.available = self._log_exists(is_copy) and self._log_is_whole()
         self._replays: list[_Replay] = []
-        self._sum = Model(self.schema)
-        self._log.on_guarded = self._check_guard
+        self._sum = new_model(self.schema)
+        self._log.on_guarded, self._log.on_erased = self._check_guard, self._erase
         self._retracted: set[bytes] = set()
         self._lost: dict[tuple[int, int], str | None] = {}
 
@@ -89,6 +92,15 @@ class History:
             detail = f"{self._partitions[number]} offset {offset} takes back {quoted(name)}"
             self._findings.fault("lost retraction", f"{detail}, but was taken for a repeat")
 
+    def _erase(self, partition: int, digest: str) -> None:
+        counts = self._replays[partition].learner.counts
+        for tenant in named_by(digest, tenants_of(counts)):
+            assert isinstance(counts, TenantCounts)
+            counts.erase(tenant)
+            self._sum = new_model(self.schema)
+            for replay in self._replays:
+                self._sum.counts.merge(replay.learner.counts)
+
     def _check_guard(self, before: Parsed, after: Parsed) -> None:
         """A retraction may be dropped only if an equal one was applied. This shares no hash with
         the guard, so a fault of the guard cannot hide in the model and the replay alike."""
@@ -107,9 +119,9 @@ class History:
     def _rewind(self) -> None:
         self._log.rewind()
         self._retracted.clear()
-        self._sum = Model(self.schema)
+        self._sum = new_model(self.schema)
         self._replays = [
-            _Replay(scan(self._cluster, {p: start}, {p: end}), start, Learner(self.schema))
+            _Replay(scan(self._cluster, {p: start}, {p: end}), start, new_learner(self.schema))
             for p, start, end in zip(self._partitions, self._starts, self.latest)
         ]
 
@@ -159,6 +171,12 @@ def _differences(stored: Counts, true: Counts) -> Iterator[str]:
 
 
 def _cells(counts: Counts) -> dict[str, int]:
+    if tenants := tenants_of(counts):
+        return {
+            f"for the tenant {tenant!r}, {cell}": amount
+            for tenant, own in tenants.items()
+            for cell, amount in _cells(own).items()
+        }
     cells = {f"the count of class {label!r}": n for label, n in counts.classes.items()}
     for name, key, label, amount in StoredCounts.of(counts).each_count():
         cells[f"the count of {name}={key!r} in class {label!r}"] = amount

@@ -67,8 +67,10 @@ class Outcomes:
                 parsed = reader.parse(batch)
                 for record, _ in parsed.bad:
                     span.fingerprints[record.offset - span.start] = _BAD_EVENT
-                for record, name, *raws in zip(parsed.records, parsed.ids, *parsed.raw.values()):
-                    fingerprint = _fingerprint(name, dict(zip(parsed.raw, raws)))
+                read = zip(parsed.records, parsed.ids, *parsed.raw.values())
+                for row, (record, name, *raws) in enumerate(read):
+                    attributes = dict(zip(parsed.raw, raws))
+                    fingerprint = _fingerprint(name, attributes, parsed.batch.tenant(row))
                     span.fingerprints[record.offset - span.start] = fingerprint
 
     def read_dead_letters(self) -> None:
@@ -129,7 +131,7 @@ class Outcomes:
             number, offset = prediction.source.partition, prediction.source.offset
             self._first_predicted[number] = min(self._first_predicted[number], offset)
             fingerprint = self._count(number, offset)
-            echoed = _fingerprint(prediction.id, prediction.attributes)
+            echoed = _fingerprint(prediction.id, prediction.attributes, prediction.tenant or None)
             if fingerprint and fingerprint != echoed and prediction.model.id == self._model_id:
                 detail = "differs from the event it names, or `id` or the transform has changed"
                 self._findings.fault("wrong event", f"{place} {detail}")
@@ -153,9 +155,10 @@ class Outcomes:
         return self._cluster.partitions([self._settings.topic(role)])
 
 
-def _fingerprint(name: Any, attributes: dict[str, Any]) -> int:
+def _fingerprint(name: Any, attributes: dict[str, Any], tenant: str | None) -> int:
     """Hash an event's values as Avro holds them, so that every output format gives one result."""
     present = sorted(
         (k, avro_value(raw)) for k, raw in attributes.items() if raw is not msgspec.UNSET
     )
-    return zlib.crc32(to_json([avro_value(name), present])) | 2  # never _NO_EVENT or _BAD_EVENT
+    checksum = zlib.crc32(to_json([avro_value(name), present, tenant]))
+    return checksum | 2  # never _NO_EVENT or _BAD_EVENT

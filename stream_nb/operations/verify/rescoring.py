@@ -20,11 +20,12 @@ PINNED = "predictions of a pinned model"
 
 
 def in_order_of_version(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Prediction]]:
-    """Batches of predictions that name the same model version, oldest version first."""
+    """Batches of predictions that name the same version and tenant, oldest version first."""
     merged = heapq.merge(*streams, key=lambda prediction: sum(prediction.model.offsets))
-    for _, same in groupby(merged, key=lambda prediction: prediction.model):
+    for _, same in groupby(merged, key=lambda prediction: prediction.model.offsets):
         while batch := list(islice(same, 10_000)):
-            yield batch
+            batch.sort(key=lambda prediction: prediction.tenant or "")
+            yield from (list(alike) for _, alike in groupby(batch, lambda p: (p.model, p.tenant)))
 
 
 def rescore(predictions: list[Prediction], history: History, findings: Findings) -> None:
@@ -34,7 +35,8 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
         return
     if not history.available:
         return
-    model = history.at(version.offsets)
+    whole = history.at(version.offsets)
+    model = whole and whole.of(predictions[0].tenant or None)
     if model is None or model.counts.events != version.events:
         detail = f"names a model of {version.events} events at {version.offsets}, which never was"
         findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
@@ -63,7 +65,8 @@ def rescore_pinned(
     """Recomputes predictions of a pinned model. `exports` are keyed by their files' digests."""
     version = predictions[0].model
     findings.checked[PINNED] += len(predictions)
-    if not (model := exports.get(version.pinned or "")):
+    export = exports.get(version.pinned or "")
+    if not (model := export and export.of(predictions[0].tenant or None)):
         findings.skip(f"Predictions pinned to {version.pinned} need that file, as --model FILE.")
     elif (
         (version.id, version.events) != (model.schema.model_id, model.counts.events)
@@ -80,7 +83,7 @@ def _recompute(predictions: list[Prediction], model: Model, findings: Findings) 
     version = predictions[0].model
     try:
         scoring = version.scoring()
-        events = [prediction.attributes for prediction in predictions]
+        events = [prediction.event(model.schema) for prediction in predictions]
         batch = BatchParser(model.schema).batch(events)
     except (BadEvent, ValidationError):
         findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")

@@ -35,6 +35,10 @@ class ChangelogWriter:
             self._bytes_until_snapshot -= len(data) * (_COST_OF_EVENTS if delta.events else 1)
         return outputs + self._snapshot() if self._bytes_until_snapshot <= 0 else outputs
 
+    def rewrite(self) -> list[Output]:
+        """Writes a change that no delta can hold, and leaves nothing of what was before it."""
+        return self._snapshot() + self.purge()
+
     def purge(self) -> list[Output]:
         """Leaves the latest snapshot as the only data, by writing blanks under all other keys.
 

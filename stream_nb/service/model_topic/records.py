@@ -10,12 +10,14 @@ from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT, parse
 from stream_nb.formats.stored.weights import StoredSample
+from stream_nb.learning.erasure import Erasure, Erasures, named_by
 from stream_nb.learning.future import FutureEvents, Span
 from stream_nb.learning.retractions import Guard, Mark
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration.sample import Sample, decode_events, encode_values
 from stream_nb.model.counts import Counts
 from stream_nb.model.schema import Schema
+from stream_nb.model.tenants.counts import TenantCounts, tenants_of
 from stream_nb.quality.quality import Quality
 
 HEADER = "stream-nb"
@@ -65,6 +67,7 @@ class _StoredShard(Strict):
     time: int
     sample: StoredSample | None = None
     events: list[tuple[float, str, str]] | None = None
+    erasures: dict[str, Erasure] | None = None
     fit: Any = None
     """Format 2 kept the sums of its online fit here. The weights score without them."""
 
@@ -84,6 +87,8 @@ class Delta:
     future: Sequence[Span] = ()
     events: Batch | None = None
     """If this is set, it is stored in place of the counts, and a reader learns it for itself."""
+    erasures: Mapping[str, Erasure] = field(default_factory=dict)
+    """Only a snapshot has these, since a trainer writes one whenever they change."""
 
     @property
     def format(self) -> int:
@@ -97,6 +102,7 @@ class Delta:
             quality=_StoredQuality.model_construct(**vars(self.quality), **more),
             time=self.time,
             sample=StoredSample.of(self.sample) if self.sample else None,
+            erasures=dict(self.erasures) or None,
         )
         if batch := self.events:
             rows = zip(
@@ -117,8 +123,8 @@ class Delta:
         if stored.events:
             listed = [(time, 0, values, label) for time, values, label in stored.events]
             events = decode_events(schema, schema.attributes, listed)
-        quality = Quality.model_construct(**fields)
-        return cls(offset, counts, quality, stored.time, sample, marks, future, events)
+        quality, erasures = Quality.model_construct(**fields), stored.erasures or {}
+        return cls(offset, counts, quality, stored.time, sample, marks, future, events, erasures)
 
 
 @dataclass
@@ -132,10 +138,19 @@ class Shard:
     sample: Sample | None = None
     guard: Guard = field(default_factory=Guard)
     future: FutureEvents = field(default_factory=FutureEvents)
+    erasures: Erasures = field(default_factory=Erasures)
 
     def snapshot(self) -> Delta:
         kept = self.offset, self.counts, self.quality, self.time, self.sample
-        return Delta(*kept, self.guard.marks, self.future.spans)
+        return Delta(*kept, self.guard.marks, self.future.spans, None, self.erasures.known)
+
+    def erase(self, digest: str) -> None:
+        for tenant in named_by(digest, [*tenants_of(self.counts), *self.quality.tenants]):
+            assert isinstance(self.counts, TenantCounts)
+            if self.sample:
+                self.sample.erase(tenant, self.counts.of(tenant).events)
+            self.counts.erase(tenant)
+            self.quality.tenants.pop(tenant, None)
 
     def advance(self, delta: Delta) -> None:
         """Applies the part of a delta that a trainer has not applied already as it learned."""

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.records import Record
 from stream_nb.formats.stored.versions import Damaged, parse_versioned
+from stream_nb.learning.erasure import Erasures
 from stream_nb.model.calibration.sample import Sample
-from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
+from stream_nb.model.tenants.model import new_learner, new_model
 from stream_nb.quality.quality import Quality
 from stream_nb.service.model_topic.records import (
     COPY_KEY,
@@ -60,7 +61,7 @@ class ModelStore:
     @property
     def model(self) -> Model:
         if self._sum is None:
-            self._sum = Model(self.schema)
+            self._sum = new_model(self.schema)
             self._sum.weights = self.weights.latest
             for shard in self.shards.values():
                 self._sum.counts.merge(shard.counts)
@@ -70,6 +71,11 @@ class ModelStore:
         """The `model` for one who goes on learning by itself, and so starts a sample of its own."""
         self.model.weights = replace(self.model.weights, coverage=None)
         return self.model
+
+    def erase(self, partition: int, digest: str) -> None:
+        """Drops all that a partition holds of the tenant with this digest."""
+        self.shards[partition].erase(digest)
+        self._sum = None
 
     def sample_of(self, partition: int) -> Sample:
         shard = self.shards[partition]
@@ -172,7 +178,7 @@ class ModelStore:
         if shard and header.start is not None:
             total = self.model.counts  # It is summed first, if need be, to count the delta once.
             if delta.events:
-                delta.counts, _ = Learner(self.schema, shard.counts).learn(delta.events)
+                delta.counts, _ = new_learner(self.schema, shard.counts).learn(delta.events)
             else:
                 shard.counts.merge(delta.counts)
             total.merge(delta.counts)
@@ -181,6 +187,7 @@ class ModelStore:
             shard.advance(delta)
         else:
             shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample)
+            shard.erasures = Erasures(delta.erasures)
             self.shards[partition], self._sum = shard, None
         shard.guard.apply(delta.marks)
         shard.future.apply(delta.future)
