@@ -56,15 +56,17 @@ def build_parser() -> ArgumentParser:
     add("--until-idle", action="store_true", help="exit at the end of the topic")
     add("--dead-letters", action="store_true", help="show the dead letters instead")
 
-    add = command("model", "show the current model", _settings, _alpha, _json)
+    add = command("model", "show the current model", _settings, _alpha, _json, _tenant)
     add("--export", type=Path, metavar="FILE", help="write the model to a file")
 
-    add = command("predict", "score one event, and say why", _settings, _alpha, _json, _reading)
+    summary = "score one event, and say why"
+    add = command("predict", summary, _settings, _alpha, _json, _reading, _tenant)
     add("fields", nargs="*", type=_assignment, metavar="FIELD=VALUE")
     add("--model", type=Path, metavar="FILE", help="use an exported model, and no broker")
     add("--input", metavar="FILE", help="classify each row of a file; writes CSV")
 
-    add = command("why", "explain a past prediction with the model of its time", _settings, _json)
+    summary = "explain a past prediction with the model of its time"
+    add = command("why", summary, _settings, _json, _tenant)
     add("id", metavar="ID", help="the event's id; its latest prediction is explained")
     add("--model", type=Path, action="append", metavar="FILE", help="an export that was served")
 
@@ -74,9 +76,10 @@ def build_parser() -> ArgumentParser:
     add("--plain", action="store_true", help="plain Naive Bayes, without trying other settings")
     add("--time", metavar="COLUMN", help="the column with each event's time; rows are in its order")
     add("--label-delay", metavar="SPAN", help="how late labels come: like 3h, or a number of rows")
+    add("--tenant", metavar="COLUMN", help="try a model for each value of this column")
 
     summary = "test-then-train on a file, with no broker"
-    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection)
+    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection, _tenant)
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
     add("--compare", action="store_true", help="search for better settings, as init does")
     add("--predictions", type=Path, metavar="FILE", help="write each prediction, as JSON Lines")
@@ -85,17 +88,23 @@ def build_parser() -> ArgumentParser:
     add("--port", type=_port, default=8080, help="default: 8080")
     add("--host", type=_address, default=_LOOPBACK, metavar="IP", help="any other needs a token")
 
-    add = command("status", "show lag, members, the model and dead letters", _settings, _json)
+    summary = "show lag, members, the model and dead letters"
+    add = command("status", summary, _settings, _json, _tenant)
     add("--against", type=Path, metavar="OTHER.toml", help="compare with that file's model")
     add = command("verify", "audit the model and the predictions against the log", _settings)
     add("--model", type=Path, action="append", metavar="FILE", help="an export that was served")
 
-    add = command("retract", "find learned events, and take them back", _settings)
+    add = command("retract", "find learned events, and take them back", _settings, _tenant)
     several: dict[str, object] = {"nargs": "+", "action": "extend"}
     add("--id", **several, help="the events with any of these ids")
     add("--between", nargs=2, type=_moment, metavar="TIME", help="by their records' timestamps")
     add("--where", **several, type=_assignment, metavar="FIELD=VALUE", help="by their fields")
     add("--yes", action="store_true", help="really take them back; without it, only list")
+
+    add = command("erase", "take a tenant out of the model for good", _settings)
+    add("--tenant", required=True, type=_tenant_name, help="the tenant's name")
+    add("--let-in", action="store_true", help="learn an erased tenant's events again from now on")
+    add("--yes", action="store_true", help="really do it; without it, only say what it would do")
 
     add = command("redrive", "send dead letters back to their topics, each once", _settings)
     add("--reason", help="only those with this reason")
@@ -119,6 +128,10 @@ def _alpha(parser: ArgumentParser) -> None:
 
 def _json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _tenant(parser: ArgumentParser) -> None:
+    parser.add_argument("--tenant", type=_tenant_name, help="for one tenant of the model")
 
 
 def _service(parser: ArgumentParser) -> None:
@@ -242,4 +255,5 @@ _not_negative = _checked("0 or more", lambda t: float(t) if 0 <= float(t) < math
 _encoding = _checked("a text encoding", lambda text: text if "a".encode(text) else None)
 _names = _checked("a list of names", lambda text: text.split(",") if text.strip(", ") else None)
 _time_format = _checked("day-first, month-first or a pattern such as %d.%m.%Y", _to_time_format)
+_tenant_name = _checked("a tenant's name", lambda text: text.strip() or None)
 _assignment = _checked("FIELD=VALUE", lambda text: text.split("=", 1) if "=" in text else None)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from stream_nb.common.errors import StreamNBError
+from stream_nb.model.schema import Schema
 from stream_nb.service.configuration import load_settings
 from stream_nb.service.settings import Settings
 
@@ -14,3 +15,11 @@ class UsageError(StreamNBError):
 def settings_from(args: Namespace) -> Settings:
     flags = {name: getattr(args, name, None) for name in ("name", "bootstrap_servers", "alpha")}
     return load_settings(args.config, **flags)
+
+
+def tenant_from(args: Namespace, schema: Schema) -> str | None:
+    """The value of --tenant, which only a model with tenants takes."""
+    if args.tenant and not schema.tenant:
+        raise UsageError('--tenant needs a model with tenants. Set tenant = "FIELD" for that.')
+    tenant: str | None = args.tenant
+    return tenant
