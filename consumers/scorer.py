@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 from typing import ClassVar
 
 from stream_nb.common.records import Output, Partition, Record
@@ -105,14 +104,9 @@ class Scorer(Step):
         outcome.take(parsed := self._parser.parse(records))
         if records := parsed.records:
             settings, model, scoring = self.settings, self.store.model, self.settings.scoring
-            version_of = partial(
-                ModelVersion.of,
-                offsets=self.store.version(),
-                scoring=scoring,
-                top=settings.scorer.top,
-                pinned=self.pin.digest if self.pin else None,
-            )
-            predictions, used = predict(model, parsed, scoring, version_of, settings.scorer.explain)
+            top, pinned = settings.scorer.top, self.pin.digest if self.pin else None
+            version = ModelVersion.of(model.of(None), self.store.version(), scoring, top, pinned)
+            predictions, used = predict(model, parsed, scoring, version, settings.scorer.explain)
             outcome.count_gaps(parsed.batch, used)
             self._inputs.add(parsed.batch, records)
             # Following the event's partition keeps each key's predictions in order.

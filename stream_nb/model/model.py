@@ -84,7 +84,7 @@ class Model:
         probabilities = dict(zip(classes, scored.probabilities[0].tolist()))
         used = {name for name, flags in scored.used.items() if flags[0]}
         return Explanation(
-            prediction=scoring.predict(probabilities, scored.unmet),
+            prediction=scoring.predict(probabilities, self.unmet),
             probabilities=probabilities,
             scores=dict(zip(classes, scored.scores[0].tolist())),
             prior=dict(zip(classes, scored.prior)),

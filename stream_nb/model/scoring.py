@@ -137,8 +137,10 @@ class Scores:
     """What each attribute added to the scores. It is kept only if explanations were asked for."""
     weights: dict[str, float] = field(default_factory=dict)
     """The weight of each piece of evidence. It is kept only to explain a calibrated model."""
-    unmet: float = 0.0
+    unmet: float | Floats = 0.0
     """The chance that an event's class is none of these."""
+    names: Sequence[Sequence[Label]] = ()
+    """Where the events are of several tenants: each one's classes. `classes` then numbers them."""
 
     @property
     def sureness(self) -> Floats:

@@ -9,9 +9,13 @@ from hypothesis import strategies as st
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
+from stream_nb.common.records import Record
 from stream_nb.formats.events.headers import RETRACT_HEADER, marker_record
 from stream_nb.formats.stored import export
 from stream_nb.learning.erasure import Marker, digest_of
+from stream_nb.model.batch import Batch
+from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.tenants.mixed import can_mix
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES, events, models
@@ -71,6 +75,28 @@ def test_a_tenant_predicts_as_if_it_were_alone(log, query, model, half_life):
         assert found["model"]["events"] == expected["model"]["events"]
         assert found["skipped"] == expected["skipped"]
         assert found.get("evidence", {}).keys() == expected.get("evidence", {}).keys()
+
+
+@settings(max_examples=30)
+@given(logs, st.lists(events, min_size=4, max_size=4), st.booleans(), st.sampled_from([None, 2]))
+def test_a_mixed_batch_gives_what_each_tenants_model_gives(log, queries, calibrate, top):
+    driver = driver_of(ATTRIBUTES, calibrate=calibrate, abstain_below=0.3, scorer={"top": top})
+    driver.run(Trainer, [event | {"y": y, "org": org} for event, y, org, _ in log])
+    scorer = driver.step(Scorer)
+    model = scorer.store.model
+    if calibrate:
+        terms = model.of(log[0][2]).term_reader(1.0).terms
+        model.weights = Weights(terms={term.name: 0.1 + at / 50 for at, term in enumerate(terms)})
+    rows = [query | {"org": org} for query in queries for org in [*TENANTS, "new"]]
+    records = [Record("in", 0, 0, 0, None, json.dumps(row).encode()) for row in rows]
+    assert can_mix(
+        model, Batch(16, {}, tenants=[row["org"] for row in rows]), scorer.settings.scoring
+    )
+    for record, output in zip(records, scorer.process(records, {}, 1).outputs, strict=True):
+        mixed, alone = (
+            json.loads(o.value) for o in (output, *scorer.process([record], {}, 1).outputs)
+        )
+        assert mixed == alone | {"probabilities": pytest.approx(alone["probabilities"], abs=1e-9)}
 
 
 @pytest.mark.parametrize("org", [None, "", " ", ["a"], "x" * 257])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache, partial
 from io import BytesIO
-from itertools import repeat
+from itertools import chain, islice, repeat
 from typing import Annotated, Any
 
 import msgspec
@@ -19,6 +19,7 @@ from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scores, Scoring
 from stream_nb.model.tables import Label
+from stream_nb.model.tenants.mixed import can_mix, score_mixed
 
 LogScores = dict[str, float | None]
 """A log score for each class. JSON has no -Infinity, so a class that is ruled out has null."""
@@ -147,7 +148,7 @@ def predict(
     model: Model,
     parsed: Parsed,
     scoring: Scoring,
-    version_of: Callable[[Model], ModelVersion],
+    version: ModelVersion,
     explain: bool,
 ) -> tuple[list[bytes], dict[str, Flags]]:
     """Each event's prediction as JSON, and the events that each attribute was used for.
@@ -157,12 +158,13 @@ def predict(
     batch, records = parsed.batch, parsed.records
     used = {name: np.zeros(batch.size, bool) for name in batch.columns}
     parts = []
-    for own, rows, part in model.split(batch):
-        scores = own.score(part, scoring, explain)
-        parts.append((rows, _answers(scores, part, version_of(own), scoring)))
+    for rows, scores, versions in _scored(model, batch, scoring, version, explain):
+        parts.append(
+            (rows, [versions, *_answers(scores, bool(batch.tenants), version.top, scoring)])
+        )
         for name, flags in used.items():
-            flags[rows if part is not batch else ...] = scores.used[name]
-    winners, probabilities, version, *explained = _in_order(parts, batch.size)
+            flags[rows if len(rows) < batch.size else ...] = scores.used[name]
+    versions, winners, probabilities, *explained = _in_order(parts)
     columns = [
         parsed.ids,
         winners,
@@ -170,7 +172,7 @@ def predict(
         map(_object_with(*parsed.raw), *parsed.raw.values()),
         _skipped(used, batch.size),
         [record.time for record in records],
-        version,
+        versions,
         [Source(record.partition, record.offset) for record in records],
         map(_object_with(*parsed.kept), *parsed.kept.values()) if parsed.kept else repeat(UNSET),
         *explained,
@@ -180,51 +182,69 @@ def predict(
     return list(map(bytes.rstrip, lines)), used  # bytes.split() takes two to four times as long
 
 
-def _answers(scores: Scores, batch: Batch, version: ModelVersion, scoring: Scoring) -> _Columns:
-    """What one model gives: prediction, probabilities, model, scores, prior, evidence, weights."""
+def _scored(
+    model: Model, batch: Batch, scoring: Scoring, version: ModelVersion, explain: bool
+) -> Iterator[tuple[Sequence[int], Scores, Iterable[Any]]]:
+    """Yields some rows, their scores, and the version of each one's model."""
+
+    def own(events: int, scores: Scores) -> Raw:
+        classes = len(scores.classes) if version.top else None
+        return Raw(to_json(msgspec.structs.replace(version, events=events, classes=classes)))
+
+    if can_mix(model, batch, scoring) and not explain:
+        for rows, scores, events in score_mixed(model, batch, scoring):
+            yield rows, scores, map({n: own(n, scores) for n in set(events)}.get, events)
+    else:
+        for one, rows, part in model.split(batch):
+            scores = one.score(part, scoring, explain)
+            yield rows, scores, repeat(own(one.counts.events, scores))
+
+
+def _answers(scores: Scores, by_tenant: bool, top: int | None, scoring: Scoring) -> _Columns:
+    """The columns prediction, probabilities, scores, prior, evidence and weights."""
     answers: _Columns = [repeat(None), repeat({})]
-    by_class: _ByClass = partial(_as_dicts if batch.tenants else _as_structs, scores.classes)
+    by_class: _ByClass = partial(_as_dicts if by_tenant else _as_structs, scores)
     if scores.classes:
         winners = predicted_columns(scores, scoring)
-        if version.top:
-            listed = listed_columns(scores.probabilities, winners, version.top)
-            by_class = _listed_classes(scores.classes, listed)
+        if top:
+            by_class = _listed_classes(scores, listed_columns(scores.probabilities, winners, top))
         answers = [predicted_classes(scores, winners), by_class(scores.probabilities)]
     explained: _Columns = [repeat(UNSET)] * 3
     if scores.evidence:
         priors = (
             by_class(np.broadcast_to(scores.prior, scores.scores.shape))
-            if version.top
+            if top
             else repeat(Raw(to_json(dict(zip(scores.classes, scores.prior)))))
         )
         explained = [by_class(scores.scores), priors, _evidence(scores, by_class)]
     weights = Raw(to_json(scores.weights)) if scores.weights else UNSET
-    return [*answers, repeat(Raw(to_json(version))), *explained, repeat(weights)]
+    return [*answers, *explained, repeat(weights)]
 
 
-def _in_order(parts: Sequence[tuple[Sequence[int], _Columns]], size: int) -> _Columns:
+def _in_order(parts: Sequence[tuple[Sequence[int], _Columns]]) -> _Columns:
     """Puts the columns of several tenants' rows together."""
     if len(parts) == 1:
         return parts[0][1]
-    events: list[Any] = [None] * size
-    for rows, columns in parts:
-        for row, *values in zip(rows, *columns):
-            events[row] = values
-    return list(zip(*events))
+    order = np.argsort(list(chain.from_iterable(rows for rows, _ in parts))).tolist()
+    sizes = [len(rows) for rows, _ in parts]
+    by_field = zip(*(columns for _, columns in parts))
+    joined = (list(chain.from_iterable(map(islice, pieces, sizes))) for pieces in by_field)
+    return [map(column.__getitem__, order) for column in joined]
 
 
-def _as_dicts(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
+def _as_dicts(scores: Scores, matrix: Floats) -> Iterator[Any]:
     """Structs are quicker, but each tenant's classes would need a type of their own."""
-    return map(dict, map(zip, repeat(classes), matrix.tolist()))
+    return map(dict, map(zip, scores.names or repeat(scores.classes), matrix.tolist()))
 
 
-def _as_structs(classes: Sequence[Any], matrix: Floats) -> Iterator[Any]:
-    return map(_object_with(*classes), *matrix.T.tolist())
+def _as_structs(scores: Scores, matrix: Floats) -> Iterator[Any]:
+    return map(_object_with(*scores.classes), *matrix.T.tolist())
 
 
-def _listed_classes(classes: Sequence[Any], listed: Indices) -> _ByClass:
+def _listed_classes(scores: Scores, listed: Indices) -> _ByClass:
     """Make objects of each row's listed classes. They are dicts, since the keys differ by row."""
-    keys = np.array(classes, object)[listed].tolist()
+    names = np.array(scores.names or [scores.classes], object)
+    keys = np.take_along_axis(names, listed, 1).tolist()
     return lambda matrix: map(dict, map(zip, keys, np.take_along_axis(matrix, listed, 1).tolist()))
 
 
@@ -269,6 +289,9 @@ def predicted_columns(scores: Scores, scoring: Scoring) -> Indices:
 
 
 def predicted_classes(scores: Scores, winners: Indices) -> list[Label | None]:
+    if scores.names:
+        rows = zip(scores.names, winners.tolist())
+        return [None if place == ABSTAINED else names[place] for names, place in rows]
     names = [*scores.classes, None]  # the last is at the index ABSTAINED
     return list(map(names.__getitem__, winners.tolist()))
 

@@ -40,6 +40,13 @@ class Prior:
         """
         return log_ratio(counts, self.shares, SHRINKAGE * self.unit)
 
+    def log_lift_of_presence(self, present: Floats, events: Floats) -> Floats:
+        """The evidence in that an attribute has a value, less the evidence in that it has none.
+
+        A missing value thus needs no evidence of its own, and is skipped as in a plain model.
+        """
+        return self.log_lift(present) - self.log_lift(np.maximum(0, events - present))
+
     def bounded(self, log_likelihoods: Floats) -> Floats:
         """The log lift of rows of log P(value | c), as if only a few events stood behind each.
 

@@ -17,7 +17,7 @@ from stream_nb.model.pairs.counts import PAIRS, PairCounts
 from stream_nb.model.pairs.lifts import log_lifts_of_pairs, recent_lifts_of_pairs
 from stream_nb.model.running import NoPast, Past
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import ByClass, Label, as_matrix
+from stream_nb.model.tables import Label, as_matrix
 
 MOST_TERMS = 1000  # A fit's time grows with the square of their number.
 LEAST_ALPHA = 1e-3  # A weight can do nothing with the infinite evidence of a zero count.
@@ -73,7 +73,7 @@ class TermReader:
         self._smoothed = self.prior.shares if legacy else (events + 1) * self.smoothing
         self.tables: Mapping[str, Any] = counts.tables
         self._presence = {
-            name: self._log_lift_of_presence(present, counts.classes)
+            name: self.prior.log_lift_of_presence(as_matrix([present], seen)[0], events)
             for name in learner.attributes
             if (present := counts.tables[name].events_by_class()) not in (None, counts.classes)
         }
@@ -145,13 +145,3 @@ class TermReader:
                 for part, start in attribute.recent_terms.items():
                     yield Term(f"{name}: {part}{LATELY}", name + LATELY, share * start, start > 0)
             yield from (Term(pair.name + LATELY, pair.title + LATELY, 0.0, 1.0) for pair in pairs)
-
-    def _log_lift_of_presence(self, present: Any, events: ByClass) -> Floats:
-        """The evidence in that an attribute has a value, less the evidence in that it has none.
-
-        A missing value thus needs no evidence of its own, and is skipped as in a plain model.
-        """
-        missing = {label: max(0, n - present.get(label, 0)) for label, n in events.items()}
-        lifts = self.prior.log_lift(as_matrix([present, missing], self.prior.classes))
-        difference: Floats = lifts[0] - lifts[1]
-        return difference
