@@ -21,6 +21,7 @@ from benchmarks.pairs import pairs
 from benchmarks.rest import rest
 from benchmarks.serving_shapes import serving_shapes
 from benchmarks.targets import print_targets
+from benchmarks.tenants import tenants
 from benchmarks.tenfold import tenfold
 from benchmarks.vectors import vectors
 from benchmarks.waits import demo, evaluate, seed, takeover
@@ -31,7 +32,7 @@ PARTS = {
     **{name: partial(throughput.race, contenders=c) for name, c in throughput.RACES.items()},
     **{
         part.__name__: part
-        for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes, vectors)
+        for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes, vectors, tenants)
     },
     **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
     **{part.__name__: part for part in (calibrated, weights, avro, takeover, evaluate, seed, demo)},

@@ -10,7 +10,7 @@ from tests.learning.test_delay import spells
 from tests.support.docs import blocks, page, run_console_blocks
 from tests.support.serializers import Serializers, avro_record
 
-OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS = page("how-to").split("\n## ")[1:]
+OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS, TENANTS = page("how-to").split("\n## ")[1:]
 COLUMNS = "id,plan,contract,months,paid"
 
 
@@ -100,3 +100,16 @@ def test_route_tickets(reader):
     assert run_console_blocks(reader, TICKETS) == 9
     (prediction,) = reader.kafka.values("tickets.predictions")
     assert len(prediction["attributes"]["embedding"]) == len("float16:") + 1024
+
+
+def test_give_each_customer_a_model(reader):
+    chance, lines = random.Random(1), ["id,account,text,queue"]
+    words = {"billing": "invoice refund wrong charge", "login": "password locked reset my"}
+    for number in range(1001, 1101):
+        for account in ("acme", "birch", "cole", "dunn"):
+            queue = chance.choice(list(words))
+            text = " ".join(chance.choices([*words[queue].split(), "is", "please"], k=6))
+            lines.append(f"{number},{account},{text},{account}-{queue}")
+    reader.write("desk.csv", "\n".join(lines))
+    assert run_console_blocks(reader, TENANTS) == 9
+    assert reader.json("model")["events"] == 300

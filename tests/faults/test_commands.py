@@ -47,3 +47,42 @@ def test_each_event_is_redriven_once_and_retracted_once(project, client):
     assert +stored_counts(project.kafka, project.topic("model"), anomalies) == true
     assert not +anomalies
     project.run("verify")
+
+
+def test_a_tenant_is_erased_whatever_is_killed(project):
+    project.configure('tenant = "org"' + SCHEMA)
+    project.set_kafka(session_timeout=2, transaction_timeout=3)
+    workload, names = Workload(project), ["acme", "leaver-inc", "zenith"]
+
+    def send(size):
+        events = [workload.event() | {"org": names[n % 3]} for n in range(size)]
+        events = [e | {"shape": "secret"} if e["org"] == "leaver-inc" else e for e in events]
+        project.send("labeled", events)
+        project.send("unlabeled", events)
+        return events
+
+    events = send(120)
+    project.run("trainer", "--until-idle")
+    project.run("scorer", "--until-idle")
+    project.run("joiner", "--until-idle")
+    victims = [sabotaged(project, "commit:1:SIGKILL", role) for role in ("trainer", "joiner")]
+    through_faults(project, "erase", "--tenant", "leaver-inc", "--yes")
+    for victim in victims:
+        victim.wait_for("STRUCK")
+    events += send(60)
+    for role in ("trainer", "scorer", "joiner"):
+        project.run(role, "--until-idle")
+
+    kept = [event for event in events if event["org"] != "leaver-inc"]
+    assert project.json("model")["classes"] == Counter(event["y"] for event in kept)
+    for role in ("model", "joiner-state", "joiner-progress"):
+        latest = {
+            (r.partition(), r.key()): r.value() for r in project.kafka.read(project.topic(role))
+        }
+        text = b"".join(key + (value or b"") for (_, key), value in latest.items() if value)
+        assert b"acme" in text or role == "joiner-progress"
+        assert b"leaver-inc" not in text
+        assert b"secret" not in text
+    said = project.run("erase", "--tenant", "leaver-inc", "--yes")
+    assert "The trainers have erased it.\nThe joiners have erased it." in said.stdout + said.stderr
+    project.run("verify")

@@ -23,6 +23,7 @@ def orders(size):
         is_kept = n % 3 > 0
         yield {
             "order": n,
+            "shop": "ab"[n % 2],
             "at": 1_767_225_600 + 600 * n,
             "colour": "red" if is_kept == (n % 7 > 0) else "blue",
             "kg": "not weighed" if n % 11 == 0 else n % 13 + 4 * is_kept,
@@ -33,7 +34,7 @@ def orders(size):
         }
 
 
-@pytest.fixture(params=["lasting", "fading"])
+@pytest.fixture(params=["lasting", "fading", "tenants"])
 def folder(request):
     return ROOT / "tests/fixtures/format-3" / request.param
 
@@ -53,7 +54,7 @@ def test_the_model_topic_and_the_export_give_the_stored_prediction(folder, drive
     assert store.model.counts == counts(exported)
     assert store.weights.latest.id == prediction.model.weights
     assert store.weights.latest.terms == exported._model.weights.terms
-    why = exported.explain(prediction.attributes)
+    why = exported.explain(prediction.event(store.schema))
     assert why.probabilities == pytest.approx(prediction.probabilities, abs=1e-12)
     assert why.weights == pytest.approx(prediction.weights)
 

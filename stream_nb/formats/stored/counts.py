@@ -1,6 +1,7 @@
 """Counts as JSON, for the model topic and for exported files."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
@@ -27,7 +28,8 @@ Row = list[StrictInt]
 """A row as class, count, class, count, ..., where a class is its index in `labels`."""
 
 
-class StoredTable(Strict):
+@dataclass
+class StoredTable:
     rows: dict[str, Row]
     over_limit: int = 0
 
@@ -66,12 +68,7 @@ class StoredCounts(Strict):
                 assert isinstance(table, RowTable)
                 rows[name] = {key: cells(row) for key, row in table.named_rows()}
         over_limit = counts.over_limit()
-        tables = {
-            name: StoredTable.model_construct(
-                rows=rows.get(name, {}), over_limit=over_limit.get(name, 0)
-            )
-            for name in rows | over_limit
-        }
+        tables = {n: StoredTable(rows.get(n, {}), over_limit.get(n, 0)) for n in rows | over_limit}
         fading = counts if isinstance(counts, FadingCounts) else None
         return cls.model_construct(
             labels=list(map(plain_label, indices)),

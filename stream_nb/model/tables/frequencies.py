@@ -178,11 +178,11 @@ class Frequencies(RowTable):
 
     def _holding(self, cells: Occurrences) -> Self:
         """A new table with these counts, which are all above zero."""
-        table, rows, totals = type(self)(), defaultdict[Key, ByClass](dict), Counter[Label]()
+        table = type(self)()
+        rows, totals = table._rows, table.totals
         for (key, label), amount in cells.items():
-            rows[key][label] = amount
-            totals[label] += amount
-        table._rows, table.totals = dict(rows), dict(totals)
+            rows.setdefault(key, {})[label] = amount
+            totals[label] = totals.get(label, 0) + amount
         return table
 
     def _drop(self, key: Key) -> int:

@@ -1,0 +1,72 @@
+"""Erasing a tenant: sending the markers, seeing them obeyed, and finding what they leave."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from stream_nb.formats.events.headers import marker_record
+from stream_nb.learning.erasure import Marker
+from stream_nb.service.ledger import SoleWriter
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore
+from stream_nb.service.settings import Settings
+from stream_nb.service.topics import ensure_topics
+from stream_nb.transport.cluster import Cluster
+
+_LONGEST_WAIT, _PAUSE = 60.0, 0.2
+_HOLD_EVENTS = ("labeled", "unlabeled", "labels", "predictions", "dead_letters")
+
+
+class Remainder(NamedTuple):
+    """A topic that may still hold a tenant's records."""
+
+    topic: str
+    retention: float | None
+    """For how many seconds it keeps a record. It is None if no age makes Kafka delete one."""
+
+
+def uses_joiner(cluster: Cluster, settings: Settings) -> bool:
+    return bool(cluster.topics(map(settings.topic, ("labels", "joiner_queue"))))
+
+
+def send_markers(cluster: Cluster, settings: Settings, marker: Marker) -> None:
+    """Marks every partition of the trainers' and the joiners' input, all in one transaction."""
+    roles = ["labeled", "labels"] if uses_joiner(cluster, settings) else ["labeled"]
+    names = [topic.name for topic in ensure_topics(cluster, settings, roles).values()]
+    with SoleWriter(cluster, settings, "erase", names) as writer:
+        writer.commit([marker_record(*place, marker) for place in cluster.partitions(names)])
+
+
+def wait_for_trainers(cluster: Cluster, settings: Settings, marker: Marker) -> bool:
+    """Whether every partition of the model has obeyed the marker. It waits while trainers run."""
+    if not cluster.topics([topic := settings.topic("model")]):
+        return False
+    partitions = [number for _, number in cluster.partitions([settings.topic("labeled")])]
+    store = ModelStore(settings.model_schema, adopt_stored_schema=True, with_samples=False)
+    with ModelFollower(cluster, topic, store) as follower:
+
+        def has_obeyed() -> bool:
+            follower.catch_up("end")
+            shards = [store.shards.get(number) for number in partitions]
+            return all(shard and marker.digest in shard.erasures.shut_out() for shard in shards)
+
+        return wait_for(cluster, settings.group("trainer"), has_obeyed)
+
+
+def wait_for(cluster: Cluster, group: str, is_done: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while not is_done():
+        if time.monotonic() > deadline or not cluster.members(group):
+            return False
+        time.sleep(_PAUSE)
+    return True
+
+
+def remainders(cluster: Cluster, settings: Settings) -> list[Remainder]:
+    names = list(dict.fromkeys(map(settings.topic, _HOLD_EVENTS)))
+    found, existing = [], cluster.topics(names)
+    for name in filter(existing.__contains__, names):
+        config = cluster.config(name)
+        kept = int(config.get("retention.ms", -1))
+        expires = kept >= 0 and "delete" in config.get("cleanup.policy", "delete")
+        found.append(Remainder(name, kept / 1000 if expires else None))
+    return found
