@@ -43,7 +43,10 @@ class Client(Closable):
         return self._send("unlabeled", events)
 
     def send_labels(self, labels: Iterable[Mapping[str, Any]]) -> list[str | None]:
-        """Send ids with their labels to the joiner. If one is bad, none is sent."""
+        """Send ids with their labels to the joiner. If one is bad, none is sent.
+
+        In a model with tenants, each label also has the tenant's field.
+        """
         return self._send("labels", labels)
 
     def predictions(

@@ -13,7 +13,8 @@ from operator import attrgetter
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition, Record
-from stream_nb.service.joining.checkpoints import Checkpoint, Checkpoints
+from stream_nb.service.joining.checkpoints import Checkpoint, Checkpoints, read_entry
+from stream_nb.service.joining.entries import decode_queued
 from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.joining.served import Served
@@ -26,7 +27,7 @@ from stream_nb.transport.scan import scan_whole
 from ..runtime.session import Session
 from ..runtime.step import Offsets, Outcome, Readings, Step
 from .cautions import note_for_others, warn_of_other_joiners, warn_of_skew
-from .restoring import QUEUE, entry_of, is_written, owned_checkpoints, restore_store
+from .restoring import QUEUE, is_written, owned_checkpoints, restore_store
 from .watermark import WatermarkTracker
 
 log = logging.getLogger(__name__)
@@ -57,6 +58,8 @@ class Joiner(Step):
         self._tracker: WatermarkTracker | None = None
         self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
+        if settings.model_schema.tenant:
+            self.times_of = self._times
         warn_of_skew(settings)
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
@@ -107,6 +110,7 @@ class Joiner(Step):
                 batches = changelog(Partition(topics["joiner_state"].name, partition.number))
                 progress, is_new = topics["joiner_progress"].name, partition in self._unwritten
                 restore_store(matcher.store, batches, checkpoint, progress, is_new)
+                matcher.tenants.restore(self.committed.tenants.values())
                 self._matchers[partition] = matcher
         self._intake = Intake(self.settings, topics[QUEUE].size, max_bytes)
         self.watermark = 0  # the old one says nothing about partitions that are new to us
@@ -123,6 +127,8 @@ class Joiner(Step):
         return True
 
     def has_work(self) -> bool:
+        if any(matcher.tenants.leaving for matcher in self._matchers.values()):
+            return True
         closings = (matcher.next_closing() for matcher in self._matchers.values())
         return any(end is not None and end < self.watermark for end in closings)
 
@@ -143,7 +149,7 @@ class Joiner(Step):
         for place, run in groupby(records, attrgetter("topic", "partition")):
             partition = Partition(*place)
             if matcher := self._matchers.get(partition):
-                matcher.add(entries := {record.offset: entry_of(record) for record in run})
+                matcher.add(entries := {r.offset: read_entry(r, decode_queued) for r in run})
                 outcome.internal += len(entries)
             else:
                 self._enqueue(run, self._checkpoints[partition], now, outcome)
@@ -188,6 +194,9 @@ class Joiner(Step):
         assert self._intake
         times = []
         for record in records:
+            if record.headers and (marker := self._intake.marker_in(record)):
+                outcome.outputs += self._intake.relay(marker, record.partition)
+                continue
             try:
                 if not (entry := self._intake.read(record, now)):
                     outcome.skipped += 1
@@ -200,6 +209,14 @@ class Joiner(Step):
             # Capped at now, or one timestamp from the future would close every open window.
             checkpoint.time = max(checkpoint.time, min(max(times), now))
             checkpoint.read_at = now
+
+    def _times(self, records: Sequence[Record]) -> list[float]:
+        """Orders a backlog, so that a marker keeps its place among the predictions.
+
+        The queue comes first, as its records were put in order on their way in.
+        """
+        queue = self.settings.topic(QUEUE)
+        return [0 if record.topic == queue else record.time for record in records]
 
     def _trim(self, session: Session) -> None:
         """Delete what was read of the queue. Call it only when all of that is committed."""

@@ -6,8 +6,14 @@ from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.stored.versions import FIRST_FORMAT, Damaged
-from stream_nb.service.joining.checkpoints import START_AGAIN, Checkpoint, Checkpoints, corrupt
-from stream_nb.service.joining.entries import Entry, decode_entry
+from stream_nb.service.joining.checkpoints import (
+    START_AGAIN,
+    Checkpoint,
+    Checkpoints,
+    corrupt,
+    read_entry,
+)
+from stream_nb.service.joining.entries import decode_entry
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import Store
 from stream_nb.service.topics import IF_COPIED, ids_differ
@@ -82,16 +88,9 @@ def restore_store(
             if record.value is None:
                 removed.append(number)
             else:
-                entries[number], encoded[number] = entry_of(record), record.value
+                entries[number], encoded[number] = read_entry(record, decode_entry), record.value
         store.put(entries, encoded)
         store.remove(removed)  # last, as a number is never used again
-
-
-def entry_of(record: Record) -> Entry:
-    try:
-        return decode_entry(record.value or b"")
-    except Damaged as damage:
-        raise corrupt(record, damage) from None
 
 
 def _check_topics(

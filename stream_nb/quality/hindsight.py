@@ -7,14 +7,18 @@ from zlib import crc32
 
 from stream_nb.quality.trend import Figures, Tally
 
-_MOST_CLASSES = 100  # these counts are stored with each commit
+MOST_CLASSES = 100  # these counts are stored with each commit
+
+
+def checksum_of(label: str) -> str:
+    return f"{crc32(label.encode(errors='replace')):x}"
 
 
 def count_labels(labels: Iterable[str]) -> Counter[str]:
     """Count the labels under their checksums, since a label may be long."""
     counts = Counter[str]()
     for label, events in Counter(labels).items():
-        counts[f"{crc32(label.encode(errors='replace')):x}"] += events
+        counts[checksum_of(label)] += events
     return counts
 
 
@@ -31,7 +35,7 @@ class HindsightTally(Tally):
         else:
             counts = Counter(self.labels)
             counts.update(other.labels)
-            self.labels = dict(counts.most_common(_MOST_CLASSES))
+            self.labels = dict(counts.most_common(MOST_CLASSES))
         super().add(other)
 
     def figures(self) -> Figures:

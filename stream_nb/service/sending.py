@@ -50,7 +50,9 @@ class Preparer:
         event = self._source.label(event, self._events) or {}
         self._events.label(event)
         key = required_id(field(event, id_field), id_field)
-        return self._record(key, encode({name: field(event, name) for name in (id_field, label)}))
+        self._events.tenant(event)
+        names = filter(None, (self._events.schema.tenant, id_field, label))
+        return self._record(key, encode({name: field(event, name) for name in names}))
 
     def _record(self, key: str | None, value: bytes) -> Output:
         output = Output(self._topic, key.encode() if key else None, value)

@@ -206,8 +206,8 @@ class EventSource:
         One that has its id and its label is not transformed, as it lacks an event's other fields.
         """
         change = self.open(value)
-        event, names = change.after, {reader.id_field or "", reader.schema.label or ""} - {KEY}
-        if event is not None and any(field(event, name, UNSET) is UNSET for name in names):
+        event, names = change.after, {reader.id_field or "", reader.schema.label or ""}
+        if event is not None and _lacks(event, *names, reader.schema.tenant):
             event = self.transformed(event)
         return (
             None
@@ -289,7 +289,7 @@ class EventSource:
                 return None
         if (event := before if after is None else after) is None:
             return None
-        if name != KEY and field(event, name, UNSET) is UNSET:
+        if _lacks(event, name, reader.schema.tenant):
             event = self.transformed(event)
         # Where `before` holds only the table's key, a null or a zero in another column is filler.
         lacks_id = name != KEY and event and not field(event, name) and any(event.values())
@@ -316,6 +316,12 @@ class EventSource:
         """Whether the row has no label yet. Only a transform or a document may lack the column."""
         raw = field(row, reader.schema.label or "", UNSET)
         return is_document or bool(self.transform) if raw is UNSET else canonical(raw) is None
+
+
+def _lacks(event: Event, *names: str | None) -> bool:
+    """Whether one of these fields is absent. The record's key is not looked for in the event."""
+    fields = (name for name in names if name is not None and name != KEY)
+    return any(field(event, name, UNSET) is UNSET for name in fields)
 
 
 PLAIN_JSON = EventSource()

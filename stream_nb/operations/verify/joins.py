@@ -1,5 +1,6 @@
 """Checking that the joiner passed each event on once, as it was served, with its latest label."""
 
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,12 +18,20 @@ from stream_nb.formats.events.headers import (
     TIME_HEADER,
     UNDOES_HEADER,
     UNDOES_LATEST,
+    marker_in,
 )
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.stored.versions import Damaged
+from stream_nb.learning.erasure import digest_of
 from stream_nb.operations.verify.findings import Findings
-from stream_nb.service.joining.checkpoints import Checkpoints, corrupt, read_checkpoints
-from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, decode_entry
+from stream_nb.service.joining.checkpoints import Checkpoints, read_checkpoints, read_entry
+from stream_nb.service.joining.entries import (
+    Entry,
+    LateLabel,
+    RelayedMarker,
+    ServedEvent,
+    decode_entry,
+    decode_queued,
+)
 from stream_nb.service.joining.intake import Intake
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
@@ -30,6 +39,8 @@ from stream_nb.transport.interface import OutOfRange
 from stream_nb.transport.scan import scan
 
 _Fingerprint = tuple[int, int]
+_Name = tuple[str | None, str]
+"""An event's tenant, if it has one, and its id."""
 
 
 @dataclass(slots=True)
@@ -55,11 +66,14 @@ class _Joins:
         self._cluster, self._settings, self._findings = cluster, settings, findings
         self._checkpoints = checkpoints
         self._intake = Intake(settings, partitions=1, max_bytes=0)
-        self._joins: defaultdict[str, dict[int, _Join]] = defaultdict(dict)  # by id, then time
-        self._served: defaultdict[str, list[tuple[int, _Fingerprint]]] = defaultdict(list)
-        self._latest: dict[str, tuple[tuple[int, int, int], str | None]] = {}
-        self._unsettled: set[str] = set()  # ids whose label cannot be told now
-        self._held_back: set[tuple[str, int]] = set()
+        self._joins: defaultdict[_Name, dict[int, _Join]] = defaultdict(dict)  # and then by time
+        self._served: defaultdict[_Name, list[tuple[int, _Fingerprint]]] = defaultdict(list)
+        self._latest: dict[_Name, tuple[tuple[int, int, int], str | None]] = {}
+        self._unsettled: set[_Name] = set()  # ids whose label cannot be told now
+        self._held_back: set[tuple[_Name, int]] = set()
+        self._events = EventReader(settings.model_schema)
+        self._erased_until: dict[str, float] = {}
+        """For each erased tenant's digest: when it was let in again, which may be never."""
 
     def check(self) -> None:
         if not self._is_whole("labeled", "the joins"):
@@ -79,17 +93,19 @@ class _Joins:
     def _read_queue(self) -> None:
         while True:
             with suppress(OutOfRange):  # a joiner has just deleted what it had read
-                return self._unsettled.update(_entry(r).id for r in self._scan("joiner_queue"))
+                queued = (read_entry(r, decode_queued) for r in self._scan("joiner_queue"))
+                entries = (item for item in queued if not isinstance(item, RelayedMarker))
+                return self._unsettled.update(map(_name_of, entries))
 
     def _read_state(self) -> None:
-        waiting: dict[tuple[int, bytes | None], tuple[str, int | None]] = {}
+        waiting: dict[tuple[int, bytes | None], tuple[_Name, int | None]] = {}
         for record in self._scan("joiner_state"):
             waiting.pop(place := (record.partition, record.key), None)
             if record.value is not None:
-                if isinstance(entry := _entry(record), LateLabel):
-                    waiting[place] = entry.id, None
+                if isinstance(entry := read_entry(record, decode_entry), LateLabel):
+                    waiting[place] = _name_of(entry), None
                 elif entry.is_held_back:
-                    waiting[place] = entry.id, entry.time
+                    waiting[place] = _name_of(entry), entry.time
         self._unsettled.update(name for name, _ in waiting.values())
         self._held_back = {(name, time) for name, time in waiting.values() if time is not None}
 
@@ -100,19 +116,24 @@ class _Joins:
 
     def _read_joins(self) -> None:
         for record in self._scan("labeled"):
-            name, time = (record.key or b"").decode(errors="replace"), record.header(TIME_HEADER)
+            if (marker := marker_in(record)) and self._events.schema.tenant:
+                self._erased_until[marker.digest] = record.time if marker.lets_in else math.inf
+                continue
+            key, time = (record.key or b"").decode(errors="replace"), record.header(TIME_HEADER)
             retracts = record.header(RETRACT_HEADER) is not None
-            if not (name in self._joins if retracts else name and time):
+            if not (key and (retracts or time)):
                 continue
             with suppress(BadEvent, ValueError):  # then it is not a joiner's
                 event = decode(record.value or b"")
+                name = self._events.tenant(event), key
                 content = str(event.pop(self._settings.label, None)), _fingerprint(event)
                 if not retracts:
                     join = self._joins[name].setdefault(int(time or 0), _Join())
                     join.standing.append(content)
                     join.is_given = True
                     continue
-                joins = [j for at, j in self._joins[name].items() if not time or at == int(time)]
+                known = self._joins.get(name, {})
+                joins = [join for at, join in known.items() if not time or at == int(time)]
                 if holder := next((j for j in joins if content in j.standing), None):
                     holder.standing.remove(content)
                 for join in joins if record.header(UNDOES_HEADER) == UNDOES_LATEST[1] else ():
@@ -121,23 +142,27 @@ class _Joins:
     def _read_predictions(self) -> None:
         for _, entry in self._inputs("predictions"):
             assert isinstance(entry, ServedEvent)
-            self._served[entry.id].append((entry.time, _fingerprint(entry.fields)))
+            self._served[_name_of(entry)].append((entry.time, _fingerprint(entry.fields)))
 
     def _read_labels(self, refused: set[tuple[str, str]]) -> None:
         window = 1000 * self._settings.joiner.window
         for record, late in self._inputs("labels"):
             assert isinstance(late, LateLabel)
-            served = self._served.get(late.id)
+            served = self._served.get(name := _name_of(late))
             if not served or (str(record.partition), str(record.offset)) in refused:
                 continue
+            if self._is_erased(name, late.time):
+                continue
             if abs(late.time - served[0][0]) > window:  # so the window was wider at the time
-                self._unsettled.add(late.id)
-            if late.id not in self._latest or self._latest[late.id][0] < late.rank:
-                self._latest[late.id] = late.rank, late.label
+                self._unsettled.add(name)
+            if name not in self._latest or self._latest[name][0] < late.rank:
+                self._latest[name] = late.rank, late.label
 
     def _check_events(self) -> None:
         for name, joins in self._joins.items():
             for time, join in joins.items():
+                if self._is_erased(name, time):
+                    continue
                 served = [fields for at, fields in self._served.get(name, ()) if at == time]
                 if not served:
                     topic = self._settings.topic("predictions")
@@ -155,8 +180,10 @@ class _Joins:
         missing, unexplained, by_default = [], [], 0
         default = self._settings.joiner.default_label
         if default is not None:
-            default = EventReader(self._settings.model_schema).read_label(default)
+            default = self._events.read_label(default)
         for name, served in self._served.items():
+            if all(self._is_erased(name, time) for time, _ in served):
+                continue
             if len({time for time, _ in served}) > 1:
                 self._findings.skip("The labels of ids that were scored at several times.")
             elif name not in self._unsettled:
@@ -172,7 +199,7 @@ class _Joins:
         self._report_missing(missing)
 
     def _report_wrong(
-        self, unexplained: list[tuple[str, str, str | None]], by_default: int, default: object
+        self, unexplained: list[tuple[_Name, str, str | None]], by_default: int, default: object
     ) -> None:
         """Report learned labels that are not their event's latest label.
 
@@ -186,7 +213,7 @@ class _Joins:
                 truth = "it has no label" if latest is None else f"its label is {quoted(latest)}"
                 self._fault("wrong join", name, f"is learned as {quoted(label)}, but {truth}")
 
-    def _report_missing(self, missing: list[str]) -> None:
+    def _report_missing(self, missing: list[_Name]) -> None:
         served = self._checkpoints.served()
         given = {(n, at) for n, joins in self._joins.items() for at in joins if joins[at].is_given}
         due = served.labelled + served.defaulted - (served.only_graded or 0)
@@ -209,8 +236,12 @@ class _Joins:
             if entry:
                 read = self._checkpoints.get((role, record.partition))
                 if not read or record.offset >= read.offset:
-                    self._unsettled.add(entry.id)
+                    self._unsettled.add(_name_of(entry))
                 yield record, entry
+
+    def _is_erased(self, name: _Name, time: int) -> bool:
+        """Whether an event of this time was erased with its tenant, or came while it was out."""
+        return bool(name[0] and time <= self._erased_until.get(digest_of(name[0]), -1))
 
     def _is_whole(self, role: str, what: str) -> bool:
         topic = self._settings.topic(role)
@@ -227,15 +258,13 @@ class _Joins:
         if partitions:
             yield from scan(self._cluster, self._cluster.offsets(partitions, "first"))
 
-    def _fault(self, kind: str, name: str, what: str) -> None:
-        self._findings.fault(kind, f"the event with the id {quoted(name)} {what}")
+    def _fault(self, kind: str, name: _Name, what: str) -> None:
+        whose = f" of the tenant {quoted(name[0])}" if name[0] else ""
+        self._findings.fault(kind, f"the event with the id {quoted(name[1])}{whose} {what}")
 
 
-def _entry(record: Record) -> Entry:
-    try:
-        return decode_entry(record.value or b"")
-    except Damaged as damage:
-        raise corrupt(record, damage) from None
+def _name_of(entry: Entry) -> _Name:
+    return entry.tenant, entry.id
 
 
 def _fingerprint(fields: Mapping[str, Any]) -> _Fingerprint:

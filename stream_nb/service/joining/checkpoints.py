@@ -1,13 +1,20 @@
-"""The progress topic: a checkpoint for each partition that the joiners read."""
+"""The progress topic: a checkpoint for each partition that the joiners read, and their tenants."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.versions import Damaged, parse_versioned
+from stream_nb.quality.trend import Sums
 from stream_nb.service.joining.served import Served
+from stream_nb.service.joining.tenants import KEY_PREFIX, TenantState, decode_tenant, sums_by_tenant
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
+
+T = TypeVar("T")
 
 START_AGAIN = (
     "Restore it, or delete the joiner's three topics and start it with --start latest, "
@@ -40,14 +47,21 @@ class Checkpoint(Strict, frozen=False):
 class Checkpoints(dict[tuple[str, int], Checkpoint]):
     """The latest checkpoints, by role and partition number."""
 
+    def __init__(self) -> None:
+        self.tenants: dict[tuple[int, str], TenantState] = {}
+        """By partition of the queue and the tenant's digest."""
+
     def apply(self, record: Record) -> None:
+        data, where = record.value or b"", f"The topic {record.topic}"
         try:
-            checkpoint = parse_versioned(
-                Checkpoint, record.value or b"", f"The topic {record.topic}"
-            )
+            if (record.key or b"").startswith(KEY_PREFIX):
+                tenant = decode_tenant(data, where)
+                self.tenants[tenant.partition, tenant.digest] = tenant
+            else:
+                checkpoint = parse_versioned(Checkpoint, data, where)
+                self[checkpoint.role, checkpoint.partition] = checkpoint
         except Damaged as damage:
             raise corrupt(record, damage) from None
-        self[checkpoint.role, checkpoint.partition] = checkpoint
 
     def of(self, role: str) -> list[Checkpoint]:
         return [checkpoint for checkpoint in self.values() if checkpoint.role == role]
@@ -56,6 +70,25 @@ class Checkpoints(dict[tuple[str, int], Checkpoint]):
         return Served.combine(
             checkpoint.served for checkpoint in self.values() if checkpoint.served
         )
+
+    def served_by_tenant(self) -> dict[str, Sums]:
+        return sums_by_tenant(self.tenants.values())
+
+    def has_erased(self, digest: str, queue_size: int, labels_size: int) -> bool:
+        states = [self.tenants.get((partition, digest)) for partition in range(queue_size)]
+        return bool(states) and all(s and s.is_erased(range(labels_size)) for s in states)
+
+    def shuts_out(self, digest: str) -> bool:
+        """Whether any partition skips this tenant's predictions and labels."""
+        return any(state.is_shut_out for state in self.tenants.values() if state.digest == digest)
+
+
+def read_entry(record: Record, decode: Callable[[bytes], T]) -> T:
+    """Decodes a record of the queue or the state, and says where it is if it is damaged."""
+    try:
+        return decode(record.value or b"")
+    except Damaged as damage:
+        raise corrupt(record, damage) from None
 
 
 def corrupt(record: Record, damage: Damaged) -> StreamNBError:
@@ -69,3 +102,9 @@ def read_checkpoints(cluster: Cluster, settings: Settings) -> Checkpoints:
         with Follower(cluster, topic, checkpoints.apply) as follower:
             follower.catch_up("end")
     return checkpoints
+
+
+def has_erased(cluster: Cluster, settings: Settings, digest: str) -> bool:
+    """Whether every partition of the queue has erased the tenant, and is skipping its records."""
+    sizes = (len(cluster.partitions([settings.topic(role)])) for role in ("joiner_queue", "labels"))
+    return read_checkpoints(cluster, settings).has_erased(digest, *sizes)

@@ -12,6 +12,12 @@ from stream_nb.formats.stored.versions import (
     Damaged,
     require_known_format,
 )
+from stream_nb.learning.erasure import Marker, digest_of
+
+
+def _join_key(name: str, tenant: str | None) -> str:
+    """What a label and its event have in common: the id, behind the digest of any tenant."""
+    return name if tenant is None else f"{digest_of(tenant)}/{name}"
 
 
 class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
@@ -27,6 +33,11 @@ class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
     key: bytes | None
     value: bytes
     headers: tuple[tuple[str, bytes | None], ...] = ()
+    tenant: str | None = None
+
+    @property
+    def join_key(self) -> str:
+        return _join_key(self.id, self.tenant)
 
     @property
     def rank(self) -> tuple[int, int, int]:
@@ -53,6 +64,14 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     """When it was graded. This finds the period of the served figures that holds its grade."""
     first_delay: int | None = None
     """How long its first label took, once `rank` is that of a later one."""
+    tenant: str | None = None
+
+    @property
+    def join_key(self) -> str:
+        return _join_key(self.id, self.tenant)
+
+    def probability_of(self, label: str) -> float:
+        return self.probabilities.get(label, self.unlisted or 0.0)
 
     @property
     def is_held_back(self) -> bool:
@@ -62,6 +81,8 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     @property
     def earliest_format(self) -> int:
         """The oldest format that can hold it. Format 1 takes every labelled event as learned."""
+        if self.tenant:
+            return LATEST_FORMAT
         return SECOND_FORMAT if self.is_held_back else FIRST_FORMAT
 
     @property
@@ -75,14 +96,30 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
         return self.prediction is None and bool(self.probabilities)
 
 
+class RelayedMarker(Struct, tag="marker"):
+    """A marker on its way through the queue. It does not wait in the state."""
+
+    format: int
+    marker: Marker
+    source: int
+    """The partition of the labels topic that it came from."""
+
+
 Entry = LateLabel | ServedEvent
+Queued = Entry | RelayedMarker
 encode_entry = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Entry).decode
+_decode = msgspec.json.Decoder(Queued).decode
 
 
 def decode_entry(data: bytes) -> Entry:
+    if isinstance(entry := decode_queued(data), RelayedMarker):
+        raise Damaged("it is neither an event nor a label")
+    return entry
+
+
+def decode_queued(data: bytes) -> Queued:
     try:
-        entry: Entry = _decode(data)
+        entry: Queued = _decode(data)
         if entry.format <= LATEST_FORMAT:
             return entry
     except (msgspec.DecodeError, UnicodeError):

@@ -4,12 +4,20 @@ import zlib
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
-from stream_nb.common.values import require_scalar, required_id
+from stream_nb.common.values import read_tenant, require_scalar, required_id
 from stream_nb.formats.events.fields import WHOLE_EVENT, field
+from stream_nb.formats.events.headers import marker_in
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.stored.versions import FIRST_FORMAT, SECOND_FORMAT
+from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT, SECOND_FORMAT
+from stream_nb.learning.erasure import Marker
 from stream_nb.service.codecs import event_source, prediction_reader
-from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
+from stream_nb.service.joining.entries import (
+    Entry,
+    LateLabel,
+    RelayedMarker,
+    ServedEvent,
+    encode_entry,
+)
 from stream_nb.service.settings import Settings
 
 _MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
@@ -22,7 +30,7 @@ def partition_of(name: str, partitions: int) -> int:
 class Intake:
     def __init__(self, settings: Settings, partitions: int, max_bytes: int) -> None:
         self._id_field, self._labels = settings.id, settings.topic("labels")
-        self._keep = settings.joiner.keep
+        self._keep, self._tenant_field = settings.joiner.keep, settings.model_schema.tenant
         self._queue, self._partitions = settings.topic("joiner_queue"), partitions
         self._events = EventReader(settings.model_schema, settings.id)
         self._source, self._predictions = event_source(settings), prediction_reader(settings)
@@ -45,15 +53,26 @@ class Intake:
         value = encode_entry(entry)
         if len(value) > self._most_bytes:
             raise BadEvent("too-large", f"a joiner keeps up to {self._most_bytes:,} bytes of it")
-        partition = partition_of(entry.id, self._partitions)
+        partition = partition_of(entry.join_key, self._partitions)
         return Output(self._queue, entry.id.encode(), value, None, partition)
 
+    def marker_in(self, record: Record) -> Marker | None:
+        """The marker that a record of the labels topic is, if this model has tenants to erase."""
+        return marker_in(record) if self._tenant_field and record.topic == self._labels else None
+
+    def relay(self, marker: Marker, source: int) -> list[Output]:
+        """A marker goes to every partition of the queue, as any may hold the tenant's entries."""
+        value = encode_entry(RelayedMarker(LATEST_FORMAT, marker, source))
+        key = marker.digest.encode()
+        return [Output(self._queue, key, value, None, number) for number in range(self._partitions)]
+
     def _read_label(self, record: Record) -> LateLabel | None:
-        if (part := self._source.read_label(record, self._events)) is None:
+        if marker_in(record) or (part := self._source.read_label(record, self._events)) is None:
             return None
         event, withdraws = part
+        tenant = self._events.tenant(event)
         return LateLabel(
-            SECOND_FORMAT if withdraws else FIRST_FORMAT,
+            LATEST_FORMAT if tenant else SECOND_FORMAT if withdraws else FIRST_FORMAT,
             required_id(field(event, self._id_field), self._id_field),
             record.time,
             None if withdraws else self._events.label(event),
@@ -62,6 +81,7 @@ class Intake:
             record.key,
             record.value or b"",
             tuple(record.headers or ()),
+            tenant,
         )
 
     def _read_prediction(self, record: Record) -> ServedEvent:
@@ -77,4 +97,8 @@ class Intake:
             more = rest | more
         fields = more | {self._id_field: served.id} | served.attributes
         answer, unlisted = (served.prediction, served.probabilities), served.unlisted_probability
-        return ServedEvent(FIRST_FORMAT, name, served.time, fields, *answer, unlisted=unlisted)
+        event = ServedEvent(FIRST_FORMAT, name, served.time, fields, *answer, unlisted=unlisted)
+        if self._tenant_field:
+            event.tenant = read_tenant(served.tenant or None, self._tenant_field)
+            event.fields[self._tenant_field], event.format = event.tenant, LATEST_FORMAT
+        return event

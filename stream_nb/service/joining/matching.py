@@ -9,14 +9,24 @@ from stream_nb.common.records import Output, Record
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST
 from stream_nb.formats.events.reader import EventReader
+from stream_nb.learning.erasure import digest_of
 from stream_nb.service.codecs import event_source
-from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
+from stream_nb.service.joining.entries import (
+    Entry,
+    LateLabel,
+    Queued,
+    RelayedMarker,
+    ServedEvent,
+    encode_entry,
+)
 from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served
 from stream_nb.service.joining.store import Store
+from stream_nb.service.joining.tenants import Tenants
 from stream_nb.service.settings import Settings
 
 _MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # per call, to keep a transaction short
+_TOPICS = ("labels", "labeled", "joiner_state", "joiner_progress")
 
 Changes = dict[int, Entry | None]
 """The latest state of some entries, by number. None means that one has left the store."""
@@ -34,9 +44,10 @@ class Matcher:
     """Matches events with labels whose times are within the window, whichever came first."""
 
     def __init__(self, settings: Settings, partition: int, labeled_partitions: int) -> None:
-        self.store = Store()
+        self.store = Store(leaves_no_trace=bool(settings.model_schema.tenant))
+        self.tenants = Tenants(partition, self.store)
         self._partition, self._labeled_partitions = partition, labeled_partitions
-        self._topics = {r: settings.topic(r) for r in ("labels", "labeled", "joiner_state")}
+        self._topics = {role: settings.topic(role) for role in _TOPICS}
         self._label_field, self._window = settings.label, round(1000 * settings.joiner.window)
         default = settings.joiner.default_label
         self._default = (
@@ -49,31 +60,19 @@ class Matcher:
         self.graded_at: int | None = None
         """The time under which the served figures will file the grades that are given now."""
 
-    def add(self, entries: Mapping[int, Entry]) -> None:
-        """Match each entry in turn, or store it to wait. The keys are offsets in the queue.
-
-        The store is read once before, and written once after.
-        """
-        times = [entry.time for entry in entries.values()]
-        span = min(times, default=0) - self._window, max(times, default=0) + self._window
-        ids = [entry.id for entry in entries.values()]
-        served_ids = [entry.id for entry in entries.values() if isinstance(entry, ServedEvent)]
-        events = self.store.find(ServedEvent, ids, *span)
-        labels = self.store.find(LateLabel, served_ids, *span)
-        changes: Changes = {}
-        for number, entry in entries.items():
-            nearest = self._event_for(entry.time, same_id := events[entry.id])
-            if isinstance(entry, LateLabel):
-                if nearest is None:
-                    changes[number] = labels.setdefault(entry.id, {})[number] = entry
-                elif self._apply_label(same_id[nearest], entry):
-                    changes[nearest] = same_id[nearest]
-            elif nearest is None:
-                self._open(entry, labels[entry.id], changes)
-                changes[number] = same_id[number] = entry
+    def add(self, queued: Mapping[int, Queued]) -> None:
+        """Take what has come through the queue, by offset."""
+        entries: dict[int, Entry] = {}
+        for number, item in queued.items():
+            if isinstance(item, RelayedMarker):
+                self._match(entries)
+                entries = {}
+                self._effects.counters["only_graded"] += self.tenants.obey(item, number)
+            elif item.tenant and digest_of(item.tenant) in self.tenants.shut_out:
+                self._effects.counters["shut_out"] += 1
             else:
-                self._effects.counters["repeated_ids"] += 1
-        self._save(changes, arrived=entries)
+                entries[number] = item
+        self._match(entries)
 
     def next_closing(self) -> int | None:
         """The earliest time at which a window ends."""
@@ -93,8 +92,38 @@ class Matcher:
 
     def take_effects(self, now: int) -> tuple[Effects, Served]:
         """The outputs and figures gathered since the last call."""
+        if erased := self.tenants.take_erased():
+            self._save(dict.fromkeys(erased))
         effects, self._effects = self._effects, Effects()
+        progress = self._topics["joiner_progress"]
+        effects.outputs += [state.output(progress) for state in self.tenants.take_changes()]
         return effects, Served.of(effects.counters, effects.grades, now)
+
+    def _match(self, entries: Mapping[int, Entry]) -> None:
+        """Match each entry in turn, or store it to wait.
+
+        The store is read once before, and written once after.
+        """
+        times = [entry.time for entry in entries.values()]
+        span = min(times, default=0) - self._window, max(times, default=0) + self._window
+        keys = [entry.join_key for entry in entries.values()]
+        served = [k for k, entry in zip(keys, entries.values()) if isinstance(entry, ServedEvent)]
+        events = self.store.find(ServedEvent, keys, *span)
+        labels = self.store.find(LateLabel, served, *span)
+        changes: Changes = {}
+        for key, (number, entry) in zip(keys, entries.items()):
+            nearest = self._event_for(entry.time, same_id := events[key])
+            if isinstance(entry, LateLabel):
+                if nearest is None:
+                    changes[number] = labels.setdefault(key, {})[number] = entry
+                elif self._apply_label(same_id[nearest], entry):
+                    changes[nearest] = same_id[nearest]
+            elif nearest is None:
+                self._open(entry, labels[key], changes)
+                changes[number] = same_id[number] = entry
+            else:
+                self._effects.counters["repeated_ids"] += 1
+        self._save(changes, arrived=entries)
 
     def _event_for(self, time: int, events: Mapping[int, ServedEvent]) -> int | None:
         """The number of an event within the window. Of several, the latest up to `time` wins."""
@@ -153,7 +182,9 @@ class Matcher:
         if event.prediction is not None or event.abstained:
             if event.label is None:
                 event.graded_at = self.graded_at
-            self._effects.grades.append(Grade(event, event.label, label, event.graded_at))
+            self._effects.grades.append(grade := Grade(event, event.label, label, event.graded_at))
+            if event.tenant:
+                self.tenants.grade(grade)
 
     def _close(self, event: ServedEvent) -> None:
         if event.label is None and self._default is not None:

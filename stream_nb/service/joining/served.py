@@ -16,7 +16,7 @@ from stream_nb.quality.trend import Figures, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
 _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted", "unmatched")
-_OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded")
+_OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded", "shut_out")
 
 
 class Grade(Struct, gc=False):
@@ -43,6 +43,7 @@ class ServedReport(Figures):
     positive: NotRequired[str]
     abstained: NotRequired[int]
     withdrawn: NotRequired[int]
+    shut_out: NotRequired[int]
 
 
 class Served(Trend):
@@ -62,7 +63,9 @@ class Served(Trend):
     """The count of abstentions: None, and not stored or reported, unless the model may abstain."""
     withdrawn: int | None = None
     only_graded: int | None = None
-    """The count of labelled events whose window closed with `joiner.learn` at "never"."""
+    """The count of labelled events that were not passed on: by `joiner.learn`, or an erasure."""
+    shut_out: int | None = None
+    """The count of predictions and labels that were skipped, because their tenants were erased."""
 
     thresholds: Thresholds = Field(default_factory=Thresholds)
 
@@ -130,6 +133,8 @@ class Served(Trend):
             report["abstained"] = self.abstained
         if self.withdrawn is not None:
             report["withdrawn"] = self.withdrawn
+        if self.shut_out is not None:
+            report["shut_out"] = self.shut_out
         return report
 
     @model_serializer(mode="wrap")
@@ -152,13 +157,15 @@ def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> Hindsig
         (
             label,
             event.prediction,
-            event.probabilities.get(label, event.unlisted or 0.0),
+            event.probability_of(label),
             event.probabilities.get(event.prediction or "", 0.0),
         )
         for event, label in labelled
     ]
     graded = Answers.of(answers)
-    return HindsightTally(**dict(tally(graded, now=now)), labels=count_labels(graded.labels))
+    # Tenants have no classes in common, so only each tenant's own figures have a baseline.
+    labels = None if labelled[0][0].tenant else count_labels(graded.labels)
+    return HindsightTally(**dict(tally(graded, now=now)), labels=labels)
 
 
 def _thresholds(grades: Sequence[Grade]) -> Thresholds:
@@ -168,7 +175,7 @@ def _thresholds(grades: Sequence[Grade]) -> Thresholds:
         listed = grade.event.probabilities
         for sign, label in ((-1, grade.old), (1, grade.new)):
             if label is not None and listed:
-                if len(listed) <= 2:
+                if len(listed) <= 2 and not grade.event.tenant:
                     groups[sign, *listed].append((label, list(listed.values())))
                 else:  # Only the likeliest class matters, so stand-in names let all share a group.
                     best = max(listed, key=listed.__getitem__)

@@ -35,16 +35,18 @@ class Store:
     Each method takes many entries, as a call into SQLite costs more than a row does.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, leaves_no_trace: bool = False) -> None:
         # Without a name, SQLite uses a temporary file that goes with the process, however it ends.
         self._db = sqlite3.connect("", isolation_level=None)
+        if leaves_no_trace:  # Else a deleted row stays in the file until its page is used again.
+            self._db.execute("PRAGMA secure_delete = ON")
         self._db.executescript(_TABLES)
         self.size = 0
 
     def put(self, entries: Mapping[int, Entry], encoded: Mapping[int, bytes]) -> None:
-        """Add or replace entries. An entry's id, kind and time never change."""
+        """Add or replace entries. An entry's key, kind and time never change."""
         rows = [
-            (number, e.id, int(isinstance(e, ServedEvent)), e.time, _ROOM + encoded[number])
+            (number, e.join_key, int(isinstance(e, ServedEvent)), e.time, _ROOM + encoded[number])
             for number, e in entries.items()
         ]
         added = self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
@@ -61,10 +63,10 @@ class Store:
         self.size -= removed.rowcount
 
     def find(
-        self, kind: type[E], ids: Collection[str], earliest: int, latest: int
+        self, kind: type[E], keys: Collection[str], earliest: int, latest: int
     ) -> dict[str, dict[int, E]]:
-        """For each id, its entries of this kind from that span of time, by number."""
-        found: dict[str, dict[int, Any]] = {name: {} for name in ids}
+        """For each key, its entries of this kind from that span of time, by number."""
+        found: dict[str, dict[int, Any]] = {name: {} for name in keys}
         names: list[str] = list(found)
         is_event: int = int(kind is ServedEvent)
         for start in range(0, len(names), _IDS_AT_ONCE):
@@ -73,8 +75,14 @@ class Store:
             rows = self._db.execute(_FIND, (is_event, earliest, latest, *some))
             for number, data in rows.fetchall():
                 entry = decode_entry(data)
-                found[entry.id][number] = entry
+                found[entry.join_key][number] = entry
         return found
+
+    def of_tenant(self, digest: str, below: int) -> Iterator[tuple[int, Entry]]:
+        """A tenant's entries with numbers below this one. Their keys begin with its digest."""
+        query = "SELECT number, data FROM entries WHERE id > ? AND id < ? AND +number < ?"
+        for number, data in self._db.execute(query, (f"{digest}/", f"{digest}0", below)):
+            yield number, decode_entry(data)
 
     def earliest_time(self) -> int | None:
         time: int | None = self._db.execute("SELECT min(time) FROM entries").fetchone()[0]
