@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, cast
@@ -27,7 +28,8 @@ from stream_nb.formats.predictions.record import (
 from stream_nb.model.description import why_skipped
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
-from stream_nb.operations.status import model_summary
+from stream_nb.operations.status import model_summary, tenant_fields
+from stream_nb.operations.tenants import has_no_events, quality_of
 from stream_nb.quality.input_drift import distances
 from stream_nb.quality.quality import Drift
 from stream_nb.service.model_topic.store import ModelStore, no_model
@@ -50,6 +52,7 @@ from .shapes import (
     body_of,
     response,
 )
+from .tenants import Tenant, chosen, required, tenant_routes
 from .transforming import in_own_thread
 
 _STATIC = Path(__file__).with_name("static")
@@ -61,6 +64,7 @@ HEADERS = {
 Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _MOST_LETTERS = 10
 _STALE_SECONDS = 10
+_MOST_EXCERPTS = 16  # Each is one tenant's.
 
 
 def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
@@ -88,7 +92,7 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
             return StrictJSON(Refusal(reason=error.reason, detail=str(error)), 422)
         return StrictJSON({"detail": live.in_words(error)}, 503)
 
-    for routes in (_present_routes(live), past_routes(live)):
+    for routes in (_present_routes(live), past_routes(live), tenant_routes(live)):
         app.include_router(routes, dependencies=[Depends(authorize)])
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_EVENT_BYTES)
@@ -98,28 +102,30 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
 
 
 def _present_routes(live: Live) -> APIRouter:
-    routes, model_answer = APIRouter(), ModelAnswer(live)
+    routes, model_answer = APIRouter(), lru_cache(_MOST_EXCERPTS)(partial(ModelAnswer, live))
 
     @routes.get("/api/status", responses={200: response(Overview)})
-    def status() -> StrictJSON:
+    def status(tenant: Tenant = "") -> StrictJSON:
         """The verdict on health, rates and lag, the model's quality, drift and dead letters."""
-        return StrictJSON(_overview(live))
+        return StrictJSON(_overview(live, chosen(live, tenant)))
 
     @routes.get("/api/model", responses={200: response(ModelExcerpt)})
-    def model() -> Response:
+    def model(tenant: Tenant = "") -> Response:
         """The priors, and each attribute's commonest values, Gaussians or most telling words."""
-        return Response(model_answer(), media_type="application/json")
+        return Response(model_answer(chosen(live, tenant))(), media_type="application/json")
 
     @routes.get("/api/class", responses={200: response(ClassProfile)})
-    def one_class(label: str = "") -> StrictJSON:
+    def one_class(label: str = "", tenant: Tenant = "") -> StrictJSON:
         """The values and words that set one class apart from the others."""
-        with live.steady_store() as store:
-            return StrictJSON(class_profile(store.model, label))
+        with live.steady_store(whose := required(live, tenant)) as store:
+            return StrictJSON(class_profile(store.model.of(whose), label))
 
     @routes.post("/api/what-if", openapi_extra=JSON_BODY, responses={200: response(WhatIf)})
-    async def what_if(request: Request) -> StrictJSON:
+    async def what_if(request: Request, tenant: Tenant = "") -> StrictJSON:
         """Score a form's fields, with a message for each one that is refused or skipped."""
-        return await run_in_threadpool(_what_if, live, await body_of(request))
+        return await run_in_threadpool(
+            _what_if, live, await body_of(request), required(live, tenant)
+        )
 
     @routes.post(
         "/predict",
@@ -151,16 +157,19 @@ def _event(live: Live, body: bytes) -> Event:
 
 def _predict(live: Live, event: Event) -> StrictJSON:
     with live.store() as store:
-        values = EventReader(store.schema).values(event)
+        reader = EventReader(store.schema)
+        model, values = store.model.of(reader.tenant(event)), reader.values(event)
         _require_model(live, store)
-        version = ModelVersion.of(store.model, store.version(), live.settings.scoring)
-        return StrictJSON(Explained.of(store.model.explain(values, live.settings.scoring), version))
+        version = ModelVersion.of(model, store.version(), live.settings.scoring)
+        return StrictJSON(Explained.of(model.explain(values, live.settings.scoring), version))
 
 
-def _what_if(live: Live, body: bytes) -> StrictJSON:
+def _what_if(live: Live, body: bytes, tenant: str | None) -> StrictJSON:
     with live.store() as store:
         _require_model(live, store)
-        return StrictJSON(_score_form(store, live.settings.scoring, decode(body)))
+        if tenant and not store.model.of(tenant).counts.events:
+            raise HTTPException(404, has_no_events(tenant))
+        return StrictJSON(_score_form(store, tenant, live.settings.scoring, decode(body)))
 
 
 def _require_model(live: Live, store: ModelStore) -> None:
@@ -169,9 +178,9 @@ def _require_model(live: Live, store: ModelStore) -> None:
         raise HTTPException(503, loading or str(no_model(live.settings)))
 
 
-def _score_form(store: ModelStore, scoring: Scoring, event: Event) -> WhatIf:
+def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: Event) -> WhatIf:
     """Score a form. It is told of all its bad fields at once, where an event stops at the first."""
-    model, values, messages = store.model, {}, {}
+    model, values, messages = store.model.of(tenant), {}, {}
     for name in model.attributes.keys() & event.keys():
         try:
             values[name] = model.attributes[name].read(event[name])
@@ -188,11 +197,12 @@ def _score_form(store: ModelStore, scoring: Scoring, event: Event) -> WhatIf:
     }
 
 
-def _overview(live: Live) -> Overview:
+def _overview(live: Live, tenant: str | None) -> Overview:
     with live.store() as store:
-        model, quality = model_summary(store), store.quality
-    drift = live.input_drift
-    has_model = model["events"] >= max(1, live.settings.scorer.min_events)
+        model, quality = model_summary(store, tenant), store.quality
+        has_model = store.model.counts.events >= max(1, live.settings.scorer.min_events)
+        tenants = tenant_fields(store, quality, tenant)
+    drift, shown = live.input_drift, quality_of(tenant, quality)
     return {
         "name": live.settings.name,
         "loading": live.loading,
@@ -200,13 +210,14 @@ def _overview(live: Live) -> Overview:
         "health": _health(live, has_model, quality.last_drift),
         "consumers": live.lags.consumers,
         "model": model,
-        "quality": {**quality.report(), "history": quality.history()},
-        "served": live.served,
+        "quality": {**shown.report(), "history": shown.history()},
+        "served": None if tenant else live.served,
         "input_drift": distances(drift),
         "input_drift_details": drift,
         "dead_letters": _latest_letters(live.letters),
         "dead_letter_summary": live.letters,
         "topic_ids": live.topic_ids,
+        **tenants,
     }
 
 

@@ -29,8 +29,8 @@ _ROWS_AT_ONCE, _CELLS_AT_ONCE = 500, 50_000
 class ModelAnswer:
     """Caches the excerpt for each model version. Renewing takes at most a tenth of the time."""
 
-    def __init__(self, live: Live) -> None:
-        self._live, self._describing = live, threading.Lock()
+    def __init__(self, live: Live, tenant: str | None = None) -> None:
+        self._live, self._tenant, self._describing = live, tenant, threading.Lock()
         self._answer = b""
         self._version: object = None
         self._rests_until = 0.0
@@ -47,10 +47,14 @@ class ModelAnswer:
     def _renew(self) -> None:
         if time.monotonic() < self._rests_until:
             return
-        with self._live.steady_store() as store:
+        with self._live.steady_store(self._tenant) as store:
             if (version := (store.origin, store.version())) != self._version:
                 began = time.thread_time()
-                self._answer, self._version = to_json(excerpt(store.model, self._live)), version
+                found = excerpt(store.model.of(self._tenant), self._live)
+                if store.schema.tenant and not self._tenant:
+                    found["events"] = store.model.counts.events
+                    found["cut"].append("Each tenant has its own classes and tables. Choose one.")
+                self._answer, self._version = to_json(found), version
                 self._rests_until = time.monotonic() + 9 * (time.thread_time() - began)
 
 

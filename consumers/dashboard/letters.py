@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events import dead_letters
+from stream_nb.operations.tenants import REMEDIES
 from stream_nb.service.dead_letters import DeadLetters
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
@@ -58,6 +59,8 @@ class LetterWatch:
                 latest[name] = sorted([letter.record, *kept], key=lambda r: -r.time)[:_MOST_OPEN]
         for name, records in latest.items():
             reasons[name]["latest"] = list(map(_opened, records))
+            if name in REMEDIES:
+                reasons[name]["remedy"] = REMEDIES[name]
         return {
             "total": sum(reason["total"] for reason in reasons.values()),
             "only_latest": letters.only_latest,

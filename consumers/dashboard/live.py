@@ -62,6 +62,10 @@ class Live:
         self._steady = threading.Lock()
         """Holds updates off during a long read. An update takes this first, and then `_lock`."""
 
+    @property
+    def has_tenants(self) -> bool:
+        return bool(self._store.schema.tenant)
+
     @contextmanager
     def store(self) -> Iterator[ModelStore]:
         """The model, locked against updates for the length of the block."""
@@ -69,14 +73,15 @@ class Live:
             yield self._store
 
     @contextmanager
-    def steady_store(self) -> Iterator[ModelStore]:
+    def steady_store(self, tenant: str | None = None) -> Iterator[ModelStore]:
         """Hold the model steady for a long read: updates wait, but predictions go on.
 
         Only outlines and the tables of attributes that are `is_open_ended` may be read like this.
         """
         with self._steady:
             with self.store() as store:
-                store.model.counts.current()  # builds the summed and faded counts, under the lock
+                # This builds the summed and faded counts, under the lock.
+                store.model.of(tenant).counts.current()
             yield store
 
     def follow(self) -> None:
@@ -136,7 +141,7 @@ class Live:
     def _measure_input_drift(self) -> None:
         """This is slow for a large model, so a result is kept 20 times as long as it took."""
         if (began := time.monotonic()) >= self._drift_fresh_until:
-            recent = scored_events(self.predictions, self._store.schema)
+            recent = scored_events(() if self.has_tenants else self.predictions, self._store.schema)
             self.input_drift = self._input_drift_of(recent)
             self._drift_fresh_until = began + 20 * (time.monotonic() - began)
 

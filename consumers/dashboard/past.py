@@ -19,6 +19,7 @@ from stream_nb.transport.cluster import Cluster
 
 from .live import Live
 from .shapes import JSON_BODY, Pending, Predictions, StrictJSON, body_of, response
+from .tenants import Tenant, chosen, required
 
 _MOST_PREDICTIONS = 50
 _PATIENCE_SECONDS = 1.0
@@ -34,20 +35,22 @@ def past_routes(live: Live) -> APIRouter:
     async def predictions(
         predicted: Annotated[str, Query(alias="class", description="The predicted class")] = "",
         id_part: Annotated[str, Query(alias="id", description="The id, or a part of it")] = "",
+        tenant: Tenant = "",
     ) -> StrictJSON:
         """The newest predictions that match. An exact id is also looked for in the whole topic."""
-        name, outcome = id_part.strip(), None
-        among = await run_in_threadpool(lambda: list(_latest_predictions(live)))
-        if name and among and name not in map(id_of, among):
-            found, outcome = await from_topic(name)
+        name, whose, outcome = id_part.strip(), chosen(live, tenant), None
+        latest = await run_in_threadpool(lambda: list(_latest_predictions(live)))
+        among = [prediction for prediction in latest if whose in (None, prediction.tenant)]
+        if name and latest and name not in map(id_of, among):
+            found, outcome = await from_topic(name, whose)
             among += [found] if found else []
         return StrictJSON(_listing(live, among, predicted, name) | {"id_search": outcome})
 
-    async def from_topic(name: str) -> tuple[Prediction | None, str | None]:
+    async def from_topic(name: str, tenant: str | None) -> tuple[Prediction | None, str | None]:
         """Searches the topic for an id. The result is cached while requests repeat."""
-        key = (name, *live.topic_ids.values())
+        key = (name, tenant, *live.topic_ids.values())
         try:
-            job = jobs.get(key, partial(_find, live, name))
+            job = jobs.get(key, partial(_find, live, name, tenant))
             if not await job.finishes(_SEARCH_PATIENCE_SECONDS):
                 return None, f"Looking for this id: {job.pending['done']:,} predictions read."
             search: Search = job.result.result()
@@ -60,9 +63,11 @@ def past_routes(live: Live) -> APIRouter:
         "/api/predictions/{id:path}",
         responses={200: response(Why), 404: {"description": "No prediction has that id"}},
     )
-    async def why_by_id(id: str, request: Request) -> StrictJSON:
+    async def why_by_id(id: str, request: Request, tenant: Tenant = "") -> StrictJSON:
         """The latest prediction of an id, with the evidence of the model that made it."""
-        job = jobs.get(object(), partial(_find_and_explain, live, id.strip()))
+        job = jobs.get(
+            object(), partial(_find_and_explain, live, id.strip(), required(live, tenant))
+        )
         while not await job.finishes(_PATIENCE_SECONDS):
             if await request.is_disconnected():
                 raise HTTPException(408)
@@ -85,15 +90,15 @@ def past_routes(live: Live) -> APIRouter:
     return routes
 
 
-def _find(live: Live, name: str, progress: Progress) -> Search:
+def _find(live: Live, name: str, tenant: str | None, progress: Progress) -> Search:
     with Cluster(live.settings.kafka) as cluster:
-        return find_latest(cluster, live.settings, name, progress)
+        return find_latest(cluster, live.settings, name, progress, tenant)
 
 
-def _find_and_explain(live: Live, name: str, progress: Progress) -> Why:
+def _find_and_explain(live: Live, name: str, tenant: str | None, progress: Progress) -> Why:
     if not name:
         raise HTTPException(404, "The id is empty.")
-    if not (search := _find(live, name, progress)).found:
+    if not (search := _find(live, name, tenant, progress)).found:
         raise HTTPException(404, search.not_found(name))
     return _explain(live, search.found, progress)
 

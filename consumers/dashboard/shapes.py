@@ -1,7 +1,7 @@
 """The API's JSON: the types of its answers, their OpenAPI schemas, and reading and writing it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 from fastapi import HTTPException, Request
@@ -13,7 +13,8 @@ from stream_nb.formats.predictions.record import Explained, Prediction, to_json
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
 from stream_nb.model.words import Piece
-from stream_nb.operations.status import ConsumerStatus, ModelSummary
+from stream_nb.operations.status import ConsumerStatus, ModelSummary, TenantFields
+from stream_nb.operations.tenants import TenantSize
 from stream_nb.operations.why import Why
 from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import QualityReport
@@ -58,6 +59,7 @@ class Reason(TypedDict):
     last: int
     command: str
     latest: list[OpenLetter]
+    remedy: NotRequired[str]
 
 
 class LetterSummary(TypedDict):
@@ -66,7 +68,7 @@ class LetterSummary(TypedDict):
     reasons: list[Reason]
 
 
-class Overview(TypedDict):
+class Overview(TenantFields):
     name: str
     loading: bool
     problem: str | None
@@ -130,6 +132,10 @@ class Predictions(TypedDict):
     predictions: list[Prediction]
 
 
+class TenantChoices(TypedDict):
+    tenants: list[TenantSize]
+
+
 class Pending(TypedDict):
     stage: str
     done: int
@@ -157,7 +163,7 @@ JSON_BODY = {
     }
 }
 _SHAPES: Sequence[type] = (
-    *(Overview, ModelExcerpt, ClassProfile, Predictions),
+    *(Overview, ModelExcerpt, ClassProfile, Predictions, TenantChoices),
     *(Why, Pending, WhatIf, Explained, Refusal),
 )
 _REFERENCES, COMPONENTS = msgspec.json.schema_components(

@@ -63,8 +63,11 @@ class Contender:
         self.timer = LabelledParser(settings, timed.for_reading_times(), source=log.source)
         self.log, self._start = log, dict(enumerate(start))
 
-    def grades(self, records: Records) -> dict[Place, Grade]:
-        """Events that were taken back are left out, as if they had never been sent."""
+    def grades(self, records: Records, tenant: str | None = None) -> dict[Place, Grade]:
+        """Grades all events, or one tenant's, and gives the grades in the order of the log.
+
+        Events that were taken back are left out, as if they had never been sent.
+        """
         standing, grades = Standing(), dict[Place, Grade]()
         for parsed in self._read(records):
             for row, name in enumerate(self.log.names(parsed)):
@@ -76,7 +79,7 @@ class Contender:
         places = {(event.partition, event.offset) for event in standing}
 
         def add_grades(tested: Tested) -> None:
-            if tested.scores.classes:
+            if tested.scores.classes and tenant in (None, tested.tenant):
                 answers, _ = answers_of(tested.scores, tested.labels, self.scoring)
                 found = (
                     map(canonical, tested.labels),
@@ -85,7 +88,7 @@ class Contender:
                 )
                 grades.update(zip(tested.tags, map(Grade, *found)))
 
-        delay = LabelDelay(self.timer.schema, self.scoring)
+        delay, order = LabelDelay(self.timer.schema, self.scoring), list[Place]()
         loop = Prequential(self.model, self.scoring, add_grades, delay=delay)
         for parsed in self._read(records):
             rows = enumerate(map(_place, parsed.records))
@@ -96,9 +99,10 @@ class Contender:
             self._missing.update({name: c.count(None) for name, c in batch.columns.items()})
             if self.scoring.label_delay and not self.log.schema.is_timed:
                 batch = replace(batch, times=self.times(events))
-            loop.run(batch, list(map(_place, events)))
+            loop.run(batch, tags := list(map(_place, events)))
+            order += tags
         loop.finish()
-        return grades
+        return {place: grades[place] for place in order if place in grades}
 
     def mostly_missing(self) -> list[str]:
         """The attributes that most of the graded events lack."""
@@ -144,8 +148,8 @@ class ChallengeReport(Grades):
     """False if the replay left out older events that a model has learned."""
 
 
-def challenge(*sides: tuple[Settings, EventSource]) -> ChallengeReport:
-    """Compares two sides: first this model, and then the other."""
+def challenge(*sides: tuple[Settings, EventSource], tenant: str | None = None) -> ChallengeReport:
+    """Compares two sides: first this model, and then the other. `tenant` is one of this model's."""
     (settings, _), (others, _) = sides
     (this, origin), (other, other_origin) = (_contender(*side) for side in sides)
     if origin.topic != other_origin.topic or ids_differ(origin.topic_id, other_origin.topic_id):
@@ -164,7 +168,7 @@ def challenge(*sides: tuple[Settings, EventSource]) -> ChallengeReport:
         side.scoring = side.scoring.model_copy(update={"label_delay": delay})
     with Cluster(settings.kafka) as cluster:
         records, whole_log = _latest_records(cluster, this, origin, other_origin)
-        grades = compare(this, other, records)
+        grades = compare(this, other, records, tenant)
     models = {"this": settings.topic("model"), "other": others.topic("model")}
     missing = {"this": this.mostly_missing(), "other": other.mostly_missing()}
     return {
@@ -176,11 +180,13 @@ def challenge(*sides: tuple[Settings, EventSource]) -> ChallengeReport:
     }
 
 
-def compare(this: Contender, other: Contender, records: Records) -> Grades:
+def compare(
+    this: Contender, other: Contender, records: Records, tenant: str | None = None
+) -> Grades:
     others = other.grades(records)
     pairs = [
         (ours.right, theirs.right, ours.loss, theirs.loss)
-        for place, ours in this.grades(records).items()
+        for place, ours in this.grades(records, tenant).items()
         if (theirs := others.get(place)) and theirs.label == ours.label
     ]
     # The first half is left out: it shows which model learns sooner, not which is better now.

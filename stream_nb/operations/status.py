@@ -15,9 +15,19 @@ from stream_nb.common.times import ROW_NUMBER, seconds_of
 from stream_nb.formats.predictions.record import decode_prediction
 from stream_nb.learning.delay import counts_events
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.description import ModelReport, describe_model
+from stream_nb.model.description import ModelReport, describe_attributes, outline_model
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
+from stream_nb.model.tenants.counts import tenants_of
+from stream_nb.operations.tenants import (
+    ChosenTenant,
+    TenantSize,
+    TenantsReport,
+    chosen_tenant,
+    quality_of,
+    report_tenants,
+    tenant_sizes,
+)
 from stream_nb.quality.input_drift import (
     RECENT_BYTES,
     RECENT_EVENTS,
@@ -25,7 +35,7 @@ from stream_nb.quality.input_drift import (
     distances,
     measure_input_drift,
 )
-from stream_nb.quality.quality import QualityReport
+from stream_nb.quality.quality import Quality, QualityReport
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
@@ -72,7 +82,15 @@ class DeadLetterCounts(TypedDict):
     only_latest: bool
 
 
-class StatusReport(TypedDict):
+class TenantFields(TypedDict, total=False):
+    """What a report gains if the model has tenants."""
+
+    tenants: TenantsReport
+    tenant: ChosenTenant
+    """The tenant to which the model's size and the quality are narrowed, if one was chosen."""
+
+
+class StatusReport(TenantFields):
     consumers: dict[str, ConsumerStatus]
     model: SizedModelSummary
     quality: QualityReport
@@ -83,33 +101,53 @@ class StatusReport(TypedDict):
     dead_letters: DeadLetterCounts
 
 
-class LiveModelReport(ModelReport):
+class Whose(TypedDict, total=False):
+    """With tenants, a model's report has the chosen one's tables, or else a list of them all."""
+
+    tenant: str
+    tenants: list[TenantSize]
+
+
+class LiveModelReport(ModelReport, Whose):
     offsets: list[int]
     time: int | None
     quality: QualityReport
 
 
-def read_status(cluster: Cluster, settings: Settings) -> StatusReport:
+def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None) -> StatusReport:
     store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
     stored_bytes = sum(
         len(shard.snapshot().encode(store.schema)) for shard in store.shards.values()
     )
     drift = read_input_drift(cluster, settings, store.model)
     served = checkpoints.served().report(settings.scoring) if checkpoints else None
+    quality = store.quality
     return {
         "consumers": consumers(cluster, settings, store),
         "model": {
-            **model_summary(store),
+            **model_summary(store, tenant),
             "bytes": stored_bytes,
             "missed_offsets": missed_offsets(cluster, store),
         },
-        "quality": store.quality.report(),
-        "served": served,
+        "quality": quality_of(tenant, quality).report(),
+        "served": None if tenant else served,
         "label_delay_warning": label_delay_warning(settings, served),
         "input_drift": distances(drift),
         "input_drift_details": drift,
         "dead_letters": dead_letters(cluster, settings),
+        **tenant_fields(store, quality, tenant),
     }
+
+
+def tenant_fields(store: ModelStore, quality: Quality, tenant: str | None) -> TenantFields:
+    fields = (
+        TenantFields(tenants=report_tenants(store, quality))
+        if store.schema.tenant
+        else TenantFields()
+    )
+    if tenant:
+        fields["tenant"] = chosen_tenant(store, tenant)
+    return fields
 
 
 def label_delay_warning(settings: Settings, served: ServedReport | None) -> str | None:
@@ -174,22 +212,30 @@ def missed_offsets(cluster: Cluster, store: ModelStore) -> int:
     return sum(map(min, store.origin.start, (firsts[partition] for partition in sorted(firsts))))
 
 
-def describe_store(store: ModelStore, alpha: float) -> LiveModelReport:
+def describe_store(store: ModelStore, alpha: float, tenant: str | None = None) -> LiveModelReport:
+    own, whose = store.model.of(tenant), Whose()
+    if tenant:
+        whose["tenant"] = tenant
+    elif store.schema.tenant:
+        whose["tenants"] = tenant_sizes(store.model.counts)
     return {
-        **describe_model(store.model, alpha),
+        **outline_model(own if tenant else store.model, alpha),
+        "attributes": describe_attributes(own, alpha),
         "offsets": store.version(),
         "time": store.time,
-        "quality": store.quality.report(),
+        "quality": quality_of(tenant, store.quality).report(),
+        **whose,
     }
 
 
-def model_summary(store: ModelStore) -> ModelSummary:
-    counts = store.model.counts
+def model_summary(store: ModelStore, tenant: str | None = None) -> ModelSummary:
+    counts = (store.model.of(tenant) if tenant else store.model).counts
+    parts = tenants_of(counts).values() or [counts]
     return {
         "id": store.schema.model_id,
         "events": counts.events,
         "classes": len(counts.classes),
-        "values": sum(map(len, counts.tables.values())),
+        "values": sum(len(table) for part in parts for table in part.tables.values()),
         "age_seconds": store.time and max(0.0, round(time.time() - store.time / 1000, 1)),
         "over_limit": counts.over_limit(),
         "class_limit_reached": counts.classes_full,
@@ -233,7 +279,8 @@ def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> Inpu
     name = settings.topic("predictions")
     topic = cluster.topics([name]).get(name)
     back = 2 * RECENT_EVENTS  # each prediction may be followed by a transaction's marker
-    records = scan_latest(cluster, topic, back) if topic and model.counts.classes else ()
+    has_baseline = model.counts.classes and not model.schema.tenant
+    records = scan_latest(cluster, topic, back) if topic and has_baseline else ()
     predictions = map(prediction_reader(settings).as_json, records)
     return measure_input_drift(model, scored_events(predictions, model.schema))
 

@@ -37,7 +37,7 @@ class InputDrift(TypedDict):
 
 def measure_input_drift(model: Model, recent: Batch) -> InputDrift:
     attributes: dict[str, AttributeDrift] = {}
-    if recent.size and model.counts.classes:
+    if recent.size and model.counts.classes and not model.schema.tenant:
         counts, (current, _) = model.counts, model.counts.current()
         remembered = min(counts.events, counts.remembered_events())
         for name, attribute in model.attributes.items():

@@ -4,15 +4,21 @@ import logging
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
+from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.stored import export
 from stream_nb.model.description import AttributeReport, highlights
+from stream_nb.model.model import Model
+from stream_nb.model.tenants.counts import TenantCounts
+from stream_nb.model.tenants.model import new_model
 from stream_nb.operations.status import LiveModelReport, describe_store
+from stream_nb.operations.tenants import has_no_events
 from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, print_json, safe, table
 from ..views.quality import show_live_quality
-from . import settings_from
+from ..views.tenants import show_sizes
+from . import settings_from, tenant_from
 
 log = logging.getLogger(__name__)
 _MOST_VALUES = 20
@@ -23,30 +29,59 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
         store = read_store(cluster, settings)
+    tenant = tenant_from(args, store.schema)
+    events = (store.model.of(tenant) if tenant else store.model).counts.events
     # As JSON, a trainer's empty model is an answer too.
-    if not (store.model.counts.events or (args.json and store.origin)):
-        raise no_model(settings)
+    if not (events or (args.json and store.origin)):
+        raise (
+            StreamNBError(has_no_events(tenant)) if tenant and store.origin else no_model(settings)
+        )
     if args.export:
-        export.save(args.export, store.model_to_keep(), settings.scoring)
-        log.info("Wrote the model of %d events to %s.", store.model.counts.events, args.export)
+        model = store.model_to_keep()
+        export.save(args.export, _only(tenant, model) if tenant else model, settings.scoring)
+        log.info("Wrote the model of %d events to %s.", events, args.export)
     if args.json:
-        print_json(describe_store(store, settings.scoring.alpha))
+        print_json(describe_store(store, settings.scoring.alpha, tenant))
     elif not args.export:
-        show_model(describe_store(store, settings.scoring.alpha))
+        show_model(describe_store(store, settings.scoring.alpha, tenant))
     return 0
 
 
+def _only(tenant: str, model: Model) -> Model:
+    """A model with the shared weights, and no other tenant's counts."""
+    counts, own = TenantCounts(model.schema.half_life), model.of(tenant).counts
+    counts.put(tenant, own, own)
+    alone = new_model(model.schema, counts)
+    alone.weights = model.weights
+    return alone
+
+
 def show_model(model: LiveModelReport, with_quality: bool = True) -> None:
-    out, counts = console(), model["classes"]
-    commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_CLASSES]
-    classes = [label for label in counts if label in commonest]
-    title = "Model {id} predicts {label}. It has learned {events:,} events; alpha is {alpha:g}."
+    out = console()
+    title = "Model {id} predicts {label}" + (
+        " for the tenant {tenant!r}" if "tenant" in model else ""
+    )
+    title += ". It has learned {events:,} events; alpha is {alpha:g}."
     if model["model"] == "aode":
         title += " It also counts pairs, which are not shown."
     if model["half_life"]:
         title += " Its probabilities forget with a half-life of {half_life:g}."
     out.print(safe(title.format_map(model)) + "\n")
+    if "tenants" in model:
+        show_sizes(model["tenants"])
+    else:
+        _show_tables(model)
+    if model["class_limit_reached"]:
+        out.print("\nThe class limit was reached: events of further classes became dead letters.")
+    if with_quality and model["quality"]["graded"]:
+        out.print()
+        show_live_quality(model["quality"])
 
+
+def _show_tables(model: LiveModelReport) -> None:
+    out, counts = console(), model["classes"]
+    commonest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_CLASSES]
+    classes = [label for label in counts if label in commonest]
     rows: list[Sequence[str]] = [
         ["", "events", *(f"{counts[label]:,}" for label in classes)],
         ["", "prior", *(decimal(model["priors"][label], 6) for label in classes)],
@@ -61,11 +96,6 @@ def show_model(model: LiveModelReport, with_quality: bool = True) -> None:
 
     if len(counts) > len(classes):
         out.print(f"\nThese are the commonest of {len(counts):,} classes; --json has all.")
-    if model["class_limit_reached"]:
-        out.print("\nThe class limit was reached: events of further classes became dead letters.")
-    if with_quality and model["quality"]["graded"]:
-        out.print()
-        show_live_quality(model["quality"])
 
 
 def _attribute_rows(attribute: AttributeReport, classes: list[str]) -> Iterator[list[str]]:

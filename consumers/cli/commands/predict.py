@@ -8,24 +8,26 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from stream_nb.common.errors import BadEvent
-from stream_nb.common.values import fold
+from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.values import fold, is_missing
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import EventSource
 from stream_nb.formats.predictions.record import Explained, ModelVersion
+from stream_nb.model.batch import Values
 from stream_nb.model.description import why_skipped
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
+from stream_nb.operations.tenants import has_no_events
 from stream_nb.service.codecs import event_source
 from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import print_json, safe
+from ..terminal import console, print_json, safe
 from ..views.explanation import show_explanation, show_words
-from . import UsageError, settings_from
+from . import UsageError, settings_from, tenant_from
 from .file_input import BadRows, data_file, events_in
 
 log = logging.getLogger(__name__)
@@ -49,31 +51,48 @@ def run(args: Namespace) -> int:
         if not model.counts.events:
             raise no_model(settings)
     source, reader = event_source(settings), EventReader(model.schema, settings.id_column)
+    chosen = tenant_from(args, model.schema)
     if args.input:
         return _predict_file(args, model, scoring, source, reader)
 
     try:
         given = dict(args.fields) if source.transform else _event(args.fields, model)
         values = reader.values(event := source.to_score(given, reader))
+        tenant = _tenant_of(event, reader, chosen)
     except BadEvent as error:
-        raise UsageError(f"{error}.") from None
+        hint = " Give it, or --tenant NAME." if error.reason == "no-tenant" and not chosen else ""
+        raise UsageError(f"{error}.{hint}") from None
+    model = model.of(tenant)
     explanation = model.explain(values, scoring)
     for name in event:
-        if name in explanation.skipped:
+        if name in explanation.skipped and model.counts.events:
             log.warning("%s: %s", name, why_skipped(model, name, event[name], values[name]))
     if args.json:
         print_json(Explained.of(explanation, ModelVersion.of(model, offsets, scoring)))
+    elif tenant and not model.counts.events:
+        console().print(safe(f"No answer. {has_no_events(tenant)}"))
     else:
         show_explanation(explanation, event)
         show_words(deciding_words(model, event, explanation, scoring), explanation)
     return 0
 
 
+def _tenant_of(event: Event, reader: EventReader, chosen: str | None) -> str | None:
+    """The event's tenant. `chosen` stands in for a missing one, and must not contradict another."""
+    if chosen and is_missing(field(event, reader.schema.tenant or "")):
+        return chosen
+    tenant = reader.tenant(event)
+    if chosen and tenant != chosen:
+        raise BadEvent("no-tenant", f"the event's tenant is {quoted(tenant)}, not {quoted(chosen)}")
+    return tenant
+
+
 def _event(pairs: list[list[str]], model: Model) -> Event:
-    names = {fold(name): name for name in model.attributes}
+    fields = [*model.attributes, *filter(None, [model.schema.tenant])]
+    names = {fold(name): name for name in fields}
     event = {}
     for given, value in pairs:
-        name = given if given in model.attributes else names.get(fold(given))
+        name = given if given in fields else names.get(fold(given))
         if name is None:
             known = ", ".join(model.attributes)
             raise UsageError(f"The model has no attribute {given!r}. It has: {known}.")
@@ -88,19 +107,34 @@ def _predict_file(
 ) -> int:
     file, id_field = data_file(args, args.input), reader.id_field or "id"
     rows, bad = events_in(file, source, reader), BadRows(file)
-    writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.classes()
+    writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.of(args.tenant).classes()
+    # Tenants have no classes in common, so their rows give only the prediction's probability.
+    is_mixed = model.schema.tenant and not args.tenant
     if not args.json:
-        writer.writerow(["row", "id", "prediction", *(_cell(f"P({c})") for c in classes)])
+        heads = ["probability", "tenant"] if is_mixed else [_cell(f"P({c})") for c in classes]
+        writer.writerow(["row", "id", "prediction", *heads])
+
+    def read(event: Event) -> tuple[Any, Values, str | None]:
+        return field(event, id_field), reader.values(event), _tenant_of(event, reader, args.tenant)
+
     done = 0
-    for row, (name, values) in bad.skip(rows, lambda e: (field(e, id_field), reader.values(e))):
+    for row, (name, values, tenant) in bad.skip(rows, read):
+        own = model.of(tenant)
         if args.json:
-            why = asdict(model.explain(values, scoring))
+            why = asdict(own.explain(values, scoring))
             if not scoring.calibrate:
                 del why["weights"]
-            print_json({"row": row.number, "id": name, **why})
+            print_json(
+                {"row": row.number, "id": name, **why} | ({"tenant": tenant} if tenant else {})
+            )
         else:
-            probabilities = model.probabilities(values, scoring)
-            prediction, shares = scoring.predict(probabilities), probabilities.values()
+            probabilities = own.probabilities(values, scoring)
+            prediction = scoring.predict(probabilities, own.unmet)
+            shares = (
+                [probabilities.get(prediction), _cell(tenant)]
+                if is_mixed
+                else probabilities.values()
+            )
             writer.writerow([row.number, _cell(name), _cell(prediction), *shares])
         done += 1
     log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from stream_nb.operations.tenants import REMEDIES
 from stream_nb.service.dead_letters import DeadLetters, Letter
 from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.topics import ensure_topics
@@ -46,6 +47,8 @@ def run(args: Namespace) -> int:
         log.info("Sent back %s.", _summary(reasons))
     else:
         log.info("%s. Mend the cause, then add --yes to send them back.", _summary(reasons))
+        for reason in sorted(REMEDIES.keys() & reasons):
+            log.info("%s: %s", reason, REMEDIES[reason])
     return 0
 
 

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from stream_nb.common.errors import quoted
 from stream_nb.common.values import canonical, id_text
 from stream_nb.model.attributes.set import Set
+from stream_nb.model.schema import Schema
 from stream_nb.operations.retract.periods import periods
 from stream_nb.operations.retract.search import Found, Search, Selection
 from stream_nb.service.ledger import SoleWriter
@@ -20,10 +21,11 @@ from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, list_lines, percent, table
-from . import UsageError, settings_from
+from . import UsageError, settings_from, tenant_from
 
 log = logging.getLogger(__name__)
 
+_MOST_CLASSES = 1000
 _WHAT_STAYS = (
     "The events themselves stay in the topics until retention removes them. The quality figures "
     "stay as they were."
@@ -31,7 +33,8 @@ _WHAT_STAYS = (
 
 
 def run(args: Namespace) -> int:
-    selection, settings = _selection(args), settings_from(args)
+    settings = settings_from(args)
+    selection = _selection(args, settings.model_schema)
     topics = [settings.topic("labeled")]
     with Cluster(settings.kafka) as cluster:
         if not cluster.topics(topics):
@@ -68,16 +71,24 @@ def run(args: Namespace) -> int:
     return status
 
 
-def _selection(args: Namespace) -> Selection:
-    if not (args.id or args.between or args.where):
+def _selection(args: Namespace, schema: Schema) -> Selection:
+    if not (args.id or args.between or args.where or args.tenant):
         raise UsageError("Say which events: --id, --between or --where.")
     if args.between and args.between[0] >= args.between[1]:
         raise UsageError("--between takes the earlier time first.")
     where = defaultdict(set)
     for path, value in args.where or ():
-        where[path].add(canonical(value))
+        # Tenants' names differ by case, and other values do not.
+        where[path].add(id_text(value) if path == schema.tenant else canonical(value))
+    tenants = where.pop(schema.tenant, set())
+    if tenant := tenant_from(args, schema):
+        if tenants - {tenant}:
+            raise UsageError("--tenant and --where name different tenants.")
+        tenants = {tenant}
+    if args.id and schema.tenant and not tenants:
+        raise UsageError("Each tenant has its own ids. Say whose these are, with --tenant NAME.")
     ids = {id_text(name) or "" for name in args.id or ()}
-    return Selection(ids, args.between and tuple(args.between), where)
+    return Selection(ids, args.between and tuple(args.between), where, tenants=tenants)
 
 
 def _report_unknown(selection: Selection, search: Search) -> int:
@@ -93,16 +104,20 @@ def _report_unknown(selection: Selection, search: Search) -> int:
 def _show(found: Sequence[Found], search: Search) -> None:
     def cells(found: Found) -> list[object]:
         sent = datetime.fromtimestamp(max(0, found.record.time) / 1000, UTC)
-        return [found.event.name or "-", found.label, sent.isoformat(timespec="seconds")]
+        named = [found.event.name or "-", found.label, sent.isoformat(timespec="seconds")]
+        return [*named, found.tenant] if found.tenant else named
 
     list_lines(map(cells, found))
-    learned, waiting = search.store.model.counts.classes, search.waiting
-    rows = [
-        [label, f"{learned.get(label, 0) + waiting[label]:,}", f"-{count:,}"]
-        for label, count in Counter(event.label for event in found).most_common()
-    ]
+    model, waiting = search.store.model, search.waiting
+    rows: list[list[object]] = [["tenant", "class", "events in the model", "change"]]
+    for (tenant, label), count in Counter((f.tenant, f.label) for f in found).most_common():
+        learned = model.of(tenant).counts.classes.get(label, 0) + waiting[tenant, label]
+        rows.append([tenant, label, f"{learned:,}", f"-{count:,}"])
+    heads, *rows = rows if model.schema.tenant else (row[1:] for row in rows)
     sys.stdout.flush()
-    console().print("", table(["class", "events in the model", "change"], rows))
+    console().print("", table(heads, rows[:_MOST_CLASSES], left=len(heads) - 2))
+    if more := rows[_MOST_CLASSES:]:
+        console().print(f"... and {len(more):,} more classes.")
     if any(waiting.values()):
         console().print("The trainers are behind. These figures are for when they have caught up.")
 

@@ -4,7 +4,8 @@ from argparse import Namespace
 from datetime import timedelta
 
 from stream_nb.operations.compare import ChallengeReport, challenge
-from stream_nb.operations.status import MISSED_HISTORY, StatusReport, read_status
+from stream_nb.operations.status import MISSED_HISTORY, ModelSummary, StatusReport, read_status
+from stream_nb.operations.tenants import REMEDIES, ChosenTenant, has_no_events
 from stream_nb.quality.paired import FEWEST_EVENTS
 from stream_nb.service.codecs import event_source
 from stream_nb.service.configuration import load_settings
@@ -13,7 +14,8 @@ from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, percent, print_json, safe, table
 from ..views.quality import assumed_delay, show_input_drift, show_live_quality, show_served
-from . import settings_from
+from ..views.tenants import show_tenants
+from . import settings_from, tenant_from
 
 _MOSTLY_MISSING = (
     "Most of these events lack {name}, so the comparison cannot show what it is worth to "
@@ -23,8 +25,9 @@ _MOSTLY_MISSING = (
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
+    tenant = tenant_from(args, settings.model_schema)
     with Cluster(settings.kafka) as cluster:
-        report = read_status(cluster, settings)
+        report = read_status(cluster, settings, tenant)
     compared = against(args, settings) if args.against else None
     if args.json:
         print_json({**report, "against": compared} if compared else report)
@@ -42,6 +45,8 @@ def _show(report: StatusReport) -> None:
 
     if model["age_seconds"] is None:
         out.print("\nNo model yet.")
+    elif chosen := report.get("tenant"):
+        _show_tenant(chosen, model)
     else:
         size = "{events:,} events, {classes:,} classes, {values:,} values, {bytes:,} bytes"
         age = timedelta(seconds=round(model["age_seconds"]))
@@ -58,6 +63,8 @@ def _show(report: StatusReport) -> None:
     if report["served"]:
         out.print()
         show_served(report["served"])
+    if "tenants" in report and "tenant" not in report:
+        show_tenants(report["tenants"])
     if warning := report["label_delay_warning"]:
         out.print(f"\n{warning}", style="bold")
     show_input_drift(report["input_drift_details"])
@@ -66,12 +73,25 @@ def _show(report: StatusReport) -> None:
     title = "the latest dead letters" if letters["only_latest"] else "dead letters"
     reasons = [[reason, f"{count:,}"] for reason, count in letters["reasons"].items()]
     out.print(table([title, "events"], reasons) if reasons else "No dead letters.")
+    for reason in sorted(REMEDIES.keys() & letters["reasons"]):
+        out.print(f"{reason}: {REMEDIES[reason]}")
+
+
+def _show_tenant(tenant: ChosenTenant, model: ModelSummary) -> None:
+    name, size = tenant["name"], "{events:,} events, {classes:,} classes, {values:,} values"
+    if tenant["erased"]:
+        said = f"The tenant {name!r} is erased, so its labelled events are skipped."
+    elif model["events"]:
+        said = f"Model {model['id']}, tenant {name!r}: {size.format_map(model)}."
+    else:
+        said = has_no_events(name)
+    console().print("\n" + safe(said))
 
 
 def against(args: Namespace, settings: Settings) -> ChallengeReport:
     source = event_source(settings)  # first, as a transform is looked for beside the last file read
     other = load_settings(args.against, bootstrap_servers=args.bootstrap_servers)
-    return challenge((settings, source), (other, event_source(other)))
+    return challenge((settings, source), (other, event_source(other)), tenant=args.tenant)
 
 
 def show_challenge(report: ChallengeReport) -> None:

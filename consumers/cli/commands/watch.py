@@ -15,7 +15,7 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 
 from ..terminal import print_lines
-from ..views.feed import DeadLetterRows, PredictionRows, feed
+from ..views.feed import DeadLetterRows, PredictionRows, TenantPredictionRows, feed
 from . import settings_from
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,11 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
     as_json, records = prediction_reader(settings).as_json, list[Record]()
+    rows = TenantPredictionRows if settings.model_schema.tenant else PredictionRows
     view = (
         nullcontext(_print_letters if args.dead_letters else _print_values)
         if args.json
-        else feed(DeadLetterRows if args.dead_letters else PredictionRows)
+        else feed(DeadLetterRows if args.dead_letters else rows)
     )
     with (
         suppress(KeyboardInterrupt),

@@ -15,13 +15,16 @@ from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, percent, print_json, progress_bar, safe
 from ..views.explanation import show_explanation, show_words
-from . import UsageError, settings_from
+from . import UsageError, settings_from, tenant_from
 
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
     if not (name := args.id.strip()):
         raise UsageError("The id is empty.")
+    tenant = tenant_from(args, settings.model_schema)
+    if settings.model_schema.tenant and not tenant:
+        raise UsageError("Each tenant has its own ids. Say whose this is, with --tenant NAME.")
     exports = {pin.digest: pin.model for pin in map(Pin.load, args.model or ())}
     with Cluster(settings.kafka) as cluster, progress_bar() as bar:
         task = bar.add_task("")
@@ -29,7 +32,7 @@ def run(args: Namespace) -> int:
         def progress(stage: str, done: int, total: int) -> None:
             bar.update(task, description=stage, completed=done, total=total)
 
-        search = find_latest(cluster, settings, name, progress)
+        search = find_latest(cluster, settings, name, progress, tenant)
         if not search.found:
             raise StreamNBError(search.not_found(name))
         why = explain(cluster, settings, search.found, progress, exports)
@@ -42,7 +45,8 @@ def run(args: Namespace) -> int:
 
 def _show(why: Why) -> None:
     out, sent = console(), datetime.fromtimestamp(why.time // 1000, UTC)
-    made = f"{why.id}, sent at {sent:%Y-%m-%d %H:%M:%S} UTC, was scored by a model of"
+    whose = f" of the tenant {why.tenant!r}" if why.tenant else ""
+    made = f"{why.id}{whose}, sent at {sent:%Y-%m-%d %H:%M:%S} UTC, was scored by a model of"
     out.print(safe(f"{made} {why.model.events:,} events.") + "\n")
     if explanation := _explanation(why):
         show_explanation(explanation, why.attributes)

@@ -22,7 +22,7 @@ _MOST_ROWS = 15
 
 
 class PredictionRows:
-    heads = ("id", "prediction", "probability", "attributes")
+    heads: Sequence[str] = ("id", "prediction", "probability", "attributes")
 
     @staticmethod
     def cells(record: Record) -> Sequence[str]:
@@ -39,7 +39,12 @@ class PredictionRows:
             probability = seen.probabilities.get(seen.prediction or "")
             answer = seen.prediction or "(none)", percent(probability)
         name = "-" if seen.id is None else str(seen.id)
-        return name, *answer, _fields(seen.attributes) + skipped + kept
+        whose = [seen.tenant] if seen.tenant else []
+        return name, *answer, *whose, _fields(seen.attributes) + skipped + kept
+
+
+class TenantPredictionRows(PredictionRows):
+    heads = ("id", "prediction", "probability", "tenant", "attributes")
 
 
 class DeadLetterRows:

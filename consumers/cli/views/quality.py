@@ -14,8 +14,8 @@ from stream_nb.service.joining.served import ServedReport
 from ..terminal import console, decimal, percent, safe, table
 
 
-def _show_figures(title: str, lifetime: Figures, recent: Figures) -> None:
-    spans = {"lifetime": lifetime, "recent": recent}
+def _show_figures(title: str, lifetime: Figures, recent: Figures | None) -> None:
+    spans = {"lifetime": lifetime} | ({"recent": recent} if recent else {})
     rows = [
         [
             *(name, f"{figures['graded']:,}"),
@@ -31,7 +31,8 @@ def _show_figures(title: str, lifetime: Figures, recent: Figures) -> None:
 
 
 def show_live_quality(quality: QualityReport) -> None:
-    _show_figures("graded before learning", quality, quality["recent"])
+    recent = quality["recent"] if quality["recent"]["graded"] else None  # A tenant has none.
+    _show_figures("graded before learning", quality, recent)
     if ungraded := quality["ungraded"]:
         share = f"{quality['graded']:,} of {quality['graded'] + ungraded:,}"
         console().print(f"The trainers were behind, so they graded only {share} events.")

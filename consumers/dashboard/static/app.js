@@ -9,11 +9,13 @@ import { showHealth, showProblem } from "./health.js";
 import { showLetters } from "./letters.js";
 import { showModel } from "./model.js";
 import { showQuality } from "./quality.js";
+import { narrowed, showPicker, tenant } from "./tenants.js";
 import { showTiles } from "./tiles.js";
 import { clearAnswer, offerFields } from "./what_if.js";
 import { clearWhy } from "./why.js";
 
 let topicIds = {};
+let wake = () => {};
 
 function setState(state) {
   document.body.dataset.state = state;
@@ -23,32 +25,37 @@ function setState(state) {
   }
 }
 
+function clearAnswers() {
+  for (const clear of [clearFeed, clearWhy, clearAnswer]) clear();
+}
+
 // Answers stay on the page until they are replaced, unless their data was deleted.
 function forgetDeleted(ids) {
-  if (Object.entries(topicIds).some(([name, id]) => ids[name] !== id)) {
-    for (const clear of [clearFeed, clearWhy, clearAnswer]) clear();
-  }
+  if (Object.entries(topicIds).some(([name, id]) => ids[name] !== id)) clearAnswers();
   topicIds = ids;
 }
 
 async function refresh() {
-  const status = await call("api/status");
+  const asked = tenant;
+  const status = await call(narrowed("api/status"));
   show("name", status.name);
   document.title = `${status.name} · stream-nb`;
   showHealth(status.health);
   if (status.loading || status.problem) return setState(status.loading ? "loading" : "lost");
 
-  const model = await call("api/model");
+  const model = await call(narrowed("api/model"));
+  if (asked !== tenant) return;
   const labels = Object.keys(model.classes).sort();
   forgetDeleted(status.topic_ids);
   assignColours(labels);
   offerClasses(labels);
   offerFields(model);
+  showPicker(status);
   showTiles(status);
-  showQuality(status.quality);
-  showInputDrift(status.input_drift_details);
+  showQuality(status);
+  showInputDrift(status.input_drift_details, status.tenants);
   showLetters(status.dead_letter_summary);
-  showModel(model);
+  showModel(model, status.tenants);
   setState("live");
   await refreshFeed();
 }
@@ -56,6 +63,11 @@ async function refresh() {
 byId("login").addEventListener("submit", (submission) => {
   submission.preventDefault();
   setToken(byId("token").value);
+});
+
+document.addEventListener("tenant", () => {
+  clearAnswers();
+  wake();
 });
 
 for (;;) {
@@ -67,5 +79,5 @@ for (;;) {
     if (error.status === 401) showProblem("Locked", hasToken() ? "That is not the token." : "Give the token.");
     else showProblem("Disconnected", "The server does not answer, so what you see is old. Trying again.");
   }
-  await new Promise((resolve) => setTimeout(resolve, 1000));
+  await new Promise((resolve) => setTimeout((wake = resolve), 1000));
 }

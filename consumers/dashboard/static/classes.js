@@ -11,9 +11,14 @@ export function assignColours(labels) {
 }
 
 export function colour(label) {
+  // All tenants together have no list of classes, so there the name decides.
+  if (!places.size) return ofPlace([...label].reduce((hash, letter) => (31 * hash + letter.codePointAt(0)) % 1009, 0));
   if (!places.has(label)) return "var(--faint)";
-  if (places.size <= FEW) return `var(--class-${places.get(label)})`;
-  const hue = (places.get(label) * GOLDEN_ANGLE) % 360;
+  return places.size <= FEW ? `var(--class-${places.get(label)})` : ofPlace(places.get(label));
+}
+
+function ofPlace(place) {
+  const hue = (place * GOLDEN_ANGLE) % 360;
   return `light-dark(oklch(0.58 0.15 ${hue}), oklch(0.76 0.13 ${hue}))`;
 }
 

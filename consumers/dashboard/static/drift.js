@@ -6,7 +6,8 @@ import { count, percent, short } from "./format.js";
 
 const MOST_ATTRIBUTES = 20;
 
-export function showInputDrift({ events, attributes }) {
+export function showInputDrift({ events, attributes }, tenants) {
+  if (tenants) return show("input-drift", note("This is not measured for a model with tenants."));
   const all = Object.entries(attributes).sort(([, a], [, b]) => b.drifting - a.drifting || b.distance - a.distance);
   if (!all.length) return show("input-drift", note("This needs a model, and scored events to compare with it."));
   const rows = all.slice(0, MOST_ATTRIBUTES).map(([name, { distance, drifting, moved }]) => ({

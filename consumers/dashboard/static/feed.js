@@ -4,6 +4,7 @@ import { call, inWords } from "./api.js";
 import { byId, html, options, show } from "./dom.js";
 import { confidence, outcome } from "./explanation.js";
 import { clip, count, fields } from "./format.js";
+import { narrowed, tenant } from "./tenants.js";
 import { showWhy } from "./why.js";
 
 const TYPING_MILLISECONDS = 250; // each id may start a search of the whole topic
@@ -17,6 +18,7 @@ let typing = null;
 export const offerClasses = (classes) => options("class-filter", "any", classes);
 
 export function clearFeed() {
+  latestRequest++;
   frozen &&= [];
   showRows([]);
 }
@@ -27,7 +29,7 @@ export async function refreshFeed() {
   // Rows stand still under the keyboard's focus too.
   if (list.querySelector(":focus-visible")) return show("feed-note", "Paused while the focus is in the list.");
   const request = ++latestRequest;
-  const answer = await call(`api/predictions?${new URLSearchParams({ class: classFilter.value, id: idFilter.value })}`);
+  const answer = await call(narrowed("api/predictions", { class: classFilter.value, id: idFilter.value }));
   if (request !== latestRequest || frozen) return;
   showRows(answer.predictions);
   show("feed-note", describe(answer));
@@ -70,7 +72,7 @@ function row(prediction) {
   const button = html(
     "button",
     { type: "button", tabindex: -1 },
-    html("span", {}, clip(String(prediction.id ?? "–"), 100)),
+    html("span", {}, prediction.tenant && !tenant && html("bdi", { class: "note" }, `${clip(prediction.tenant, 40)} `), clip(String(prediction.id ?? "–"), 100)),
     outcome(prediction),
     html("span", {}, confidence(prediction)),
     html("span", { class: "note" }, clip(fields(prediction.attributes), 200)),

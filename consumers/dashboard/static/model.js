@@ -5,6 +5,7 @@ import { bars, heatMap, lines, listing } from "./charts.js";
 import { FEW, className, colour } from "./classes.js";
 import { byId, figure, html, note, options, show, warning, wide } from "./dom.js";
 import { clip, count, own, percent, share, short } from "./format.js";
+import { narrowed, tenant } from "./tenants.js";
 
 const HOURS = 24;
 const PROFILE_SECONDS = 10;
@@ -12,11 +13,12 @@ const REMARKS = { histogram: "in bins of about as many events", set: "shares of 
 const picker = byId("class-picker");
 let profiled = { label: "", events: 0, at: 0 };
 
-export function showModel(model) {
+export function showModel(model, tenants) {
   const labels = Object.keys(model.classes);
   options("class-picker", "choose a class", labels.toSorted());
-  byId("one-class").hidden = !model.events || !Object.values(model.attributes).some(isOpenEnded);
+  byId("one-class").hidden = !labels.length || !Object.values(model.attributes).some(isOpenEnded);
   if (!model.events) return show("model", note("No model yet."));
+  if (tenants && !tenant) return show("model", note("Each tenant has its own classes and tables. Choose one above."));
   showProfile(model.events);
 
   const classes = labels.sort((a, b) => model.classes[b] - model.classes[a]).slice(0, FEW).sort();
@@ -50,7 +52,7 @@ export function showModel(model) {
 const isOpenEnded = ({ kind }) => ["category", "set", "text"].includes(kind);
 
 async function showProfile(events) {
-  const label = picker.value;
+  const [label, asked] = [picker.value, tenant];
   const isFresh = events === profiled.events || Date.now() - profiled.at < 1000 * PROFILE_SECONDS;
   if (label === profiled.label && isFresh) return;
   profiled = { label, events, at: Date.now() };
@@ -59,11 +61,15 @@ async function showProfile(events) {
       const rows = values.map((row) => [clip(row.value, 60), share(row.share), share(row.share_elsewhere)]);
       return figure(name, "", rows.length ? listing(["", "in this class", "in the others"], rows) : note("Nothing stands out."));
     });
-  const parts = label && (await call(`api/class?${new URLSearchParams({ label })}`).then(figures, (error) => warning(inWords(error))));
-  if (label === picker.value) show("profile", parts);
+  const parts = label && (await call(narrowed("api/class", { label })).then(figures, (error) => warning(inWords(error))));
+  if (label === picker.value && asked === tenant) show("profile", parts);
 }
 
 picker.addEventListener("input", () => showProfile(profiled.events));
+document.addEventListener("tenant", () => {
+  picker.value = "";
+  showProfile(0);
+});
 
 function table(name, { kind, rows, values }, classes) {
   if (!rows.length) return figure(name, "", note("No value yet."));

@@ -1,9 +1,10 @@
 // How well the model did on labelled events before it learned them.
 
-import { lines } from "./charts.js";
+import { lines, listing } from "./charts.js";
 import { confusion } from "./confusion.js";
-import { figure, html, note, show, warning } from "./dom.js";
+import { figure, html, note, show, warning, wide } from "./dom.js";
 import { clock, count, decimal, moment, percent } from "./format.js";
+import { worstTenants } from "./tenants.js";
 
 const SHARES = { ticks: [0, 0.25, 0.5, 0.75, 1], text: (share) => `${100 * share}%` };
 const OURS = { name: "model", colour: "var(--ink)" };
@@ -17,8 +18,9 @@ export const losses = ({ accuracy, majority, log_loss: loss, majority_log_loss: 
   logLoss: theirs !== null && loss > theirs + 1e-9 && LOSES,
 });
 
-export function showQuality(quality) {
+export function showQuality({ quality, tenants, tenant }) {
   if (!quality.graded) return show("quality", note("No labelled event has been graded yet."));
+  if (tenant) return show("quality", lifetime(quality));
   const { history } = quality;
   const worst = Math.max(...history.flatMap((point) => [point.log_loss, point.majority_log_loss]));
   // The first events of a class cost so much that they would flatten all the rest.
@@ -36,9 +38,22 @@ export function showQuality(quality) {
       figure("Accuracy", remark(percent, quality.accuracy, quality.majority, lost.accuracy), overTime("Accuracy", history, "accuracy", "majority", SHARES)),
       figure("Log loss", remark(decimal, quality.log_loss, quality.majority_log_loss, lost.logLoss), overTime("Log loss", history, "log_loss", "majority_log_loss", scale)),
       figure("Calibration", "accuracy by confidence", calibration(quality.calibration)),
-      confusion(quality.confusion),
+      tenants ? wide(worstTenants(tenants)) : confusion(quality.confusion),
     ),
   );
+}
+
+// Only the sums are kept for a tenant, so there is nothing to draw.
+function lifetime(quality) {
+  const lost = losses(quality);
+  const ours = (text, loss) => [text, loss && html("span", { class: "loss" }, ` ${loss}`)];
+  return [
+    note(`The trainers graded ${count(quality.graded)} events of this tenant, each before learning it.`),
+    listing(["", "model", "majority"], [
+      ["Accuracy", ours(percent(quality.accuracy), lost.accuracy), percent(quality.majority)],
+      ["Log loss", ours(decimal(quality.log_loss), lost.logLoss), decimal(quality.majority_log_loss)],
+    ]),
+  ];
 }
 
 const drift = ({ alerts, last }) =>

@@ -14,7 +14,7 @@ const tile = (title, value, detail, alarm = null) =>
     alarm && html("dd", { class: "note loss" }, alarm),
   );
 
-export function showTiles({ consumers, model, quality, served }) {
+export function showTiles({ consumers, model, quality, served, tenant }) {
   show(
     "tiles",
     Object.entries(consumers).map(([role, { rate, lag, members }]) =>
@@ -25,11 +25,13 @@ export function showTiles({ consumers, model, quality, served }) {
         lag > 0 && !members && "Work is waiting",
       ),
     ),
-    tile("Events learned", count(model.events), model.age_seconds === null ? "no model yet" : `last ${duration(model.age_seconds)} ago`),
-    accuracyTile("Recent accuracy", quality.recent),
+    tile("Events learned", count(model.events), tenant ? "of this tenant" : age(model.age_seconds)),
+    tenant ? accuracyTile("Accuracy", quality) : accuracyTile("Recent accuracy", quality.recent),
     served ? servedTiles(served) : [],
   );
 }
+
+const age = (seconds) => (seconds === null ? "no model yet" : `last ${duration(seconds)} ago`);
 
 const accuracyTile = (title, figures) =>
   tile(title, percent(figures.accuracy), `majority ${percent(figures.majority)}`, losses(figures).accuracy);

@@ -4,6 +4,7 @@ import { call, inWords } from "./api.js";
 import { byId, html, message, note, show, warning } from "./dom.js";
 import { evidence, verdict } from "./explanation.js";
 import { own } from "./format.js";
+import { narrowed } from "./tenants.js";
 
 const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z", number: "12.5", histogram: "12.5", vector: "[0.1, 0.2, …]" };
 let schema = null;
@@ -56,7 +57,7 @@ function showMessages(messages) {
 
 async function ask() {
   const event = Object.fromEntries([...inputs].map(([name, { value }]) => [name, value || null]));
-  const { answer, words, messages } = await call("api/what-if", event);
+  const { answer, words, messages } = await call(narrowed("api/what-if"), event);
   return [answer ? [verdict(answer), evidence(answer, event, words)] : note("Not scored. Mend the marked fields."), messages];
 }
 

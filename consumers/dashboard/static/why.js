@@ -15,7 +15,7 @@ export function clearWhy() {
 export async function showWhy(prediction) {
   const mine = (chosen = {});
   const kept = fields(prediction.kept ?? {});
-  const id = html("span", { class: "note" }, String(prediction.id ?? ""));
+  const id = html("span", { class: "note" }, String(prediction.id ?? ""), prediction.tenant && ` of ${prediction.tenant}`);
   const display = (...parts) =>
     chosen === mine && show("why", verdict(prediction, id.cloneNode(true)), parts, kept && note(clip(`Kept: ${kept}`, 400)));
   display(note("Reading the model…"));

@@ -71,6 +71,10 @@ class Retractions:
     def _match(self, event: Event) -> Match:
         reader = self._reader
         learned = content_of(
-            reader.schema, reader.values(event), reader.label(event), reader.time(event)
+            reader.schema,
+            reader.values(event),
+            reader.label(event),
+            reader.time(event),
+            reader.tenant(event),
         )
         return id_text(field(event, self._settings.id_column)), learned

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stream_nb.common.records import Record
 from stream_nb.model.model import Model
 from stream_nb.quality.grader import answers_of
+from stream_nb.quality.trend import ratio
 from stream_nb.service.labelled_log import LabelledParser
 from stream_nb.service.settings import Settings
 
@@ -32,8 +33,9 @@ def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iter
         sample = parser.parse(
             within[:: len(within) // _MOST_SCORED + 1]
         ).batch.without_retractions()
-        agreement = None
-        if sample.size and model.counts.classes:
-            scores = model.score(sample, settings.scoring)
-            agreement = float(answers_of(scores, sample.labels, settings.scoring)[0].right.mean())
-        yield Period(number * length, len(within), agreement)
+        right: list[bool] = []
+        for own, _, part in model.split(sample):
+            if part.size and own.counts.classes:
+                scores = own.score(part, settings.scoring)
+                right += answers_of(scores, part.labels, settings.scoring)[0].right.tolist()
+        yield Period(number * length, len(within), ratio(sum(right), len(right)))

@@ -33,8 +33,11 @@ class Selection:
     """For each field, the canonical values of which it must have one."""
     sets: Collection[str] = ()
     """The attributes of kind `set`. A table's cell holds one as text, such as "a|b"."""
+    tenants: Collection[str | None] = ()
 
     def matches(self, parsed: Parsed, row: int, name: str | None) -> bool:
+        if self.tenants and parsed.batch.tenant(row) not in self.tenants:
+            return False
         if self.ids and name not in self.ids:
             return False
         if self.between and not self.between[0] <= parsed.records[row].time < self.between[1]:
@@ -61,6 +64,7 @@ class Found(NamedTuple):
     event: Logged
     label: Label
     record: Record
+    tenant: str | None
 
 
 class Search:
@@ -78,20 +82,26 @@ class Search:
         """Whether the log still holds all that was learned."""
         self.names: set[str | None] = set()
         """After `find`: the names of all that matched, even if it was taken back since."""
-        self.waiting: Counter[Label] = Counter()
-        """After `find`: by how many events each class will grow when the trainers catch up."""
+        self.waiting: Counter[tuple[str | None, Label]] = Counter()
+        """After `find`: how much each tenant's classes will grow when the trainers catch up."""
 
     def find(self, matches: Matches) -> list[Found]:
         """The matching events that no retraction has taken back, oldest first."""
-        wanted, found = dict[str, str](), dict[tuple[int, int], tuple[Label, Record]]()
+        wanted, found = dict[str, str](), dict[tuple[int, int], tuple[Label, Record, str | None]]()
         for parsed, row, name in self._rows():
             record, batch = parsed.records[row], parsed.batch
             if record.offset >= self.store.offset(record.partition):
-                self.waiting[batch.labels[row]] += -1 if batch.retracts(row) else 1
+                self.waiting[batch.tenant(row), batch.labels[row]] += (
+                    -1 if batch.retracts(row) else 1
+                )
             if matches(parsed, row, name) and not batch.retracts(row):
                 content = self.log.content(parsed, row)
                 wanted[content] = content  # Events that are alike can thus share one string.
-                found[record.partition, record.offset] = batch.labels[row], record
+                found[record.partition, record.offset] = (
+                    batch.labels[row],
+                    record,
+                    batch.tenant(row),
+                )
                 self.names.add(name)
         for parsed, row, name in self._rows() if wanted else ():
             if shared := wanted.get(self.log.content(parsed, row)):
@@ -109,7 +119,7 @@ class Search:
 
     def retraction(self, found: Found) -> Output:
         """The original record again, so that every model on the topic reads it as it did then."""
-        (event, _, record), schema, source = found, self.store.schema, self.log.source
+        (event, _, record, _), schema, source = found, self.store.schema, self.log.source
         value, kept = record.value, [h for h in record.headers or () if h[0] not in _NOT_COPIED]
         if source.envelope:
             change = source.open(source.codec.decode(record))

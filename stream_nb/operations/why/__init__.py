@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import Explained, ModelVersion, Prediction
+from stream_nb.learning.erasure import digest_of
 from stream_nb.model.calibration.weights import Weights
-from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.tenants.model import new_learner
 from stream_nb.model.words import Piece, deciding_words
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
@@ -65,6 +66,8 @@ def explain(
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
     if not version.events:
         reason = "There was no model yet when this event was scored."
+    elif _was_erased_since(prediction, store):
+        reason = "The tenant was erased since, so the model that made this prediction is gone."
     elif version.pinned:
         models = [export for digest, export in (exports or {}).items() if digest == version.pinned]
         reason = (
@@ -85,8 +88,19 @@ def explain(
     return why
 
 
+def _was_erased_since(prediction: Prediction, store: ModelStore) -> bool:
+    if not prediction.tenant or prediction.model.pinned:
+        return False
+    digest, offsets = digest_of(prediction.tenant), dict(enumerate(prediction.model.offsets))
+    return any(
+        erasure.erased_at >= offsets.get(partition, 0)
+        for partition, shard in store.shards.items()
+        if (erasure := shard.erasures.known.get(digest))
+    )
+
+
 def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why:
-    why, model = Why(**structs.asdict(prediction)), store.model
+    why, model = Why(**structs.asdict(prediction)), store.model.of(prediction.tenant or None)
     try:
         values = EventReader(model.schema).values(prediction.attributes)
     except BadEvent:  # it is another model's prediction
@@ -100,7 +114,7 @@ def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> 
 def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = None) -> bool:
     """Takes the evidence from the first model that gives the published probabilities, if any."""
     version = why.model
-    for model in models:
+    for model in (whole.of(why.tenant or None) for whole in models):
         if (model.schema.model_id, model.counts.events) != (version.id, version.events):
             continue
         if weights:
@@ -169,7 +183,7 @@ def _subtract(
             batch = parsed.batch
             taken_back = batch.select([row for row, was in enumerate(batch.retractions) if was])
             for part, factor in ((taken_back, 1), (batch.without_retractions(), -1)):
-                change, _ = Learner(store.schema).learn(replace(part, retractions=()))
+                change, _ = new_learner(store.schema).learn(replace(part, retractions=()))
                 store.model.counts.merge(change, factor)
             done += batch.size
             progress("Taking away what was learned since", done, sum(latest) - sum(offsets))

@@ -25,6 +25,7 @@ Progress = Callable[[str, int, int], object]
 
 class _Named(msgspec.Struct, gc=False):
     id: Any
+    tenant: Any = None
 
 
 _decode_id = msgspec.json.Decoder(_Named).decode
@@ -32,6 +33,8 @@ _decode_id = msgspec.json.Decoder(_Named).decode
 
 @dataclass
 class Search:
+    tenant: str | None = None
+    """The tenant whose id is looked for. Without one, any tenant's will do."""
     found: Prediction | None = None
     searched: int = 0
     """How many predictions were read."""
@@ -44,17 +47,20 @@ class Search:
         where = f"the latest {self.searched:,}" if self.is_cut else f"the {self.searched:,}"
         more = " Older ones are not searched." if self.is_cut else ""
         more += f" Their ids are like {quoted(self.example)}." if self.example else ""
-        return f"None of {where} predictions in the topic has the id {name!r}.{more}"
+        whose = f" and the tenant {self.tenant!r}" if self.tenant else ""
+        return f"None of {where} predictions in the topic has the id {name!r}{whose}.{more}"
 
 
 def id_of(prediction: Prediction | _Named) -> str:
     return "" if isinstance(prediction.id, list | dict) else id_text(prediction.id) or ""
 
 
-def find_latest(cluster: Cluster, settings: Settings, name: str, progress: Progress) -> Search:
+def find_latest(
+    cluster: Cluster, settings: Settings, name: str, progress: Progress, tenant: str | None = None
+) -> Search:
     partitions = cluster.partitions([settings.topic("predictions")])
     floors, ends, is_cut = latest_span(cluster, partitions, MOST_SEARCHED)
-    search, total = Search(is_cut=is_cut), sum(ends[p] - floors[p] for p in partitions)
+    search, total = Search(tenant, is_cut=is_cut), sum(ends[p] - floors[p] for p in partitions)
     as_json, window = prediction_reader(settings).as_json, _FIRST_WINDOW
     latest: Record | None = None
     while ends := {p: end for p, end in ends.items() if end > floors[p]}:
@@ -67,7 +73,10 @@ def find_latest(cluster: Cluster, settings: Settings, name: str, progress: Progr
             earliest.setdefault(record.partition, record.time)
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError, BadEvent):
                 is_later = not latest or (record.time, record.offset) > (latest.time, latest.offset)
-                search.example = id_of(_decode_id(record.value or b""))
+                named = _decode_id(record.value or b"")
+                if tenant and named.tenant != tenant:
+                    continue
+                search.example = id_of(named)
                 if is_later and search.example == name:
                     search.found, latest = decode_prediction(record.value), record
         # A partition that has been read back to the time of the find can hold no later one.

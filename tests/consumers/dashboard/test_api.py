@@ -63,7 +63,7 @@ def test_a_token_guards_all_data(project):
     page = Server(project, "dashboard", "--port").ready()
     paths = page.request("/openapi.json").json()["paths"]
     del paths["/readyz"]
-    assert len(paths) == 8
+    assert len(paths) == 9
     for path, (method,) in paths.items():
         for token, refused in (("wrong", True), ("open sesame", False)):
             response = page.request(path, method, headers={"Authorization": f"Bearer {token}"})

@@ -1,0 +1,38 @@
+"""A model's tenants, for `status` and `model`."""
+
+from collections.abc import Sequence
+
+from stream_nb.operations.tenants import TenantSize, TenantsReport
+
+from ..terminal import console, decimal, percent, table
+
+_MOST_LISTED = 20
+
+
+def show_tenants(tenants: TenantsReport) -> None:
+    out = console()
+    out.print(f"\nTenants: {tenants['count']:,}. For one of them, add --tenant NAME.")
+    if tenants["erased"] or tenants["skipped_events"]:
+        erased = "Erased tenants: {erased:,}. Their labelled events skipped: {skipped_events:,}."
+        out.print(erased.format_map(tenants))
+    if rows := [
+        [
+            t["tenant"],
+            f"{t['graded']:,}",
+            percent(t["accuracy"]),
+            percent(t["majority"]),
+            decimal(t["log_loss"]),
+        ]
+        for t in tenants["worst"]
+    ]:
+        out.print(
+            "", table(["worst tenants", "events", "accuracy", "majority class", "log loss"], rows)
+        )
+
+
+def show_sizes(tenants: Sequence[TenantSize]) -> None:
+    rows = [[t["tenant"], f"{t['events']:,}", f"{t['classes']:,}"] for t in tenants[:_MOST_LISTED]]
+    console().print(table(["tenant", "events", "classes"], rows), "")
+    if len(tenants) > len(rows):
+        console().print(f"These are the largest of {len(tenants):,} tenants; --json has all.")
+    console().print("For a tenant's probabilities, add --tenant NAME.")

@@ -1,0 +1,78 @@
+"""What `status`, `model` and the page tell of a model's tenants."""
+
+import heapq
+from typing import TypedDict
+
+from stream_nb.learning.erasure import digest_of
+from stream_nb.model.counts import Counts
+from stream_nb.model.tenants.counts import tenants_of
+from stream_nb.quality.quality import Quality
+from stream_nb.quality.tenants import TenantFigures, worst_tenants
+from stream_nb.quality.trend import Tally
+from stream_nb.service.model_topic.store import ModelStore
+
+REMEDIES = {
+    "no-tenant": "Have the producer send the tenant's field. For the events that were sent "
+    "without it, add a transform that fills it in.",
+    "too-many-tenants": "Erase the tenants that have left, or raise [limits] tenants and train a "
+    "new model.",
+}
+"""What to do about a dead letter of each reason, before it is sent back."""
+
+
+class TenantsReport(TypedDict):
+    count: int
+    worst: list[TenantFigures]
+    erased: int
+    """How many tenants are erased, and have not been let in again."""
+    skipped_events: int
+    """How many labelled events came for erased tenants."""
+
+
+class ChosenTenant(TypedDict):
+    name: str
+    erased: bool
+
+
+class TenantSize(TypedDict):
+    tenant: str
+    events: int
+    classes: int
+
+
+def report_tenants(store: ModelStore, quality: Quality) -> TenantsReport:
+    return {
+        "count": len(tenants_of(store.model.counts)),
+        "worst": worst_tenants(quality.tenants),
+        "erased": len(_shut_out(store)),
+        "skipped_events": quality.shut_out,
+    }
+
+
+def chosen_tenant(store: ModelStore, tenant: str) -> ChosenTenant:
+    return {"name": tenant, "erased": digest_of(tenant) in _shut_out(store)}
+
+
+def quality_of(tenant: str | None, quality: Quality) -> Quality:
+    """One tenant's quality, or that of all. Only the lifetime figures are kept for a tenant."""
+    if not tenant:
+        return quality
+    return Quality(total=Tally.of(sums)) if (sums := quality.tenants.get(tenant)) else Quality()
+
+
+def tenant_sizes(counts: Counts, most: int | None = None, part: str = "") -> list[TenantSize]:
+    """The tenants whose names hold `part` in any case. The largest comes first."""
+    tenants, part = tenants_of(counts), part.casefold()
+    found = [(-own.events, name) for name, own in tenants.items() if part in name.casefold()]
+    return [
+        {"tenant": name, "events": -events, "classes": len(tenants[name].classes)}
+        for events, name in heapq.nsmallest(most or len(found), found)
+    ]
+
+
+def has_no_events(tenant: str) -> str:
+    return f"The model has no events of the tenant {tenant!r}."
+
+
+def _shut_out(store: ModelStore) -> set[str]:
+    return {digest for shard in store.shards.values() for digest in shard.erasures.shut_out()}

@@ -1,0 +1,73 @@
+"""The page and its API, over a model with tenants."""
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from stream_nb.service.settings import Settings
+from tests.consumers.cli.test_tenants import SCHEMA, tickets
+from tests.support.page import live_model, serving
+from tests.support.web import Server
+
+MARKUP = "<img src=x onerror=alert(1)>&tenant=acme"
+
+
+def test_the_api_answers_for_one_tenant_among_many():
+    settings = Settings(label="queue", tenant="org", attributes={"topic": "category"})
+    small = [{"org": f"org{n}", "topic": "t9", "queue": f"q{n}"} for n in range(500)]
+    live = live_model(settings, tickets("acme", ["sales", "tech"], 30) + small)
+    with (
+        serving(live) as port,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as web,
+    ):
+        answer = web.post("/predict", json={"org": "acme", "topic": "t0"}).json()
+        assert answer["probabilities"] == pytest.approx({"sales": 16 / 17, "tech": 1 / 17})
+        new = web.post("/predict", json={"org": "new", "topic": "t0"}).json()
+        assert (new["prediction"], new["probabilities"]) == (None, {})
+        assert web.post("/predict", json={"topic": "t0"}).json()["reason"] == "no-tenant"
+
+        unseen = web.post("/api/what-if?tenant=acme", json={"topic": "t9"}).json()
+        assert unseen["messages"]["topic"].endswith("Known: t0, t1.")
+        assert web.post("/api/what-if", json={"topic": "t0"}).status_code == 422
+        assert web.get("/api/predictions/7").status_code == 422
+
+        whole = web.get("/api/model").json()
+        assert (whole["events"], whole["classes"]) == (530, {})
+        assert web.get("/api/model?tenant=org7").json()["classes"] == {"q7": 1}
+        offered = web.get("/api/tenants").json()["tenants"]
+        assert (len(offered), offered[0]["tenant"]) == (20, "acme")
+        assert len(web.get("/api/tenants?part=ORG49").json()["tenants"]) == 11
+
+
+def test_the_picker_narrows_the_page_to_one_tenant(project, page):
+    project.configure(SCHEMA)
+    project.train(
+        tickets("acme", ["sales", "tech"], 30) + tickets(MARKUP, ["odd", "rare"], 24), partition=0
+    )
+    project.score([{"org": org, "id": 7, "topic": "t0"} for org in ("acme", MARKUP)])
+    page.goto(Server(project, "dashboard", "--port").ready().url)
+    picker, rows, model = (page.locator(part) for part in ("#tenant", "#feed button", "#model"))
+    expect(rows).to_have_count(2)
+    expect(model).to_contain_text("Choose one")
+
+    picker.fill("CM")
+    expect(page.locator("#tenant-choices option[value=acme]")).to_have_count(1)
+    picker.fill("acme")
+    picker.press("Enter")
+    expect(model).to_contain_text("sales")
+    expect(page.locator("#quality")).to_contain_text("29 events of this tenant")
+    expect(rows).to_have_count(1)
+    rows.click()
+    expect(page.locator("#why .bars")).to_contain_text("topic = t0")
+    page.locator("#fields input").fill("t1")
+    page.get_by_role("button", name="Score").click()
+    expect(page.locator("#what-if-answer .verdict")).to_contain_text("tech")
+
+    picker.fill("")
+    page.locator("#quality").get_by_role("button", name=MARKUP).click()
+    expect(picker).to_have_value(MARKUP)
+    expect(model).to_contain_text("rare")
+    expect(rows).to_contain_text("odd")
+    for word in ("sales", "tech"):
+        expect(page.locator("main")).not_to_contain_text(word)
+    expect(page.locator("img")).to_have_count(0)
