@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from benchmarks.accuracy import tenants
 from benchmarks.accuracy.contenders import CONTENDERS, GROUPS
 from benchmarks.accuracy.grading import grade
 from benchmarks.accuracy.report import Result, report
@@ -22,9 +23,13 @@ def main():
                 figures = grade(run.answers, stream.labels)
                 found[name] = Result(figures, run.choice, run.seconds_to_choose)
                 print(f"{stream.name}, {name}: log loss {figures.log_loss:.3f}", file=sys.stderr)
-    if not results:
+    tenant_lines = list(tenants.measure(args.data, args.only)) if "init" in who else []
+    if not (results or tenant_lines):
         sys.exit("There is no stream to run.")
-    report(results, who)
+    if results:
+        report(results, who)
+    if tenant_lines:
+        print("", *tenants.HEAD, *tenant_lines, sep="\n")
 
 
 def _arguments():
@@ -34,7 +39,11 @@ def _arguments():
     )
     parser.add_argument("--data", type=Path, metavar="DIR", help="see docs/accuracy.md")
     parser.add_argument(
-        "--only", nargs="+", choices=NAMES, metavar="NAME", help="streams, of: %(choices)s"
+        "--only",
+        nargs="+",
+        choices=[*NAMES, *tenants.STREAMS],
+        metavar="NAME",
+        help="streams, of: %(choices)s",
     )
     parser.add_argument(
         "--who",

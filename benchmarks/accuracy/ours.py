@@ -32,6 +32,13 @@ def plain(stream):
 
 
 def _run(stream, shown, *options):
+    lines, config, seconds = init_and_evaluate(stream, shown, *options)
+    answers = [{canonical(c): p for c, p in line["probabilities"].items()} for line in lines]
+    return Run(answers, describe(config), seconds)
+
+
+def init_and_evaluate(stream, shown, *options, settings=""):
+    """Gives the predictions, what `init` printed and its seconds. `settings` are added to that."""
     if delay := DELAYS.get(stream.name):
         options += ("--time", delay[0], "--label-delay", f"{delay[1]}h")
     with tempfile.TemporaryDirectory() as name:
@@ -41,12 +48,11 @@ def _run(stream, shown, *options):
         began = time.monotonic()
         config = _command(folder, "init", "shown.csv", "--label", stream.label, *options)
         seconds = time.monotonic() - began
-        (folder / "chosen.toml").write_text(config, encoding="utf-8")
+        (folder / "chosen.toml").write_text(settings + config, encoding="utf-8")
         _command(folder, "evaluate", "all.csv", "--config", "chosen.toml", "--predictions", "out")
         lines = list(map(json.loads, (folder / "out").read_bytes().splitlines()))
     assert [canonical(line["label"]) for line in lines] == stream.labels
-    answers = [{canonical(c): p for c, p in line["probabilities"].items()} for line in lines]
-    return Run(answers, _describe(config), seconds)
+    return lines, config, seconds
 
 
 def _write(path, rows):
@@ -67,7 +73,7 @@ def _command(folder, *arguments):
     return done.stdout
 
 
-def _describe(config):
+def describe(config):
     settings = tomllib.loads(config)
     chosen = [settings.get("model", "naive-bayes")]
     chosen += ["calibrated"] if settings.get("calibrate") else []

@@ -29,7 +29,8 @@ def bag_of(model: Model) -> str | None:
 
 
 def is_word(name: str, bag: str, model: Model) -> bool:
-    return name == bag or not (name in model.attributes or name == model.schema.time)
+    schema = model.schema
+    return name == bag or not (name in model.attributes or name in (schema.time, schema.tenant))
 
 
 def gathered(event: Mapping[Any, Any], bag: str, model: Model) -> dict[Any, Any]:

@@ -1,18 +1,18 @@
 """Learning and scoring the rows of a data frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stream_nb.classifier.frame_reader import FrameReader
-from stream_nb.common.arrays import Floats
-from stream_nb.common.errors import BadEvent
+from stream_nb.common.arrays import Indices
 from stream_nb.learning.loop import Prequential
 from stream_nb.model.batch import Batch
 from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.model import Model
-from stream_nb.model.scoring import Scoring
+from stream_nb.model.scoring import Scores, Scoring
 
 _ROWS = 32_768  # at once, which bounds the memory for pairs and for evidence
 _CALIBRATED_ROWS = 4096
@@ -24,13 +24,9 @@ def learn(
     """Learns all rows, or raises `BadEvent` and learns none."""
     learner, batch, new = model.learner, reader.batch(), reader.undeclared()
     columns = batch.columns | {column.name: column.values for column in new}
-    batch = Batch(batch.size, columns, labels, times)
-    unseen = (label for label in dict.fromkeys(labels) if label not in model.counts.classes)
-    for pending, label in enumerate(unseen):
-        try:
-            learner.admit_class(label, pending)
-        except BadEvent as error:
-            raise reader.frame.in_row(labels.index(label), error) from None
+    batch = replace(batch, columns=columns, labels=labels, times=times)
+    if refused := learner.excess_classes(batch):
+        raise reader.frame.in_row(min(refused), refused[min(refused)])
     kinds = {column.name: column.kind for column in new}
     if scoring.calibrate:
         require_few_terms(learner.attributes | kinds, learner.schema)
@@ -39,23 +35,38 @@ def learn(
         Prequential(model, scoring).run(batch[start : start + _ROWS], most_tested=0)
 
 
-def probabilities(model: Model, scoring: Scoring, reader: FrameReader) -> Floats:
-    """A row for each of the frame's, and a column for each of the model's classes."""
-    batch, rows = reader.batch(), _CALIBRATED_ROWS if scoring.calibrate else _ROWS
-    found = np.empty((batch.size, len(model.classes())))
-    for start in range(0, batch.size, rows):
-        part = slice(start, start + rows)
-        found[part] = model.score(batch[part], scoring).probabilities
-    return found
+def probabilities(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
+    """A frame with a column for each class. With tenants, those are the classes of the frame's."""
+    parts = list(model.split(reader.batch()))
+    classes = sorted(dict.fromkeys(c for own, _, _ in parts for c in own.classes()), key=str)
+    places = {label: place for place, label in enumerate(classes)}
+    found = np.zeros((reader.frame.size, len(classes)))
+    for rows, scores in _scored(parts, scoring):
+        columns = [places[label] for label in scores.classes]
+        found[rows[:, None], columns] = scores.probabilities
+    return reader.frame.table(classes, found)
 
 
 def predictions(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
     """A series of classes, with None where the model has no answer."""
-    classes, shares = model.classes(), probabilities(model, scoring, reader)
-    if not classes:
-        return reader.frame.choices([None], np.zeros(len(shares), np.intp))
-    places = scoring.decide_rows(classes, shares)
-    if not scoring.abstain_below:
-        return reader.frame.choices(classes, places)
-    places[scoring.abstains(shares.max(axis=1))] = len(classes)
-    return reader.frame.choices([*classes, None], places)
+    classes = model.classes()
+    places = {label: place for place, label in enumerate(classes)}
+    chosen = np.full(reader.frame.size, nothing := len(classes))
+    for rows, scores in _scored(model.split(reader.batch()), scoring):
+        own = np.array([places[label] for label in scores.classes])
+        winners = own[scoring.decide_rows(scores.classes, scores.probabilities)]
+        chosen[rows] = np.where(scoring.abstains(scores.sureness), nothing, winners)
+    always_answers = classes and not scoring.abstain_below and (chosen < nothing).all()
+    return reader.frame.choices(classes if always_answers else [*classes, None], chosen)
+
+
+def _scored(
+    parts: Iterable[tuple[Model, Sequence[int], Batch]], scoring: Scoring
+) -> Iterator[tuple[Indices, Scores]]:
+    """Some rows at a time, with their scores. Rows whose model is empty are left out."""
+    most = _CALIBRATED_ROWS if scoring.calibrate else _ROWS
+    for model, rows, batch in parts:
+        # NumPy would read a range one number at a time.
+        places = np.arange(len(rows)) if isinstance(rows, range) else np.array(rows)
+        for start in range(0, batch.size if model.counts.classes else 0, most):
+            yield places[start : start + most], model.score(batch[start : start + most], scoring)

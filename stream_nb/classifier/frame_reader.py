@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from stream_nb.classifier.bags import is_word
 from stream_nb.common.arrays import Floats, Indices
 from stream_nb.common.errors import BadEvent, in_field, quoted
-from stream_nb.common.values import is_missing
+from stream_nb.common.values import is_missing, read_tenant
 from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.model.attributes import Attribute, Category
@@ -171,7 +172,15 @@ class FrameReader:
                 columns[name] = self._values(name, attribute, column)
             elif name in self._model.learner.paired:
                 columns[name] = [None] * self.frame.size
-        return Batch(self.frame.size, columns)
+        return Batch(self.frame.size, columns, tenants=self.tenants)
+
+    @cached_property
+    def tenants(self) -> list[str]:
+        """Each row's tenant. The list is empty if the model has no tenants."""
+        if not (name := self._model.schema.tenant):
+            return []
+        column = self._column(name) or Column([None] * self.frame.size)
+        return column.by_row(self._each(lambda raw: read_tenant(raw, name), column))
 
     def undeclared(self) -> list[Undeclared]:
         """The other columns that have a value, in the order in which the rows bring them up."""
@@ -218,7 +227,7 @@ class FrameReader:
         return Column(rows)
 
     def _undeclared(self, name: str) -> Undeclared | None:
-        if name == self._model.schema.time:
+        if name in (self._model.schema.time, self._model.schema.tenant):
             return None
         column = Column.of(self.frame.series[name])
         for place, raw in enumerate(column.raws):

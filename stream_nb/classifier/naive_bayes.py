@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from statistics import mode
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -23,9 +24,12 @@ from stream_nb.model.attributes import Attribute, Bag
 from stream_nb.model.batch import Batch, Values
 from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.counts import Counts
+from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
+from stream_nb.model.tenants.counts import tenants_of
+from stream_nb.model.tenants.model import new_model
 
 
 def merge(ours: Model, theirs: Model) -> None:
@@ -109,6 +113,8 @@ class NaiveBayes(base.MiniBatchClassifier):
     label_delay
         How long after its event a label comes, in the half-life's units. With `half_life` and
         `calibrate`, recent events are then trusted only as far as they help at that age.
+    tenant
+        The field whose values each have their own classes and counts. Every event needs it.
 
     Examples
     --------
@@ -120,6 +126,8 @@ class NaiveBayes(base.MiniBatchClassifier):
     >>> round(model.predict_proba_one({"colour": "red"})["A"], 5)
     0.84375
     """
+
+    tenant: str | None = None  # A model that an earlier release pickled has none of its own.
 
     def __init__(
         self,
@@ -134,6 +142,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         calibrate: bool = False,
         abstain_below: float | None = None,
         label_delay: float | str | None = None,
+        tenant: str | None = None,
     ) -> None:
         self.attributes = attributes
         self.alpha = alpha
@@ -146,16 +155,19 @@ class NaiveBayes(base.MiniBatchClassifier):
         self.calibrate = calibrate
         self.abstain_below = abstain_below
         self.label_delay = label_delay
+        self.tenant = tenant
         shaping = {"classes": classes, "model": model, "half_life": half_life, "time": time}
         try:
             self._scoring()
-            schema = Schema.model_validate({"attributes": attributes or {}, **shaping})
+            schema = Schema.model_validate(
+                {"attributes": attributes or {}, "tenant": tenant, **shaping}
+            )
             if calibrate:
                 require_few_terms(schema.attributes, schema)
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
         self._lock, self._warned = Lock(), set[str]()
-        self._adopt(Model(schema))
+        self._adopt(new_model(schema))
 
     @property
     def _multiclass(self) -> bool:
@@ -168,7 +180,7 @@ class NaiveBayes(base.MiniBatchClassifier):
     @property
     @locked
     def class_counts(self) -> dict[Any, int]:
-        """How many events of each class were learned."""
+        """How many events of each class were learned, by all tenants together."""
         return dict(self._model.counts.classes)
 
     @locked
@@ -180,22 +192,24 @@ class NaiveBayes(base.MiniBatchClassifier):
         if self._bag is not None:
             x = bags.gathered(x, self._bag, self._model)
         label, time = reader.read_label(y), self._time(x, t) if self.half_life else 0.0
-        values = reader.present_values(x)
+        values, tenant = reader.present_values(x), reader.tenant(x)
         # A model from the service ignores other fields, as the service does.
         if not (x.keys() <= values.keys() or learner.schema.label):
             kinds, more = reader.undeclared(x)
-            learner.admit_class(label)  # a refused event must leave no attribute behind
+            self._admit(label, tenant)  # a refused event must leave no attribute behind
             if self.calibrate:
                 require_few_terms(learner.attributes | kinds, learner.schema)
             learner.add_attributes(kinds)
             values |= more
-        learner.learn_one(values, label, time)
+        if tenant:
+            _raise_any(learner.learn(Batch.of_one(values, label, time, tenant=tenant))[1])
+        else:
+            learner.learn_one(values, label, time)
         if self.calibrate:
-            learn_sample(self._model.sample, self._scoring(), Batch.of_one(values, label, time))
-        if (events := learner.counts.classes[label]) & (
-            events - 1
-        ) == 0:  # At 1, 2, 4, 8 and so on.
-            self._warn_of_sentences()
+            event = Batch.of_one(values, label, time, tenant=tenant)
+            learn_sample(self._model.sample, self._scoring(), event)
+        if learner.counts.classes[label].bit_count() == 1:  # At 1, 2, 4, 8 and so on.
+            self._warn_of_sentences(tenant)
 
     @locked
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
@@ -207,21 +221,29 @@ class NaiveBayes(base.MiniBatchClassifier):
             raise BadEvent("bad-time", "with a half-life, pass the event's time or number as t")
         learner, time = self._model.learner, self._time(x, t) if self.half_life else 0.0
         values, label = self._values(x), self._reader.read_label(y)
-        learner.unlearn_one(values, label, time)
+        event = Batch.of_one(values, label, time, retracts=True, tenant=self._reader.tenant(x))
+        _raise_any(learner.learn(event)[1])
         if self.calibrate:
-            self._model.sample.learn(Batch.of_one(values, label, time, retracts=True))
+            self._model.sample.learn(event)
+        every = tenants_of(learner.counts).values() or [learner.counts]
         for name in values.keys() - learner.schema.attributes.keys() - {self._bag}:
-            if learner.counts.tables[name].is_empty:
+            if all(name not in c.tables or c.tables[name].is_empty for c in every):
                 learner.remove_attribute(name)
 
     @locked
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """The probability of each class; empty before anything is learned."""
-        return self._fitted().probabilities(self._values(x), self._scoring())
+        """The probability of each class; empty before anything is learned, or of its tenant."""
+        return (
+            self._fitted()
+            .of(self._reader.tenant(x))
+            .probabilities(self._values(x), self._scoring())
+        )
 
+    @locked
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         """The predicted class; None before anything is learned, or if it abstains."""
-        return self._scoring().predict(self.predict_proba_one(x))
+        unmet = self._model.of(self._reader.tenant(x)).unmet if self.tenant else 0.0
+        return self._scoring().predict(self.predict_proba_one(x), unmet)
 
     @locked
     def learn_many(self, X: Any, y: Any, t: Any = None) -> None:
@@ -231,19 +253,21 @@ class NaiveBayes(base.MiniBatchClassifier):
         reader, times = FrameReader(X, self._model, self._bag), []
         labels = reader.labels(y)
         if self.half_life:
-            clock = Clock(self._reader, self._model.counts, self.half_life)
-            times = reader.times(t, clock.read)
-            clock.warn_if_numbering(stacklevel=3)
+            tenants: Sequence[str | None] = reader.tenants or [None] * len(labels)
+            clocks = {tenant: self._clock(tenant) for tenant in set(tenants)}
+            by_row = map(clocks.__getitem__, tenants)
+            times = reader.times(t, lambda raw: next(by_row).read(raw))
+            for clock in clocks.values():
+                clock.warn_if_numbering(stacklevel=3)
         batches.learn(self._model, self._scoring(), reader, labels, times)
-        self._warn_of_sentences()
+        self._warn_of_sentences(mode(reader.tenants or [None]))
         self._fitted()
 
     @locked
     def predict_proba_many(self, X: Any) -> Any:
         """A data frame with the index of `X`, and a column for each class."""
         reader = FrameReader(X, self._model, self._bag)
-        probabilities = batches.probabilities(self._fitted(), self._scoring(), reader)
-        return reader.frame.table(self._model.classes(), probabilities)
+        return batches.probabilities(self._fitted(), self._scoring(), reader)
 
     @locked
     def predict_many(self, X: Any) -> Any:
@@ -254,7 +278,7 @@ class NaiveBayes(base.MiniBatchClassifier):
     @locked
     def explain(self, x: dict[Any, Any]) -> Explanation:
         """The prediction with the prior and the evidence of each attribute."""
-        return self._fitted().explain(self._values(x), self._scoring())
+        return self._fitted().of(self._reader.tenant(x)).explain(self._values(x), self._scoring())
 
     def merge(self, other: "NaiveBayes") -> Self:
         """Add another model's counts, as if this one had learned its events too. Returns self."""
@@ -311,8 +335,17 @@ class NaiveBayes(base.MiniBatchClassifier):
         elif any(map(bags.reads_text, steps)):
             warnings.warn(bags.WORDS_AS_NUMBERS, stacklevel=4)
 
-    def _warn_of_sentences(self) -> None:
-        for name in bags.holding_sentences(self._model):
+    def _admit(self, label: Any, tenant: str | None) -> None:
+        """Raises if there is no room for the class, or for the tenant."""
+        if tenant:
+            _raise_any(
+                self._model.learner.excess_classes(Batch.of_one({}, label, 0, tenant=tenant))
+            )
+        else:
+            self._model.learner.admit_class(label)
+
+    def _warn_of_sentences(self, tenant: str | None) -> None:
+        for name in bags.holding_sentences(self._model.of(tenant)):
             if name not in self._warned:
                 self._warned.add(name)
                 warnings.warn(bags.SENTENCES_AS_CATEGORY.format(name), stacklevel=4)
@@ -331,11 +364,19 @@ class NaiveBayes(base.MiniBatchClassifier):
             self.label_delay,
         )
 
+    def _clock(self, tenant: str | None) -> Clock:
+        return Clock(self._reader, self._model.of(tenant).counts, self.half_life)
+
     def _time(self, x: dict[Any, Any], t: Any) -> float:
-        clock = Clock(self._reader, self._model.counts, self.half_life)
+        clock = self._clock(self._reader.tenant(x))
         time = clock.read(self._reader.raw_time(x) if t is None else t)
         clock.warn_if_numbering(stacklevel=4)
         return time
+
+
+def _raise_any(refusals: Refusals) -> None:
+    for error in refusals.values():
+        raise error
 
 
 @lru_cache(maxsize=64, typed=True)

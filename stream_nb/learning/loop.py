@@ -3,8 +3,9 @@
 The trainer, `evaluate`, `init`, `status --against` and `NaiveBayes` all learn through this loop.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class Tested(NamedTuple):
     scores: Scores
     """They have no classes if the model was still empty."""
     arrived: Sequence[int]
-    """For each event, how many labels had come in all when it was scored."""
+    """For each event, how many labels had come, of its tenant or in all, when it was scored."""
     tenant: str | None = None
     """Tenants are tested one at a time, so only each one's own events come in their order."""
 
@@ -59,7 +60,7 @@ class Prequential:
     """It learns a slice, given with its tags. A caller that sets this also sees to the weights."""
     delay: LabelDelay | None = None
     """Without it, each label is there at once, as it is for a trainer."""
-    _arrived: int = 0
+    _arrived: Counter[str | None] = field(default_factory=Counter)
 
     def run(
         self, batch: Batch, tags: Sequence[Any] = (), most_tested: int | None = None
@@ -145,7 +146,7 @@ class Prequential:
         if found:
             scores = Scores(classes, shares, [], np.array(found), np.array(found), {}, {})
             self._report(part := rest[: len(found)], tags[start : start + len(found)], scores)
-            self._arrived += part.size - sum(part.pending)
+            self._arrived[None] += part.size - sum(part.pending)
         return len(found)
 
     def _report(self, part: Batch, tags: Sequence[Any], scores: Scores) -> None:
@@ -155,7 +156,7 @@ class Prequential:
         if not self.learn:  # A caller that learns for itself has limits of its own.
             learned[list(self.model.learner.excess_classes(part))] = False
         rows = np.flatnonzero(part.pending or learned).tolist()
-        arrived = (self._arrived + learned.cumsum() - learned)[rows].tolist()
+        arrived = (self._arrived[part.tenant(0)] + learned.cumsum() - learned)[rows].tolist()
         if rows:
             labels, tags = ([column[row] for row in rows] for column in (part.labels, tags))
             self.on_tested(Tested(tags, labels, scores.select(rows), arrived, part.tenant(0)))
@@ -174,7 +175,8 @@ class Prequential:
             _, refused = self.model.learner.learn(part)
             if self.scoring.calibrate:
                 learn_sample(self.model.sample, self.scoring, part.without(refused))
-        self._arrived += part.without(refused).without_retractions().size
+        learned = part.without(refused).without_retractions()
+        self._arrived.update(learned.tenants or {None: learned.size})
         return {tags[row]: error for row, error in refused.items()}
 
 

@@ -38,12 +38,21 @@ class Thresholds(BaseModel):
     """It is kept for both classes, so that either can be the positive one. A third ends it."""
 
     def add(
-        self, labels: Sequence[Any], classes: Sequence[Any], shares: Floats, sign: int = 1
+        self,
+        labels: Sequence[Any],
+        classes: Sequence[Any],
+        shares: Floats,
+        sign: int = 1,
+        sureness: Floats | None = None,
     ) -> None:
-        """Counts scored events, or with a `sign` of -1 takes them out again."""
+        """Counts scored events, or with a `sign` of -1 takes them out again.
+
+        `sureness` is what abstaining goes by, where that is not the highest probability.
+        """
+        sureness = shares.max(axis=1) if sureness is None else sureness
         likeliest = map(classes.__getitem__, shares.argmax(axis=1).tolist())
         right = np.array([label == answer for label, answer in zip(labels, likeliest)])
-        more = Thresholds(by_confidence=_bands(CONFIDENCES, shares.max(axis=1), right, sign))
+        more = Thresholds(by_confidence=_bands(CONFIDENCES, sureness, right, sign))
         for column, name in enumerate(classes[:3]):
             hits = np.array([label == name for label in labels])
             more.by_class[name] = _bands(THRESHOLDS, shares[:, column], hits, sign)

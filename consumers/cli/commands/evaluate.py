@@ -2,12 +2,13 @@
 
 import logging
 from argparse import Namespace
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import Event
@@ -20,6 +21,7 @@ from stream_nb.model.description import looking_like_ids
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.offline.files.rows import Row
 from stream_nb.offline.trial.evaluation import (
     Evaluation,
@@ -43,13 +45,18 @@ log = logging.getLogger(__name__)
 
 _MOST_COMPARED = 100_000  # rows, which are held in memory
 _BATCH_EVENTS, _BATCH_VALUES = 1000, 500_000
-Example = tuple[Values, str, float]
-"""An event's values, label and time."""
+_MOST_WARNINGS = 20
+Example = tuple[Values, str, float, str | None]
+"""An event's values, label, time and tenant."""
 
 
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
     schema, scoring, bad = settings.model_schema, settings.scoring, BadRows(file)
+    if args.tenant and not schema.tenant:
+        raise UsageError("--tenant needs a configuration that sets `tenant`.")
+    if args.tenant and args.save:
+        raise UsageError("--save writes the model of all tenants, so leave out --tenant.")
     if schema.is_timed and not schema.time:
         log.info("No `time` is set, so the half-life counts rows.")
     if (
@@ -76,11 +83,12 @@ def run(args: Namespace) -> int:
         timed = timed.model_copy(update={"attributes": schema.attributes})
 
     with _writing(args.predictions) as write:
-        evaluation = Evaluation(schema, scoring, write)
+        evaluation = Evaluation(schema, scoring, write, args.tenant)
         _evaluate(evaluation, EventReader(timed), rows, bad, TimeOrder(timed, scoring, str(file)))
         report = evaluation.report()
     if not report["events"]:
-        raise StreamNBError(f"{file} has no usable row.")
+        whose = f" of the tenant {quoted(args.tenant)}" if args.tenant else ""
+        raise StreamNBError(f"{file} has no usable row{whose}.")
     if args.save:  # before anything is printed, as a reader such as `head` may end the command
         refit(evaluation.model, scoring, from_overdue=0)
         export.save(args.save, evaluation.model, scoring)
@@ -107,7 +115,7 @@ def _evaluate(
 ) -> None:
     def read(content: Event) -> Example:
         event = decode(encode(content))  # It is now as it would come off the topic.
-        return reader.values(event), reader.label(event), reader.time(event)
+        return reader.values(event), reader.label(event), reader.time(event), reader.tenant(event)
 
     def report(refusals: dict[Place, BadEvent]) -> None:
         for place, error in refusals.items():
@@ -115,10 +123,11 @@ def _evaluate(
 
     for chunk in _chunks(bad.skip(rows, read)):
         found, examples = zip(*chunk)
-        values, labels, times = zip(*examples)
+        values, labels, times, tenants = zip(*examples)
         order.check(found, times)
         columns = Batch.of(values, evaluation.model.attributes).columns
-        batch = Batch(len(found), columns, labels, times, [row.retracts for row in found])
+        retractions, tenants = [row.retracts for row in found], tenants if any(tenants) else ()
+        batch = Batch(len(found), columns, labels, times, retractions, tenants=tenants)
         report(evaluation.run(batch, [Place(row.number, row.line) for row in found]))
     report(evaluation.finish())
 
@@ -149,7 +158,9 @@ def _search(
         raise StreamNBError(f"{bad.file} has too few usable rows to compare settings on.")
     more = " The rest is left out." if next(valid, None) else ""
     log.info("Comparing on %d rows.%s", len(kept), more)
-    return kept, run_search(Search(schema, scoring, Examples(runs.rows(), schema.attributes)))
+    return kept, run_search(
+        Search(schema, scoring, Examples(runs.rows(), schema.attributes, tenant=schema.tenant))
+    )
 
 
 @contextmanager
@@ -171,11 +182,13 @@ def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
         )
-    for warning in label_warnings(map(str, model.classes())):
+    models = [model.of(tenant) for tenant in tenants_of(model.counts)] or [model]
+    slips = dict.fromkeys(w for own in models for w in label_warnings(map(str, own.classes())))
+    for warning in islice(slips, _MOST_WARNINGS):
         log.warning("%s", warning)
     if scoring.positive is not None and scoring.positive_place(model.classes()) is None:
         log.warning("No row has the positive class %r.", scoring.positive)
-    for warning in looking_like_ids(model.schema, model.counts).values():
+    for warning in ChainMap(*(looking_like_ids(own.schema, own.counts) for own in models)).values():
         log.warning("%s", warning)
     for name, values in model.counts.over_limit().items():
         log.warning("%s: %d values over the limit counted as missing.", name, values)

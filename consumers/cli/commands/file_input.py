@@ -58,14 +58,15 @@ def rows_in(
     label = [schema.label] if schema.label else []
     numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
     time = [schema.time] if schema.time and schema.has_own_time else []
-    required = [*schema.attributes, *([*label, *time] if labeled else [])]
+    tenant = [schema.tenant] if schema.tenant else []
+    required = [*schema.attributes, *tenant, *([*label, *time] if labeled else [])]
     optional = [reader.id_field or "id", *label, *time]
     if for_labels:  # A file of labels needs the attributes only if it has no ids.
-        required, optional = label, [*optional, *required]
+        required, optional = [*label, *tenant], [*optional, *required]
     hours = [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
     columns = columns_for(source, required, optional, numbers)
     noted = [name for name, kind in schema.attributes.items() if getattr(kind, "notes", None)]
-    columns = replace(columns, noted=frozenset(noted) - set(time))
+    columns = replace(columns, noted=frozenset(noted) - set(time), verbatim=tenant)
     if file.time_format or not source.transform:  # which may expect times as they are written
         columns = replace(columns, times=list(dict.fromkeys([*hours, *time])))
     rows = file.rows(columns)

@@ -3,6 +3,7 @@
 import logging
 import re
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,12 +11,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from stream_nb.common.errors import BadEvent, StreamNBError, summarize
+from stream_nb.common.errors import BadEvent, StreamNBError, quoted, summarize
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import KEY
-from stream_nb.model.schema import Schema
+from stream_nb.model.attributes import Category
+from stream_nb.model.schema import Limits, Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.rows import Row
@@ -23,7 +25,8 @@ from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
-from stream_nb.offline.trial.trials import Examples, Runs
+from stream_nb.offline.trial.tenancy import Tenancy
+from stream_nb.offline.trial.trials import Examples, Runs, run_trial
 from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
@@ -43,23 +46,27 @@ from .file_input import BadRows, TimeOrder, data_file
 log = logging.getLogger(__name__)
 
 Labelled = tuple[Event, str]
+_LIMITS = Limits()
 
 
 def run(args: Namespace) -> int:
     if has_unit(args.label_delay) and not args.time:
         raise UsageError("--label-delay needs --time COLUMN, unless it is a number of rows.")
+    if args.tenant is not None and args.tenant in ("", args.label, args.time):
+        raise UsageError("--tenant must name a column other than the label and the time.")
     return _from_topic(args) if args.topic else _from_file(args)
 
 
 def _from_file(args: Namespace) -> int:
     file = data_file(args, args.file)
     bad, examples = BadRows(file), _Examples(args, str(file))
-    columns = Columns([args.label], exploring=True, guessing=not args.plain)
-    if args.time:
-        columns = replace(columns, required=[args.label, args.time], times=[args.time])
+    time, tenant = ([name] if name else [] for name in (args.time, args.tenant))
+    columns = Columns([args.label, *time, *tenant], exploring=True, guessing=not args.plain)
+    columns = replace(columns, times=time, verbatim=tenant)
     rows = bad.skip(file.rows(columns), examples.add)
     sample = examples.sample((row.number, *example) for row, example in rows)
-    _propose(args, _name(Path(args.file).name.partition(".")[0]), examples, sample, propose(sample))
+    name = _name(Path(args.file).name.partition(".")[0])
+    _propose(args, name, examples, sample, propose(sample, args.tenant))
     if bad.count:
         log.warning("%d bad rows were left out of the sample.", bad.count)
     return 0
@@ -76,7 +83,7 @@ def _from_topic(args: Namespace) -> int:
     for number, event in enumerate(latest.events, 1):
         with suppress(BadEvent):  # a topic may hold events that are yet to be labelled
             labelled.append((number, *examples.add(event)))
-    proposal = propose(sample := examples.sample(labelled))
+    proposal = propose(sample := examples.sample(labelled), args.tenant)
     proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
     _propose(args, _name(args.topic.removesuffix(".labeled")), examples, sample, proposal)
     print_lines(connection_lines(settings, args.topic, latest.envelope))
@@ -93,8 +100,9 @@ class _Examples:
             self.scoring = Scoring(label_delay=args.label_delay)
         except ValidationError as error:
             raise UsageError(f"Cannot use --label-delay: {summarize(error)}.") from None
-        self.origin, self._field, self._classes = origin, args.label, set[str]()
-        schema = Schema(label=args.label, time=args.time)
+        self.origin, self._field = origin, args.label
+        self._classes = defaultdict[str | None, set[str]](set)
+        schema = Schema(label=args.label, time=args.time, tenant=args.tenant)
         self._reader = EventReader(schema.for_reading_times() if args.time else schema)
         # A topic is in the order in which its labels came, which is close enough.
         self._order = TimeOrder(
@@ -104,11 +112,18 @@ class _Examples:
 
     def add(self, event: Event) -> Labelled:
         self._reader.time(event)
-        self._classes.add(label := self._reader.label(event))
-        if len(self._classes) > (limit := self._reader.schema.limits.classes):
+        label, tenant = self._reader.label(event), self._reader.tenant(event)
+        self._classes[tenant].add(label)
+        if len(self._classes[tenant]) > _LIMITS.classes:
+            whose = f" for the tenant {quoted(tenant)}" if tenant else ""
             raise StreamNBError(
-                f"{self._field!r} has over {limit:,} values, so it is no class. "
+                f"{self._field!r} has over {_LIMITS.classes:,} values{whose}, so it is no class. "
                 "Choose another --label, or group its values."
+            )
+        if len(self._classes) > _LIMITS.tenants:
+            raise StreamNBError(
+                f"{self._reader.schema.tenant!r} has over {_LIMITS.tenants:,} values, which is the "
+                "limit on tenants. Choose another --tenant, or use a part of the rows."
             )
         self.runs.add((event, label))
         return event, label
@@ -121,9 +136,12 @@ class _Examples:
 
         if (sample := take_sample(in_order(), self._field)).rows:
             return sample
-        raise StreamNBError(
-            f"No row of {self.origin} has the label {self._field!r}. Check --label."
-        )
+        lacking = f"No row of {self.origin} has the label {self._field!r}"
+        if tenant := self._reader.schema.tenant:
+            raise StreamNBError(
+                f"{lacking} and a tenant in {tenant!r}. Check --label and --tenant."
+            )
+        raise StreamNBError(f"{lacking}. Check --label.")
 
 
 def _propose(
@@ -135,10 +153,18 @@ def _propose(
         reasons = "; ".join(f"{column}: {why}" for column, why in proposal.left_out.items())
         raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
     proposal.clock = args.time or (None if args.label_delay else proposal.clock)
-    found = None if args.plain else _search(args, proposal, examples.runs.rows(), examples.scoring)
-    given = {"time": args.time, "label_delay": examples.scoring.label_delay}
+    found, tenancy, tenant = None, None, args.tenant
+    if not args.plain and len(examples.runs.rows()) >= FEWEST_EXAMPLES:
+        found, _ = _search(args, proposal, examples, tenant)
+        if tenant and len(sample.classes) <= _LIMITS.classes:
+            found, tenancy = _try_as_category(args, proposal, examples, found)
+        tenant = found.chosen.schema.tenant
+    proposal.id = proposal.id or (proposal.tenants_id if tenant else None)
+    given = {"tenant": tenant, "time": args.time, "label_delay": examples.scoring.label_delay}
     proposal.settings = {name: value for name, value in given.items() if value}
-    print_lines(configuration_lines(args.name or name, args.label, sample, proposal, found))
+    print_lines(
+        configuration_lines(args.name or name, args.label, sample, proposal, found, tenancy)
+    )
     for warning in [*proposal.warnings, *label_warnings(sample.classes)]:
         log.warning("%s", warning)
     if found and found.met_limit:
@@ -156,16 +182,29 @@ def _propose(
 
 
 def _search(
-    args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring
-) -> Found | None:
-    if len(rows) < FEWEST_EXAMPLES:
-        return None
-    schema = Schema(label=args.label, attributes=proposal.attributes, time=proposal.clock)
-    examples = Examples(rows, proposal.attributes | proposal.extras, bool(args.time))
-    search = Search(schema, scoring, examples, proposal.extras, may_trim=True)
+    args: Namespace, proposal: Proposal, source: _Examples, tenant: str | None
+) -> tuple[Found, Examples]:
+    kinds = proposal.attributes
+    schema = Schema(label=args.label, attributes=kinds, time=proposal.clock, tenant=tenant)
+    examples = Examples(source.runs.rows(), kinds | proposal.extras, bool(args.time), tenant)
+    search = Search(schema, source.scoring, examples, proposal.extras, may_trim=True)
     if args.topic and not proposal.clock:
         del search.steps["forgetting"]  # it would count rows, which a topic does not number
-    return run_search(search)
+    return run_search(search), examples
+
+
+def _try_as_category(
+    args: Namespace, proposal: Proposal, source: _Examples, apart: Found
+) -> tuple[Found, Tenancy]:
+    """Searches again with one model for all tenants, and returns the better of the two finds."""
+    proposal.notes[args.tenant] = "it does better so than as `tenant`"
+    shared = replace(proposal, attributes={args.tenant: Category(), **proposal.attributes})
+    together, examples = _search(args, shared, source, None)
+    own = apart.chosen
+    if len(own.result.losses) != len(together.chosen.result.losses):
+        own = run_trial(own.schema, own.scoring, examples)  # Many classes left room for fewer rows.
+    tenancy = Tenancy(args.tenant, own.result, together.chosen.result)
+    return apart if tenancy.favours_tenants else together, tenancy
 
 
 def _name(stem: str) -> str:

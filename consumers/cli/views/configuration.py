@@ -14,6 +14,7 @@ from stream_nb.model.calibration.terms import MOST_TERMS
 from stream_nb.offline.trial.proposal import Proposal
 from stream_nb.offline.trial.sample import Sample
 from stream_nb.offline.trial.search import Found
+from stream_nb.offline.trial.tenancy import Tenancy
 from stream_nb.offline.trial.trials import Result
 from stream_nb.service.settings import Settings
 
@@ -30,6 +31,7 @@ RESTS_ON_INSTANT_LABELS = (
 _WEAK = "it is among the weakest of too many columns to calibrate"
 _MOST_CLASSES_LISTED = 30
 _SETTING_NOTES = {
+    "tenant": "each value has its own classes, counts and ids",
     "alpha": "smoothing; the default is 1",
     "calibrate": "learn how far to trust each attribute",
     "model": "count pairs of attributes too",
@@ -40,11 +42,23 @@ _KIND_NOTES = {"histogram": "numbers", "set": "lists", "time": "its hour and wee
 
 
 def configuration_lines(
-    name: str, label: str, sample: Sample, proposal: Proposal, found: Found | None
+    name: str,
+    label: str,
+    sample: Sample,
+    proposal: Proposal,
+    found: Found | None,
+    tenancy: Tenancy | None = None,
 ) -> Iterator[str]:
     yield f"# From {len(sample.labels):,} of {sample.rows:,} rows. Save this as stream-nb.toml."
     if found:
         yield from _results(found)
+    if tenancy:
+        yield from _tenancy(tenancy)
+    elif found and found.chosen.schema.tenant:
+        yield from (
+            "# One model for all tenants was not tried: it would have too many classes.",
+            "",
+        )
     yield assignment("name", name)
     yield assignment("label", label)
     if spellings := sorted(sample.spellings.values()):
@@ -100,17 +114,31 @@ def setting_lines(settings: dict[str, object]) -> Iterator[str]:
         yield '# that has their time, and make half_life a duration such as "7d".'
 
 
-def _results(found: Found) -> Iterator[str]:
-    def line(name: str, result: Result) -> str:
-        return f"#   {name:<20}{result.loss:>8.3f}{percent(result.accuracy):>10}"
+def _line(name: str, result: Result) -> str:
+    return f"#   {name:<20}{result.loss:>8.3f}{percent(result.accuracy):>10}"
 
+
+def _tenancy(tenancy: Tenancy) -> Iterator[str]:
+    better = "as `tenant`" if tenancy.favours_tenants else "as a category"
+    graded = len(tenancy.as_tenant.losses)
+    yield f"# {tenancy.column!r} did better {better}, on {graded:,} rows:"
+    yield f"#   {'':<20}log loss  accuracy"
+    yield _line("as `tenant`", tenancy.as_tenant)
+    yield _line("as a category", tenancy.as_category)
+    if not tenancy.favours_tenants:
+        yield "# So all tenants share one model. If they must be kept apart, or erased one by one,"
+        yield f"# take it out of [attributes] and set {assignment('tenant', tenancy.column)}."
+    yield ""
+
+
+def _results(found: Found) -> Iterator[str]:
     graded = len(found.chosen.result.losses)
     yield "#"
     yield f"# Of {len(found.trials)} settings tried, on {graded:,} rows not yet learned:"
     yield f"#   {'':<20}log loss  accuracy"
-    yield line("these settings", found.chosen.result)
-    yield line("plain Naive Bayes", found.plain.result)
-    yield line("the majority class", found.plain.majority)
+    yield _line("these settings", found.chosen.result)
+    yield _line("plain Naive Bayes", found.plain.result)
+    yield _line("the majority class", found.plain.majority)
     if found.shuffled:
         yield "# The file is sorted by its label, so the rows were shuffled for this."
     if found.met_limit:

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial.evaluation import Baseline, ClassReport, EvaluationReport, looks_sorted
+from stream_nb.quality.tenants import ENOUGH_GRADED
 
 from ..terminal import console, decimal, percent, safe, table
 from .quality import assumed_delay, threshold_table
@@ -23,7 +24,9 @@ def show_evaluation(report: EvaluationReport, schema: Schema, scoring: Scoring) 
     for suggestion in advice(report, schema, scoring):
         out.print(suggestion)
     out.print()
-    out.print(f"{report['events']:,} events, each predicted before it was learned.")
+    whose = f" of the tenant {report['tenant']!r}" if "tenant" in report else ""
+    whose = f" of {report['tenants']:,} tenants" if "tenants" in report else whose
+    out.print(safe(f"{report['events']:,} events{whose}, each predicted before it was learned."))
     for part in _parts(report):
         out.print()
         out.print(part)
@@ -45,6 +48,22 @@ def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
             f"With abstain_below it answers {percent(answered['share'])} of the events, and "
             f"{percent(answered['accuracy'])} of those rightly. Other figures are of all events."
         )
+
+    if worst := report.get("worst_tenants"):
+        yield table(
+            ["worst tenants", "graded", "accuracy", "majority class", "log loss"],
+            (
+                [
+                    t["tenant"],
+                    f"{t['graded']:,}",
+                    percent(t["accuracy"]),
+                    percent(t["majority"]),
+                    decimal(t["log_loss"]),
+                ]
+                for t in worst
+            ),
+        )
+        yield f"Each has at least {ENOUGH_GRADED} graded events. --tenant shows any one tenant."
 
     classes = report["classes"]
     commonest = sorted(classes, key=lambda label: -classes[label]["events"])[:_MOST_CLASSES]

@@ -29,18 +29,19 @@ class TenantLearner(Learner):
         return delta, dict(sorted(refusals.items()))
 
     def excess_classes(self, batch: Batch) -> Refusals:
-        refusals = Refusals()
+        refusals, admitted = Refusals(), 0
         for tenant, rows, part in batch.split(batch.tenants):
-            if error := self._lacks_room(tenant):
+            if error := self._lacks_room(tenant, admitted):
                 refusals |= dict.fromkeys(rows, error)
             else:
+                admitted += tenant not in self.counts.tenants
                 refused = self.over(self.counts.of(tenant)).excess_classes(part)
                 refusals |= {rows[row]: error for row, error in refused.items()}
         return refusals
 
-    def _lacks_room(self, tenant: str) -> BadEvent | None:
+    def _lacks_room(self, tenant: str, pending: int = 0) -> BadEvent | None:
         limit = self.schema.limits.tenants
-        if tenant in self.counts.tenants or len(self.counts.tenants) < limit:
+        if tenant in self.counts.tenants or len(self.counts.tenants) + pending < limit:
             return None
         detail = f"the tenant {quoted(tenant)} would pass the limit of {limit:,} tenants"
         return BadEvent("too-many-tenants", detail)

@@ -32,6 +32,8 @@ class Columns:
     """Columns that look like times or amounts are read as such, though nothing names them."""
     noted: frozenset[str] = frozenset()
     """The columns of numbers or times in which other text is passed on, and not refused."""
+    verbatim: Sequence[str] = ()
+    """The columns whose cells stay as they are written, even if they look like numbers."""
 
     @property
     def is_for_a_proposal(self) -> bool:

@@ -116,7 +116,7 @@ class _Table:
         required, self._attributes = set(columns.required), set(columns.numbers)
         whole = [row for row in sample if len(row) == len(self._names)]
         for name, column in zip(self._names, zip(*whole) if whole else repeat(())):
-            if name and (name in required or columns.exploring):
+            if name and (name in required or columns.exploring) and name not in columns.verbatim:
                 self._study(name, set(column), columns.guessing and name not in required)
 
     def _study(self, name: str, cells: set[str], guessing: bool) -> None:

@@ -1,9 +1,9 @@
 """Test-then-train: each event is graded by the model of the events before it, then learned."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from stream_nb.model.tenants.model import new_model
 from stream_nb.offline.trial.trials import changes_rarely
 from stream_nb.quality.grader import Answers, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
+from stream_nb.quality.tenants import TenantFigures, worst_tenants
 from stream_nb.quality.thresholds import AtThreshold, Thresholds
-from stream_nb.quality.trend import Means, Tally, ratio
+from stream_nb.quality.trend import Means, Sums, Tally, add_sums, ratio
 
 _MOST_CONFUSED = 10
 
@@ -50,7 +51,14 @@ class Answered(TypedDict):
     accuracy: float | None
 
 
-class EvaluationReport(Means, TwoClassReport):
+class TenantsReport(TypedDict, total=False):
+    tenant: str
+    """The one tenant whose events were graded, if one was asked for."""
+    tenants: int
+    worst_tenants: list[TenantFigures]
+
+
+class EvaluationReport(Means, TwoClassReport, TenantsReport):
     events: int
     baselines: Baselines
     classes: dict[str, ClassReport]
@@ -68,6 +76,7 @@ class Predicted(TypedDict):
     """A line of `evaluate --predictions`."""
 
     row: int
+    tenant: NotRequired[str]
     label: str
     prediction: str | None
     probabilities: dict[Any, float]
@@ -113,30 +122,43 @@ class Evaluation:
         schema: Schema,
         scoring: Scoring,
         on_prediction: Callable[[Predicted], object] | None = None,
+        tenant: str | None = None,
     ) -> None:
-        self.model = new_model(schema)
+        """With a `tenant`, only its events are graded. All are learned, for the weights."""
+        self.model, self._tenant = new_model(schema), tenant
         self._scoring, self._on_prediction = scoring, on_prediction
         delay, exact = LabelDelay(schema, scoring), not scoring.calibrate
         self._loop = Prequential(self.model, scoring, self._grade, exact, delay=delay)
-        self._thresholds, self._baselines = Thresholds(), _Baselines()
+        self._thresholds = Thresholds()
+        self._baselines = defaultdict[str | None, _Baselines](_Baselines)
+        self._by_tenant, self._predicted = dict[str, Sums](), list[Predicted]()
         self._quality, self._ranking, self._answered = Quality(), Ranking(), Tally()
         self._labels: Counter[Any] = Counter()
 
     def run(self, batch: Batch, places: Sequence[Place]) -> dict[Place, BadEvent]:
         """Returns why any events were refused. A retraction leaves the grades as they are."""
-        return self._loop.run(batch, places)
+        refusals = self._loop.run(batch, places)
+        if self._on_prediction:
+            # Tenants are tested one after another, so the order of the events must be restored.
+            turns = {place.number: turn for turn, place in enumerate(places)}
+            for predicted in sorted(self._predicted, key=lambda one: turns[one["row"]]):
+                self._on_prediction(predicted)
+            self._predicted.clear()
+        return refusals
 
     def finish(self) -> dict[Place, BadEvent]:
         return self._loop.finish()
 
     def report(self) -> EvaluationReport:
         figures, confusion = self._quality.report(), self._quality.confusion
-        classes: dict[str, ClassReport] = {}
+        classes, predicted = dict[str, ClassReport](), Counter[str]()
+        for row in confusion.values():
+            predicted.update(row)
         for label, events in sorted(self._labels.items()):
             hits = confusion.get(label, {}).get(label, 0)
             classes[label] = {
                 "events": events,
-                "precision": ratio(hits, sum(row.get(label, 0) for row in confusion.values())),
+                "precision": ratio(hits, predicted[label]),
                 "recall": ratio(hits, sum(confusion.get(label, {}).values())),
             }
         answered = Answered(
@@ -149,6 +171,7 @@ class Evaluation:
             thresholds = self._thresholds.flagged(
                 positive, sum(confusion.get(positive, {}).values())
             )
+        repeats = sum(baselines.repeats for baselines in self._baselines.values())
         return {
             "events": self._labels.total(),
             **self._quality.total.means(),
@@ -158,7 +181,7 @@ class Evaluation:
                     "log_loss": figures["majority_log_loss"],
                 },
                 "last_label": {
-                    "accuracy": ratio(self._baselines.repeats, figures["graded"]),
+                    "accuracy": ratio(repeats, figures["graded"]),
                     "log_loss": None,
                 },
             },
@@ -171,7 +194,15 @@ class Evaluation:
             "label_delay": self._scoring.label_delay,
             "thresholds": thresholds,
             **two_classes,
+            **self._tenants(),
         }
+
+    def _tenants(self) -> TenantsReport:
+        if self._tenant:
+            return {"tenant": self._tenant}
+        if not self.model.schema.tenant:
+            return {}
+        return {"tenants": len(self._baselines), "worst_tenants": worst_tenants(self._by_tenant)}
 
     def _two_classes(self) -> TwoClassReport:
         rarer_first = sorted(self._labels, key=lambda label: (self._labels[label], label))
@@ -183,14 +214,20 @@ class Evaluation:
         }
 
     def _grade(self, tested: Tested) -> None:
-        rows, labels, scores, arrived, _ = tested
-        majority = list(map(self._baselines.answer, labels, arrived))
+        rows, labels, scores, arrived, tenant = tested
+        if self._tenant not in (None, tenant):
+            return
+        majority = list(map(self._baselines[tenant].answer, labels, arrived))
         self._labels.update(labels)
         predictions: list[Any] = [None] * len(labels)
         if scores.classes:
             answers, _ = answers_of(scores, labels, self._scoring)
-            self._quality.merge(grade(answers, Answers.of(majority)))
-            self._thresholds.add(labels, scores.classes, scores.probabilities)
+            self._quality.merge(graded := grade(answers, Answers.of(majority)))
+            if tenant:
+                self._by_tenant[tenant] = add_sums(self._by_tenant.get(tenant), graded.total.sums())
+            self._thresholds.add(
+                labels, scores.classes, scores.probabilities, sureness=scores.sureness
+            )
             if len(self._labels) <= 2:
                 self._ranking.update(labels, scores.classes, scores.probabilities)
             answered = ~self._scoring.abstains(scores.sureness)
@@ -202,7 +239,8 @@ class Evaluation:
                 rows, labels, predictions, self._listed(scores)
             ):
                 found = {"label": label, "prediction": prediction, "probabilities": shares}
-                self._on_prediction(cast(Predicted, {"row": row.number, **found}))
+                place = {"row": row.number, "tenant": tenant} if tenant else {"row": row.number}
+                self._predicted.append(cast(Predicted, place | found))
 
     def _listed(self, scores: Scores) -> Iterator[dict[Any, float]]:
         """Each event's probabilities, of the classes that the model knew at its turn."""
@@ -214,5 +252,8 @@ class Evaluation:
 
 def looks_sorted(report: EvaluationReport) -> bool:
     changes = report["graded"] * (1 - (report["baselines"]["last_label"]["accuracy"] or 0))
+    if "tenants" in report:  # Each has its own classes, so the sizes of all say nothing.
+        misses = report["graded"] * (1 - (report["baselines"]["majority"]["accuracy"] or 0))
+        return misses >= 5 and changes <= misses / 5
     sizes = [found["events"] for found in report["classes"].values()]
     return changes_rarely(sizes, changes)

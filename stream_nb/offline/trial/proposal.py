@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stream_nb.common.errors import quoted
@@ -32,6 +32,8 @@ class Proposal:
     """A column of times that rise, for a half-life to go by."""
     row_number: str | None = None
     """A column that numbers the rows. It is offered as the id where there is no other."""
+    tenants_id: str | None = None
+    """A column of ids that are unique only within each tenant."""
 
     def add_vector(self, name: str, size: int) -> None:
         try:
@@ -48,7 +50,10 @@ class Proposal:
             )
 
 
-def propose(sample: Sample) -> Proposal:
+def propose(sample: Sample, tenant: str | None = None) -> Proposal:
+    """The column of the `tenant` is left for the caller to place."""
+    owners = next((column.raws for column in sample.columns if column.name == tenant), None)
+    sample = replace(sample, columns=[c for c in sample.columns if c.name != tenant])
     proposal, classes = Proposal(id=_find_id(sample)), Counter(sample.labels)
     kept: list[Column] = []
     for column in sample.columns:
@@ -66,6 +71,8 @@ def propose(sample: Sample) -> Proposal:
             proposal.attributes[name] = extra
             continue
         reason = screening.why_useless(column, sample)
+        if owners and not proposal.tenants_id and screening.is_id_within(column, owners):
+            proposal.tenants_id, reason = name, "it looks like an id"
         if not reason and (twin := next((k for k in kept if screening.is_copy(column, k)), None)):
             reason = f"it copies {twin.name}"
         if reason:

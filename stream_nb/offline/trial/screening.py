@@ -152,6 +152,13 @@ def is_named_like_id(column: Column) -> bool:
     return bool(_ID_NAME.search(column.name))
 
 
+def is_id_within(column: Column, tenants: Sequence[object]) -> bool:
+    """Whether a column is named like an id, and no tenant has one of its values twice."""
+    if not is_named_like_id(column) or None in column.values or is_rounded_id(column):
+        return False
+    return len(set(zip(map(str, tenants), column.values))) == len(column.values)
+
+
 def is_identifier(column: Column, sample: Sample) -> bool:
     if is_named_like_id(column) and column.uniqueness > 0.5:
         return True

@@ -14,6 +14,7 @@ import numpy as np
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.times import ROW_NUMBER, read_time
+from stream_nb.common.values import read_tenant
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
@@ -22,6 +23,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scores, Scoring
+from stream_nb.model.tenants.model import new_model
 from stream_nb.quality.grader import Answers, answers_of, tally
 from stream_nb.quality.trend import Tally
 
@@ -71,12 +73,16 @@ class Examples:
         labelled: Sequence[tuple[Event, str]],
         fields: Mapping[str, Attribute],
         in_order: bool = False,
+        tenant: str | None = None,
     ) -> None:
-        """Rows that are known to be `in_order` of time are never shuffled."""
+        """Rows that are known to be `in_order` of time are never shuffled.
+
+        With a `tenant`, an event is scored for its tenant's classes only, so more are affordable.
+        """
         labels = [label for _, label in labelled]
         changes = sum(before != after for before, after in pairwise(labels))
         self.shuffled = not in_order and changes_rarely(list(Counter(labels).values()), changes)
-        size = _affordable(labelled, fields)
+        size = _affordable(labelled, fields, most_classes(labelled, tenant))
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
         self._ungraded = [*labelled[: _first_graded(size)], *labelled[size:]][:_MOST_RANKING]
@@ -132,7 +138,21 @@ class Examples:
 
     def batch(self, schema: Schema, with_times: bool) -> Batch:
         columns = {name: self.values(name, kind) for name, kind in schema.attributes.items()}
-        return Batch(len(self), columns, self.labels, self.times(schema.time) if with_times else ())
+        times = self.times(schema.time) if with_times else ()
+        tenants = _tenants(self._events, schema.tenant) if schema.tenant else ()
+        return Batch(len(self), columns, self.labels, times, tenants=tenants)
+
+
+def most_classes(labelled: Sequence[tuple[Event, str]], tenant: str | None) -> int:
+    """The number of classes, or with a `tenant`, the most that any tenant has."""
+    events, labels = zip(*labelled)
+    if not tenant:
+        return len(set(labels))
+    return max(Counter(name for name, _ in set(zip(_tenants(events, tenant), labels))).values())
+
+
+def _tenants(events: Sequence[Event], name: str) -> list[str]:
+    return [read_tenant(field(event, name), name) for event in events]
 
 
 def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
@@ -142,7 +162,9 @@ def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
     return expected >= 5 and changes <= expected / 5
 
 
-def _affordable(labelled: Sequence[tuple[Event, str]], fields: Mapping[str, Attribute]) -> int:
+def _affordable(
+    labelled: Sequence[tuple[Event, str]], fields: Mapping[str, Attribute], classes: int
+) -> int:
     some = labelled[:: 1 + len(labelled) // 200]
     # A vector's numbers cost far less than a text's words.
     sizes = {name: kind.size // 4 for name, kind in fields.items() if isinstance(kind, Vector)}
@@ -152,7 +174,7 @@ def _affordable(labelled: Sequence[tuple[Event, str]], fields: Mapping[str, Attr
     most = min(
         _MOST_VALUES / max(1, len(fields)),
         _MOST_CHARACTERS * len(some) / max(1, characters),
-        _MOST_SCORES / len({label for _, label in labelled}),
+        _MOST_SCORES / classes,
     )
     return min(len(labelled), max(_FEWEST_EVENTS, int(most)))
 
@@ -174,8 +196,9 @@ class Result:
     accuracy: float
 
     @classmethod
-    def of(cls, answers: Sequence[Answers]) -> "Result":
-        losses = np.concatenate([part.losses for part in answers])
+    def of(cls, answers: Sequence[Answers], rows: Sequence[int]) -> "Result":
+        """`rows` has the example of each answer, since they need not be graded in order."""
+        losses = np.concatenate([part.losses for part in answers])[np.argsort(rows)]
         return cls(losses, float(np.concatenate([part.right for part in answers]).mean()))
 
     @property
@@ -236,20 +259,19 @@ def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool 
         moved, kinds = batch.select(order), schema.attributes
         clocks = {name: batch.columns[name] for name in kinds if isinstance(kinds[name], Time)}
         batch = replace(moved, columns=moved.columns | clocks, times=batch.times)
-    answers = []
+    answers, rows = [], list[int]()
+    classes: list[Any] = sorted(set(examples.labels))
 
     def add_answers(tested: Tested) -> None:
         scores = tested.scores
         if not scores.classes:  # No label has come yet, so all classes are alike.
-            classes: list[Any] = sorted(set(examples.labels))
             even = np.full((len(tested.labels), len(classes)), 1 / len(classes))
             scores = Scores(classes, even, [], even, even, {}, {})
         answers.append(answers_of(scores, tested.labels, scoring))
+        rows.extend(tested.tags)
 
-    loop = Prequential(Model(schema), scoring, add_answers, delay=LabelDelay(schema, scoring))
+    loop = Prequential(new_model(schema), scoring, add_answers, delay=LabelDelay(schema, scoring))
     loop.run(batch[:first], most_tested=0)
-    loop.run(batch[first:])
-    result, majority = map(Result.of, zip(*answers))
-    return Trial(
-        schema, scoring, replace(result, losses=result.losses[np.argsort(order[first:])]), majority
-    )
+    loop.run(batch[first:], order[first:])
+    result, majority = (Result.of(some, rows) for some in zip(*answers))
+    return Trial(schema, scoring, result, majority)

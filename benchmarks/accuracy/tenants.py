@@ -1,0 +1,79 @@
+"""Banking's questions spread over 200 tenants, with what `init --tenant` chooses for them."""
+
+import random
+import re
+import sys
+import tomllib
+from collections import Counter, defaultdict
+
+from benchmarks.accuracy.ours import describe, init_and_evaluate
+from benchmarks.accuracy.streams import Stream, streams
+
+STREAMS = {
+    "tenants": ("banking", True),
+    "tenants-vectors": ("banking-vectors", True),
+    "tenants-common": ("banking", False),
+}
+"""The stream that each is made from, and whether its tenants have their own classes."""
+TENANTS, INTENTS, QUEUES = 200, (8, 25), (3, 7)
+ABSTAIN_BELOW, FIRST_EVENTS = 0.95, 20
+HEAD = (
+    f"| Stream | Accuracy | Answered | Right | Answered, first {FIRST_EVENTS} "
+    f"| Right, first {FIRST_EVENTS} | Choice | Seconds to choose |",
+    "|---" * 8 + "|",
+)
+
+
+def measure(folder, only):
+    """Yields a line of the table for each stream."""
+    for name, (source, own_classes) in STREAMS.items():
+        for stream in streams(folder, (), [source]) if name in (only or STREAMS) else ():
+            yield _line(Stream(name, stream.label, spread(stream, own_classes)))
+
+
+def spread(stream, own_classes):
+    """Gives each row to a tenant that has its intent. The nth has about 1/n of the first's rows.
+
+    With `own_classes`, each tenant groups its intents into queues, in a way of its own.
+    """
+    rng, intents = random.Random(0), sorted(set(stream.labels))
+    takers, weights = defaultdict(list), defaultdict(list)
+    for rank in range(1, TENANTS + 1):
+        own, queues = rng.sample(intents, rng.randint(*INTENTS)), rng.randint(*QUEUES)
+        for place, intent in enumerate(own):
+            label = f"queue-{place % queues + 1}" if own_classes else intent
+            takers[intent].append({"account": f"tenant-{rank}", stream.label: label})
+            weights[intent].append(1 / rank / len(own))
+    chosen = (rng.choices(takers[intent], weights[intent])[0] for intent in stream.labels)
+    return [row | taker for row, taker in zip(stream.rows, chosen)]
+
+
+def _line(stream):
+    lines, config, seconds = init_and_evaluate(
+        stream, stream.rows, "--tenant", "account", settings=f"abstain_below = {ABSTAIN_BELOW}\n"
+    )
+    tried = re.findall(r"^#   as .*", config, re.MULTILINE)
+    print(f"{stream.name}, in init's trials:", *tried, sep="\n", file=sys.stderr)
+    seen, early = Counter(), []
+    for row, line in zip(stream.rows, lines):
+        seen[row["account"]] += 1
+        early += [line] if seen[row["account"]] <= FIRST_EVENTS else []
+    graded = lines[stream.quarter :]
+    accuracy = _share([_likeliest(line) == line["label"] for line in graded])
+    use = "`tenant`" if "tenant" in tomllib.loads(config) else "a category"
+    cells = [stream.name, accuracy, *_answers(lines), *_answers(early)]
+    return f"| {' | '.join(cells)} | {use}; {describe(config)} | {seconds:.0f} |"
+
+
+def _likeliest(line):
+    return max(sorted(line["probabilities"]), key=line["probabilities"].get, default=None)
+
+
+def _answers(lines):
+    """The share of these events that were answered, and the share of the answers that are right."""
+    right = [line["prediction"] == line["label"] for line in lines if line["prediction"]]
+    return f"{len(right) / len(lines):.1%}", f"{_share(right)} of {len(right):,}"
+
+
+def _share(flags):
+    return f"{sum(flags) / len(flags):.1%}" if flags else "none"

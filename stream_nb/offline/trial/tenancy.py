@@ -1,0 +1,26 @@
+"""Whether a column does better as `tenant`, with a model for each value, or as a category."""
+
+from dataclasses import dataclass
+
+from stream_nb.offline.trial.trials import Result
+
+_CLEAR_LEAD = 0.01  # in accuracy
+
+
+@dataclass(frozen=True)
+class Tenancy:
+    """How the best settings for each use of the column did, on the same rows."""
+
+    column: str
+    as_tenant: Result
+    as_category: Result
+
+    @property
+    def favours_tenants(self) -> bool:
+        """Accuracy decides, and log loss only in a near tie.
+
+        A class that is new to its tenant has no probability, and the log loss of those few events
+        would outweigh all others.
+        """
+        lead = self.as_tenant.accuracy - self.as_category.accuracy
+        return lead > 0 if abs(lead) > _CLEAR_LEAD else not self.as_category.beats(self.as_tenant)
