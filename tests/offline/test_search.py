@@ -128,7 +128,7 @@ def test_one_stray_time_does_not_set_the_half_lives_that_are_tried():
         for n in range(1000)
     ]
     schema = Schema(label="y", attributes={"x": "category"}, time="t")
-    found = Search(schema, Scoring(), Examples(events, ["x"])).run()
+    found = Search(schema, Scoring(), Examples(events, schema.attributes)).run()
     assert {trial.schema.half_life for trial in found.trials} == {None, 1800, 18_000}
 
 

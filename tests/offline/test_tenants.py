@@ -37,7 +37,7 @@ def predictions(offline, rows, *options, settings=""):
 def test_evaluate_predicts_in_the_files_order_as_the_classifier_does(offline, tmp_path):
     rows = list(tickets(300, ["007", "7", "7.0", "1,000", "1000"]))
     report, lines = predictions(offline, rows, "--save", tmp_path / "model.json")
-    assert report["tenants"] == 5
+    assert report["tenants"]["count"] == 5
     model = NaiveBayes(tenant="account")
     for number, (row, line) in enumerate(zip(rows, lines, strict=True), 1):
         event = {"account": row["account"], "topic": row["topic"]}
@@ -51,7 +51,7 @@ def test_evaluate_predicts_in_the_files_order_as_the_classifier_does(offline, tm
 def test_evaluate_names_the_worst_tenants_and_grades_one(offline):
     rows = list(tickets(400, ["good", "[bold]noisy", "fine"]))
     rows = [row | {"topic": "t0"} if "noisy" in row["account"] else row for row in rows]
-    worst = predictions(offline, rows)[0]["worst_tenants"][0]
+    worst = predictions(offline, rows)[0]["tenants"]["worst"][0]
     assert worst["tenant"] == "[bold]noisy"
     assert "[bold]noisy" in evaluate(offline, rows).stdout
     report, lines = predictions(offline, rows, "--tenant", "[bold]noisy")

@@ -12,6 +12,7 @@ from stream_nb.quality.tenants import ENOUGH_GRADED
 
 from ..terminal import console, decimal, percent, safe, table
 from .quality import assumed_delay, threshold_table
+from .tenants import worst_table
 
 _MOST_CLASSES, _WIDEST_MATRIX = 12, 8
 _NOTICEABLE = 0.005  # a smaller difference in accuracy is "about the same"
@@ -25,7 +26,7 @@ def show_evaluation(report: EvaluationReport, schema: Schema, scoring: Scoring) 
         out.print(suggestion)
     out.print()
     whose = f" of the tenant {report['tenant']!r}" if "tenant" in report else ""
-    whose = f" of {report['tenants']:,} tenants" if "tenants" in report else whose
+    whose = f" of {report['tenants']['count']:,} tenants" if "tenants" in report else whose
     out.print(safe(f"{report['events']:,} events{whose}, each predicted before it was learned."))
     for part in _parts(report):
         out.print()
@@ -49,20 +50,8 @@ def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
             f"{percent(answered['accuracy'])} of those rightly. Other figures are of all events."
         )
 
-    if worst := report.get("worst_tenants"):
-        yield table(
-            ["worst tenants", "graded", "accuracy", "majority class", "log loss"],
-            (
-                [
-                    t["tenant"],
-                    f"{t['graded']:,}",
-                    percent(t["accuracy"]),
-                    percent(t["majority"]),
-                    decimal(t["log_loss"]),
-                ]
-                for t in worst
-            ),
-        )
+    if "tenants" in report and (worst := report["tenants"]["worst"]):
+        yield worst_table(worst)
         yield f"Each has at least {ENOUGH_GRADED} graded events. --tenant shows any one tenant."
 
     classes = report["classes"]

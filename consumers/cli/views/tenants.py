@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+from rich.table import Table
+
 from stream_nb.operations.tenants import TenantSize, TenantsReport
+from stream_nb.quality.tenants import TenantFigures
 
 from ..terminal import console, decimal, percent, table
 
@@ -15,7 +18,12 @@ def show_tenants(tenants: TenantsReport) -> None:
     if tenants["erased"] or tenants["skipped_events"]:
         erased = "Erased tenants: {erased:,}. Their labelled events skipped: {skipped_events:,}."
         out.print(erased.format_map(tenants))
-    if rows := [
+    if tenants["worst"]:
+        out.print("", worst_table(tenants["worst"]))
+
+
+def worst_table(worst: Sequence[TenantFigures]) -> Table:
+    rows = [
         [
             t["tenant"],
             f"{t['graded']:,}",
@@ -23,11 +31,9 @@ def show_tenants(tenants: TenantsReport) -> None:
             percent(t["majority"]),
             decimal(t["log_loss"]),
         ]
-        for t in tenants["worst"]
-    ]:
-        out.print(
-            "", table(["worst tenants", "events", "accuracy", "majority class", "log loss"], rows)
-        )
+        for t in worst
+    ]
+    return table(["worst tenants", "events", "accuracy", "majority class", "log loss"], rows)
 
 
 def show_sizes(tenants: Sequence[TenantSize]) -> None:

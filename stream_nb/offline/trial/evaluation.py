@@ -51,11 +51,15 @@ class Answered(TypedDict):
     accuracy: float | None
 
 
+class Tenants(TypedDict):
+    count: int
+    worst: list[TenantFigures]
+
+
 class TenantsReport(TypedDict, total=False):
     tenant: str
     """The one tenant whose events were graded, if one was asked for."""
-    tenants: int
-    worst_tenants: list[TenantFigures]
+    tenants: Tenants
 
 
 class EvaluationReport(Means, TwoClassReport, TenantsReport):
@@ -202,7 +206,7 @@ class Evaluation:
             return {"tenant": self._tenant}
         if not self.model.schema.tenant:
             return {}
-        return {"tenants": len(self._baselines), "worst_tenants": worst_tenants(self._by_tenant)}
+        return {"tenants": {"count": len(self._baselines), "worst": worst_tenants(self._by_tenant)}}
 
     def _two_classes(self) -> TwoClassReport:
         rarer_first = sorted(self._labels, key=lambda label: (self._labels[label], label))
