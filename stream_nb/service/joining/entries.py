@@ -15,9 +15,8 @@ from stream_nb.formats.stored.versions import (
 from stream_nb.learning.erasure import Marker, digest_of
 
 
-def _join_key(name: str, tenant: str | None) -> str:
-    """What a label and its event have in common: the id, behind the digest of any tenant."""
-    return name if tenant is None else f"{digest_of(tenant)}/{name}"
+def _tenants_own(tenant: str, name: str) -> str:
+    return f"{digest_of(tenant)}/{name}"
 
 
 class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
@@ -37,7 +36,8 @@ class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
 
     @property
     def join_key(self) -> str:
-        return _join_key(self.id, self.tenant)
+        """What it has in common with its event: the id, behind the digest of any tenant."""
+        return self.id if self.tenant is None else _tenants_own(self.tenant, self.id)
 
     @property
     def rank(self) -> tuple[int, int, int]:
@@ -68,7 +68,7 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
 
     @property
     def join_key(self) -> str:
-        return _join_key(self.id, self.tenant)
+        return self.id if self.tenant is None else _tenants_own(self.tenant, self.id)
 
     def probability_of(self, label: str) -> float:
         return self.probabilities.get(label, self.unlisted or 0.0)

@@ -67,10 +67,12 @@ class Intake:
         return [Output(self._queue, key, value, None, number) for number in range(self._partitions)]
 
     def _read_label(self, record: Record) -> LateLabel | None:
-        if marker_in(record) or (part := self._source.read_label(record, self._events)) is None:
+        if record.headers and marker_in(record):
+            return None
+        if (part := self._source.read_label(record, self._events)) is None:
             return None
         event, withdraws = part
-        tenant = self._events.tenant(event)
+        tenant = self._events.tenant(event) if self._tenant_field else None
         return LateLabel(
             LATEST_FORMAT if tenant else SECOND_FORMAT if withdraws else FIRST_FORMAT,
             required_id(field(event, self._id_field), self._id_field),
