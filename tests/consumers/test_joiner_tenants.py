@@ -104,6 +104,21 @@ def test_a_label_is_sent_with_its_tenant_or_not_at_all():
         prepare({"id": 1, "y": "a"})
 
 
+def with_firm(event):
+    return event | {"firm": event["email"].partition("@")[2]}
+
+
+def test_a_transform_may_give_a_label_its_tenant():
+    transform = {"transform": f"{__name__}:with_firm"}
+    schema = {"label": "y", "tenant": "firm", "attributes": {"colour": "category"}}
+    driver = JoinerDriver(Settings(**schema, input=transform))
+    predict(driver, "acme", 1)
+    driver.send("labels", {"email": "jo@acme", "id": 1, "y": "acme-b"}, 2000)
+    driver.send("labels", {"email": "jo@acme", "id": 1}, 3000, headers=RETRACT)
+    driver.run()
+    assert learned(driver, "acme") == ["1:b", "-1:b"]
+
+
 def test_each_tenant_is_graded_against_its_own_majority_and_a_commit_writes_only_its_tenants():
     driver = start()
     for name, y in enumerate("abbb"):

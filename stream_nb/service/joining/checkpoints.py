@@ -78,10 +78,6 @@ class Checkpoints(dict[tuple[str, int], Checkpoint]):
         states = [self.tenants.get((partition, digest)) for partition in range(queue_size)]
         return bool(states) and all(s and s.is_erased(range(labels_size)) for s in states)
 
-    def shuts_out(self, digest: str) -> bool:
-        """Whether any partition skips this tenant's predictions and labels."""
-        return any(state.is_shut_out for state in self.tenants.values() if state.digest == digest)
-
 
 def read_entry(record: Record, decode: Callable[[bytes], T]) -> T:
     """Decodes a record of the queue or the state, and says where it is if it is damaged."""
