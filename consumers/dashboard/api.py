@@ -28,8 +28,8 @@ from stream_nb.formats.predictions.record import (
 from stream_nb.model.description import why_skipped
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
-from stream_nb.operations.status import model_summary, tenant_fields
-from stream_nb.operations.tenants import has_no_events, quality_of
+from stream_nb.operations.status import model_summary
+from stream_nb.operations.tenants import has_no_events, quality_of, tenant_fields
 from stream_nb.quality.input_drift import distances
 from stream_nb.quality.quality import Drift
 from stream_nb.service.model_topic.store import ModelStore, no_model
@@ -201,7 +201,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
     with live.store() as store:
         model, quality = model_summary(store, tenant), store.quality
         has_model = store.model.counts.events >= max(1, live.settings.scorer.min_events)
-        tenants = tenant_fields(store, quality, tenant)
+        tenants = tenant_fields(store, quality, live.served_by_tenant, tenant)
     drift, shown = live.input_drift, quality_of(tenant, quality)
     return {
         "name": live.settings.name,

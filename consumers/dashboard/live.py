@@ -14,6 +14,7 @@ from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
 from stream_nb.operations.status import consumers, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
+from stream_nb.quality.trend import Sums
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
@@ -55,6 +56,7 @@ class Live:
         self.sampled = False
         self.lags = Lags()
         self.served: ServedReport | None = None
+        self.served_by_tenant: dict[str, Sums] = {}
         self.input_drift: InputDrift = {"events": 0, "attributes": {}}
         self._drift_fresh_until = 0.0
         self._store = self._empty_store()
@@ -129,6 +131,7 @@ class Live:
                 if joins:
                     joins.catch_up("stable")
                 self.served = checkpoints.served().report() if checkpoints else None
+                self.served_by_tenant = checkpoints.served_by_tenant()
                 self.predictions, self.sampled = predictions.refresh(), predictions.sampled
                 self._measure_input_drift()
                 self.letters = letters.summary()

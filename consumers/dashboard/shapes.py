@@ -13,8 +13,8 @@ from stream_nb.formats.predictions.record import Explained, Prediction, to_json
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
 from stream_nb.model.words import Piece
-from stream_nb.operations.status import ConsumerStatus, ModelSummary, TenantFields
-from stream_nb.operations.tenants import TenantSize
+from stream_nb.operations.status import ConsumerStatus, ModelSummary
+from stream_nb.operations.tenants import TenantFields, TenantSize
 from stream_nb.operations.why import Why
 from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import QualityReport

@@ -20,12 +20,10 @@ from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.operations.tenants import (
-    ChosenTenant,
+    TenantFields,
     TenantSize,
-    TenantsReport,
-    chosen_tenant,
     quality_of,
-    report_tenants,
+    tenant_fields,
     tenant_sizes,
 )
 from stream_nb.quality.input_drift import (
@@ -35,7 +33,7 @@ from stream_nb.quality.input_drift import (
     distances,
     measure_input_drift,
 )
-from stream_nb.quality.quality import Quality, QualityReport
+from stream_nb.quality.quality import QualityReport
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
@@ -80,14 +78,6 @@ class DeadLetterCounts(TypedDict):
     total: int
     reasons: dict[str, int]
     only_latest: bool
-
-
-class TenantFields(TypedDict, total=False):
-    """What a report gains if the model has tenants."""
-
-    tenants: TenantsReport
-    tenant: ChosenTenant
-    """The tenant to which the model's size and the quality are narrowed, if one was chosen."""
 
 
 class StatusReport(TenantFields):
@@ -135,19 +125,8 @@ def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None)
         "input_drift": distances(drift),
         "input_drift_details": drift,
         "dead_letters": dead_letters(cluster, settings),
-        **tenant_fields(store, quality, tenant),
+        **tenant_fields(store, quality, checkpoints.served_by_tenant(), tenant),
     }
-
-
-def tenant_fields(store: ModelStore, quality: Quality, tenant: str | None) -> TenantFields:
-    fields = (
-        TenantFields(tenants=report_tenants(store, quality))
-        if store.schema.tenant
-        else TenantFields()
-    )
-    if tenant:
-        fields["tenant"] = chosen_tenant(store, tenant)
-    return fields
 
 
 def label_delay_warning(settings: Settings, served: ServedReport | None) -> str | None:

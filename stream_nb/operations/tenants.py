@@ -1,6 +1,7 @@
 """What `status`, `model` and the page tell of a model's tenants."""
 
 import heapq
+from collections.abc import Mapping
 from typing import TypedDict
 
 from stream_nb.learning.erasure import digest_of
@@ -8,7 +9,7 @@ from stream_nb.model.counts import Counts
 from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.quality.quality import Quality
 from stream_nb.quality.tenants import TenantFigures, worst_tenants
-from stream_nb.quality.trend import Tally
+from stream_nb.quality.trend import Figures, Sums, Tally
 from stream_nb.service.model_topic.store import ModelStore
 
 REMEDIES = {
@@ -23,6 +24,7 @@ REMEDIES = {
 class TenantsReport(TypedDict):
     count: int
     worst: list[TenantFigures]
+    worst_served: list[TenantFigures]
     erased: int
     """How many tenants are erased, and have not been let in again."""
     skipped_events: int
@@ -32,6 +34,16 @@ class TenantsReport(TypedDict):
 class ChosenTenant(TypedDict):
     name: str
     erased: bool
+    served: Figures | None
+    """The quality of its served predictions, once a joiner has graded any."""
+
+
+class TenantFields(TypedDict, total=False):
+    """What a report gains if the model has tenants."""
+
+    tenants: TenantsReport
+    tenant: ChosenTenant
+    """The tenant to which the model's size and the quality are narrowed, if one was chosen."""
 
 
 class TenantSize(TypedDict):
@@ -40,17 +52,27 @@ class TenantSize(TypedDict):
     classes: int
 
 
-def report_tenants(store: ModelStore, quality: Quality) -> TenantsReport:
-    return {
-        "count": len(tenants_of(store.model.counts)),
-        "worst": worst_tenants(quality.tenants),
-        "erased": len(_shut_out(store)),
-        "skipped_events": quality.shut_out,
-    }
-
-
-def chosen_tenant(store: ModelStore, tenant: str) -> ChosenTenant:
-    return {"name": tenant, "erased": digest_of(tenant) in _shut_out(store)}
+def tenant_fields(
+    store: ModelStore, quality: Quality, served: Mapping[str, Sums], tenant: str | None
+) -> TenantFields:
+    """`served` has the joiners' sums for each tenant."""
+    fields = TenantFields()
+    shut_out = {digest for shard in store.shards.values() for digest in shard.erasures.shut_out()}
+    if store.schema.tenant:
+        fields["tenants"] = {
+            "count": len(tenants_of(store.model.counts)),
+            "worst": worst_tenants(quality.tenants),
+            "worst_served": worst_tenants(served),
+            "erased": len(shut_out),
+            "skipped_events": quality.shut_out,
+        }
+    if tenant:
+        fields["tenant"] = {
+            "name": tenant,
+            "erased": digest_of(tenant) in shut_out,
+            "served": Tally.of(served[tenant]).figures() if tenant in served else None,
+        }
+    return fields
 
 
 def quality_of(tenant: str | None, quality: Quality) -> Quality:
@@ -72,7 +94,3 @@ def tenant_sizes(counts: Counts, most: int | None = None, part: str = "") -> lis
 
 def has_no_events(tenant: str) -> str:
     return f"The model has no events of the tenant {tenant!r}."
-
-
-def _shut_out(store: ModelStore) -> set[str]:
-    return {digest for shard in store.shards.values() for digest in shard.erasures.shut_out()}

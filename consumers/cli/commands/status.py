@@ -13,7 +13,13 @@ from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, percent, print_json, safe, table
-from ..views.quality import assumed_delay, show_input_drift, show_live_quality, show_served
+from ..views.quality import (
+    assumed_delay,
+    show_figures,
+    show_input_drift,
+    show_live_quality,
+    show_served,
+)
 from ..views.tenants import show_tenants
 from . import settings_from, tenant_from
 
@@ -63,7 +69,11 @@ def _show(report: StatusReport) -> None:
     if report["served"]:
         out.print()
         show_served(report["served"])
-    if "tenants" in report and "tenant" not in report:
+    if "tenant" in report:
+        if served := report["tenant"]["served"]:
+            out.print()
+            show_figures("served predictions", served)
+    elif "tenants" in report:
         show_tenants(report["tenants"])
     if warning := report["label_delay_warning"]:
         out.print(f"\n{warning}", style="bold")

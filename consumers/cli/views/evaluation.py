@@ -11,8 +11,7 @@ from stream_nb.offline.trial.evaluation import Baseline, ClassReport, Evaluation
 from stream_nb.quality.tenants import ENOUGH_GRADED
 
 from ..terminal import console, decimal, percent, safe, table
-from .quality import assumed_delay, threshold_table
-from .tenants import worst_table
+from .quality import assumed_delay, figures_table, threshold_table
 
 _MOST_CLASSES, _WIDEST_MATRIX = 12, 8
 _NOTICEABLE = 0.005  # a smaller difference in accuracy is "about the same"
@@ -51,7 +50,7 @@ def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
         )
 
     if "tenants" in report and (worst := report["tenants"]["worst"]):
-        yield worst_table(worst)
+        yield figures_table("worst tenants", {found["tenant"]: found for found in worst})
         yield f"Each has at least {ENOUGH_GRADED} graded events. --tenant shows any one tenant."
 
     classes = report["classes"]

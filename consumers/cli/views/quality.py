@@ -1,6 +1,6 @@
 """Live quality, drift and served quality, for `model` and `status`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,25 +14,29 @@ from stream_nb.service.joining.served import ServedReport
 from ..terminal import console, decimal, percent, safe, table
 
 
-def _show_figures(title: str, lifetime: Figures, recent: Figures | None) -> None:
-    spans = {"lifetime": lifetime} | ({"recent": recent} if recent else {})
+def figures_table(title: str, named: Mapping[str, Figures]) -> Table:
     rows = [
         [
             *(name, f"{figures['graded']:,}"),
             *(percent(figures["accuracy"]), percent(figures["majority"])),
             *(decimal(figures["log_loss"]), decimal(figures["majority_log_loss"])),
         ]
-        for name, figures in spans.items()
+        for name, figures in named.items()
     ]
     heads = [title, "events", "accuracy", "majority class", "log loss", "majority class"]
-    console().print(table(heads, rows))
+    return table(heads, rows)
+
+
+def show_figures(title: str, lifetime: Figures, recent: Figures | None = None) -> None:
+    spans = {"lifetime": lifetime} | ({"recent": recent} if recent else {})
+    console().print(figures_table(title, spans))
     if losses := [f"{n} {' and '.join(x)}" for n, f in spans.items() if (x := lost_figures(f))]:
         console().print(f"Worse than the majority class: {'; '.join(losses)}.", style="bold")
 
 
 def show_live_quality(quality: QualityReport) -> None:
     recent = quality["recent"] if quality["recent"]["graded"] else None  # A tenant has none.
-    _show_figures("graded before learning", quality, recent)
+    show_figures("graded before learning", quality, recent)
     if ungraded := quality["ungraded"]:
         share = f"{quality['graded']:,} of {quality['graded'] + ungraded:,}"
         console().print(f"The trainers were behind, so they graded only {share} events.")
@@ -54,7 +58,7 @@ def show_input_drift(drift: InputDrift) -> None:
 
 def show_served(served: ServedReport) -> None:
     out = console()
-    _show_figures("served predictions", served, served["recent"])
+    show_figures("served predictions", served, served["recent"])
     share = "{labelled:,} of {predictions:,} predictions got a label".format_map(served)
     if served["labelled"]:
         delay = timedelta(seconds=round(served["mean_delay_seconds"] or 0))
@@ -66,6 +70,8 @@ def show_served(served: ServedReport) -> None:
     )
     if withdrawn := served.get("withdrawn"):
         out.print(f"Withdrawn labels: {withdrawn:,}.")
+    if shut_out := served.get("shut_out"):
+        out.print(f"Predictions and labels of erased tenants, skipped: {shut_out:,}.")
     if (abstained := served.get("abstained")) is not None:
         share = percent(ratio(abstained, served["predictions"]))
         out.print(f"Abstained: {abstained:,} ({share}). These are learned, but not graded.")

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from rich.table import Table
-
 from stream_nb.operations.tenants import TenantSize, TenantsReport
 from stream_nb.quality.tenants import TenantFigures
 
-from ..terminal import console, decimal, percent, table
+from ..terminal import console, table
+from .quality import figures_table
 
 _MOST_LISTED = 20
 
@@ -18,22 +17,13 @@ def show_tenants(tenants: TenantsReport) -> None:
     if tenants["erased"] or tenants["skipped_events"]:
         erased = "Erased tenants: {erased:,}. Their labelled events skipped: {skipped_events:,}."
         out.print(erased.format_map(tenants))
-    if tenants["worst"]:
-        out.print("", worst_table(tenants["worst"]))
+    _show_worst("worst tenants", tenants["worst"])
+    _show_worst("worst tenants, as served", tenants["worst_served"])
 
 
-def worst_table(worst: Sequence[TenantFigures]) -> Table:
-    rows = [
-        [
-            t["tenant"],
-            f"{t['graded']:,}",
-            percent(t["accuracy"]),
-            percent(t["majority"]),
-            decimal(t["log_loss"]),
-        ]
-        for t in worst
-    ]
-    return table(["worst tenants", "events", "accuracy", "majority class", "log loss"], rows)
+def _show_worst(title: str, worst: Sequence[TenantFigures]) -> None:
+    if worst:
+        console().print("", figures_table(title, {found["tenant"]: found for found in worst}))
 
 
 def show_sizes(tenants: Sequence[TenantSize]) -> None:

@@ -2,7 +2,7 @@
 
 import { lines, listing } from "./charts.js";
 import { confusion } from "./confusion.js";
-import { figure, html, note, show, warning, wide } from "./dom.js";
+import { figure, html, note, show, warning } from "./dom.js";
 import { clock, count, decimal, moment, percent } from "./format.js";
 import { worstTenants } from "./tenants.js";
 
@@ -38,7 +38,7 @@ export function showQuality({ quality, tenants, tenant }) {
       figure("Accuracy", remark(percent, quality.accuracy, quality.majority, lost.accuracy), overTime("Accuracy", history, "accuracy", "majority", SHARES)),
       figure("Log loss", remark(decimal, quality.log_loss, quality.majority_log_loss, lost.logLoss), overTime("Log loss", history, "log_loss", "majority_log_loss", scale)),
       figure("Calibration", "accuracy by confidence", calibration(quality.calibration)),
-      tenants ? wide(worstTenants(tenants)) : confusion(quality.confusion),
+      tenants ? worstTenants(tenants) : confusion(quality.confusion),
     ),
   );
 }

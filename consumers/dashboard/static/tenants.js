@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { listing } from "./charts.js";
-import { byId, figure, html, note, show } from "./dom.js";
+import { byId, figure, html, note, show, wide } from "./dom.js";
 import { clip, count, decimal, percent } from "./format.js";
 
 const TYPING_MILLISECONDS = 150;
@@ -27,11 +27,16 @@ export function showPicker({ tenants, tenant: chosen, model }) {
   show("tenant-note", state, " Health, lag and dead letters are of all tenants.");
 }
 
-export function worstTenants({ worst }) {
+export const worstTenants = ({ worst, worst_served: served }) => [
+  wide(figure("Worst tenants", "graded before learning", tenantList(worst))),
+  served.length > 0 && wide(figure("Worst tenants", "served predictions", tenantList(served))),
+];
+
+function tenantList(worst) {
   const link = (name) => html("button", { type: "button", class: "link", "data-tenant": name }, clip(name, 60));
   const rows = worst.map((row) => [link(row.tenant), count(row.graded), percent(row.accuracy), percent(row.majority), decimal(row.log_loss)]);
   const heads = ["tenant", "events", "accuracy", "majority", "log loss"];
-  return figure("Worst tenants", "", rows.length ? listing(heads, rows) : note("No tenant has enough graded events yet."));
+  return rows.length ? listing(heads, rows) : note("No tenant has enough graded events yet.");
 }
 
 function choose(name) {

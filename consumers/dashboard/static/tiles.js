@@ -28,6 +28,7 @@ export function showTiles({ consumers, model, quality, served, tenant }) {
     tile("Events learned", count(model.events), tenant ? "of this tenant" : age(model.age_seconds)),
     tenant ? accuracyTile("Accuracy", quality) : accuracyTile("Recent accuracy", quality.recent),
     served ? servedTiles(served) : [],
+    tenant?.served && accuracyTile("Served accuracy", tenant.served),
   );
 }
 

@@ -57,6 +57,17 @@ def test_status_and_model_give_all_tenants_or_one(desk):
     assert desk.json(*exported, "Acme")["probabilities"] == {}
 
 
+def test_status_gives_each_tenants_served_quality(desk):
+    """Half of acme's labels contradict its history."""
+    desk.score(tickets("acme", [None], 20) + tickets("Acme", [None], 3))
+    desk.send("labels", tickets("acme", ["sales"], 20))
+    desk.run("joiner", "--until-idle")
+    [worst] = desk.json("status")["tenants"]["worst_served"]
+    assert (worst["tenant"], worst["graded"], worst["accuracy"]) == ("acme", 20, 0.5)
+    assert desk.json("status", "--tenant", "acme")["tenant"]["served"]["accuracy"] == 0.5
+    assert "served" not in desk.run("status", "--tenant", "Acme").stdout
+
+
 def test_predict_uses_only_the_tenants_own_counts(desk):
     answer = desk.json("predict", "--tenant", "acme", "topic=t0")
     assert answer["probabilities"] == pytest.approx({"sales": 16 / 17, "tech": 1 / 17})
