@@ -84,6 +84,12 @@ class Batch:
         """The events whose labels have come."""
         return self.without({row for row, waits in enumerate(self.pending) if waits})
 
+    def of_tenant(self, tenant: str | None) -> "Batch":
+        """One tenant's events, or all if none is given."""
+        return (
+            self.select([r for r, t in enumerate(self.tenants) if t == tenant]) if tenant else self
+        )
+
     def without_retractions(self) -> "Batch":
         return self.without({row for row, retracts in enumerate(self.retractions) if retracts})
 

@@ -72,7 +72,7 @@ def run(args: Namespace) -> int:
     elif tenant and not model.counts.events:
         console().print(safe(f"No answer. {has_no_events(tenant)}"))
     else:
-        show_explanation(explanation, event)
+        show_explanation(explanation, event, bool(tenant))
         show_words(deciding_words(model, event, explanation, scoring), explanation)
     return 0
 

@@ -49,7 +49,7 @@ def _show(why: Why) -> None:
     made = f"{why.id}{whose}, sent at {sent:%Y-%m-%d %H:%M:%S} UTC, was scored by a model of"
     out.print(safe(f"{made} {why.model.events:,} events.") + "\n")
     if explanation := _explanation(why):
-        show_explanation(explanation, why.attributes)
+        show_explanation(explanation, why.attributes, bool(why.tenant))
         show_words(why.words, explanation)
     else:
         out.print(safe(f"It said {_answer(why.prediction, why.probabilities)}. {why.unexplained}"))

@@ -17,13 +17,17 @@ _MOST_WORDS = 8
 _BAR_WIDTH = 12
 
 
-def show_explanation(answer: Explanation, event: Mapping[str, Any]) -> None:
+def show_explanation(
+    answer: Explanation, event: Mapping[str, Any], of_tenant: bool = False
+) -> None:
     out, probabilities = console(), answer.probabilities
     classes = answer.ranked()[:_MOST_CLASSES]
     winner = classes[0]
     headline = f"{winner} ({percent(probabilities[winner])})"
     if answer.prediction is None:
         headline = f"No answer: the likeliest class, {headline}, is below abstain_below."
+        if of_tenant:
+            headline += " The chance of a class that this tenant has not met is taken off first."
     out.print(safe(headline) + "\n", style="bold")
 
     rival = classes[min(1, len(classes) - 1)]

@@ -23,8 +23,10 @@ export function verdict(answer, ...more) {
   const { positive, threshold } = answer.model;
   const rule = threshold !== undefined && note(`It says ${positive} from a probability of ${percent(threshold)}.`);
   if (answer.prediction !== null || leader(answer) === undefined) return [line(` ${confidence(answer)} `), rule];
+  const isDiscounted = own(answer.probabilities, leader(answer)) >= answer.model.abstain_below;
+  const discount = isDiscounted && " The chance of a class that this tenant has not met yet is taken off first.";
   const needed = percent(answer.model.abstain_below);
-  return [line(" "), note("The likeliest class, ", className(leader(answer)), `, has ${confidence(answer)}. An answer needs ${needed}.`)];
+  return [line(" "), note("The likeliest class, ", className(leader(answer)), `, has ${confidence(answer)}. An answer needs ${needed}.`, discount)];
 }
 
 // `words` has each text in pieces, with how far each piece moved the answer.

@@ -47,15 +47,19 @@ class History:
         findings: Findings,
         is_copy: bool = False,
         keep_alive: KeepAlive = lambda: None,
+        tenant: str | None = None,
     ) -> None:
-        """With `is_copy`, the log may have another id than the one that the model learned from."""
+        """With `is_copy`, the log may have another id than the one that the model learned from.
+
+        With a `tenant`, only its counts are recomputed, which is too little to `conclude` from.
+        """
         assert store.origin
         self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
         self._origin, self._log = store.origin, LabelledLog(cluster, settings, store)
         self._starts = self._pad(store.origin.start, [0] * len(self.latest))
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
-        self._keep_alive = keep_alive
+        self._keep_alive, self._tenant = keep_alive, tenant
         self.available = self._log_exists(is_copy) and self._log_is_whole()
         self._replays: list[_Replay] = []
         self._sum = new_model(self.schema)
@@ -74,7 +78,7 @@ class History:
             self._rewind()
         for replay, offset in zip(self._replays, offsets):
             for parsed in self._log.read(replay.take_until(offset)):
-                change, _ = replay.learner.learn(parsed.batch)
+                change, _ = replay.learner.learn(parsed.batch.of_tenant(self._tenant))
                 self._sum.counts.merge(change)
                 self._keep_alive()
         return self._sum

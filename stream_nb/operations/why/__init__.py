@@ -80,7 +80,9 @@ def explain(
         cause = f"keeps only {KEPT:,} sets" if store.weights.is_full else "was made again since"
         reason = f"This prediction's weights are gone: the model topic {cause}."
     else:
-        earlier = earlier_models(cluster, settings, store, version.offsets, progress)
+        earlier = earlier_models(
+            cluster, settings, store, version.offsets, progress, prediction.tenant or None
+        )
         if _add_evidence(why, earlier, weights):
             return why
     if not (_add_evidence(why, models) or why.evidence):  # `scorer.explain` may have published it
@@ -143,18 +145,22 @@ def earlier_models(
     store: ModelStore,
     version: Sequence[int],
     progress: Progress,
+    tenant: str | None = None,
 ) -> Iterator[Model]:
     """Yields candidates, which the caller must check. The first is `store.model`, changed in place.
 
     Subtracting is quick, and needs only the newer part of the labelled topic. But it cannot know
-    what a trainer refused or forgot. Replaying the topic from its start can.
+    what a trainer refused or forgot. Replaying the topic from its start can. With a `tenant`, only
+    its counts are put back.
     """
     assert store.origin
-    starts, latest, counts = store.origin.start, store.version(), store.model.counts
+    starts, latest, counts = store.origin.start, store.version(), store.model.of(tenant).counts
     offsets = [*version, *starts[len(version) :]]
     offsets += [0] * (len(latest) - len(offsets))
     is_whole = not (store.schema.is_timed or counts.over_limit() or counts.classes_full)
-    if offsets == latest or (is_whole and _subtract(cluster, settings, store, offsets, progress)):
+    if offsets == latest or (
+        is_whole and _subtract(cluster, settings, store, offsets, progress, tenant)
+    ):
         yield store.model
 
     total, read = sum(offsets) - sum(starts), count(BATCH, BATCH)
@@ -162,13 +168,18 @@ def earlier_models(
     def after_batch() -> None:
         progress("Learning the earlier events again", min(next(read), total), total)
 
-    history = History(cluster, store, settings, Findings(), keep_alive=after_batch)
+    history = History(cluster, store, settings, Findings(), keep_alive=after_batch, tenant=tenant)
     if history.available and (model := history.at(version)):
         yield model
 
 
 def _subtract(
-    cluster: Cluster, settings: Settings, store: ModelStore, offsets: list[int], progress: Progress
+    cluster: Cluster,
+    settings: Settings,
+    store: ModelStore,
+    offsets: list[int],
+    progress: Progress,
+    tenant: str | None,
 ) -> bool:
     """Undo all that was learned from these offsets on. False if some of it is gone."""
     assert store.origin
@@ -180,11 +191,11 @@ def _subtract(
     log, done = LabelledLog(cluster, settings, store), 0
     for partition, (start, end) in spans.items():
         for parsed in log.read(scan(cluster, {partition: start}, {partition: end})):
-            batch = parsed.batch
+            batch = parsed.batch.of_tenant(tenant)
             taken_back = batch.select([row for row, was in enumerate(batch.retractions) if was])
             for part, factor in ((taken_back, 1), (batch.without_retractions(), -1)):
                 change, _ = new_learner(store.schema).learn(replace(part, retractions=()))
                 store.model.counts.merge(change, factor)
-            done += batch.size
+            done += parsed.batch.size
             progress("Taking away what was learned since", done, sum(latest) - sum(offsets))
     return True
