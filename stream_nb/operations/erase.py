@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from stream_nb.formats.events.headers import marker_record
 from stream_nb.learning.erasure import Marker
+from stream_nb.service.joining.checkpoints import has_erased
 from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import Settings
@@ -49,10 +51,16 @@ def wait_for_trainers(cluster: Cluster, settings: Settings, marker: Marker) -> b
             shards = [store.shards.get(number) for number in partitions]
             return all(shard and marker.digest in shard.erasures.shut_out() for shard in shards)
 
-        return wait_for(cluster, settings.group("trainer"), has_obeyed)
+        return _wait_for(cluster, settings.group("trainer"), has_obeyed)
 
 
-def wait_for(cluster: Cluster, group: str, is_done: Callable[[], bool]) -> bool:
+def wait_for_joiners(cluster: Cluster, settings: Settings, marker: Marker) -> bool:
+    """Whether the joiner's state is free of the tenant. It waits while joiners run."""
+    is_done = partial(has_erased, cluster, settings, marker.digest)
+    return _wait_for(cluster, settings.group("joiner"), is_done)
+
+
+def _wait_for(cluster: Cluster, group: str, is_done: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + _LONGEST_WAIT
     while not is_done():
         if time.monotonic() > deadline or not cluster.members(group):

@@ -44,6 +44,8 @@ def run(args: Namespace) -> int:
 
 def _report_progress(cluster: Cluster, settings: Settings, marker: Marker) -> None:
     done = {"trainers": erase.wait_for_trainers(cluster, settings, marker)}
+    if erase.uses_joiner(cluster, settings):
+        done["joiners"] = erase.wait_for_joiners(cluster, settings, marker)
     for who, has_erased in done.items():
         console().print(
             f"The {who} have erased it."
