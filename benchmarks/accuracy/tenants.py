@@ -34,14 +34,15 @@ def measure(folder, only):
 def spread(stream, own_classes):
     """Gives each row to a tenant that has its intent. The nth has about 1/n of the first's rows.
 
-    With `own_classes`, each tenant groups its intents into queues, in a way of its own.
+    With `own_classes`, each tenant puts each of its intents into one of its queues, at random.
     """
     rng, intents = random.Random(0), sorted(set(stream.labels))
     takers, weights = defaultdict(list), defaultdict(list)
     for rank in range(1, TENANTS + 1):
         own, queues = rng.sample(intents, rng.randint(*INTENTS)), rng.randint(*QUEUES)
-        for place, intent in enumerate(own):
-            label = f"queue-{place % queues + 1}" if own_classes else intent
+        for intent in own:
+            queue = rng.randint(1, queues)
+            label = f"queue-{queue}" if own_classes else intent
             takers[intent].append({"account": f"tenant-{rank}", stream.label: label})
             weights[intent].append(1 / rank / len(own))
     chosen = (rng.choices(takers[intent], weights[intent])[0] for intent in stream.labels)

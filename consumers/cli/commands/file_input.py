@@ -51,7 +51,11 @@ def columns_for(
 
 
 def rows_in(
-    file: DataFile, source: EventSource, reader: EventReader, for_labels: bool = False
+    file: DataFile,
+    source: EventSource,
+    reader: EventReader,
+    for_labels: bool = False,
+    has_tenant: bool = False,
 ) -> Iterator[Row]:
     """Read the file's raw rows. If the time is the row number, number them as they come."""
     schema, labeled = reader.schema, reader.labeled
@@ -63,6 +67,8 @@ def rows_in(
     optional = [reader.id_field or "id", *label, *time]
     if for_labels:  # A file of labels needs the attributes only if it has no ids.
         required, optional = [*label, *tenant], [*optional, *required]
+    if has_tenant:  # It was named for the whole file, so the column may be absent.
+        required, optional = [name for name in required if name not in tenant], optional + tenant
     hours = [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
     columns = columns_for(source, required, optional, numbers)
     noted = [name for name, kind in schema.attributes.items() if getattr(kind, "notes", None)]
@@ -81,9 +87,11 @@ def rows_in(
     return _noting_counts(rows, time, f"%s holds counts such as %s, not dates, {unit}.")
 
 
-def events_in(file: DataFile, source: EventSource, reader: EventReader) -> Iterator[Row]:
+def events_in(
+    file: DataFile, source: EventSource, reader: EventReader, has_tenant: bool = False
+) -> Iterator[Row]:
     """Read the file's rows, and apply the envelope and the transform to them."""
-    rows = rows_in(file, source, reader)
+    rows = rows_in(file, source, reader, has_tenant=has_tenant)
     return rows if source.is_plain else _unpacked(rows, source, reader)
 
 

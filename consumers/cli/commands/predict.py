@@ -106,7 +106,7 @@ def _predict_file(
     args: Namespace, model: Model, scoring: Scoring, source: EventSource, reader: EventReader
 ) -> int:
     file, id_field = data_file(args, args.input), reader.id_field or "id"
-    rows, bad = events_in(file, source, reader), BadRows(file)
+    rows, bad = events_in(file, source, reader, bool(args.tenant)), BadRows(file)
     writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.of(args.tenant).classes()
     # Tenants have no classes in common, so their rows give only the prediction's probability.
     is_mixed = model.schema.tenant and not args.tenant
