@@ -11,9 +11,9 @@ from tests.support.project import PASSENGER_SCHEMA
 BOTH = """
 import sys
 sys.path.insert({position}, {folder!r})
-from stream_nb_consumers.cli.commands import serve
+from stream_nb_consumers.cli.commands import service
 import consumers.trainer
-print(consumers.trainer.OWNER, serve.Trainer.role)
+print(consumers.trainer.OWNER, service.Trainer.role)
 """
 
 

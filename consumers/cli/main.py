@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     service = args.command in _SERVICES
     configure_logs(args.command, getattr(args, "log_format", None))
     try:
-        command = import_module(f".commands.{'serve' if service else args.command}", __package__)
+        command = import_module(f".commands.{'service' if service else args.command}", __package__)
         gc.freeze()
         gc.enable()
         status: int = command.run(args)

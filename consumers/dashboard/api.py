@@ -34,6 +34,7 @@ from stream_nb.quality.input_drift import distances
 from stream_nb.quality.quality import Drift
 from stream_nb.service.model_topic.store import ModelStore, no_model
 
+from ..web.transforming import in_own_thread
 from . import health
 from .excerpt import ModelAnswer, class_profile
 from .live import Live
@@ -53,7 +54,6 @@ from .shapes import (
     response,
 )
 from .tenants import Tenant, chosen, required, tenant_routes
-from .transforming import in_own_thread
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {

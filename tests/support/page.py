@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from consumers.dashboard.api import create_app
 from consumers.dashboard.live import Live
-from consumers.dashboard.server import create_server
 from consumers.runtime.listening import listen
 from consumers.trainer import Trainer
+from consumers.web.server import create_server
 from tests.support import eventually
 from tests.support.driver import Driver
 

@@ -8,8 +8,8 @@ from ipaddress import ip_address
 
 from ...dashboard.api import HEADERS, create_app
 from ...dashboard.live import Live
-from ...dashboard.server import create_server
 from ...runtime.listening import listen
+from ...web.server import create_server
 from . import UsageError, settings_from
 
 log = logging.getLogger(__name__)
