@@ -11,6 +11,7 @@ from benchmarks import throughput
 from benchmarks.avro import avro
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibrated, weights
+from benchmarks.calls import calls
 from benchmarks.chosen import chosen, learning
 from benchmarks.forgetting import forgetting
 from benchmarks.growth import memory, restart, width
@@ -34,7 +35,10 @@ PARTS = {
         part.__name__: part
         for part in (forgetting, chosen, learning, pairs, tenfold, serving_shapes, vectors, tenants)
     },
-    **{part.__name__: part for part in (joiner, library, latency, width, memory, restart, rest)},
+    **{
+        part.__name__: part
+        for part in (calls, joiner, library, latency, width, memory, restart, rest)
+    },
     **{part.__name__: part for part in (calibrated, weights, avro, takeover, evaluate, seed, demo)},
 }
 

@@ -1,25 +1,20 @@
 """The scorer: follows the model and publishes a prediction for each event."""
 
-import logging
 from collections.abc import Sequence
 from typing import ClassVar
 
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.events.headers import inherited, is_for_trainer_only
 from stream_nb.formats.events.parser import BatchParser
-from stream_nb.formats.predictions.record import ModelVersion, predict
-from stream_nb.operations.status import drift_readings, model_readings
-from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.codecs import PredictionWriter, event_source, prediction_reader
 from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
+from .predictor import Predictor
 from .runtime.resume import check_first_start, from_group_offsets, warn_of_old_backlog
 from .runtime.session import Session
-from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
-
-log = logging.getLogger(__name__)
+from .runtime.step import Offsets, Outcome, Readings, Step
 
 
 class Scorer(Step):
@@ -53,12 +48,11 @@ class Scorer(Step):
             source=event_source(settings),
             keep=settings.kept_fields,
         )
+        self._predictor = Predictor(settings, self.pin)
         self._writer = PredictionWriter(settings)
         self._follower: ModelFollower | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
-        self._inputs = InputWatch()
-        self._notice: str | None = None
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         if self.follows:
@@ -83,67 +77,31 @@ class Scorer(Step):
             self._follower.catch_up("stable", session.keep_alive)
         elif self._follower:
             self._follower.poll()
-        # A pinned model will not grow, so there is nothing to wait for.
-        ready = bool(self.pin) or self.store.model.counts.events >= self.settings.scorer.min_events
-        self._log_readiness(ready)
-        for alert in self._inputs.look(self.store.model):
-            log.warning("%s", alert)
-        return ready or not records
+        self._predictor.log_news(self.store)
+        return self._predictor.is_ready(self.store) or not records
 
     def most_events(self) -> int:
-        model = self.store.model
-        attributes, classes = len(model.attributes), model.counts.most_classes + 1
-        if self.settings.scorer.explain:
-            return MOST_NUMBERS // (classes * (2 * (attributes + len(model.learner.pairs)) + 3))
-        return MOST_NUMBERS // (attributes + classes)
+        return self._predictor.most_events(self.store)
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
-        outcome = Outcome()
         if self.settings.shares_input:
             records = [record for record in records if not is_for_trainer_only(record)]
-        outcome.take(parsed := self._parser.parse(records))
-        if records := parsed.records:
-            settings, model, scoring = self.settings, self.store.model, self.settings.scoring
-            top, pinned = settings.scorer.top, self.pin.digest if self.pin else None
-            version = ModelVersion.of(model.of(None), self.store.version(), scoring, top, pinned)
-            predictions, used = predict(model, parsed, scoring, version, settings.scorer.explain)
-            outcome.count_gaps(parsed.batch, used)
-            self._inputs.add(parsed.batch, records)
-            # Following the event's partition keeps each key's predictions in order.
-            topic, partitions = settings.topic("predictions"), self._output_partitions
-            outcome.outputs = [
-                Output(
-                    topic,
-                    event.key,
-                    value,
-                    event.headers and inherited(event.headers),
-                    event.partition % partitions,
-                    event,
-                )
-                for event, value in zip(records, self._writer.values(predictions))
-            ]
+        outcome, parsed = Outcome(), self._parser.parse(records)
+        values = self._writer.values(self._predictor.predict(self.store, parsed, outcome))
+        # Following the event's partition keeps each key's predictions in order.
+        topic, partitions = self.settings.topic("predictions"), self._output_partitions
+        outcome.outputs = [
+            Output(
+                topic,
+                event.key,
+                value,
+                event.headers and inherited(event.headers),
+                event.partition % partitions,
+                event,
+            )
+            for event, value in zip(parsed.records, values)
+        ]
         return outcome
 
     def readings(self) -> Readings:
-        return {**model_readings(self.store), **drift_readings(self._inputs.drift)}
-
-    def _log_readiness(self, ready: bool) -> None:
-        level, topic = logging.WARNING, self.settings.topic("model")
-        classes, scoring = list(self.store.model.counts.classes), self.settings.scoring
-        if not classes:
-            meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
-            level, notice = logging.INFO, f"No model yet in {topic}. {meanwhile}"
-        elif not ready:
-            wanted = self.settings.scorer.min_events
-            level, notice = logging.INFO, f"Waiting until the model has {wanted:,} events."
-        elif len(classes) == 1:
-            notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
-        elif scoring.positive is not None and scoring.positive_place(classes) is None:
-            notice = f"The model has not seen the positive class {scoring.positive!r}."
-        else:
-            pin = self.pin
-            model = f"pinned model {pin.path} ({pin.digest})" if pin else f"model in {topic}"
-            level, notice = logging.INFO, f"Scoring with the {model}."
-        if notice != self._notice:
-            self._notice = notice
-            log.log(level, "%s", notice)
+        return self._predictor.readings(self.store)

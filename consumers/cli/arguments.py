@@ -40,6 +40,12 @@ def build_parser() -> ArgumentParser:
     command("trainer", "learn from the labelled topic", _settings, _alpha, _service)
     add = command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
     add("--model", type=Path, metavar="FILE", help="serve an exported model, not the live one")
+    add = command(
+        "serve", "answer calls with predictions, and record them", _settings, _alpha, _logs
+    )
+    add("--port", type=_port, default=8000, help="default: 8000")
+    add("--host", type=_address, default=_LOOPBACK, metavar="IP", help="any other needs a token")
+    add("--model", type=Path, metavar="FILE", help="serve an exported model, not the live one")
     command("joiner", "match late labels with their predictions", _settings, _service)
 
     summary = "send a table or JSON Lines as a stream"

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # until the command says what they mean
     try:
         args = build_parser().parse_args(argv)
-        is_server = args.command in (*_SERVICES, "dashboard")
+        is_server = args.command in (*_SERVICES, "dashboard", "serve")
         for stop in _STOPS:  # a shell's `&` leaves SIGINT ignored
             signal.signal(stop, _leave if is_server else signal.default_int_handler)
     finally:

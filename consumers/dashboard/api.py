@@ -1,25 +1,20 @@
 """The web application: who may call it, and the routes that answer from memory."""
 
-import secrets
 import time
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, cast
+from typing import cast
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.staticfiles import StaticFiles
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.codecs.json import decode
 from stream_nb.formats.events.dead_letters import DeadLetter
-from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
+from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import (
     Explained,
@@ -32,8 +27,10 @@ from stream_nb.operations.status import model_summary
 from stream_nb.operations.tenants import has_no_events, quality_of, tenant_fields
 from stream_nb.quality.input_drift import distances
 from stream_nb.quality.quality import Drift
-from stream_nb.service.model_topic.store import ModelStore, no_model
+from stream_nb.service.model_topic.store import ModelStore
 
+from ..web.access import TokenCheck, guarded_app
+from ..web.bodies import Refusal, StrictJSON, body_of, refusal
 from ..web.transforming import in_own_thread
 from . import health
 from .excerpt import ModelAnswer, class_profile
@@ -47,10 +44,7 @@ from .shapes import (
     LetterSummary,
     ModelExcerpt,
     Overview,
-    Refusal,
-    StrictJSON,
     WhatIf,
-    body_of,
     response,
 )
 from .tenants import Tenant, chosen, required, tenant_routes
@@ -61,7 +55,6 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _MOST_LETTERS = 10
 _STALE_SECONDS = 10
 _MOST_EXCERPTS = 16  # Each is one tenant's.
@@ -69,13 +62,7 @@ _MOST_EXCERPTS = 16  # Each is one tenant's.
 
 def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
     """Build the app. The Host header must be one of `hosts`. The page's files need no token."""
-    # FastAPI's pages for OpenAPI load their scripts from a CDN.
-    app = FastAPI(title="stream-nb", version=version("stream-nb"), docs_url=None, redoc_url=None)
-
-    def authorize(credentials: Credentials) -> None:
-        given = credentials.credentials if credentials else ""
-        if token and not secrets.compare_digest(given.encode(), token.encode()):
-            raise HTTPException(401, "This needs the token.", {"WWW-Authenticate": "Bearer"})
+    app = guarded_app(hosts)
 
     @app.get("/", include_in_schema=False)
     def page() -> FileResponse:
@@ -89,14 +76,12 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
     @app.exception_handler(StreamNBError)
     async def refuse(_: Request, error: StreamNBError) -> StrictJSON:
         if isinstance(error, BadEvent):
-            return StrictJSON(Refusal(reason=error.reason, detail=str(error)), 422)
+            return StrictJSON(refusal(error), 422)
         return StrictJSON({"detail": live.in_words(error)}, 503)
 
     for routes in (_present_routes(live), past_routes(live), tenant_routes(live)):
-        app.include_router(routes, dependencies=[Depends(authorize)])
+        app.include_router(routes, dependencies=[Depends(TokenCheck(token))])
     app.mount("/static", StaticFiles(directory=_STATIC))
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_EVENT_BYTES)
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     app.openapi()["components"]["schemas"] |= COMPONENTS  # the document is cached
     return app
 
@@ -174,8 +159,7 @@ def _what_if(live: Live, body: bytes, tenant: str | None) -> StrictJSON:
 
 def _require_model(live: Live, store: ModelStore) -> None:
     if not store.model.counts.events:
-        loading = "The model is still loading." if live.loading else live.problem
-        raise HTTPException(503, loading or str(no_model(live.settings)))
+        raise HTTPException(503, live.why_no_model())
 
 
 def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: Event) -> WhatIf:

@@ -1,13 +1,10 @@
 """The state that the page shows. One thread keeps it up to date from the topics."""
 
-import logging
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
-from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.multinomial import Multinomial
@@ -15,23 +12,19 @@ from stream_nb.model.batch import Batch
 from stream_nb.operations.status import consumers, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.quality.trend import Sums
-from stream_nb.service.codecs import event_source, prediction_reader
+from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
-from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import Settings
-from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.cluster import Cluster, Topic
 from stream_nb.transport.follower import Follower
 from stream_nb.transport.interface import Closable
 from stream_nb.transport.tail import Tail
 
+from ..web.live_model import LiveModel
 from .health import Lags
 from .letters import NO_LETTERS, LetterWatch
 
-log = logging.getLogger(__name__)
-
-_REFRESH_SECONDS = 0.5
-_WATCHED = ("model", "joiner_progress", "predictions", "dead_letters")
 _MOST_BYTES = 8 * 2**20
 _SAMPLED_SECONDS = 5
 
@@ -41,16 +34,17 @@ def is_open_ended(attribute: Attribute) -> bool:
     return isinstance(attribute, Category | Multinomial)
 
 
-class Live:
+class Live(LiveModel):
     """The service's state. Each attribute is replaced whole, so requests may read at any time."""
+
+    watched = ("model", "joiner_progress", "predictions", "dead_letters")
+    adopts_stored_schema = True
 
     def __init__(self, settings: Settings, flags: str = "") -> None:
         """`flags` are added to the commands that the page suggests."""
-        self.settings, self.source, self.flags = settings, event_source(settings), flags
-        self.refreshed_at = time.monotonic()
+        super().__init__(settings)
+        self.flags = flags
         self.topic_ids: dict[str, str] = {}
-        self.loading = True
-        self.problem: str | None = None
         self.predictions: list[Record] = []
         self.letters = NO_LETTERS
         self.sampled = False
@@ -59,87 +53,36 @@ class Live:
         self.served_by_tenant: dict[str, Sums] = {}
         self.input_drift: InputDrift = {"events": 0, "attributes": {}}
         self._drift_fresh_until = 0.0
-        self._store = self._empty_store()
-        self._lock = threading.Lock()
-        self._steady = threading.Lock()
-        """Holds updates off during a long read. An update takes this first, and then `_lock`."""
-
-    @property
-    def has_tenants(self) -> bool:
-        return bool(self._store.schema.tenant)
 
     @contextmanager
-    def store(self) -> Iterator[ModelStore]:
-        """The model, locked against updates for the length of the block."""
-        with self._lock:
-            yield self._store
-
-    @contextmanager
-    def steady_store(self, tenant: str | None = None) -> Iterator[ModelStore]:
-        """Hold the model steady for a long read: updates wait, but predictions go on.
-
-        Only outlines and the tables of attributes that are `is_open_ended` may be read like this.
-        """
-        with self._steady:
-            with self.store() as store:
-                # This builds the summed and faded counts, under the lock.
-                store.model.of(tenant).counts.current()
-            yield store
-
-    def follow(self) -> None:
-        logged = None
-        while True:
-            try:
-                with Cluster(self.settings.kafka) as cluster:
-                    self._follow(cluster)
-            except Exception as error:  # whatever it is, the page must not pass for live
-                if str(error) != logged or not self.problem:
-                    logged = str(error)
-                    log.warning("%s", error, exc_info=not isinstance(error, StreamNBError))
-                self.loading, self.problem = False, self.in_words(error)
-                time.sleep(2)
-
-    def in_words(self, error: Exception) -> str:
-        """Describe an error for the page. A Kafka client's own message goes only to the log."""
-        if not isinstance(error, KafkaTrouble):
-            return str(error)
-        address = self.settings.kafka.bootstrap_servers
-        return f"Kafka at {address} does not answer. The dashboard's log has the details."
-
-    def _follow(self, cluster: Cluster) -> None:
-        """Refresh the state until a topic that the page shows is created, deleted or replaced."""
-        topic, store = self.settings.topic, self._empty_store()
-        model, progress, checkpoints = topic("model"), topic("joiner_progress"), Checkpoints()
-        found = cluster.topics(map(topic, _WATCHED))
+    def _beside_the_model(
+        self, cluster: Cluster, found: Mapping[str, Topic]
+    ) -> Iterator[Callable[[], None]]:
+        progress, checkpoints = self.settings.topic("joiner_progress"), Checkpoints()
         as_json = prediction_reader(self.settings).as_json
         letters, lags = LetterWatch(cluster, self.settings, self.flags), Lags()
+        self._drift_fresh_until = 0.0
+
+        def refresh() -> None:
+            nonlocal lags
+            if joins:
+                joins.catch_up("stable")
+            self.served = checkpoints.served().report() if checkpoints else None
+            self.served_by_tenant = checkpoints.served_by_tenant()
+            self.predictions, self.sampled = predictions.refresh(), predictions.sampled
+            self._measure_input_drift()
+            self.letters = letters.summary()
+            statuses = consumers(cluster, self.settings, self._store)
+            self.lags = lags = lags.after(time.monotonic(), statuses)
+            self.topic_ids = {name: each.id for name, each in found.items()}
+
         with (
-            ModelFollower(cluster, model, store) if model in found else nullcontext() as follower,
             Follower(cluster, progress, checkpoints.apply)
             if progress in found
             else nullcontext() as joins,
-            Recent(cluster, topic("predictions"), 2000, as_json) as predictions,
+            Recent(cluster, self.settings.topic("predictions"), 2000, as_json) as predictions,
         ):
-            if follower:
-                follower.catch_up("end")
-            self._drift_fresh_until = 0.0
-            while cluster.topics(map(topic, _WATCHED)) == found:
-                with self._steady, self._lock:
-                    self._store = store
-                    if follower:
-                        follower.catch_up("stable")
-                if joins:
-                    joins.catch_up("stable")
-                self.served = checkpoints.served().report() if checkpoints else None
-                self.served_by_tenant = checkpoints.served_by_tenant()
-                self.predictions, self.sampled = predictions.refresh(), predictions.sampled
-                self._measure_input_drift()
-                self.letters = letters.summary()
-                statuses = consumers(cluster, self.settings, store)
-                self.lags = lags = lags.after(time.monotonic(), statuses)
-                self.topic_ids = {name: each.id for name, each in found.items()}
-                self.loading, self.problem, self.refreshed_at = False, None, time.monotonic()
-                time.sleep(_REFRESH_SECONDS)
+            yield refresh
 
     def _measure_input_drift(self) -> None:
         """This is slow for a large model, so a result is kept 20 times as long as it took."""
@@ -157,9 +100,6 @@ class Live:
             with self.store():
                 found |= measure_input_drift(model, Batch(recent.size, small))["attributes"]
         return {"events": recent.size, "attributes": {n: found[n] for n in columns if n in found}}
-
-    def _empty_store(self) -> ModelStore:
-        return ModelStore(self.settings.model_schema, adopt_stored_schema=True)
 
 
 class Recent(Closable):

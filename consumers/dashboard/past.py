@@ -17,8 +17,9 @@ from stream_nb.operations.why import Why, explain, explain_if_current
 from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of
 from stream_nb.transport.cluster import Cluster
 
+from ..web.bodies import StrictJSON, body_of
 from .live import Live
-from .shapes import JSON_BODY, Pending, Predictions, StrictJSON, body_of, response
+from .shapes import JSON_BODY, Pending, Predictions, response
 from .tenants import Tenant, chosen, required
 
 _MOST_PREDICTIONS = 50

@@ -1,15 +1,12 @@
-"""The API's JSON: the types of its answers, their OpenAPI schemas, and reading and writing it."""
+"""The API's JSON: the types of its answers, and their OpenAPI schemas."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
-from fastapi import HTTPException, Request
-from fastapi.responses import JSONResponse
-from starlette.requests import ClientDisconnect
 
 from stream_nb.formats.events.dead_letters import DeadLetter
-from stream_nb.formats.predictions.record import Explained, Prediction, to_json
+from stream_nb.formats.predictions.record import Explained, Prediction
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
 from stream_nb.model.words import Piece
@@ -20,6 +17,8 @@ from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import QualityReport
 from stream_nb.quality.trend import Point
 from stream_nb.service.joining.served import ServedReport
+
+from ..web.bodies import Refusal
 
 
 class ConsumerWithRate(ConsumerStatus):
@@ -151,11 +150,6 @@ class WhatIf(TypedDict):
     """By field: why it was refused or skipped."""
 
 
-class Refusal(TypedDict):
-    reason: str
-    detail: str
-
-
 JSON_BODY = {
     "requestBody": {
         "required": True,
@@ -175,15 +169,3 @@ def response(shape: type, description: str = "OK") -> dict[str, Any]:
     """The OpenAPI description of an answer of this type."""
     schema = _REFERENCES[_SHAPES.index(shape)]
     return {"description": description, "content": {"application/json": {"schema": schema}}}
-
-
-class StrictJSON(JSONResponse):
-    def render(self, content: Any) -> bytes:
-        return to_json(content)
-
-
-async def body_of(request: Request) -> bytes:
-    try:
-        return await request.body()
-    except ClientDisconnect:  # nobody hears the answer, but it keeps a traceback out of the log
-        raise HTTPException(408, "The event did not arrive whole.") from None

@@ -6,8 +6,9 @@ from fastapi import APIRouter, HTTPException, Query
 
 from stream_nb.operations.tenants import tenant_sizes
 
+from ..web.bodies import StrictJSON
 from .live import Live
-from .shapes import StrictJSON, TenantChoices, response
+from .shapes import TenantChoices, response
 
 _MOST_OFFERED = 20
 

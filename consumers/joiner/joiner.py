@@ -14,7 +14,7 @@ from operator import attrgetter
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.service.joining.checkpoints import Checkpoint, Checkpoints, read_entry
-from stream_nb.service.joining.entries import decode_queued
+from stream_nb.service.joining.entries import LateLabel, ServedEvent, decode_queued
 from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.joining.served import Served
@@ -177,12 +177,15 @@ class Joiner(Step):
         served = Served.combine(
             checkpoint.served for checkpoint in self._checkpoints.values() if checkpoint.served
         )
-        report = served.report()
+        report, stores = served.report(), [matcher.store for matcher in self._matchers.values()]
         return {
             "waiting": self._waiting(),
+            "waiting_for_label": sum(store.unmatched(ServedEvent) for store in stores),
+            "waiting_labels": sum(store.unmatched(LateLabel) for store in stores),
             "served_predictions": report["predictions"],
             "served_labelled_share": report["labelled_share"],
             "served_label_delay_seconds": report["mean_delay_seconds"],
+            "served_recent_graded": report["recent"]["graded"],
             "served_recent_accuracy": report["recent"]["accuracy"],
             "served_recent_log_loss": report["recent"]["log_loss"],
             "served_recent_majority_accuracy": report["recent"]["majority"],

@@ -20,7 +20,7 @@ from stream_nb.transport.scan import EndWatch
 from stream_nb.transport.time_order import TimeOrderedReader
 
 from .batches import Batches, BatchSize, Polled
-from .metrics import Metrics
+from .metrics import LoopMetrics
 from .outbox import Outbox
 from .progress import Progress, Work
 from .resume import resumable
@@ -37,7 +37,7 @@ _LONGEST_BACKOFF = 8.0
 class CommitLoop:
     def __init__(self, kind: type[Step], settings: Settings, options: Options) -> None:
         self.progress = Progress()
-        self.metrics = Metrics()
+        self.metrics = LoopMetrics(settings.name, kind.role)
         self._kind, self._settings, self._options = kind, settings, options
         self._group = settings.group(kind.role)
         # Kept across sessions, so that a new producer ends the last one's open transaction.
@@ -104,7 +104,7 @@ class CommitLoop:
             self._sampled_at = self.progress.last_beat
             self.metrics.set_lag(self._lag(session))
             if self.progress.ready:
-                self.metrics.sample(step)
+                self.metrics.sample(step.readings())
 
     def _lag(self, session: Session) -> float:
         if not session.assignment:

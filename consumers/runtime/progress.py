@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
+from .answers import Answers
 from .step import Offsets, Outcome
 
 log = logging.getLogger(__name__)
@@ -24,12 +25,14 @@ class Work:
     examples: dict[str, str] = field(default_factory=dict)
     """For each reason, a description of its first dead letter."""
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
+    answers: list[Answers] = field(default_factory=list)
 
     def add(self, events: int, tombstones: int, outcome: Outcome) -> None:
         self.events += events - outcome.internal
         self.tombstones += tombstones
         self.skipped += outcome.skipped
         self.gaps.update(outcome.gaps)
+        self.answers += filter(None, [outcome.answers])
         for record, error in outcome.rejected:
             self.dead_letters[error.reason] += 1
             if error.reason not in self.examples:

@@ -1,7 +1,7 @@
 """Where a consumer resumes, and checks that its input is still the log that it was reading."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from stream_nb.common.errors import BadEvent, StreamNBError
@@ -48,11 +48,10 @@ def _check_copy(
     session: Session, topic: Topic, offsets: Offsets, predictions: PredictionReader
 ) -> None:
     """Require that each partition's last prediction finds its event before the group's offset."""
-    last = {}
-    for record in scan_latest(session.cluster, session.topics["predictions"], 100):
-        with suppress(BadEvent):
-            prediction = predictions.read(record)
-            last[Partition(topic.name, prediction.source.partition)] = record, prediction
+    last = {
+        Partition(topic.name, prediction.source.partition): (record, prediction)
+        for record, prediction in _latest_scored(session, predictions)
+    }
     for partition in sorted(last.keys() & offsets.keys()):
         record, prediction = last[partition]
         offset = prediction.source.offset
@@ -98,25 +97,30 @@ def check_first_start(session: Session, predictions: PredictionReader) -> None:
     Kafka deletes a group's offsets with their topic, so the two cases look alike. To tell them
     apart, we look for the last prediction's event in the input.
     """
-    earlier = max(
-        scan_latest(session.cluster, session.topics["predictions"], 100),
-        key=lambda record: record.time,
-        default=None,
-    )
+    earlier = max(_latest_scored(session, predictions), key=lambda x: x[0].time, default=None)
     if earlier is None:
         return
-    with suppress(BadEvent):
-        if _event_is_there(session, earlier, predictions.read(earlier)):
-            log.warning(
-                "There are predictions, but the group's offsets have expired or were deleted. "
-                "Events from the --start position on are scored again."
-            )
-        elif not session.options.accept_lost_input:
-            raise StreamNBError(
-                f"The topic {session.topics['unlabeled'].name} was re-created: the event behind "
-                f"the last prediction in {earlier.topic} is not in it, and unread events may be "
-                "lost. To score the new topic, add --accept-lost-input."
-            )
+    if _event_is_there(session, *earlier):
+        log.warning(
+            "There are predictions, but the group's offsets have expired or were deleted. "
+            "Events from the --start position on are scored again."
+        )
+    elif not session.options.accept_lost_input:
+        raise StreamNBError(
+            f"The topic {session.topics['unlabeled'].name} was re-created: the event behind "
+            f"the last prediction in {earlier[0].topic} is not in it, and unread events may be "
+            "lost. To score the new topic, add --accept-lost-input."
+        )
+
+
+def _latest_scored(
+    session: Session, predictions: PredictionReader
+) -> Iterator[tuple[Record, Prediction]]:
+    """The last predictions in each partition, without those that `serve` made."""
+    for record in scan_latest(session.cluster, session.topics["predictions"], 100):
+        with suppress(BadEvent):
+            if not (prediction := predictions.read(record)).source.is_call:
+                yield record, prediction
 
 
 def warn_of_old_backlog(session: Session, learned_at: int | None) -> None:

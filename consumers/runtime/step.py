@@ -14,6 +14,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.service.settings import Settings
 from stream_nb.transport.time_order import TimesOf
 
+from .answers import Answers
 from .session import Session
 
 Offsets = Mapping[Partition, int]
@@ -30,6 +31,7 @@ class Outcome:
     rejected: list[tuple[Record, BadEvent]] = field(default_factory=list)
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many values were "missing" or "unseen", for each attribute."""
+    answers: Answers | None = None
     skipped: int = 0
     """How many records the envelope or the transform left out."""
     internal: int = 0

@@ -1,4 +1,4 @@
-"""The page's HTTP server, on which idle connections cannot crowd out the others."""
+"""The HTTP server, on which idle connections cannot crowd out the others."""
 
 import asyncio
 from collections.abc import Iterable
@@ -14,7 +14,10 @@ MOST_CONNECTIONS = 500
 _BACKLOG = 128
 
 
-def create_server(app: Any, headers: Iterable[tuple[str, str]] = ()) -> uvicorn.Server:
+def create_server(
+    app: Any, headers: Iterable[tuple[str, str]] = (), grace: int = 2
+) -> uvicorn.Server:
+    """After a signal, the calls that are under way have `grace` seconds to finish."""
     config = uvicorn.Config(
         app,
         http=_Connection,
@@ -24,7 +27,7 @@ def create_server(app: Any, headers: Iterable[tuple[str, str]] = ()) -> uvicorn.
         access_log=False,
         backlog=_BACKLOG,
         limit_concurrency=MOST_CONNECTIONS + 1,  # reached only if none is idle
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=grace,
     )
     return uvicorn.Server(config)
 

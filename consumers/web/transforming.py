@@ -5,25 +5,26 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import TypeVar
 
 from fastapi import HTTPException
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.events.fields import Event
 
 from .server import MOST_CONNECTIONS
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 10
+T = TypeVar("T")
+PATIENCE_SECONDS = 10
 _threads = threading.BoundedSemaphore(2 * MOST_CONNECTIONS)
 
 
-async def in_own_thread(transform: Callable[[], Event]) -> Event:
-    """Await the event. A thread cannot be ended, so one that takes too long is left behind."""
+async def in_own_thread(transform: Callable[[], T]) -> T:
+    """Await the result. A thread cannot be ended, so one that takes too long is left behind."""
     if not _threads.acquire(blocking=False):
-        raise HTTPException(503, "Too many calls of the transform hang. Restart the dashboard.")
-    result: Future[Event] = Future()
+        raise HTTPException(503, "Too many calls of the transform hang. Restart the server.")
+    result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 
     def run() -> None:
@@ -36,10 +37,10 @@ async def in_own_thread(transform: Callable[[], Event]) -> Event:
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        return await asyncio.wait_for(asyncio.wrap_future(result), _PATIENCE_SECONDS)
+        return await asyncio.wait_for(asyncio.wrap_future(result), PATIENCE_SECONDS)
     except TimeoutError:
-        detail = f"the transform did not return in {_PATIENCE_SECONDS} s"
+        detail = f"the transform did not return in {PATIENCE_SECONDS} s"
         log.warning("On an event for /predict, %s.", detail)
         raise BadEvent("transform", detail) from None
     except asyncio.CancelledError:
-        raise HTTPException(503, "The dashboard is stopping.") from None
+        raise HTTPException(503, "The server is stopping.") from None

@@ -228,6 +228,7 @@ def model_readings(store: ModelStore) -> dict[str, float | None]:
         "model_events": summary["events"],
         "model_age_seconds": summary["age_seconds"],
         "values_over_limit": sum(summary["over_limit"].values()),
+        "recent_graded": recent["graded"],
         "recent_accuracy": recent["accuracy"],
         "recent_log_loss": recent["log_loss"],
         "recent_majority_accuracy": recent["majority"],

@@ -199,8 +199,11 @@ class Writer(interface.Writer):
 
     def flush(self) -> None:
         with _translated():
-            if self._producer.flush(self._timeout):
-                raise KafkaTrouble(f"Kafka did not confirm a write within {self._timeout:g} s.")
+            # With no reports of success to wake it, a flush would look only every 10 ms.
+            deadline = time.monotonic() + self._timeout
+            while self._producer.flush(0.001):
+                if time.monotonic() > deadline:
+                    raise KafkaTrouble(f"Kafka did not confirm a write within {self._timeout:g} s.")
             if self._failures:
                 raise KafkaException(self._failures[0])
 

@@ -7,9 +7,9 @@ import httpx
 import pytest
 from prometheus_client import CollectorRegistry
 
-from consumers.dashboard import server
 from consumers.runtime import health
 from consumers.runtime.listening import listen
+from consumers.web import server
 from stream_nb.service.settings import Settings
 from tests.support.page import live_model, serving
 

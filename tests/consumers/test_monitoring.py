@@ -10,7 +10,7 @@ import httpx
 from consumers.runtime.health import serve_health
 from consumers.runtime.listening import listen
 from consumers.runtime.loop import CommitLoop
-from consumers.runtime.metrics import Metrics
+from consumers.runtime.metrics import LoopMetrics
 from consumers.runtime.session import Options
 from consumers.trainer import Trainer
 from stream_nb.service.configuration import load_settings
@@ -36,13 +36,16 @@ def test_metrics_and_json_logs(colours):
     assert metrics["dead_letters_total", "not-json"] == 1
     assert metrics["missing_values_total", "colour"] == 1
     assert metrics["unseen_values_total", "colour"] == 1
+    assert (metrics["predictions_total", "A"], metrics["abstentions_total",]) == (3, 0)
+    assert [metrics["confidence_bucket", le] for le in ("0.7", "0.8", "0.9")] == [0, 2, 3]
+    assert metrics["process_info", colours.name, "scorer"] == 1
     assert scorer.service.stop() == 0
     entries = list(map(json.loads, scorer.service.log.splitlines()))
     assert {"info", "warning"} <= {entry["level"] for entry in entries}
 
 
 def test_a_lag_that_is_not_measured_is_not_a_number(monkeypatch):
-    figures = Metrics()
+    figures = LoopMetrics("churn", "trainer")
     assert math.isnan(figures.registry.get_sample_value("stream_nb_lag"))
     figures.set_lag(3)
     assert figures.registry.get_sample_value("stream_nb_lag") == 3

@@ -161,3 +161,20 @@ def test_any_record_is_an_entry_or_a_dead_letter(role, value):
         )
     else:
         assert decode_entry(intake.enqueue(entry).value) == entry
+
+
+def test_it_counts_the_events_that_lack_a_label_and_the_labels_that_lack_an_event():
+    settings = Settings(label="y", attributes={"colour": "category"}, joiner={"window": "10s"})
+    store = (matcher := Matcher(settings, 0, 3)).store
+    steps = [
+        (served_event(1), (1, 0)),
+        (late_label(2, "a", "e2"), (1, 1)),
+        (late_label(3, "a"), (0, 1)),
+        (served_event(4, name="e2"), (0, 0)),
+        (late_label(5, None), (1, 0)),
+    ]
+    for number, (entry, unmatched) in enumerate(steps):
+        matcher.add({number: entry})
+        assert (store.unmatched(ServedEvent), store.unmatched(LateLabel)) == unmatched
+    matcher.close_windows(12_000)
+    assert (store.size, store.unmatched(ServedEvent)) == (1, 0)

@@ -11,7 +11,17 @@ import sys
 from importlib import import_module
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_COMMANDS = ("dashboard", "evaluate", "init", "predict", "replay", "service", "status", "verify")
+_COMMANDS = (
+    "dashboard",
+    "evaluate",
+    "init",
+    "predict",
+    "replay",
+    "serve",
+    "service",
+    "status",
+    "verify",
+)
 _CONTEXT.set_forkserver_preload(
     [
         *(f"stream_nb_consumers.cli.commands.{name}" for name in _COMMANDS),

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from itertools import chain
 
 import msgspec
 from pydantic import BaseModel
@@ -10,7 +11,8 @@ import stream_nb
 from consumers.cli.arguments import build_parser
 from consumers.dashboard.api import create_app
 from consumers.dashboard.live import Live
-from consumers.runtime.metrics import GAUGES, Metrics
+from consumers.runtime.metrics import GAUGES, LoopMetrics
+from consumers.serve.metrics import ServeMetrics
 from stream_nb.formats.events.headers import (
     PREPARED_HEADER,
     RETRACT_HEADER,
@@ -22,6 +24,7 @@ from stream_nb.service.configuration import Configuration, layer_settings
 from tests.support import ROOT
 
 PINNED = ROOT / "tests/fixtures/public-surface.txt"
+_SUFFIXES = {"counter": "_total", "info": "_info"}
 SCHEMAS = ROOT / "docs/schemas"
 
 
@@ -49,9 +52,9 @@ def surface():
         yield from (f"setting {key}" for key in keys)
     live = Live(layer_settings({"label": "y", "attributes": {"x": "text"}}, {}, ""))
     yield from (f"route {path}" for path in create_app(live, None, ["*"]).openapi()["paths"])
-    for metric in Metrics().registry.collect():
+    for metric in chain(*(m.registry.collect() for m in (LoopMetrics("", ""), ServeMetrics("")))):
         if (name := metric.name.removeprefix("stream_nb_")) != metric.name:
-            yield f"metric {name}{'_total' * (metric.type == 'counter')}"
+            yield f"metric {name}{_SUFFIXES.get(metric.type, '')}"
     yield from (f"metric {name}" for name in GAUGES)
     yield from (
         f"header {name}" for name in (RETRACT_HEADER, TIME_HEADER, PREPARED_HEADER, SENT_HEADER)

@@ -24,7 +24,8 @@ class Server:
             return None
 
     def ready(self):
-        eventually(lambda: self.status("/readyz") == 200)
+        eventually(lambda: self.status("/readyz") == 200 or self.service.process.poll() is not None)
+        assert self.service.process.poll() is None, self.service.log
         return self
 
     def metrics(self):

@@ -66,7 +66,7 @@ function showRows(predictions) {
   wanted.forEach((row, at) => row === list.children[at] || list.insertBefore(row, list.children[at]));
 }
 
-const key = ({ source, time }) => `${source.partition}/${source.offset}/${time}`;
+const key = ({ source, time, tenant, id }) => JSON.stringify([source, time, tenant, id]);
 
 function row(prediction) {
   const button = html(

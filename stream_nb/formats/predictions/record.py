@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import lru_cache, partial
 from io import BytesIO
 from itertools import chain, islice, repeat
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -77,8 +77,14 @@ class ModelVersion(Struct, omit_defaults=True):
 
 
 class Source(Struct, gc=False):
+    """The event's place in the unlabelled topic. Both are -1 if it came in a call to `serve`."""
+
     partition: int
     offset: int
+
+    @property
+    def is_call(self) -> bool:
+        return self.partition < 0
 
 
 class Prediction(Struct, gc=False):
@@ -144,30 +150,42 @@ class Explained(Struct, omit_defaults=True):
         return cls(**asdict(explanation), model=version)
 
 
+class Predicted(NamedTuple):
+    """The predictions for a batch."""
+
+    lines: list[bytes]
+    """Each event's prediction, as JSON."""
+    used: dict[str, Flags]
+    """For each attribute, the events that it was used for."""
+    classes: list[Label | None]
+    """Each event's predicted class, if it has one."""
+    confidences: Floats
+    """The highest probability of each event for which there was a model, in any order."""
+
+
 def predict(
     model: Model,
     parsed: Parsed,
     scoring: Scoring,
     version: ModelVersion,
     explain: bool,
-) -> tuple[list[bytes], dict[str, Flags]]:
-    """Each event's prediction as JSON, and the events that each attribute was used for.
-
-    Columns and `map` avoid running Python code for each event.
-    """
+) -> Predicted:
+    """Scores a batch. Columns and `map` avoid running Python code for each event."""
     batch, records = parsed.batch, parsed.records
     used = {name: np.zeros(batch.size, bool) for name in batch.columns}
-    parts = []
+    parts, confidences = [], [np.zeros(0)]
     for rows, scores, versions in _scored(model, batch, scoring, version, explain):
         parts.append(
             (rows, [versions, *_answers(scores, bool(batch.tenants), version.top, scoring)])
         )
+        if scores.classes:
+            confidences.append(scores.probabilities.max(axis=1))
         for name, flags in used.items():
             flags[rows if len(rows) < batch.size else ...] = scores.used[name]
     versions, winners, probabilities, *explained = _in_order(parts)
     columns = [
         parsed.ids,
-        winners,
+        classes := list(islice(winners, batch.size)),
         probabilities,
         map(_object_with(*parsed.raw), *parsed.raw.values()),
         _skipped(used, batch.size),
@@ -179,7 +197,8 @@ def predict(
         batch.tenants or repeat(UNSET),
     ]
     lines = BytesIO(_encoder.encode_lines(map(Prediction, *columns)))
-    return list(map(bytes.rstrip, lines)), used  # bytes.split() takes two to four times as long
+    # bytes.split() would take two to four times as long.
+    return Predicted(list(map(bytes.rstrip, lines)), used, classes, np.concatenate(confidences))
 
 
 def _scored(

@@ -128,6 +128,9 @@ class Outcomes:
             except BadEvent as error:
                 self._findings.fault("unreadable", f"at {place}, {error}")
                 continue
+            if prediction.source.is_call:  # Its event was in no topic.
+                yield prediction
+                continue
             number, offset = prediction.source.partition, prediction.source.offset
             self._first_predicted[number] = min(self._first_predicted[number], offset)
             fingerprint = self._count(number, offset)

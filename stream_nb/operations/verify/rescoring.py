@@ -6,7 +6,7 @@ from itertools import groupby, islice, pairwise
 
 from pydantic import ValidationError
 
-from stream_nb.common.errors import BadEvent
+from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.formats.events.parser import BatchParser
 from stream_nb.formats.predictions.record import Prediction, predicted_classes, predicted_columns
 from stream_nb.model.model import Model
@@ -16,16 +16,34 @@ from stream_nb.operations.verify.history import History
 from stream_nb.service.model_topic.weights import KEPT
 
 TOLERANCE = 1e-9
+_MOST_HELD = 10_000
 PINNED = "predictions of a pinned model"
 
 
 def in_order_of_version(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Prediction]]:
     """Batches of predictions that name the same version and tenant, oldest version first."""
     merged = heapq.merge(*streams, key=lambda prediction: sum(prediction.model.offsets))
-    for _, same in groupby(merged, key=lambda prediction: prediction.model.offsets):
-        while batch := list(islice(same, 10_000)):
+    for _, same in groupby(_in_long_runs(merged), key=lambda prediction: prediction.model.offsets):
+        while batch := list(islice(same, _MOST_HELD)):
             batch.sort(key=lambda prediction: prediction.tenant or "")
             yield from (list(alike) for _, alike in groupby(batch, lambda p: (p.model, p.tenant)))
+
+
+def _in_long_runs(predictions: Iterator[Prediction]) -> Iterator[Prediction]:
+    """Sorts by version, as far as bounded memory allows (replacement selection).
+
+    Servers that write to one partition are a little ahead of or behind each other, and each step
+    back in version means learning the log again. One that comes too late waits for the next run.
+    """
+    heap: list[tuple[int, int, int, Prediction]] = []
+    run = reached = 0
+    for place, prediction in enumerate(predictions):
+        version = sum(prediction.model.offsets)
+        heapq.heappush(heap, (run + (version < reached), version, place, prediction))
+        if len(heap) > _MOST_HELD:
+            run, reached, _, earliest = heapq.heappop(heap)
+            yield earliest
+    yield from (prediction for *_, prediction in sorted(heap))
 
 
 def rescore(predictions: list[Prediction], history: History, findings: Findings) -> None:
@@ -117,5 +135,6 @@ def has_probabilities(prediction: Prediction, true: dict[Label, float]) -> bool:
 
 
 def _name(prediction: Prediction) -> str:
-    source = prediction.source
+    if (source := prediction.source).is_call:
+        return f"the prediction for the call with the id {quoted(prediction.id)}"
     return f"the prediction for partition {source.partition} offset {source.offset}"

@@ -220,7 +220,7 @@ class Matcher:
         kept = {number: entry for number, entry in changes.items() if entry is not None}
         encoded = dict(zip(kept, map(encode_entry, kept.values())))
         self.store.remove(changes.keys() - kept.keys())
-        self.store.replace([number for number in kept if number not in arrived], encoded)
+        self.store.replace({n: kept[n] for n in kept if n not in arrived}, encoded)
         self.store.put({number: kept[number] for number in kept if number in arrived}, encoded)
         topic = self._topics["joiner_state"]
         self._effects.outputs += [

@@ -14,9 +14,20 @@ _TABLES = """
     PRAGMA journal_mode = OFF;
     PRAGMA cache_size = -32000;  -- KiB for this store
     PRAGMA soft_heap_limit = 48000000;  -- bytes for all stores together
-    CREATE TABLE entries (number INTEGER PRIMARY KEY, id TEXT, is_event INT, time INT, data BLOB);
+    CREATE TABLE entries (
+        number INTEGER PRIMARY KEY, id TEXT, is_event INT, time INT, is_unmatched INT, data BLOB
+    );
     CREATE INDEX by_id ON entries (id, is_event, time);
     CREATE INDEX by_time ON entries (time);
+    CREATE TABLE unmatched (is_event INTEGER PRIMARY KEY, total INT);
+    INSERT INTO unmatched VALUES (0, 0), (1, 0);
+    CREATE TRIGGER added AFTER INSERT ON entries WHEN new.is_unmatched BEGIN
+        UPDATE unmatched SET total = total + 1 WHERE is_event = new.is_event; END;
+    CREATE TRIGGER changed AFTER UPDATE ON entries BEGIN
+        UPDATE unmatched SET total = total + new.is_unmatched - old.is_unmatched
+        WHERE is_event = new.is_event; END;
+    CREATE TRIGGER removed AFTER DELETE ON entries WHEN old.is_unmatched BEGIN
+        UPDATE unmatched SET total = total - 1 WHERE is_event = old.is_event; END;
     BEGIN;  -- never committed, because the changelog is the durable copy
 """
 # A new row has blanks to spare, because one that outgrows its page makes SQLite rewrite three.
@@ -46,17 +57,23 @@ class Store:
     def put(self, entries: Mapping[int, Entry], encoded: Mapping[int, bytes]) -> None:
         """Add or replace entries. An entry's key, kind and time never change."""
         rows = [
-            (number, e.join_key, int(isinstance(e, ServedEvent)), e.time, _ROOM + encoded[number])
-            for number, e in entries.items()
+            (n, e.join_key, int(type(e) is ServedEvent), e.time, _unmatched(e), _ROOM + encoded[n])
+            for n, e in entries.items()
         ]
-        added = self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+        added = self._db.executemany("INSERT OR IGNORE INTO entries VALUES (?,?,?,?,?,?)", rows)
         self.size += added.rowcount
         if added.rowcount < len(rows):
             self.replace(entries, encoded)
 
-    def replace(self, numbers: Iterable[int], encoded: Mapping[int, bytes]) -> None:
-        rows = [(bytearray(encoded[number]), number) for number in numbers]
-        self._db.executemany("UPDATE entries SET data = ? WHERE number = ?", rows)
+    def replace(self, entries: Mapping[int, Entry], encoded: Mapping[int, bytes]) -> None:
+        rows = [(_unmatched(entry), bytearray(encoded[n]), n) for n, entry in entries.items()]
+        self._db.executemany("UPDATE entries SET is_unmatched = ?, data = ? WHERE number = ?", rows)
+
+    def unmatched(self, kind: type[E]) -> int:
+        """How many events have no label, or how many labels have no event."""
+        query = "SELECT total FROM unmatched WHERE is_event = ?"
+        total: int = self._db.execute(query, (kind is ServedEvent,)).fetchone()[0]
+        return total
 
     def remove(self, numbers: Iterable[int]) -> None:
         removed = self._db.executemany("DELETE FROM entries WHERE number = ?", zip(numbers))
@@ -100,6 +117,10 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
+
+
+def _unmatched(entry: Entry) -> int:
+    return int(type(entry) is LateLabel or entry.label is None)
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -198,8 +200,20 @@ log = logging.getLogger(__name__)
 
 
 class ModelFollower(Follower):
-    def __init__(self, cluster: Cluster, topic: str, store: ModelStore) -> None:
-        super().__init__(cluster, topic, store.apply)
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        store: ModelStore,
+        lock: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        """`lock` is held around each change of the store, for other threads that read it."""
+
+        def apply(record: Record) -> None:
+            with lock():
+                store.apply(record)
+
+        super().__init__(cluster, topic, apply)
         self._store = store
 
     def catch_up(self, place: End, keep_alive: KeepAlive = lambda: None) -> None:

@@ -59,9 +59,13 @@ def pick_columns(
 
 
 def decode(data: bytes) -> Event:
+    return require_object(decode_any(data))
+
+
+def decode_any(data: bytes) -> Any:
     require_small(data)
     try:
-        event = from_json(data)
+        return from_json(data)
     except ValueError as error:
         if len(data) > 5 and data[0] == 0:
             raise BadEvent(
@@ -70,7 +74,6 @@ def decode(data: bytes) -> Event:
                 "set url in [registry] to read it",
             ) from None
         raise BadEvent("not-json", f"the value is not valid JSON: {error}") from None
-    return require_object(event)
 
 
 def require_small(data: bytes) -> None:

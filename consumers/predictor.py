@@ -1,0 +1,81 @@
+"""The work that the scorer and `serve` have in common: parsed events in, predictions out."""
+
+import logging
+
+from stream_nb.formats.events.parser import Parsed
+from stream_nb.formats.predictions.record import ModelVersion, predict
+from stream_nb.operations.status import drift_readings, model_readings
+from stream_nb.quality.input_drift import InputWatch
+from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.pinning import Pin
+from stream_nb.service.settings import Settings
+
+from .runtime.answers import Answers
+from .runtime.step import MOST_NUMBERS, Outcome, Readings
+
+log = logging.getLogger(__name__)
+
+
+class Predictor:
+    """It makes predictions with the model in a store, and watches the events for input drift."""
+
+    def __init__(self, settings: Settings, pin: Pin | None) -> None:
+        self._settings, self._pin = settings, pin
+        self._inputs = InputWatch()
+        self._notice: str | None = None
+
+    def is_ready(self, store: ModelStore) -> bool:
+        """Whether the model is large enough. A pinned one will not grow, so it always is."""
+        return bool(self._pin) or store.model.counts.events >= self._settings.scorer.min_events
+
+    def most_events(self, store: ModelStore) -> int:
+        """How many events a batch may have, given the memory that each takes."""
+        model = store.model
+        attributes, classes = len(model.attributes), model.counts.most_classes + 1
+        if self._settings.scorer.explain:
+            return MOST_NUMBERS // (classes * (2 * (attributes + len(model.learner.pairs)) + 3))
+        return MOST_NUMBERS // (attributes + classes)
+
+    def predict(self, store: ModelStore, parsed: Parsed, outcome: Outcome) -> list[bytes]:
+        """Returns each usable event's prediction as JSON. `outcome` gets the tallies."""
+        outcome.take(parsed)
+        if not parsed.records:
+            return []
+        model, scoring, scorer = store.model, self._settings.scoring, self._settings.scorer
+        pinned = self._pin.digest if self._pin else None
+        version = ModelVersion.of(model.of(None), store.version(), scoring, scorer.top, pinned)
+        predicted = predict(model, parsed, scoring, version, scorer.explain)
+        outcome.count_gaps(parsed.batch, predicted.used)
+        outcome.answers = Answers.of(predicted, bool(model.schema.tenant))
+        self._inputs.add(parsed.batch, parsed.records)
+        return predicted.lines
+
+    def readings(self, store: ModelStore) -> Readings:
+        return {**model_readings(store), **drift_readings(self._inputs.drift)}
+
+    def log_news(self, store: ModelStore) -> None:
+        """Logs a change in what the model can do, and any new input drift."""
+        level, notice = self._state_of(store)
+        if notice != self._notice:
+            self._notice = notice
+            log.log(level, "%s", notice)
+        for alert in self._inputs.look(store.model):
+            log.warning("%s", alert)
+
+    def _state_of(self, store: ModelStore) -> tuple[int, str]:
+        settings, pin, ready = self._settings, self._pin, self.is_ready(store)
+        topic, classes = settings.topic("model"), list(store.model.counts.classes)
+        if not classes:
+            meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
+            return logging.INFO, f"No model yet in {topic}. {meanwhile}"
+        if not ready:
+            wanted = settings.scorer.min_events
+            return logging.INFO, f"Waiting until the model has {wanted:,} events."
+        if len(classes) == 1:
+            notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
+            return logging.WARNING, notice
+        positive = settings.scoring.positive
+        if positive is not None and settings.scoring.positive_place(classes) is None:
+            return logging.WARNING, f"The model has not seen the positive class {positive!r}."
+        model = f"pinned model {pin.path} ({pin.digest})" if pin else f"model in {topic}"
+        return logging.INFO, f"Scoring with the {model}."

@@ -1,0 +1,1 @@
+"""`serve` answers calls with predictions, and records each in the predictions topic."""
