@@ -24,6 +24,7 @@ from .metrics import ServeMetrics
 from .recorder import PATIENCE_SECONDS, Recorder
 
 MOST_EVENTS = 1000
+_QUIET_TURNS = 5  # of the event loop; a call takes about as many to come in or go out
 Answer = bytes | BadEvent
 """A prediction as JSON, or the reason why an event gets none."""
 _ENDINGS = {True: b',"recorded":true}', False: b',"recorded":false}'}
@@ -41,6 +42,7 @@ class Calls:
         self._parser = BatchParser(schema, self._id, keep=live.settings.kept_fields)
         self._may_make_ids = self._id not in (schema.label, schema.tenant, *schema.attributes)
         self._gathering: tuple[list[Record], asyncio.Task[dict[int, Answer]]] | None = None
+        self._turn = asyncio.Lock()
 
     def most_events(self) -> int:
         """How many events one call may have. Without a model, this raises."""
@@ -76,17 +78,22 @@ class Calls:
             return error.with_traceback(None)
 
     async def _answer_batch(self, batch: list[Record]) -> dict[int, Answer]:
-        """Returns the answers by their records' `id()`. It starts after the calls that waited."""
-        if self._gathering and self._gathering[0] is batch:
-            self._gathering = None
-        outcome, parsed = Outcome(), self._parser.parse(batch)
-        with self._live.store() as store:
-            lines = self._predictor.predict(store, parsed, outcome)
+        """Returns the answers by their records' `id()`.
+
+        A batch gathers until the one before it is recorded. So batches grow with the load, and the
+        recorder's thread does not have to compete with scoring for the interpreter.
+        """
+        async with self._turn:
+            await _until_quiet(batch)
+            if self._gathering and self._gathering[0] is batch:
+                self._gathering = None
+            outcome, parsed = Outcome(), self._parser.parse(batch)
+            with self._live.store() as store:
+                lines = self._predictor.predict(store, parsed, outcome)
+            recorded = await self._record_all([record.key for record in parsed.records], lines)
         (work := Work()).add(len(batch), 0, outcome)
         self._metrics.count(work)
-        recorded = await self._record_all([record.key for record in parsed.records], lines)
-        if unrecorded := recorded.count(False):
-            self._metrics.unrecorded.inc(unrecorded)
+        self._metrics.unrecorded.inc(recorded.count(False))
         answers: dict[int, Answer] = {id(record): error for record, error in parsed.bad}
         for record, line, is_recorded in zip(parsed.records, lines, recorded):
             answers[id(record)] = line[:-1] + _ENDINGS[is_recorded]
@@ -100,3 +107,14 @@ class Calls:
                     async with asyncio.timeout(PATIENCE_SECONDS):
                         return await asyncio.wrap_future(recorded)
         return [False] * len(lines)
+
+
+async def _until_quiet(batch: list[Record]) -> None:
+    """Lets the last batch's answers go out, and this batch take the calls that keep coming.
+
+    A batch of one event takes about half as long to score as one of thirty.
+    """
+    size, quiet = len(batch), 0
+    while quiet < _QUIET_TURNS:
+        await asyncio.sleep(0)
+        size, quiet = len(batch), quiet + 1 if len(batch) == size else 0

@@ -79,6 +79,9 @@ class TermReader:
         }
         self._paired = learner.paired_tables(counts, seen)
         self.terms = list(self._list_terms(counts.events, legacy))
+        self.weighed: tuple[object, Any] = None, None
+        """The weights that it was last used with, and what they are for its terms."""
+        self._titles = [pair.title for pair in learner.pairs]
 
     def read(self, batch: Batch, past: Past | None = None) -> tuple[Floats, dict[str, Flags]]:
         """The evidence by term, class and event, and the events that each owner was used for.
@@ -100,7 +103,7 @@ class TermReader:
             given = self.tables[PAIRS], self._paired, learner.paired_columns(batch), self.prior
             logs[at : at + len(learner.pairs)], in_pairs = log_lifts_of_pairs(*given)
             at += len(learner.pairs)
-            used |= {pair.title: flags for pair, flags in zip(learner.pairs, in_pairs)}
+            used.update(zip(self._titles, in_pairs))
         if self.has_recent:
             self._read_recent(batch, past or NoPast(self.prior.classes, self._unit), logs[at:])
             for term, found in zip(self.terms[at + 1 :], logs[at + 1 :]):

@@ -43,6 +43,15 @@ class Weights:
     def of_classes(self, classes: Sequence[Label]) -> Floats:
         return np.array([self.biases.get(label, 0.0) for label in classes], float)
 
+    def for_reader(self, reader: TermReader) -> tuple[Floats, Floats, Floats]:
+        """The weights of its terms, those of only its priors, and its classes' biases."""
+        if reader.weighed[0] is not self:  # Looking them up takes as long as scoring an event.
+            of_terms = self.of_terms(reader.terms)
+            of_priors = np.where([term.owner is None for term in reader.terms], of_terms, 0.0)
+            reader.weighed = self, (of_terms, of_priors, self.of_classes(reader.prior.classes))
+        found: tuple[Floats, Floats, Floats] = reader.weighed[1]
+        return found
+
     def of_owners(self, terms: Sequence[Term]) -> dict[str, float]:
         """One weight for each attribute and pair, where 1 is to take its evidence as it is."""
         sums: dict[str, float] = {}
@@ -57,13 +66,12 @@ def score_calibrated(
 ) -> Scores:
     """With a `past`, the batch must be small enough to be read at once."""
     terms, classes, columns = reader.terms, reader.classes, reader.columns
-    of_terms, biases = weights.of_terms(terms), weights.of_classes(reader.prior.classes)
+    of_terms, of_priors, biases = weights.for_reader(reader)
     shares, prior = np.zeros(len(classes)), np.full(len(classes), -inf)
     shares[columns], scores = reader.prior.shares, np.empty((batch.size, len(classes)))
     owners = weights.of_owners(terms) if explain else {}
     evidence = {owner: np.zeros_like(scores) for owner in owners}
     used: defaultdict[str, list[Flags]] = defaultdict(list)
-    of_priors = np.where([term.owner is None for term in terms], of_terms, 0.0)
     step = batch.size if past else max(1, MOST_NUMBERS // (len(terms) * len(columns)))
     for start in range(0, batch.size, step):
         rows = slice(start, start + step)
@@ -73,8 +81,8 @@ def score_calibrated(
             prior[:] = np.logaddexp.reduce(known) + log(reader.smoothing)
         prior[columns], scores[rows] = known, prior
         scores[rows, columns] = np.tensordot(of_terms, found, 1).T + biases
-        for name, part in flags.items():
-            used[name].append(part)
+        for name in flags if explain else flags.keys() & batch.columns.keys():
+            used[name].append(flags[name])
         for term, weight, logs in zip(terms, of_terms, found) if explain else ():
             if term.owner is not None:
                 evidence[term.owner][rows, columns] += weight * logs.T
