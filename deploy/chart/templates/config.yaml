@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-config
+data: {{ merge (dict "stream-nb.toml" .Values.config) .Values.files | toJson }}
