@@ -1,4 +1,4 @@
-"""`./run deploy`: the image is built, and the chart is judged and run. docs/deploying.md says how."""
+"""`./run deploy` builds the image, and has the chart judged and run."""
 
 import json
 import shutil
@@ -65,7 +65,7 @@ def buildah(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def container(buildah):
-    """Of the Dockerfile's image. Debian with Python stands in for its base, so nothing is pulled."""
+    """Of the Dockerfile's image. Debian with Python stands in for its base."""
     base = run("buildah", *buildah, "from", "scratch").strip()
     root = Path(run("buildah", *buildah, "mount", base).strip())
     run("mmdebstrap", "--variant=minbase", "--include=python3-pip", "bookworm", root)
