@@ -20,13 +20,15 @@ from stream_nb.formats.predictions.record import (
     Explained,
     ModelVersion,
 )
+from stream_nb.model.account import account_of
 from stream_nb.model.description import why_skipped
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
 from stream_nb.operations.status import model_summary
 from stream_nb.operations.tenants import has_no_events, quality_of, tenant_fields
 from stream_nb.quality.input_drift import distances
-from stream_nb.quality.quality import Drift
+from stream_nb.quality.quality import Quality
+from stream_nb.quality.trend import ENOUGH_LABELS, lost_figures
 from stream_nb.service.model_topic.store import ModelStore
 
 from ..web.access import TokenCheck, guarded_app
@@ -171,11 +173,12 @@ def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: 
         except BadEvent as error:
             messages[name] = str(error)
     if messages:
-        return {"answer": None, "words": {}, "messages": messages}
+        return {"answer": None, "account": None, "words": {}, "messages": messages}
     found = model.explain(values, scoring)
     given = [name for name in found.skipped if event.get(name) is not None]
     return {
         "answer": Explained.of(found, ModelVersion.of(model, store.version(), scoring)),
+        "account": account_of(found, event),
         "words": deciding_words(model, event, found, scoring),
         "messages": {name: why_skipped(model, name, event[name], values[name]) for name in given},
     }
@@ -187,11 +190,21 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         has_model = store.model.counts.events >= max(1, live.settings.scorer.min_events)
         tenants = tenant_fields(store, quality, live.served_by_tenant, tenant)
     drift, shown = live.input_drift, quality_of(tenant, quality)
+    served = tenants["tenant"]["served"] if tenant else live.served and live.served["recent"]
+    spans = {
+        "lifetime": shown.total.figures(),
+        "recent": shown.recent().figures(),
+        "served": served,
+    }
     return {
         "name": live.settings.name,
         "loading": live.loading,
         "problem": live.problem,
-        "health": _health(live, has_model, quality.last_drift),
+        "health": _health(live, has_model, quality),
+        "worse": {
+            span: lost_figures(figures) if figures else [] for span, figures in spans.items()
+        },
+        "enough_labels": ENOUGH_LABELS,
         "consumers": live.lags.consumers,
         "model": model,
         "quality": {**shown.report(), "history": shown.history()},
@@ -205,15 +218,26 @@ def _overview(live: Live, tenant: str | None) -> Overview:
     }
 
 
-def _health(live: Live, has_model: bool, drift: Drift | None) -> Health:
+def _health(live: Live, has_model: bool, quality: Quality) -> Health:
     if live.problem:
         return health.trouble("Kafka is not readable", live.problem)
     if live.loading:
         return {"state": "starting", "findings": []}
     if (age := time.monotonic() - live.refreshed_at) > _STALE_SECONDS:
         return health.trouble("Waiting for Kafka", f"What you see is {age:.0f} seconds old.")
-    facts = (live.lags, has_model, bool(live.predictions), live.letters, drift, live.input_drift)
-    return health.diagnose(health.Facts(*facts, live.flags))
+    facts = health.Facts(
+        live.lags,
+        has_model,
+        bool(live.predictions),
+        live.letters,
+        quality.last_drift,
+        live.input_drift,
+        live.flags,
+        recent=quality.recent().figures(),
+        served=live.served,
+        has_threshold=live.settings.scoring.threshold is not None,
+    )
+    return health.diagnose(facts)
 
 
 def _latest_letters(summary: LetterSummary) -> list[DeadLetter]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from stream_nb.operations.status import ConsumerStatus
 from stream_nb.quality.input_drift import InputDrift
 from stream_nb.quality.quality import Drift
-from stream_nb.quality.trend import ratio
+from stream_nb.quality.trend import ENOUGH_LABELS, Figures, lost_figures, ratio
+from stream_nb.service.joining.served import ServedReport
 
 from .shapes import ConsumerWithRate, Finding, Health, LetterSummary
 
@@ -70,11 +71,18 @@ class Facts(NamedTuple):
     input_drift: InputDrift
     flags: str
     """The flags that a command needs to find this service, such as " --name churn"."""
+    recent: Figures | None = None
+    served: ServedReport | None = None
+    has_threshold: bool = False
+
+    def command(self, words: str) -> str:
+        return f"stream-nb {words}{self.flags}"
 
 
 def diagnose(facts: Facts) -> Health:
-    troubles = [*_of_consumers(facts), *_of_dead_letters(facts), *_of_drift(facts)]
-    commands = {trouble["command"] for trouble in troubles}
+    checks = (_of_consumers, _of_quality, _of_labels, _of_dead_letters, _of_drift)
+    troubles = [finding for check in checks for finding in check(facts)]
+    commands = {trouble["command"] for trouble in troubles} - {None}
     steps = [step for step in _next_step(facts) if step["command"] not in commands]
     if troubles:
         return {"state": "trouble", "findings": troubles + steps}
@@ -87,32 +95,61 @@ def trouble(title: str, detail: str) -> Health:
 
 def _of_consumers(facts: Facts) -> Iterator[Finding]:
     for role, consumer in facts.lags.consumers.items():
-        lag = f"Its lag is {consumer['lag']:,}."
+        lag, start = f"Its lag is {consumer['lag']:,}.", facts.command(role)
         if consumer["lag"] and not consumer["members"]:
-            yield _finding(f"No {role} is running", f"Work waits for one. {lag}", role, facts)
+            yield _finding(f"No {role} is running", f"Work waits for one. {lag}", start, "tiles")
+        elif consumer["read"] and not consumer["members"]:  # One that never ran may be unwanted.
+            yield _finding(f"No {role} is running", "New events will wait for one.", start, "tiles")
         elif role == "scorer" and not facts.has_model:
-            continue  # it rightly waits, and the next step says for what
+            continue  # It rightly waits, and the next step says for what.
         elif facts.lags.is_stuck(role):
-            yield _finding(f"The {role} makes no progress", f"{lag} See its log.")
+            yield _finding(f"The {role} makes no progress", f"{lag} See its log.", card="tiles")
         elif facts.lags.is_growing(role):
             detail = f"{lag} Start another, up to one for each partition."
-            yield _finding(f"The {role}'s lag is growing", detail, role, facts)
+            yield _finding(f"The {role}'s lag is growing", detail, start, "tiles")
+
+
+def _of_quality(facts: Facts) -> Iterator[Finding]:
+    spans = [
+        ("Served predictions are", facts.served and facts.served["recent"], "tiles"),
+        ("The model is", facts.recent, "quality"),
+    ]
+    for subject, figures, card in spans:
+        lost = lost_figures(figures) if figures else []
+        if figures and "accuracy" in lost and not facts.has_threshold:  # That trades accuracy away.
+            how = "accuracy is {accuracy:.1%} against {majority:.1%}".format_map(figures)
+        elif figures and "log loss" in lost:
+            how = "log loss is {log_loss:.3f} against {majority_log_loss:.3f}".format_map(figures)
+        else:
+            continue
+        detail = f"On the latest {figures['graded']:,} labels, {how}."
+        yield _finding(f"{subject} worse than the majority", detail, card=card)
+
+
+def _of_labels(facts: Facts) -> Iterator[Finding]:
+    """A label that comes before its prediction is usual only while the scorers are behind."""
+    served, consumers = facts.served, facts.lags.consumers
+    if served and consumers["scorer"]["lag"] <= _ORDINARY_LAG:
+        waiting = served.get("waiting_labels", 0)
+        if waiting >= max(ENOUGH_LABELS, served["labelled"] / 10):
+            detail = f"{waiting:,} labels wait for a prediction. Check that both have the same ids."
+            yield _finding("Labels match no prediction", detail, card="tiles")
 
 
 def _of_dead_letters(facts: Facts) -> Iterator[Finding]:
     new = [r for r in facts.letters["reasons"] if _is_new(r["last"])]
     if named := [f"{r['waiting']:,} {r['reason']}" for r in new if r["waiting"]]:
         detail = f"Waiting to be mended and sent back: {_some(named)}."
-        yield _finding("New dead letters", detail, "redrive", facts)
+        yield _finding("New dead letters", detail, facts.command("redrive"), "letters")
 
 
 def _of_drift(facts: Facts) -> Iterator[Finding]:
     if (drift := facts.drift) and _is_new(drift["time"]):
         rise = f"The error rose from {drift['error_before']:.1%} to {drift['error_after']:.1%}."
-        yield _finding("Drift in the labels", rise)
+        yield _finding("Drift in the labels", rise, card="quality")
     if names := [n for n, found in facts.input_drift["attributes"].items() if found["drifting"]]:
         detail = f"The latest scored events differ from the learned ones in {_some(names)}."
-        yield _finding("Input drift", detail)
+        yield _finding("Input drift", detail, card="input-drift")
 
 
 def _next_step(facts: Facts) -> Iterator[Finding]:
@@ -124,16 +161,20 @@ def _next_step(facts: Facts) -> Iterator[Finding]:
         "There are no predictions yet." if facts.has_model else "The scorers have no model yet."
     )
     if not consumer["members"]:
-        yield _finding(f"Next: start a {role}", missing, role, facts)
+        yield _finding(f"Next: start a {role}", missing, facts.command(role))
+    elif consumer["lag"]:
+        yield _finding(f"The {role} is starting on its events", f"Its lag is {consumer['lag']:,}.")
     elif facts.has_model:
-        yield _finding("Next: send events to score", missing, "replay FILE --unlabeled", facts)
+        command = facts.command("replay FILE --unlabeled")
+        yield _finding("Next: send events to score", missing, command)
     else:
-        yield _finding("Next: send labelled events", missing, "replay FILE", facts)
+        yield _finding("Next: send labelled events", missing, facts.command("replay FILE"))
 
 
-def _finding(title: str, detail: str, command: str = "", facts: Facts | None = None) -> Finding:
-    whole = f"stream-nb {command}{facts.flags}" if facts else None
-    return {"title": title, "detail": detail, "command": whole}
+def _finding(
+    title: str, detail: str, command: str | None = None, card: str | None = None
+) -> Finding:
+    return {"title": title, "detail": detail, "command": command, "card": card}
 
 
 def _is_new(epoch_ms: int) -> bool:

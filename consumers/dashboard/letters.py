@@ -6,14 +6,12 @@ from collections import defaultdict
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events import dead_letters
-from stream_nb.operations.tenants import REMEDIES
-from stream_nb.service.dead_letters import DeadLetters
+from stream_nb.service.dead_letters import MOST_COUNTED, REMEDIES, DeadLetters
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from .shapes import LetterSummary, OpenLetter, Reason
 
-_MOST_READ = 20_000  # offsets of each partition
 _MOST_REASONS, _MOST_OPEN, _MOST_CHARACTERS = 30, 10, 2000
 NO_LETTERS: LetterSummary = {"total": 0, "only_latest": False, "reasons": []}
 
@@ -42,7 +40,7 @@ class LetterWatch:
         return self._cluster.offsets(ledger, "stable") != self._cluster.offsets(ledger, "end")
 
     def _read(self) -> LetterSummary:
-        letters = DeadLetters(self._cluster, self._settings, _MOST_READ)
+        letters = DeadLetters(self._cluster, self._settings, MOST_COUNTED)
         reasons: dict[str, Reason] = {}
         latest: defaultdict[str, list[Record]] = defaultdict(list)
         for letter in letters.distinct():

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
 from stream_nb.common.records import Record
+from stream_nb.formats.predictions.record import Prediction
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
-from stream_nb.operations.status import consumers, lag, scored_events
+from stream_nb.operations.status import consumers, decoded, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.quality.trend import Sums
 from stream_nb.service.codecs import prediction_reader
@@ -45,7 +46,7 @@ class Live(LiveModel):
         super().__init__(settings)
         self.flags = flags
         self.topic_ids: dict[str, str] = {}
-        self.predictions: list[Record] = []
+        self.predictions: list[tuple[Record, Prediction]] = []
         self.letters = NO_LETTERS
         self.sampled = False
         self.lags = Lags()
@@ -103,7 +104,7 @@ class Live(LiveModel):
 
 
 class Recent(Closable):
-    """Holds a topic's latest records, in bounded memory and at a bounded cost.
+    """Holds the latest predictions, in bounded memory and at a bounded cost.
 
     When the topic grows by more than `size` records between refreshes, it skips ahead.
     """
@@ -113,7 +114,7 @@ class Recent(Closable):
     ) -> None:
         self._cluster, self._size, self._readable = cluster, size, readable
         self._tail = Tail(cluster, topic, back=size // 4)
-        self._records: deque[Record] = deque()
+        self._records: deque[tuple[Record, Prediction]] = deque()
         self._bytes = 0
         self._skipped_at = -float("inf")
 
@@ -121,16 +122,17 @@ class Recent(Closable):
     def sampled(self) -> bool:
         return time.monotonic() - self._skipped_at < _SAMPLED_SECONDS
 
-    def refresh(self) -> list[Record]:
-        """Read what has arrived, and return the records that are held, newest first."""
+    def refresh(self) -> list[tuple[Record, Prediction]]:
+        """Read what has arrived, and return what is held, newest first."""
         records = self._tail.poll(0.1, self._size)
         while len(records) < self._size and (more := self._tail.poll(0.01, self._size)):
             records += more
-        for record in sorted(map(self._readable, records), key=lambda record: record.time):
-            self._records.appendleft(record)
+        in_order = sorted(map(self._readable, records), key=lambda record: record.time)
+        for record, prediction in decoded(in_order[-self._size :]):
+            self._records.appendleft((record, prediction))
             self._bytes += len(record.value or b"")
             while len(self._records) > self._size or self._bytes > _MOST_BYTES:
-                self._bytes -= len(self._records.pop().value or b"")
+                self._bytes -= len(self._records.pop()[0].value or b"")
         if len(records) >= self._size and lag(self._cluster, self._tail.positions()) > self._size:
             self._tail.skip_to(self._size // 2)
             self._skipped_at = time.monotonic()

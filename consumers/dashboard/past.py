@@ -2,16 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
-from fastapi.concurrency import run_in_threadpool
 
-from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.operations.why import Why, explain, explain_if_current
 from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of
@@ -40,11 +38,18 @@ def past_routes(live: Live) -> APIRouter:
     ) -> StrictJSON:
         """The newest predictions that match. An exact id is also looked for in the whole topic."""
         name, whose, outcome = id_part.strip(), chosen(live, tenant), None
-        latest = await run_in_threadpool(lambda: list(_latest_predictions(live)))
+        latest = [prediction for _, prediction in live.predictions]
         among = [prediction for prediction in latest if whose in (None, prediction.tenant)]
         if name and latest and name not in map(id_of, among):
             found, outcome = await from_topic(name, whose)
             among += [found] if found else []
+        exact = [
+            prediction.prediction for prediction in among if name and id_of(prediction) == name
+        ]
+        if exact and predicted not in ("", *exact):
+            outcome = (
+                f"The class filter hides the id {name}, for which it said {exact[0] or 'nothing'}."
+            )
         return StrictJSON(_listing(live, among, predicted, name) | {"id_search": outcome})
 
     async def from_topic(name: str, tenant: str | None) -> tuple[Prediction | None, str | None]:
@@ -162,15 +167,10 @@ class Jobs:
         self._jobs.pop(key, None)
 
 
-def _latest_predictions(live: Live) -> Iterator[Prediction]:
-    for record in live.predictions:
-        with suppress(BadEvent):
-            yield decode_prediction(record.value)
-
-
 def _listing(live: Live, among: list[Prediction], predicted: str, id_part: str) -> Predictions:
     """List the predictions that match the filters. Those with exactly that id come first."""
-    found = [p for p in among if predicted in ("", p.prediction) and id_part in id_of(p)]
+    found = [p for p in among if predicted in ("", p.prediction)]
+    found = [p for p in found if id_part in id_of(p)] if id_part else found
     found.sort(key=lambda prediction: bool(id_part) and id_of(prediction) != id_part)
     return {
         "sampled": live.sampled,

@@ -7,6 +7,7 @@ import msgspec
 
 from stream_nb.formats.events.dead_letters import DeadLetter
 from stream_nb.formats.predictions.record import Explained, Prediction
+from stream_nb.model.account import Account
 from stream_nb.model.attributes.base import Gaussian
 from stream_nb.model.description import ModelOutline
 from stream_nb.model.words import Piece
@@ -34,6 +35,8 @@ class Finding(TypedDict):
     detail: str
     command: str | None
     """The command that deals with it, if there is one."""
+    card: str | None
+    """The part of the page that tells more."""
 
 
 class Health(TypedDict):
@@ -80,6 +83,9 @@ class Overview(TenantFields):
     dead_letters: list[DeadLetter]
     dead_letter_summary: LetterSummary
     health: Health
+    worse: dict[str, list[str]]
+    """Of the lifetime, recent and served figures, those that are worse than the majority's."""
+    enough_labels: int
     topic_ids: dict[str, str]
     """The topics' ids. If one goes or changes, as after `reset`, earlier answers are void."""
 
@@ -145,6 +151,7 @@ class Pending(TypedDict):
 class WhatIf(TypedDict):
     answer: Explained | None
     """The explained prediction, or null if a field was refused."""
+    account: Account | None
     words: dict[str, list[Piece]]
     messages: dict[str, str]
     """By field: why it was refused or skipped."""

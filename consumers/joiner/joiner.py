@@ -163,6 +163,7 @@ class Joiner(Step):
             if total and (effects.outputs or effects.counters):
                 total.merge(served)
                 total.revise(effects.grades)
+                total.waiting_labels = matcher.store.unmatched(LateLabel) or None
                 changed.add(partition)
         for partition, checkpoint in self._checkpoints.items():
             if partition in changed or checkpoint.offset != positions[partition]:

@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from math import inf
@@ -12,9 +12,9 @@ from typing import TypedDict
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import ROW_NUMBER, seconds_of
-from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.learning.delay import counts_events
-from stream_nb.model.batch import Batch, Values
+from stream_nb.model.batch import Batch
 from stream_nb.model.description import ModelReport, describe_attributes, outline_model
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -35,19 +35,19 @@ from stream_nb.quality.input_drift import (
 )
 from stream_nb.quality.quality import QualityReport
 from stream_nb.service.codecs import prediction_reader
+from stream_nb.service.dead_letters import MOST_COUNTED, DeadLetters
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.model_topic.store import ModelStore, read_store
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.scan import latest_span, scan, scan_latest
+from stream_nb.transport.scan import scan_latest
 
 MISSED_HISTORY = (
     "Retention has removed the first {:,} offsets of the labelled topic, and this model never "
     "learned the events there. If you have them in a file, `stream-nb seed FILE` adds them."
 )
 _ENOUGH_LABELS = 20
-_DEAD_LETTERS_READ = 50_000  # in each partition
 
 
 class ConsumerStatus(TypedDict):
@@ -242,16 +242,12 @@ def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
 
 
 def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:
-    partitions = cluster.partitions([settings.topic("dead_letters")])
-    starts, ends, only_latest = latest_span(cluster, partitions, _DEAD_LETTERS_READ)
-    reasons = Counter(
-        (letter.header("reason") or b"unknown").decode(errors="replace")
-        for letter in scan(cluster, starts, ends)
-    )
+    letters = DeadLetters(cluster, settings, MOST_COUNTED)
+    reasons = Counter(letter.reason for letter in letters.distinct())
     return {
         "total": reasons.total(),
         "reasons": dict(reasons.most_common()),
-        "only_latest": only_latest,
+        "only_latest": letters.only_latest,
     }
 
 
@@ -261,25 +257,25 @@ def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> Inpu
     back = 2 * RECENT_EVENTS  # each prediction may be followed by a transaction's marker
     has_baseline = model.counts.classes and not model.schema.tenant
     records = scan_latest(cluster, topic, back) if topic and has_baseline else ()
-    predictions = map(prediction_reader(settings).as_json, records)
+    predictions = decoded(map(prediction_reader(settings).as_json, records))
     return measure_input_drift(model, scored_events(predictions, model.schema))
 
 
-def scored_events(predictions: Iterable[Record], schema: Schema) -> Batch:
+def decoded(records: Iterable[Record]) -> Iterator[tuple[Record, Prediction]]:
+    """Each record that holds a prediction as JSON, with that prediction."""
+    for record in records:
+        with suppress(BadEvent):
+            yield record, decode_prediction(record.value)
+
+
+def scored_events(predictions: Iterable[tuple[Record, Prediction]], schema: Schema) -> Batch:
     """Recover the latest events, by their timestamps, from this model's predictions only."""
-
-    def decoded() -> Iterable[tuple[tuple[int, int], int, Values]]:
-        for record in predictions:
-            with suppress(BadEvent):
-                prediction = decode_prediction(record.value)
-                if prediction.model.id == schema.model_id:
-                    size = len(record.value or b"")
-                    yield (prediction.time, record.offset), size, prediction.attributes
-
-    events, room = [], RECENT_BYTES
-    for _, size, raw in heapq.nlargest(RECENT_EVENTS, decoded(), key=lambda found: found[0]):
-        if (room := room - size) < 0:
+    model_id, events, room = schema.model_id, [], RECENT_BYTES
+    ours = (found for found in predictions if found[1].model.id == model_id)
+    for record, latest in heapq.nlargest(RECENT_EVENTS, ours, lambda x: (x[1].time, x[0].offset)):
+        if (room := room - len(record.value or b"")) < 0:
             break
         with suppress(BadEvent):
+            raw = latest.attributes
             events.append({name: a.read(raw.get(name)) for name, a in schema.attributes.items()})
     return Batch.of(events, schema.attributes)

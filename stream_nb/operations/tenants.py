@@ -12,14 +12,6 @@ from stream_nb.quality.tenants import TenantFigures, worst_tenants
 from stream_nb.quality.trend import Figures, Sums, Tally
 from stream_nb.service.model_topic.store import ModelStore
 
-REMEDIES = {
-    "no-tenant": "Have the producer send the tenant's field. For the events that were sent "
-    "without it, add a transform that fills it in.",
-    "too-many-tenants": "Erase the tenants that have left, or raise [limits] tenants and train a "
-    "new model.",
-}
-"""What to do about a dead letter of each reason, before it is sent back."""
-
 
 class TenantsReport(TypedDict):
     count: int

@@ -118,6 +118,7 @@ class DriftWatch:
     def __init__(self) -> None:
         self._unread: list[bool] = []
         self._adwin: Any = None
+        self._seen = self._wrong = 0
 
     def update(self, errors: Sequence[bool], now: int) -> list[Drift]:
         """The rises in the error that these events reveal. A fall is only the model learning."""
@@ -128,13 +129,19 @@ class DriftWatch:
             from river.drift import ADWIN
 
             self._adwin = ADWIN()
-        adwin, drifts = self._adwin, []
-        before = adwin.estimation
+        drifts = []
         for error in self._unread:
-            adwin.update(error)
-            if adwin.drift_detected:
-                if (after := adwin.estimation) > before:
-                    drifts.append(Drift(time=now, error_before=before, error_after=after))
-                before = after
+            self._adwin.update(error)
+            self._seen, self._wrong = self._seen + 1, self._wrong + error
+            if self._adwin.drift_detected:
+                drifts += self._rise(now)
         self._unread = []
         return drifts
+
+    def _rise(self, now: int) -> list[Drift]:
+        """The detector has just dropped its older events. They are what the rest is set against."""
+        adwin = self._adwin
+        before = (self._wrong - adwin.total) / (self._seen - adwin.width)
+        self._adwin, self._seen, self._wrong = type(adwin)(), 0, 0
+        drift = Drift(time=now, error_before=before, error_after=adwin.estimation)
+        return [drift] if adwin.estimation > before else []

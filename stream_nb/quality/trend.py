@@ -7,6 +7,7 @@ from typing import ClassVar, Self, TypedDict, cast
 from pydantic import BaseModel, Field
 
 RECENT_EVENTS = 1000
+ENOUGH_LABELS = 50
 _PERIOD_EVENTS = 50
 _HISTORY_POINTS = 40
 
@@ -34,13 +35,16 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def lost_figures(figures: Figures) -> list[str]:
-    """The figures in which the majority class did better on the same events."""
-    lost = []
+    """The figures in which the majority class did clearly better, on enough events to tell."""
+    lost: list[str] = []
+    if (events := figures["graded"]) < ENOUGH_LABELS:
+        return lost
     ours, theirs = figures["accuracy"], figures["majority"]
-    if ours is not None and theirs is not None and ours < theirs:
+    # The margin is twice the largest standard error that an accuracy can have.
+    if ours is not None and theirs is not None and ours < theirs - 1 / events**0.5:
         lost.append("accuracy")
     ours, theirs = figures["log_loss"], figures["majority_log_loss"]
-    if ours is not None and theirs is not None and ours > theirs + 1e-9:
+    if ours is not None and theirs is not None and ours > 1.1 * theirs + 0.01:
         lost.append("log loss")
     return lost
 

@@ -15,6 +15,19 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import latest_span, scan
 
 _KEY = "redrive/"
+MOST_COUNTED = 20_000
+"""How many offsets of each partition `status` and the page read."""
+REMEDIES = {
+    "unknown-class": "If the label is misspelt, mend it with a transform. If it is a new class, "
+    "add it to `classes` and train a new model, which learns these events by itself.",
+    "unmatched": "Check that labels have the ids of their predictions. If they come later than "
+    "joiner.window, widen that.",
+    "no-tenant": "Have the producer send the tenant's field. For the events that were sent "
+    "without it, add a transform that fills it in.",
+    "too-many-tenants": "Erase the tenants that have left, or raise [limits] tenants and train a "
+    "new model.",
+}
+"""What to do about a dead letter of each reason, before it is sent back."""
 
 
 class _Progress(Strict):

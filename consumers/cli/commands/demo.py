@@ -10,6 +10,7 @@ import tempfile
 import time
 import uuid
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -87,6 +88,7 @@ class Demo:
         self._services: dict[str, subprocess.Popen[bytes]] = {}
         self.port = free_port()
         self._people = passengers.passengers()
+        random.Random(1).shuffle(self._people)  # They come sorted by class, age and sex.
         # The printed commands need --config only if the passenger schema would not apply anyway.
         self._needs_config = config.parent != folder or find_file(None)
         self._flags = [
@@ -107,7 +109,7 @@ class Demo:
             yield
 
     def train(self) -> None:
-        log.info("Replaying rows 1 to %d, labelled, to the trainer ...", _TRAINING_ROWS)
+        log.info("Sending %d passengers, labelled, to the trainer ...", _TRAINING_ROWS)
         with Sender(self._cluster, self._settings, "labeled") as sender:
             for person in self._people[:_TRAINING_ROWS]:
                 sender.send(sender.prepare(person))
@@ -142,15 +144,12 @@ class Demo:
                     break
                 records += self._relay(tail, show, 0.2)
         right = sum(predicted[person["id"]] == person["survived"] for person in people)
-        log.info(
-            "%d of %d are right. The file is sorted, so these are all of 3rd class, and unlike "
-            "the rows that were learned. The page reports that as drift for a while.",
-            right,
-            len(people),
-        )
+        commonest = max(Counter(person["survived"] for person in people).values())
+        said = "%d of %d are right. Always guessing the commonest class would get %d."
+        log.info(said, right, len(people), commonest)
 
     def keep_going(self, tail: Tail) -> None:
-        log.info("Now the passengers keep coming, shuffled. Ctrl-C stops everything.")
+        log.info("Now the passengers keep coming. Ctrl-C stops everything.")
         self.print_page()
         chance, turn = random.Random(1), 0
         with (
@@ -178,7 +177,7 @@ class Demo:
         for line in (
             "",
             "To feed it from a second terminal:",
-            f"  {program} replay {sample} --rows 1001: {flags}",
+            f"  {program} replay {sample} --shuffle 2 {flags}",
             f"  echo '{event}' | {program} replay - --unlabeled {flags}",
             f"  {program} predict sex=women 'class=3rd class' {flags}",
             "",

@@ -5,8 +5,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from stream_nb.operations.tenants import REMEDIES
-from stream_nb.service.dead_letters import DeadLetters, Letter
+from stream_nb.service.dead_letters import REMEDIES, DeadLetters, Letter
 from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster

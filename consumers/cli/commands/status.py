@@ -5,10 +5,11 @@ from datetime import timedelta
 
 from stream_nb.operations.compare import ChallengeReport, challenge
 from stream_nb.operations.status import MISSED_HISTORY, ModelSummary, StatusReport, read_status
-from stream_nb.operations.tenants import REMEDIES, ChosenTenant, has_no_events
+from stream_nb.operations.tenants import ChosenTenant, has_no_events
 from stream_nb.quality.paired import FEWEST_EVENTS
 from stream_nb.service.codecs import event_source
 from stream_nb.service.configuration import load_settings
+from stream_nb.service.dead_letters import REMEDIES
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 

@@ -1,13 +1,11 @@
 """`why` explains an id's latest prediction, with the evidence of the model that made it."""
 
-import math
 from argparse import Namespace
 from datetime import UTC, datetime
 
 from msgspec import structs
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.model.scoring import Explanation, normalize
 from stream_nb.operations.why import Why, explain
 from stream_nb.operations.why.finding import find_latest
 from stream_nb.service.pinning import Pin
@@ -48,7 +46,7 @@ def _show(why: Why) -> None:
     whose = f" of the tenant {why.tenant!r}" if why.tenant else ""
     made = f"{why.id}{whose}, sent at {sent:%Y-%m-%d %H:%M:%S} UTC, was scored by a model of"
     out.print(safe(f"{made} {why.model.events:,} events.") + "\n")
-    if explanation := _explanation(why):
+    if explanation := why.explanation():
         show_explanation(explanation, why.attributes, bool(why.tenant))
         show_words(why.words, explanation)
     else:
@@ -56,20 +54,6 @@ def _show(why: Why) -> None:
     if (today := why.today) and today.model != structs.replace(why.model, top=None, classes=None):
         said = _answer(today.prediction, today.probabilities)
         out.print("\n" + safe(f"Today's model, of {today.model.events:,} events, says {said}."))
-
-
-def _explanation(why: Why) -> Explanation | None:
-    if not (why.scores and why.prior) or why.unexplained:
-        return None
-
-    def finite(logs: dict[str, float | None]) -> dict[str, float]:
-        return {label: -math.inf if log is None else log for label, log in logs.items()}
-
-    scores, prior = finite(why.scores), finite(why.prior)
-    all_classes = dict(zip(scores, normalize(list(scores.values()), list(prior.values()))))
-    evidence = {name: finite(logs) for name, logs in (why.evidence or {}).items()}
-    probabilities, weights = all_classes | why.probabilities, why.weights or {}
-    return Explanation(why.prediction, probabilities, scores, prior, evidence, why.skipped, weights)
 
 
 def _answer(prediction: str | None, probabilities: dict[str, float]) -> str:

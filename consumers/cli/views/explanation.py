@@ -4,15 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stream_nb.model.attributes.vector import abridged
-from stream_nb.model.calibration.terms import LATELY
+from stream_nb.model.account import Account, Reason, account_of
 from stream_nb.model.scoring import Explanation
 from stream_nb.model.words import Piece
 
 from ..terminal import console, decimal, percent, safe, table
 
 _MOST_CLASSES = 5
-_MOST_PAIRS = 5
+_MOST_MINOR = 5
 _MOST_WORDS = 8
 _BAR_WIDTH = 12
 
@@ -30,14 +29,29 @@ def show_explanation(
             headline += " The chance of a class that this tenant has not met is taken off first."
     out.print(safe(headline) + "\n", style="bold")
 
-    rival = classes[min(1, len(classes) - 1)]
-    terms = _terms(answer, event, winner, rival)
-    moves = [logs[winner] - logs[rival] for _, logs, _ in terms]
-    scale = max((abs(move) for move in moves if math.isfinite(move)), default=0) or 1
-    rows = [
-        [name, weight, *(decimal(logs[c], 6) for c in classes), _move(move, scale, winner, rival)]
-        for (name, logs, weight), move in zip(terms, moves)
-    ]
+    if not (account := account_of(answer, event)):
+        out.print("The model knows only one class.")
+        return
+    out.print(safe(account["sentence"]) + "\n", soft_wrap=True)
+
+    # The table is for checking the sum, so a few minor terms are listed, and many are added up.
+    rest = account["rest"]
+    others = [rest] if rest and len(account["minor"]) > _MOST_MINOR else account["minor"]
+    reasons = [account["start"], *account["main"], *others]
+    scale = max((each["size"] for each in reasons if math.isfinite(each["size"])), default=0) or 1
+    rows = []
+    for reason in reasons:
+        terms = [answer.evidence[term] for term in reason["terms"]] or [answer.prior]
+        logs = [decimal(sum(term[label] for term in terms), 6) for label in classes]
+        title, weight = reason["title"] if reason["terms"] else "prior", reason["weight"]
+        rows.append(
+            [
+                title,
+                "" if weight is None else decimal(weight, 2),
+                *logs,
+                _bar(reason, scale, account),
+            ]
+        )
     rows += [
         [],
         ["log score", "", *(decimal(answer.scores[label], 6) for label in classes)],
@@ -63,31 +77,10 @@ def show_words(words: Mapping[str, Sequence[Piece]], answer: Explanation) -> Non
                 console().print(safe(f"Words in {name} for {label}: {', '.join(listed)}"))
 
 
-def _terms(
-    answer: Explanation, event: Mapping[str, Any], winner: object, rival: object
-) -> list[tuple[str, Mapping[Any, float], str]]:
-    """List each row's name, evidence and weight. The weaker pairs are summed into one row."""
-    evidence = answer.evidence
-    own = [name for name in evidence if name.removesuffix(LATELY) in event]
-    pairs = [name for name in evidence if name not in own]
-    pairs.sort(key=lambda name: -abs(evidence[name][winner] - evidence[name][rival]))
-    terms: list[tuple[str, Mapping[Any, float], str]] = [("prior", answer.prior, "")]
-    for name in (*own, *pairs[:_MOST_PAIRS]):
-        plain = name.removesuffix(LATELY)
-        title = f"{plain} = {abridged(event[plain])}" if name in own else plain
-        terms.append(
-            (title[:60] + name[len(plain) :], evidence[name], decimal(answer.weights.get(name), 2))
-        )
-    if rest := pairs[_MOST_PAIRS:]:
-        summed = {label: sum(evidence[name][label] for name in rest) for label in answer.prior}
-        terms.append((f"{len(rest):,} more pairs", summed, ""))
-    return terms
-
-
-def _move(move: float, scale: float, winner: object, rival: object) -> str:
-    if math.isnan(move) or move == 0:
-        return ""
-    if math.isinf(move):
-        return f"rules out {rival if move > 0 else winner}"
-    bar = "█" * max(1, round(_BAR_WIDTH * abs(move) / scale))
-    return f"{bar} {abs(move):.2f} to {winner if move > 0 else rival}"
+def _bar(reason: Reason, scale: float, account: Account) -> str:
+    size, toward = reason["size"], reason["toward"]
+    if math.isinf(size):
+        return f"rules out {account['rival' if toward == account['leader'] else 'leader']}"
+    return (
+        f"{'█' * max(1, round(_BAR_WIDTH * size / scale))} {size:.2f} to {toward}" if size else ""
+    )

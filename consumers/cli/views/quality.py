@@ -23,8 +23,9 @@ def figures_table(title: str, named: Mapping[str, Figures]) -> Table:
         ]
         for name, figures in named.items()
     ]
-    heads = [title, "events", "accuracy", "majority class", "log loss", "majority class"]
-    return table(heads, rows)
+    # A trainer's baseline is the class that it had learned most. A joiner's comes from hindsight.
+    baseline = "commonest label" if "served" in title else "majority class"
+    return table([title, "events", "accuracy", baseline, "log loss", baseline], rows)
 
 
 def show_figures(title: str, lifetime: Figures, recent: Figures | None = None) -> None:
@@ -68,6 +69,8 @@ def show_served(served: ServedReport) -> None:
         "Corrected: {corrected:,}. Given the default label: {defaulted:,}. Unmatched labels: "
         "{unmatched:,}. Repeated ids: {repeated_ids:,}.".format_map(served)
     )
+    if waiting := served.get("waiting_labels"):
+        out.print(f"Labels that have found no prediction yet: {waiting:,}.")
     if withdrawn := served.get("withdrawn"):
         out.print(f"Withdrawn labels: {withdrawn:,}.")
     if shut_out := served.get("shut_out"):

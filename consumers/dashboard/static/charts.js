@@ -24,7 +24,7 @@ export function bars(rows, twoSided = false) {
 export function heatMap(corner, classes, rows) {
   const cell = ({ heat, text }, at) =>
     html("td", { style: { "--colour": colour(classes[at]), "--heat": `${Math.round(MOST_HEAT * heat)}%` } }, text);
-  return frame([corner, ...classes.map(className)], rows.map(({ name, cells }) => [name, cells.map(cell)]));
+  return frame([corner, ...classes.map((label) => className(label))], rows.map(({ name, cells }) => [name, cells.map(cell)]));
 }
 
 // A row is its name, and then what stands in each other column.

@@ -17,6 +17,13 @@ export function colour(label) {
   return places.size <= FEW ? `var(--class-${places.get(label)})` : ofPlace(places.get(label));
 }
 
+// With many classes, two can look alike. So a rival takes the hue opposite to the leader's.
+export const rivalColour = (leader, rival) =>
+  places.size && places.size <= 3 ? colour(rival) : `oklch(from ${colour(leader)} l 0.15 calc(h + 180))`;
+
+// Whether a table with a column for each class needs the whole card.
+export const needsRoom = (labels) => labels.length > 3 || labels.join("").length > 20;
+
 function ofPlace(place) {
   const hue = (place * GOLDEN_ANGLE) % 360;
   return `light-dark(oklch(0.58 0.15 ${hue}), oklch(0.76 0.13 ${hue}))`;
@@ -26,5 +33,5 @@ export const swatch = (text, paint, dashed = false) =>
   html("span", { class: dashed ? "class dashed" : "class", style: { "--colour": paint } }, text);
 
 // A long name may wrap after an underscore, and is never cut.
-export const className = (label) =>
-  swatch(label.split(/(?<=_)/).map((part, at) => [at > 0 && html("wbr"), part]), colour(label));
+export const className = (label, paint = colour(label)) =>
+  swatch(label.split(/(?<=_)/).map((part, at) => [at > 0 && html("wbr"), part]), paint);

@@ -1,7 +1,7 @@
 // Which classes the model mistakes for which: a matrix for a few, and lists for many.
 
 import { heatMap, listing } from "./charts.js";
-import { FEW, className } from "./classes.js";
+import { FEW, className, needsRoom } from "./classes.js";
 import { figure, note, wide } from "./dom.js";
 import { count, own, percent, sum } from "./format.js";
 
@@ -16,7 +16,7 @@ export function confusion(matrix) {
     return { name: className(truth), cells: counts.map((n) => ({ heat: n / (sum(counts) || 1), text: count(n) })) };
   });
   const table = figure("Confusion", "", heatMap("true ↓ predicted →", classes, rows));
-  return classes.length > 3 ? wide(table) : table;
+  return needsRoom(classes) ? wide(table) : table;
 }
 
 const half = (element) => Object.assign(element, { className: "half" });

@@ -14,6 +14,7 @@ let frozen = null; // while paused: what was listed at that moment
 let chosen = null;
 let latestRequest = 0;
 let typing = null;
+let isPointedAt = false;
 
 export const offerClasses = (classes) => options("class-filter", "any", classes);
 
@@ -23,15 +24,24 @@ export function clearFeed() {
   showRows([]);
 }
 
-export async function refreshFeed() {
+// Rows stand still while somebody is aiming at one, or reading further down.
+function reasonToHold() {
+  if (!listed.length) return null;
+  if (list.querySelector(":focus-visible")) return "the focus is in the list";
+  if (isPointedAt) return "the pointer is on the list";
+  return list.scrollTop > 0 ? "the list is scrolled down" : null;
+}
+
+export async function refreshFeed(wasAskedFor = false) {
   if (frozen) return filterFrozen();
   if (typing) return;
-  // Rows stand still under the keyboard's focus too.
-  if (list.querySelector(":focus-visible")) return show("feed-note", "Paused while the focus is in the list.");
+  const holds = () => !wasAskedFor && reasonToHold();
+  if (holds()) return show("feed-note", `Paused while ${holds()}.`);
   const request = ++latestRequest;
   const answer = await call(narrowed("api/predictions", { class: classFilter.value, id: idFilter.value }));
-  if (request !== latestRequest || frozen) return;
+  if (request !== latestRequest || frozen || holds()) return;
   showRows(answer.predictions);
+  list.scrollTop = 0;
   show("feed-note", describe(answer));
 }
 
@@ -39,9 +49,9 @@ function describe({ predictions, matches, searched, sampled, id_search: idSearch
   if (!searched) return "No predictions yet.";
   const exact = predictions.length > 0 && isExact(predictions[0]);
   const sentences = [
+    idSearch,
     matches ? (exact ? "The exact id first, then the newest." : "Newest first.") : `None of the latest ${count(searched)} matches.`,
     matches > predictions.length && `These are ${predictions.length} of ${count(matches)}${matches < searched ? ` matches among the latest ${count(searched)}` : ""}.`,
-    idSearch,
     sampled && "The stream is fast, so this is a sample.",
   ];
   return sentences.filter(Boolean).join(" ");
@@ -54,8 +64,9 @@ function filterFrozen() {
     ["", prediction].includes(classFilter.value) && String(id ?? "").includes(idFilter.value.trim());
   const found = frozen.filter(matches).sort((a, b) => isExact(b) - isExact(a));
   const outcome = found.length ? `${found.length} of these ${frozen.length} match.` : `None of these ${frozen.length} matches.`;
+  const hidden = frozen.some(isExact) && !found.some(isExact) && " The class filter hides that id.";
   showRows(found);
-  show("feed-note", "Paused.", found.length < frozen.length && ` ${outcome} Resume to search them all.`);
+  show("feed-note", "Paused.", hidden, found.length < frozen.length && ` ${outcome} Resume to search them all.`);
 }
 
 function showRows(predictions) {
@@ -85,8 +96,13 @@ function explain(prediction, button, click) {
   chosen?.removeAttribute("aria-current");
   (chosen = button).setAttribute("aria-current", "true");
   showWhy(prediction);
-  if (click.detail > 0) byId("why-card").scrollIntoView({ block: "nearest" });
+  // On a narrow screen the evidence is below the list, and so out of sight.
+  const card = byId("why-card");
+  if (click.detail > 0 && card.offsetTop > list.offsetTop) card.scrollIntoView();
 }
+
+list.addEventListener("pointerenter", () => (isPointedAt = true));
+list.addEventListener("pointerleave", () => (isPointedAt = false));
 
 // The list is one stop for Tab. The arrow keys move within it.
 list.tabIndex = 0;
@@ -100,7 +116,7 @@ list.addEventListener("keydown", (press) => {
 
 function refreshNow() {
   typing = null;
-  refreshFeed().catch((error) => show("feed-note", inWords(error)));
+  refreshFeed(true).catch((error) => show("feed-note", inWords(error)));
 }
 
 byId("pause").addEventListener("click", () => {

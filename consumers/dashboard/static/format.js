@@ -8,7 +8,8 @@ export const short = (number) =>
 export const moment = (time) => new Date(time).toLocaleString("en-GB");
 export const decimal = (number) => (number == null ? "–" : number.toFixed(3));
 export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+export const shortMoment = (time) =>
+  new Date(time).toLocaleString("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 // A field's value as text. That of a set is a list.

@@ -4,8 +4,8 @@ import { byId, command, html, message, show } from "./dom.js";
 
 export function showHealth({ state, findings }) {
   byId("health").dataset.state = state;
-  const titles = findings.map(({ title }) => title);
-  show("verdict", titles.join(" · ") || (state === "healthy" ? "Healthy" : "Loading"));
+  const titles = findings.map(({ title, card }, at) => [at > 0 && " · ", card ? html("a", { href: `#${card}` }, title) : title]);
+  show("verdict", titles.length ? titles : state === "healthy" ? "Healthy" : "Loading");
   show(
     "findings",
     findings.map(({ title, detail, command: text }) =>

@@ -1,6 +1,6 @@
 // The dead letters by reason. Each reason, and each of its latest letters, can be opened.
 
-import { command, html, note, show } from "./dom.js";
+import { command, html, message, note, show } from "./dom.js";
 import { clip, count, moment } from "./format.js";
 
 export function showLetters({ total, only_latest: onlyLatest, reasons }) {
@@ -12,8 +12,8 @@ const group = ({ reason, total, waiting, first, last, command: redrive, latest, 
   html(
     "details",
     { class: "reason", "data-key": reason },
-    html("summary", {}, html("b", {}, reason), `${count(total)} `, html("span", { class: "note" }, `${count(waiting)} to send back · latest at ${moment(last)}`)),
-    waiting > 0 && remedy && html("p", {}, remedy),
+    html("summary", {}, html("b", {}, reason), `${count(total)} in all · `, html("span", { class: "note" }, `${count(waiting)} to send back · latest at ${moment(last)}`)),
+    waiting > 0 && remedy && html("p", {}, message(remedy)),
     waiting > 0 && html("p", {}, "Mend the cause, then send them back: ", command(`${redrive} --yes`)),
     note(`The first came at ${moment(first)}.`, total > latest.length && ` These are the latest ${latest.length}.`),
     html("div", {}, latest.map(letter)),

@@ -2,7 +2,7 @@
 
 import { call, inWords } from "./api.js";
 import { bars, heatMap, lines, listing } from "./charts.js";
-import { FEW, className, colour } from "./classes.js";
+import { FEW, className, colour, needsRoom } from "./classes.js";
 import { byId, figure, html, note, options, show, warning, wide } from "./dom.js";
 import { clip, count, own, percent, share, short } from "./format.js";
 import { narrowed, tenant } from "./tenants.js";
@@ -37,13 +37,13 @@ export function showModel(model, tenants) {
     "model",
     note(
       `It predicts ${model.label}. The tables give P(value | class), with alpha ${model.alpha}.`,
-      isMany && ` Priors and tables show the ${FEW} commonest of ${count(labels.length)} classes.`,
+      isMany && ` Shares and tables show the ${FEW} commonest of ${count(labels.length)} classes.`,
       described.length < attributes.length && ` These are the first of ${count(attributes.length)} attributes.`,
     ),
     html(
       "div",
       { class: isMany ? "grid roomy" : "grid" },
-      figure("Priors", "", bars(priors)),
+      figure("Classes", "share of the learned events", bars(priors)),
       described.map(([name, attribute]) => view(attribute)(name, attribute, classes)),
     ),
   );
@@ -61,7 +61,11 @@ async function showProfile(events) {
       const rows = values.map((row) => [clip(row.value, 60), share(row.share), share(row.share_elsewhere)]);
       return figure(name, "", rows.length ? listing(["", "in this class", "in the others"], rows) : note("Nothing stands out."));
     });
-  const parts = label && (await call(narrowed("api/class", { label })).then(figures, (error) => warning(inWords(error))));
+  const failure = (error) => {
+    profiled.label = null; // so that the next refresh asks again
+    return warning(inWords(error));
+  };
+  const parts = label && (await call(narrowed("api/class", { label })).then(figures, failure));
   if (label === picker.value && asked === tenant) show("profile", parts);
 }
 
@@ -104,7 +108,7 @@ function heat(name, remark, kind, rows, classes) {
     return { name: clip(rows[at].value, 40), cells };
   });
   const drawn = figure(name, remark, heatMap("", classes, body));
-  return classes.length > 3 ? wide(drawn) : drawn;
+  return needsRoom(classes) ? wide(drawn) : drawn;
 }
 
 function vectorCounts(name, { observed }, classes) {

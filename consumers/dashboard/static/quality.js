@@ -3,30 +3,25 @@
 import { lines, listing } from "./charts.js";
 import { confusion } from "./confusion.js";
 import { figure, html, note, show, warning } from "./dom.js";
-import { clock, count, decimal, moment, percent } from "./format.js";
+import { count, decimal, moment, percent, shortMoment } from "./format.js";
 import { worstTenants } from "./tenants.js";
 
 const SHARES = { ticks: [0, 0.25, 0.5, 0.75, 1], text: (share) => `${100 * share}%` };
 const OURS = { name: "model", colour: "var(--ink)" };
 const BASELINE = { name: "majority baseline", colour: "var(--faint)", dashed: true };
 
-const LOSES = "Worse than the majority";
+// `lost` is the server's list of the figures in which the majority class did clearly better.
+export const warningOf = (lost, name) => lost.includes(name) && "Worse than the majority";
 
-// For each figure, a warning if the majority class did better on the same events.
-export const losses = ({ accuracy, majority, log_loss: loss, majority_log_loss: theirs }) => ({
-  accuracy: majority !== null && accuracy < majority && LOSES,
-  logLoss: theirs !== null && loss > theirs + 1e-9 && LOSES,
-});
-
-export function showQuality({ quality, tenants, tenant }) {
+export function showQuality({ quality, tenants, tenant, worse }) {
+  const lost = { accuracy: warningOf(worse.lifetime, "accuracy"), logLoss: warningOf(worse.lifetime, "log loss") };
   if (!quality.graded) return show("quality", note("No labelled event has been graded yet."));
-  if (tenant) return show("quality", lifetime(quality));
+  if (tenant) return show("quality", lifetime(quality, lost));
   const { history } = quality;
   const worst = Math.max(...history.flatMap((point) => [point.log_loss, point.majority_log_loss]));
   // The first events of a class cost so much that they would flatten all the rest.
   const top = Math.ceil(Math.min(worst, 2 * Math.max(quality.log_loss, quality.majority_log_loss)) * 5) / 5 || 1;
   const scale = { ticks: [0, top / 2, top], text: (loss) => loss.toFixed(1) };
-  const lost = losses(quality);
   const remark = (text, ours, theirs, loss) => [`${text(ours)} · majority ${text(theirs)} `, loss && html("span", { class: "loss" }, loss)];
   show(
     "quality",
@@ -44,8 +39,7 @@ export function showQuality({ quality, tenants, tenant }) {
 }
 
 // Only the sums are kept for a tenant, so there is nothing to draw.
-function lifetime(quality) {
-  const lost = losses(quality);
+function lifetime(quality, lost) {
   const ours = (text, loss) => [text, loss && html("span", { class: "loss" }, ` ${loss}`)];
   return [
     note(`The trainers graded ${count(quality.graded)} events of this tenant, each before learning it.`),
@@ -63,7 +57,7 @@ const drift = ({ alerts, last }) =>
 function overTime(title, history, ours, baseline, y) {
   const ticks = history.length > 1 ? [0, history.length - 1] : [0];
   const points = (key) => history.map((point, at) => [at, Math.min(point[key], y.ticks.at(-1))]);
-  return lines(`${title} over time`, { ticks, text: (at) => clock(history[at].time) }, y, [
+  return lines(`${title} over time`, { ticks, text: (at) => shortMoment(history[at].time) }, y, [
     { ...OURS, points: points(ours) },
     { ...BASELINE, points: points(baseline) },
   ]);

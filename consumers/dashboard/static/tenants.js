@@ -39,7 +39,7 @@ function tenantList(worst) {
   return rows.length ? listing(heads, rows) : note("No tenant has enough graded events yet.");
 }
 
-function choose(name) {
+export function choose(name) {
   if (name === tenant) return;
   tenant = picker.value = name;
   document.dispatchEvent(new Event("tenant"));

@@ -2,7 +2,7 @@
 
 import { html, show } from "./dom.js";
 import { count, decimal, duration, percent } from "./format.js";
-import { losses } from "./quality.js";
+import { warningOf } from "./quality.js";
 
 const tile = (title, value, detail, alarm = null) =>
   html(
@@ -14,32 +14,36 @@ const tile = (title, value, detail, alarm = null) =>
     alarm && html("dd", { class: "note loss" }, alarm),
   );
 
-export function showTiles({ consumers, model, quality, served, tenant }) {
+export function showTiles({ consumers, model, quality, served, tenant, worse, enough_labels: enough }) {
+  // A trainer's baseline is the class that it had learned most. A joiner's comes from hindsight.
+  const baselines = { lifetime: "learned majority", recent: "learned majority", served: "commonest label" };
+  function graded(title, span, figures, name = "accuracy") {
+    const labels = `${count(figures.graded)} ${figures.graded === 1 ? "label" : "labels"}`;
+    if (figures.graded < enough) return tile(title, "–", `${labels} so far; it takes ${enough}`);
+    const [ours, theirs] = name === "accuracy" ? [figures.accuracy, figures.majority].map(percent) : [figures.log_loss, figures.majority_log_loss].map(decimal);
+    return tile(title, ours, [`${baselines[span]} ${theirs}`, html("br"), `on ${labels}`], warningOf(worse[span], name));
+  }
   show(
     "tiles",
     Object.entries(consumers).map(([role, { rate, lag, members }]) =>
       tile(
         role[0].toUpperCase() + role.slice(1),
         `${count(rate)} /s`,
-        `lag ${count(lag)} · ${members ? count(members) : "none"} running`,
+        [`lag ${count(lag)}`, html("br"), `${members ? count(members) : "none"} running`],
         lag > 0 && !members && "Work is waiting",
       ),
     ),
     tile("Events learned", count(model.events), tenant ? "of this tenant" : age(model.age_seconds)),
-    tenant ? accuracyTile("Accuracy", quality) : accuracyTile("Recent accuracy", quality.recent),
-    served ? servedTiles(served) : [],
-    tenant?.served && accuracyTile("Served accuracy", tenant.served),
+    tenant ? graded("Accuracy", "lifetime", quality) : graded("Recent accuracy", "recent", quality.recent),
+    served && [graded("Served accuracy", "served", served.recent), graded("Served log loss", "served", served.recent, "log loss"), labelTiles(served)],
+    tenant?.served && graded("Served accuracy", "served", tenant.served),
   );
 }
 
 const age = (seconds) => (seconds === null ? "no model yet" : `last ${duration(seconds)} ago`);
 
-const accuracyTile = (title, figures) =>
-  tile(title, percent(figures.accuracy), `majority ${percent(figures.majority)}`, losses(figures).accuracy);
-
-const servedTiles = ({ recent, labelled_share: share, mean_delay_seconds: delay, abstained, predictions }) => [
-  accuracyTile("Served accuracy", recent),
-  tile("Served log loss", decimal(recent.log_loss), `majority ${decimal(recent.majority_log_loss)}`, losses(recent).logLoss),
-  tile("Got a label", percent(share), `after ${duration(delay)} on average`),
+const labelTiles = ({ labelled_share: share, mean_delay_seconds: delay, waiting_labels: waiting = 0, unmatched, abstained, predictions }) => [
+  tile("Got a label", percent(share), delay === null ? "none yet" : `after ${duration(delay)} on average`),
+  waiting + unmatched > 0 && tile("Unmatched labels", count(waiting + unmatched), `${count(waiting)} still wait for a prediction`),
   abstained !== undefined && tile("Abstained", percent(abstained / predictions), `${count(abstained)} of ${count(predictions)}`),
 ];

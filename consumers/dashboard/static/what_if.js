@@ -3,12 +3,13 @@
 import { call, inWords } from "./api.js";
 import { byId, html, message, note, show, warning } from "./dom.js";
 import { evidence, verdict } from "./explanation.js";
-import { own } from "./format.js";
-import { narrowed } from "./tenants.js";
+import { own, shown } from "./format.js";
+import { choose, narrowed } from "./tenants.js";
 
 const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z", number: "12.5", histogram: "12.5", vector: "[0.1, 0.2, …]" };
 let schema = null;
 let inputs = new Map();
+const untouched = new Map(); // For a field that still holds a prediction's value: that value, as it was sent.
 let hasModel = false;
 let latestRequest = 0;
 
@@ -41,6 +42,18 @@ export function clearAnswer() {
   show("what-if-answer");
 }
 
+export function startFrom({ attributes, tenant }) {
+  if (tenant) choose(tenant);
+  untouched.clear();
+  for (const [name, input] of inputs) {
+    const value = own(attributes, name) ?? "";
+    input.value = Array.isArray(value) ? value.join("|") : shown(value);
+    if (value !== "") untouched.set(input, value);
+  }
+  byId("what-if").requestSubmit();
+  byId("what-if-card").scrollIntoView({ block: "nearest" });
+}
+
 // Numbers are typed as text too. A browser's number field would turn "12,5" into 125 in silence.
 function input(kind, at) {
   const described = { "aria-describedby": `message-${at}` };
@@ -56,10 +69,16 @@ function showMessages(messages) {
 }
 
 async function ask() {
-  const event = Object.fromEntries([...inputs].map(([name, { value }]) => [name, value || null]));
-  const { answer, words, messages } = await call(narrowed("api/what-if"), event);
-  return [answer ? [verdict(answer), evidence(answer, event, words)] : note("Not scored. Mend the marked fields."), messages];
+  const event = Object.fromEntries([...inputs].map(([name, input]) => [name, untouched.get(input) ?? (input.value || null)]));
+  const { answer, account, words, messages } = await call(narrowed("api/what-if"), event);
+  return [answer ? [verdict(answer), evidence(answer, account, words)] : note("Not scored. Mend the marked fields."), messages];
 }
+
+byId("what-if").addEventListener("input", ({ target }) => {
+  untouched.delete(target);
+  latestRequest++;
+  if (byId("what-if-answer").hasChildNodes()) show("what-if-answer", note("The fields have changed. Score them again."));
+});
 
 byId("what-if").addEventListener("submit", async (submission) => {
   submission.preventDefault();

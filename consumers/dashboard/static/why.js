@@ -1,9 +1,10 @@
 // The chosen prediction's evidence, from the model that made it, with today's answer beside it.
 
 import { call, inWords } from "./api.js";
-import { html, message, note, show, warning } from "./dom.js";
+import { byId, html, message, note, show, warning } from "./dom.js";
 import { confidence, evidence, outcome, verdict } from "./explanation.js";
 import { clip, count, fields } from "./format.js";
+import { startFrom } from "./what_if.js";
 
 let chosen = null;
 
@@ -13,7 +14,7 @@ export function clearWhy() {
 }
 
 export async function showWhy(prediction) {
-  const mine = (chosen = {});
+  const mine = (chosen = { prediction });
   const kept = fields(prediction.kept ?? {});
   const id = html("span", { class: "note" }, String(prediction.id ?? ""), prediction.tenant && ` of ${prediction.tenant}`);
   const display = (...parts) =>
@@ -38,7 +39,8 @@ const progress = ({ stage, done, total }) => [
 function reasons(why) {
   if (why.unexplained) return [warning(message(why.unexplained)), today(why)];
   const source = note(`The evidence of the model that made it, after ${count(why.model.events)} events.`);
-  return [today(why), source, evidence(why, why.attributes, why.words)];
+  const tryIt = html("button", { type: "button", class: "link" }, "Change it in What if");
+  return [evidence(why, why.account, why.words), today(why), source, tryIt];
 }
 
 // How many classes a prediction lists says nothing about its model.
@@ -48,3 +50,5 @@ const today = ({ model, today: now }) =>
   now &&
   version(now.model) !== version(model) &&
   html("p", { class: "today" }, `Today's model, after ${count(now.model.events)} events: `, outcome(now), ` ${confidence(now)}`);
+
+byId("why").addEventListener("click", ({ target }) => target.matches("button") && startFrom(chosen.prediction));

@@ -1,5 +1,6 @@
 """Why a prediction said what it did: the evidence of the very model that made it."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -11,9 +12,10 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import Explained, ModelVersion, Prediction
 from stream_nb.learning.erasure import digest_of
+from stream_nb.model.account import Account, account_of
 from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.model import Model
-from stream_nb.model.scoring import Scoring
+from stream_nb.model.scoring import Explanation, Scoring, normalize
 from stream_nb.model.tenants.model import new_learner
 from stream_nb.model.words import Piece, deciding_words
 from stream_nb.operations.verify.findings import Findings
@@ -41,6 +43,26 @@ class Why(Prediction):
     unexplained: str | None = None
     today: Explained | None = None
     """What the live model says of the same event."""
+    account: Account | None = None
+
+    def explanation(self) -> Explanation | None:
+        if not (self.scores and self.prior) or self.unexplained:
+            return None
+
+        def finite(logs: dict[str, float | None]) -> dict[str, float]:
+            return {label: -math.inf if log is None else log for label, log in logs.items()}
+
+        scores, prior = finite(self.scores), finite(self.prior)
+        all_classes = dict(zip(scores, normalize(list(scores.values()), list(prior.values()))))
+        evidence = {name: finite(logs) for name, logs in (self.evidence or {}).items()}
+        probabilities, weights = all_classes | self.probabilities, self.weights or {}
+        return Explanation(
+            self.prediction, probabilities, scores, prior, evidence, self.skipped, weights
+        )
+
+    def with_account(self) -> "Why":
+        self.account = account_of(found, self.attributes) if (found := self.explanation()) else None
+        return self
 
 
 def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why | None:
@@ -49,7 +71,7 @@ def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scori
     if version.offsets != store.version() or version.weights not in (None, store.weights.latest.id):
         return None
     why = _with_today(prediction, store, scoring)
-    return why if _add_evidence(why, [store.model]) else None
+    return why.with_account() if _add_evidence(why, [store.model]) else None
 
 
 def explain(
@@ -84,10 +106,10 @@ def explain(
             cluster, settings, store, version.offsets, progress, prediction.tenant or None
         )
         if _add_evidence(why, earlier, weights):
-            return why
+            return why.with_account()
     if not (_add_evidence(why, models) or why.evidence):  # `scorer.explain` may have published it
         why.unexplained = reason
-    return why
+    return why.with_account()
 
 
 def _was_erased_since(prediction: Prediction, store: ModelStore) -> bool:

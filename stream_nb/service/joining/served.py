@@ -16,7 +16,7 @@ from stream_nb.quality.trend import Figures, Trend, ratio
 from stream_nb.service.joining.entries import ServedEvent
 
 _COUNTERS = ("predictions", "repeated_ids", "labelled", "corrected", "defaulted", "unmatched")
-_OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded", "shut_out")
+_OPTIONAL_COUNTERS = ("abstained", "withdrawn", "only_graded", "shut_out", "waiting_labels")
 
 
 class Grade(Struct, gc=False):
@@ -44,6 +44,7 @@ class ServedReport(Figures):
     abstained: NotRequired[int]
     withdrawn: NotRequired[int]
     shut_out: NotRequired[int]
+    waiting_labels: NotRequired[int]
 
 
 class Served(Trend):
@@ -66,6 +67,8 @@ class Served(Trend):
     """The count of labelled events that were not passed on: by `joiner.learn`, or an erasure."""
     shut_out: int | None = None
     """The count of predictions and labels that were skipped, because their tenants were erased."""
+    waiting_labels: int | None = None
+    """How many labels have found no prediction yet."""
 
     thresholds: Thresholds = Field(default_factory=Thresholds)
 
@@ -135,6 +138,8 @@ class Served(Trend):
             report["withdrawn"] = self.withdrawn
         if self.shut_out is not None:
             report["shut_out"] = self.shut_out
+        if self.waiting_labels:
+            report["waiting_labels"] = self.waiting_labels
         return report
 
     @model_serializer(mode="wrap")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("installed")
 
 def test_runs_on_its_own_broker_takes_input_and_cleans_up(offline):
     offline.configure(COLOUR_SCHEMA)  # which must not disturb it
-    demo = offline.start("demo").wait_for("175 of 316 are right")
+    demo = offline.start("demo").wait_for("of 316 are right")
     children = psutil.Process(demo.process.pid).children()
     (command,) = [line for line in demo.log.splitlines() if "--unlabeled" in line]
     subprocess.run(command, shell=True, check=True, cwd=offline.folder)
@@ -27,5 +27,6 @@ def test_runs_on_its_own_broker_takes_input_and_cleans_up(offline):
 
 def test_exits_when_the_replay_is_scored(project):
     shown = project.run("demo", "--exit", "--alpha", 0, "--bootstrap-servers", project.address)
-    assert "0.512626" in shown.stdout
-    assert shown.stdout.count("class=3rd class") == len(project.predictions()) == 316
+    right, commonest = map(int, re.search(r"(\d+) of 316 .* get (\d+)", shown.stderr).groups())
+    assert right > commonest + 30
+    assert shown.stdout.count("class=") == len(project.predictions()) == 316

@@ -8,20 +8,23 @@ from consumers.dashboard.letters import NO_LETTERS
 NO_DRIFT = {"events": 0, "attributes": {}}
 
 
-def titles(scorer, seconds=20, has_model=True, drift=None):
+def titles(scorer, seconds=20, has_model=True, drift=None, trainer_lag=0, **more):
     """`scorer` gives its members, what it has read and its lag at each second."""
     lags = Lags()
     for second in range(seconds):
         status = dict(zip(("members", "read", "lag"), scorer(second)), group="g")
-        lags = lags.after(second, {"trainer": status | {"members": 1, "lag": 0}, "scorer": status})
-    facts = Facts(lags, has_model, True, NO_LETTERS, drift, NO_DRIFT, "")
+        lags = lags.after(
+            second, {"trainer": status | {"members": 1, "lag": trainer_lag}, "scorer": status}
+        )
+    facts = Facts(lags, has_model, True, NO_LETTERS, drift, NO_DRIFT, "", **more)
     return [finding["title"] for finding in diagnose(facts)["findings"]]
 
 
 @pytest.mark.parametrize(
     ("scorer", "expected"),
     [
-        (lambda t: (0, 5, 0), []),
+        (lambda t: (0, 0, 0), []),
+        (lambda t: (0, 5, 0), ["No scorer is running"]),
         (lambda t: (0, 5, 1), ["No scorer is running"]),
         (lambda t: (1, 5, 10 * t), ["The scorer makes no progress"]),
         (lambda t: (1, 100 * t, 50 * t + 300 * (t % 2)), ["The scorer's lag is growing"]),
@@ -43,3 +46,25 @@ def test_a_scorer_that_waits_for_a_model_is_no_trouble():
 def test_old_drift_is_no_trouble(minutes, expected):
     drift = {"time": 1000 * (time.time() - 60 * minutes), "error_before": 0.1, "error_after": 0.4}
     assert titles(lambda t: (1, 5, 0), drift=drift) == expected
+
+
+def test_a_trainer_with_a_backlog_needs_no_more_events():
+    found = titles(lambda t: (1, 0, 0), seconds=2, has_model=False, trainer_lag=3000)
+    assert found == ["The trainer is starting on its events"]
+
+
+@pytest.mark.parametrize(
+    ("graded", "accuracy", "has_threshold", "is_trouble"),
+    [
+        (300, 0.24, False, True),
+        (3, 0.24, False, False),
+        (300, 0.71, False, False),
+        (300, 0.24, True, False),
+    ],
+)
+def test_a_clear_loss_to_the_majority_is_trouble(graded, accuracy, has_threshold, is_trouble):
+    figures = {"graded": graded, "accuracy": accuracy, "majority": 0.73}
+    figures |= {"log_loss": 0.5, "majority_log_loss": 0.58}
+    more = {"served": {"recent": figures, "labelled": graded}, "has_threshold": has_threshold}
+    expected = ["Served predictions are worse than the majority"] * is_trouble
+    assert titles(lambda t: (1, 5, 0), **more) == expected

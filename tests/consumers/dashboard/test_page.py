@@ -1,10 +1,13 @@
 """The page in real Chromium, against a real broker."""
 
 import re
+from itertools import count
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import eventually
+from tests.support.project import MODEL_F
 from tests.support.web import Server
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -37,10 +40,10 @@ def test_watching_explaining_and_asking(project, page):
     expect(page.locator("#model")).to_contain_text("No model yet")
     expect(page.locator("#feed-note")).to_contain_text("No predictions yet")
     health, answer = page.locator("#health"), page.locator("#what-if-answer")
+    expect(health).to_be_in_viewport()
     page.get_by_role("button", name="Score").click()
     expect(answer.locator("code").first).to_have_text("stream-nb replay FILE")
     expect(health).to_contain_text("stream-nb trainer")
-    expect(health).to_be_in_viewport()
     project.start("trainer")
     expect(health).to_contain_text("Next: send labelled events")
 
@@ -56,7 +59,7 @@ def test_watching_explaining_and_asking(project, page):
     rows = page.locator("#feed button")
     expect(rows).to_have_count(2)
     rows.filter(has_text=MARKUP).click()
-    expect(page.locator("#why .bars")).to_contain_text(f"colour = {MARKUP}")
+    expect(page.locator("#why .main-terms")).to_contain_text(f"colour = {MARKUP}")
     expect(page.locator("#why")).not_to_contain_text("Today")
     for part in ("#feed", "#model", "#quality", "#letters"):
         expect(page.locator(part)).to_contain_text(MARKUP)
@@ -65,6 +68,10 @@ def test_watching_explaining_and_asking(project, page):
     page.locator("#class-filter").select_option("constructor")
     expect(rows).to_have_count(1)
     expect(rows).to_contain_text("9223372036854775807")
+    page.locator("#id-filter").fill(MARKUP)
+    expect(page.locator("#feed-note")).to_contain_text("The class filter hides the id")
+    page.locator("#id-filter").fill("")
+    expect(rows).to_have_count(1)
     project.send("labeled", LABELLED)
     expect(page.locator("#quality")).to_contain_text("graded 7 events")
     page.locator("#feed").press("ArrowDown")
@@ -109,6 +116,51 @@ def test_watching_explaining_and_asking(project, page):
         assert control.bounding_box()["height"] >= 44
 
 
+def test_nothing_moves_unless_the_user_moves_it(colours, page):
+    colours.train(MODEL_F)
+    colours.start("trainer")
+    colours.start("scorer")
+    names, rows = count(), page.locator("#feed button")
+
+    def send():
+        """Sends events, and waits until the server has them and the page has asked twice."""
+        ids = [f"{next(names):036}" for _ in range(20)]
+        colours.send(
+            "unlabeled",
+            [{"id": n, "colour": ("red", "blue")[int(n) % 2]} for n in ids],
+            partition=0,
+        )
+        eventually(lambda: ids[-1] in server.request("/api/predictions").text)
+        for _ in range(2):
+            page.wait_for_event("response", lambda response: "api/model" in response.url)
+        return ids[-1]
+
+    def place():
+        return page.evaluate("[scrollY, document.documentElement.scrollHeight]")
+
+    server = Server(colours, "dashboard", "--port").ready()
+    page.goto(server.url)
+    expect(rows.first).to_contain_text(send())
+    assert rows.first.locator("span").first.evaluate("id => id.scrollWidth <= id.clientWidth")
+    page.evaluate("scrollTo(0, document.getElementById('feed').offsetTop + 60)")
+    above = "document.getElementById('feed').getBoundingClientRect().top"
+    top = page.evaluate(above)
+    expect(rows.first).to_contain_text(latest := send())
+    assert page.evaluate(above) == pytest.approx(top, abs=1)
+
+    rows.nth(5).hover()
+    send()
+    expect(rows.first).to_contain_text(latest)
+    before = place()
+    rows.nth(5).click()
+    expect(page.locator("#why .sentence")).to_be_in_viewport()
+    assert place() == before
+
+    page.set_viewport_size({"width": 360, "height": 640})
+    rows.nth(2).click()
+    expect(page.locator("#why .main-terms")).to_be_in_viewport(ratio=1)
+
+
 def test_served_quality_and_drift_are_shown(colours, page):
     page.goto(Server(colours, "dashboard", "--port").ready().url)
     steady = [{"colour": colour, "y": colour} for colour in "AB" * 200]
@@ -121,9 +173,17 @@ def test_served_quality_and_drift_are_shown(colours, page):
     colours.send("labels", [{"id": n, "y": y} for n, y in enumerate("ABBB")])
     expect(page.locator("#verdict")).to_contain_text("No joiner is running")
     colours.run("joiner", "--until-idle")
-    served = "Served accuracy25.0%majority 75.0%Worse than the majority"
-    expect(page.locator("#tiles")).to_contain_text(served)
-    expect(page.locator("#tiles")).to_contain_text("Got a label2.0%")
+    expect(page.locator("#tiles")).to_contain_text("Served accuracy–4 labels so far; it takes 50")
+    colours.send("labels", [{"id": n, "y": y} for n, y in enumerate("ABBB" * 25)])
+    colours.send("labels", [{"id": f"x{n}", "y": "A"} for n in range(60)])
+    colours.run("joiner", "--until-idle")
+    served = "Served accuracy25.0%commonest label 75.0%on 100 labelsWorse than the majority"
+    for text in (served, "Got a label50.0%", "Unmatched labels60"):
+        expect(page.locator("#tiles")).to_contain_text(text)
+    for text in ("Served predictions are worse than the majority", "Labels match no prediction"):
+        expect(page.locator("#verdict")).to_contain_text(text)
+    page.locator("#verdict").get_by_role("link", name="Input drift").click()
+    expect(page.locator("#input-drift")).to_be_in_viewport()
     expect(page.locator("#tiles")).not_to_contain_text("Abstained")
     status = colours.run("status").stdout
     assert "Drift alerts" in status
@@ -162,9 +222,16 @@ def test_calibrated_cut_and_abstaining_predictions_are_shown(project, page, top)
         expect(why).to_contain_text(text)
 
     rows.filter(has_text=f"tags = [tag1, {MARKUP}]").click()
-    for text in ("p = 1weight ", " × ", "5 more pairs", "with the weights", 'trace = {"id":7}'):
+    for text in ("p = 1weight ", " × ", "other terms", "is calibrated", 'trace = {"id":7}'):
         expect(why).to_contain_text(text)
-    expect(why.locator(".track")).to_have_count(1 + 8 + 5 + 1)
+    assert why.locator(".track:visible").count() <= 8
+    expect(why.locator(".weight:visible")).to_have_count(0)
+    assert why.locator(".sentence").inner_text() in project.run("why", "sure").stdout
+    why.get_by_role("button", name="Change it in What if").click()
+    answer = page.locator("#what-if-answer")
+    expect(answer.locator(".sentence")).to_have_text(why.locator(".sentence").inner_text())
+    page.locator("#what-if").get_by_label("p", exact=True).fill("2")
+    expect(answer).to_have_text("The fields have changed. Score them again.")
     expect(why).not_to_contain_text("Today")
 
     hours, days = (page.locator("#model figure", has_text=f"{t}, in UTC") for t in ("hour", "day"))
@@ -175,7 +242,7 @@ def test_calibrated_cut_and_abstaining_predictions_are_shown(project, page, top)
         page.locator("#what-if").get_by_label(name, exact=True).fill(value)
     page.get_by_role("button", name="Score").click()
     for text in ("amount = 101.5", "tags = tag2|new", "at = 2026-12-25T16:45Z"):
-        expect(page.locator("#what-if-answer .bars")).to_contain_text(text)
+        expect(page.locator("#what-if-answer")).to_contain_text(text)
     for word in ("undefined", "NaN", "[object"):
         expect(page.locator("main")).not_to_contain_text(word)
     expect(page.locator("img")).to_have_count(0)

@@ -31,7 +31,11 @@ def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     colours.score([{"id": n, "colour": "red"} for n in range(3)])
     page.goto(Server(colours, "dashboard", "--name", colours.name, "--port").ready().url)
     verdict, letters, why = (page.locator(f"#{id}") for id in ("verdict", "letters", "why"))
+    expect(verdict).to_have_text("No trainer is running · No scorer is running")
+    colours.start("trainer")
+    scorer = colours.start("scorer")
     expect(verdict).to_have_text("Healthy")
+    scorer.stop()
     page.locator("#feed button").first.click()
     expect(why).to_contain_text("B 15.6%")
     expect(why).to_contain_text("It says B from a probability of 10.0%")
@@ -39,7 +43,7 @@ def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     colours.send("unlabeled", [b"{broken", b"{", b"[]"])
     expect(verdict).to_have_text("No scorer is running")
     expect(page.locator("#findings code")).to_have_text(f"stream-nb scorer --name {colours.name}")
-    colours.score()
+    colours.start("scorer")
     expect(verdict).to_have_text("New dead letters")
     expect(letters).to_contain_text("3 in all")
     (reason := letters.locator(".reason", has_text="not-json2")).locator("> summary").click()
@@ -53,6 +57,8 @@ def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     expect(opened.locator("summary")).to_be_focused()
 
     page.get_by_role("button", name="Pause").click()
+    for service in colours.services[1:]:
+        service.stop()
     colours.run("reset", "--yes")
     expect(page.locator("#model")).to_have_text("No model yet.")
     expect(page.locator("#feed button")).to_have_count(0)
@@ -67,6 +73,16 @@ def test_a_page_that_is_opened_during_an_outage_says_so(offline, page):
     page.goto(server.url)
     expect(page.locator("#health")).to_contain_text(re.compile("Kafka at .* does not answer"))
     expect(page.locator("body")).not_to_contain_text(re.compile("Loading|Error"))
+
+
+def test_three_long_class_names_fit_their_tables(project, page):
+    project.configure('label = "y"\n[attributes]\nplan = "category"')
+    project.train(
+        [{"plan": n % 3, "y": f"AVeryLongNameOfTheClassNumber{n % 3}"} for n in range(30)]
+    )
+    page.goto(Server(project, "dashboard", "--port").ready().url)
+    expect(tables := page.locator(".scroll:has(.heat)")).to_have_count(2)
+    assert tables.evaluate_all("all => all.every((each) => each.scrollWidth <= each.clientWidth)")
 
 
 def test_many_classes(project, page):
@@ -92,6 +108,7 @@ def test_many_classes(project, page):
     assert len(set(swatches.evaluate_all(paints))) == len(set(swatches.all_text_contents())) > 15
     assert page.locator(".heat td").evaluate_all(LEAST_CONTRAST) >= 4.5
 
+    page.route("**/api/class*", lambda route: route.abort(), times=1)
     page.get_by_label("What sets one class apart").select_option(names[29])
     expect(page.locator("#profile tbody th").first).to_have_text("word29")
     table = page.locator("#model .scroll:has(.heat)")

@@ -58,7 +58,7 @@ def test_the_picker_narrows_the_page_to_one_tenant(project, page):
     expect(page.locator("#quality")).to_contain_text("29 events of this tenant")
     expect(rows).to_have_count(1)
     rows.click()
-    expect(page.locator("#why .bars")).to_contain_text("topic = t0")
+    expect(page.locator("#why .main-terms")).to_contain_text("topic = t0")
     page.locator("#fields input").fill("t1")
     page.get_by_role("button", name="Score").click()
     expect(page.locator("#what-if-answer .verdict")).to_contain_text("tech")

@@ -58,7 +58,7 @@ def test_a_packed_vector_is_joined_learned_shown_and_taken_back(project, page):
     page.goto(Server(project, "dashboard", "--port").ready().url)
     expect(page.locator("#model")).to_contain_text("a mean vector for each class")
     page.locator("#feed button").filter(has_text="e = (3 numbers)").click()
-    expect(page.locator("#why .bars")).to_contain_text("e = (3 numbers)")
+    expect(page.locator("#why .main-terms")).to_contain_text("e = (3 numbers)")
 
     project.run("retract", "--id", "new", "--yes")
     project.train()
