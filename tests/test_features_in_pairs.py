@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support import eventually
 from tests.support.serializers import Serializers, avro_record, compile_protos
+from tests.support.web import Server
 
 
 class Switches(NamedTuple):
@@ -21,16 +23,19 @@ class Switches(NamedTuple):
     pairs: bool
     forgetting: bool
     transform: bool
+    tenants: bool
+    delay: bool
+    serve: bool
 
 
 RUNS = [
     Switches(envelope, *(digit == "1" for digit in digits))
-    for envelope, both in {
-        None: ("0000", "1111"),
-        "debezium": ("0101", "1010"),
-        "connect": ("0011", "1100"),
+    for envelope, some in {
+        None: ("0000000", "1111111", "0000111", "1111000"),
+        "debezium": ("0101010", "1010101"),
+        "connect": ("0011001", "1100110"),
     }.items()
-    for digits in both
+    for digits in some
 ]
 KINDS = """
 [attributes]
@@ -41,17 +46,18 @@ spend = "histogram"
 tags = "set"
 at = "time"
 note = { kind = "text", ngrams = 2 }
+look = { kind = "vector", size = 3 }
 """
 TRANSFORM = """
 def prepare(event):
     return event | {"size": float(event["size"]) + 1} if "size" in event else event
 """
-TYPES = dict.fromkeys(["id", "plan", "at", "note"], "string")
+TYPES = dict.fromkeys(["id", "plan", "at", "note", "org"], "string")
 TYPES |= dict.fromkeys(["size", "calls", "spend"], "double")
 PROTO = f"""syntax = "proto3";
 message Row {{
   {" ".join(f"{kind} {name} = {n};" for n, (name, kind) in enumerate(TYPES.items(), 3))}
-  repeated string tags = 1; optional string y = 2;
+  repeated string tags = 1; optional string y = 2; repeated double look = 20;
 }}
 message Source {{ string table = 1; }}
 message Change {{ string op = 1; Row before = 2; Row after = 3; Source source = 4; }}
@@ -72,6 +78,8 @@ def configuration(run):
         f'input.envelope = "{run.envelope}"': run.envelope,
         'input.transform = "features:prepare"': run.transform,
         'output.format = "avro"': run.calibrate != run.transform,
+        'tenant = "org"': run.tenants,
+        'label_delay = "2d"' if run.forgetting else "label_delay = 5": run.delay,
         KINDS: True,
     }
     return "\n".join(line for line, is_on in lines.items() if is_on)
@@ -89,6 +97,8 @@ def rows(prefix, size, chance):
             "tags": chance.sample(["a", "b", "c", f"tag{lean}"], 2),
             "at": f"2025-03-{chance.randint(1, 28):02}T{chance.randrange(24):02}:00:00Z",
             "note": " ".join(chance.choices(["the", "late", f"word{lean}"], k=4)),
+            "look": [round(chance.gauss(at == lean, 1), 3) for at in range(3)],
+            "org": "small" if number % 10 == 9 else "large",
             "y": f"class{lean}",
         }
 
@@ -97,7 +107,10 @@ def writers(run, registry, folder):
     """A function for each codec, from a new row to what is sent."""
     serializers, message = Serializers(registry.url), compile_protos(folder, {"row.proto": PROTO})
     tags = {"type": "array", "items": "string"}
-    avro, proto, wrap = avro_record("Row", **TYPES, tags=tags, y=["null", "string"]), "Row", dict
+    avro = avro_record(
+        "Row", **TYPES, tags=tags, look=tags | {"items": "double"}, y=["null", "string"]
+    )
+    proto, wrap = "Row", dict
     if run.envelope == "debezium":
         parts = {"before": ["null", avro], "after": ["null", "Row"]}
         source = avro_record("Source", table="string")
@@ -127,25 +140,37 @@ def test_they_work_together_and_pass_verify(project, registry, run):
 
     project.run("seed", project.write("history.jsonl", "\n".join(map(json.dumps, history))))
     project.train(encoded(live))
-    project.send("unlabeled", encoded([row | {"y": None} for row in late]))
+    unlabelled = [row | {"y": None} for row in late]
+    if run.serve:
+        called = [codecs[-1](row) for row in unlabelled[:10]]
+        answers = (
+            Server(project, "serve", "--port").ready().request("/predict", "POST", json=called)
+        )
+        assert [answer["id"] for answer in answers.json()] == [row["id"] for row in late[:10]]
+        eventually(lambda: len(project.kafka.read(project.topic("predictions"))) == 10)
+    project.send("unlabeled", encoded(unlabelled[10 * run.serve :]))
     project.run("scorer", "--until-idle")
     assert len(project.kafka.read(project.topic("predictions"))) == len(late)
 
-    labels = [{"id": row["id"], "y": row["y"]} for row in late]
-    project.send("labels", [{"id": "u0", "y": "mistaken"}, *labels], partition=0)
+    labels = [{name: row[name] for name in ("id", "org", "y")} for row in late]
+    project.send("labels", [labels[0] | {"y": "mistaken"}, *labels], partition=0)
     project.run("joiner", "--until-idle")
     taken_back = [*history[:4], *live[:4], *late[:4]]
-    project.run("retract", "--yes", "--id", *(row["id"] for row in taken_back))
+    whose = ("--tenant", "large") if run.tenants else ()
+    project.run("retract", *whose, "--yes", "--id", *(row["id"] for row in taken_back))
     project.train()
     assert not project.dead_letters()
     project.run("verify")
 
-    model = project.json("model", "--export", "model.json")
-    kept = Counter(row["y"] for row in (*history, *live, *late) if row not in taken_back)
-    assert model["classes"] == kept
-    why = project.json("why", "u7")
-    assert {"plan", "size", "calls", "spend", "tags", "at", "note"} <= why["evidence"].keys()
+    project.run("model", "--export", "model.json")
+    ours = [row for row in (*history, *live, *late) if row["org"] == "large" or not run.tenants]
+    kept = Counter(row["y"] for row in ours if row not in taken_back)
+    assert project.json("model", *whose)["classes"] == kept
+    why = project.json("why", "u7", *whose)
+    assert {"plan", "size", "calls", "spend", "tags", "at", "note", "look"} <= why[
+        "evidence"
+    ].keys()
     event = late[7] | {"tags": "|".join(late[7]["tags"])}
-    given = [f"{name}={value}" for name, value in event.items() if name not in ("id", "y")]
-    exported = project.json("predict", *given, "--model", "model.json")
+    given = [f"{name}={value}" for name, value in event.items() if name not in ("id", "org", "y")]
+    exported = project.json("predict", *given, *whose, "--model", "model.json")
     assert exported["probabilities"] == pytest.approx(why["today"]["probabilities"])

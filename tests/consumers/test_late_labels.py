@@ -81,8 +81,9 @@ def test_neither_a_lagging_scorer_nor_a_future_time_closes_a_window_but_silence_
     colours.send("unlabeled", [{"id": 2, "colour": "red"}], partition=1, timestamp=now - DAY)
     colours.send("labels", [{"id": 2, "y": "A"}], timestamp=now - DAY)
     colours.send("labels", [{"id": "?", "y": "A"}], timestamp=now + 1_800_000)
-    colours.start("joiner").wait_for("Reading")
-    time.sleep(5)
+    joiner = Server(colours, "joiner", "--metrics-port").ready()
+    eventually(lambda: joiner.metrics().get(("waiting",)) == 3)
+    time.sleep(5)  # The window is measured by the clock, so only time can show that it stays open.
     colours.score([{"id": 3, "colour": "red"}], timestamp=now + 600_000)
 
     def joined():

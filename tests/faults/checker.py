@@ -12,8 +12,12 @@ from tests.support.textbook import Textbook
 ATTRIBUTES = ("colour", "shape")
 
 
-def check(kafka, name, **variant):
-    """A count of each anomaly; empty if every promise was kept."""
+def check(kafka, name, calls=None, rescore=True, **variant):
+    """A count of each anomaly; empty if every promise was kept.
+
+    `calls` has each event that was sent to `serve`, by its id, and whether it was said to be
+    recorded. An event's tenant, if it has one, is its field `org`.
+    """
     anomalies = Counter()
     labelled, unlabelled, labels = (
         _events(kafka, f"{name}.{role}") for role in ("labeled", "unlabeled", "labels")
@@ -28,18 +32,25 @@ def check(kafka, name, **variant):
     true = Counter()
     for event in filter(None, labelled.values()):
         for cell in [(event["y"],), *((event["y"], name, event[name]) for name in ATTRIBUTES)]:
-            true[cell] += event["sign"]
+            true[event.get("org"), *cell] += event["sign"]
     stored = stored_counts(kafka, f"{name}.model", anomalies)
     anomalies["lost count"] += (true - stored).total()
     anomalies["duplicated count"] += (stored - true).total()
 
     weights = published_weights(kafka, f"{name}.model", anomalies)
-    by_version, predicted = defaultdict(list), Counter()
+    by_version, predicted, called = defaultdict(list), Counter(), {}
     for record in kafka.read(f"{name}.predictions"):
         prediction = json.loads(record.value())
         place = (prediction["source"]["partition"], prediction["source"]["offset"])
-        predicted[place] += 1
-        if (event := unlabelled.get(place)) and event["id"] == prediction["id"]:
+        if place == (-1, -1):
+            event = called[prediction["id"]] = calls[prediction["id"]][0]
+        else:
+            event = unlabelled.get(place)
+            predicted[place] += 1
+        if event and (event["id"], event.get("org")) == (
+            prediction["id"],
+            prediction.get("tenant"),
+        ):
             version, named = (
                 tuple(prediction["model"]["offsets"]),
                 prediction["model"].get("weights"),
@@ -49,8 +60,12 @@ def check(kafka, name, **variant):
         else:
             anomalies["aborted read"] += 1
     _exactly_once({place for place, e in unlabelled.items() if e}, predicted, anomalies)
-    _check_probabilities(Textbook(**variant), labelled, by_version, anomalies)
-    _check_joins(labelled, unlabelled, labels, anomalies)
+    promised = {name for name, (_, is_recorded) in (calls or {}).items() if is_recorded}
+    anomalies["lost call"] += len(promised - called.keys())
+    if rescore:
+        models = defaultdict(lambda: Textbook(**variant))
+        _check_probabilities(models, labelled, by_version, anomalies)
+    _check_joins(labelled, unlabelled | called, labels, anomalies)
     return +anomalies
 
 
@@ -80,14 +95,16 @@ def stored_counts(kafka, topic, anomalies):
             anomalies["broken chain"] += head["start"] != offset
             offset, stored = head["end"], json.loads(data)["counts"]
             for _, values, label in json.loads(data).get("events", ()):
-                counts.update([(label,), *zip(repeat(label), ATTRIBUTES, json.loads(values))])
-            rows = [((), stored["classes"])]
-            for attribute in ATTRIBUTES:
-                table = stored["tables"].get(attribute, {"rows": {}})
-                rows += [((attribute, value), row) for value, row in table["rows"].items()]
-            for cell, row in rows:
-                for label, amount in zip(row[::2], row[1::2]):
-                    counts[stored["labels"][label], *cell] += amount
+                cells = zip(repeat(None), repeat(label), ATTRIBUTES, json.loads(values))
+                counts.update([(None, label), *cells])
+            for tenant, own in (stored.get("tenants") or {None: stored}).items():
+                rows = [((), own["classes"])]
+                for attribute in ATTRIBUTES:
+                    table = own["tables"].get(attribute, {"rows": {}})
+                    rows += [((attribute, value), row) for value, row in table["rows"].items()]
+                for cell, row in rows:
+                    for label, amount in zip(row[::2], row[1::2]):
+                        counts[tenant, own["labels"][label], *cell] += amount
     return counts
 
 
@@ -125,7 +142,7 @@ def _exactly_once(expected, found, anomalies):
     anomalies["unexpected"] += len(found.keys() - expected)
 
 
-def _check_probabilities(model, labelled, by_version, anomalies):
+def _check_probabilities(models, labelled, by_version, anomalies):
     unread = defaultdict(list)
     for (partition, offset), event in sorted(labelled.items(), reverse=True):
         if event:
@@ -134,10 +151,13 @@ def _check_probabilities(model, labelled, by_version, anomalies):
         for partition, end in enumerate(version):
             while unread[partition] and unread[partition][-1][0] < end:
                 event = unread[partition].pop()[1]
-                model.learn(_x(event), event["y"], event["id"], event["sign"])
+                models[event.get("org")].learn(_x(event), event["y"], event["id"], event["sign"])
         for event, said, weights in by_version[version]:
-            x = _x(event)
-            true = model.calibrated(x, **weights) if weights else model.probabilities(x)
+            x, model = _x(event), models[event.get("org")]
+            if not +model.events:
+                true = {}
+            else:
+                true = model.calibrated(x, **weights) if weights else model.probabilities(x)
             anomalies["wrong probability"] += said.keys() != true.keys() or any(
                 abs(said[y] - true[y]) > 1e-9 for y in true
             )

@@ -1,4 +1,4 @@
-"""The long fault run: `./run faults`. Three replicated brokers, two of each consumer."""
+"""The long fault run: `./run faults`. Three replicated brokers, two of each consumer and of `serve`."""
 
 import argparse
 import random
@@ -7,13 +7,24 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import cycle, product
 from pathlib import Path
 
+import httpx
 from confluent_kafka import KafkaException
 
 from stream_nb.broker.node import HOST, Node, free_port, new_cluster_id
-from tests.faults.rig import ALL_ROLES, CLIENTS, anomalies, backlog, drained, sabotaged
+from tests.faults.rig import (
+    ALL_ROLES,
+    CLIENTS,
+    anomalies,
+    backlog,
+    drained,
+    keep_working_until,
+    sabotaged,
+)
 from tests.faults.workload import SCHEMA, Workload
 from tests.support import eventually
 from tests.support.project import QUICK_BROKER, Project
@@ -45,29 +56,47 @@ def three_nodes(folder):
 
 
 class Chaos:
-    def __init__(self, project, brokers, running, seed):
+    def __init__(self, project, brokers, running, seed, tenants):
         self.project, self.brokers, self.running = project, brokers, running
-        self.random, self.workload = random.Random(seed), Workload(project, seed, 2000, 4)
-        self.services = {(role, seat): self.start(role) for role in ALL_ROLES for seat in (0, 1)}
-        self.struck = Counter()
+        self.random, self.workload = random.Random(seed), Workload(project, seed, 2000, 4, tenants)
+        self.ports, self.calls, self.caller = [free_port(), free_port()], {}, ThreadPoolExecutor(1)
+        self.services = {seat: self.start(*seat) for seat in product([*ALL_ROLES, "serve"], (0, 1))}
+        self.struck, self.victims = Counter(), Counter()
+        self.workload.send(200)  # A server has no answer without a model.
 
-    def start(self, role, fault=None):
+    def call(self, events):
+        """Sends them ten at a time. A call that fails is repeated at the other server."""
+
+        def is_answered(some, port):
+            with suppress(httpx.TransportError):
+                answer = client.post(f"http://{HOST}:{port}/predict", json=some)
+                assert answer.status_code in (200, 503), answer.text
+                return answer.is_success and answer.json()
+
+        ports = cycle(self.ports)
+        with httpx.Client(trust_env=False, timeout=2) as client:
+            for some in (events[start : start + 10] for start in range(0, len(events), 10)):
+                answers = eventually(lambda s=some: is_answered(s, next(ports)), 120, pause=0.01)
+                self.calls |= {e["id"]: (e, a["recorded"]) for e, a in zip(some, answers)}
+
+    def start(self, role, seat, fault=None):
         self.project.set_kafka(client=self.random.choice(CLIENTS))
+        if role == "serve":
+            return self.project.start(role, "--port", self.ports[seat])
         return sabotaged(self.project, fault, role) if fault else self.project.start(role)
 
     def strike(self, fault, events):
         """It counts only if the victim's group had work left at that moment."""
-        seat = role, _ = self.random.choice(list(self.services))
-        victim = self.services[seat].wait_for("Reading")
+        seats = [s for s in self.services if s[0] != "serve" or fault != "kill at a point"]
+        seat = role, _ = self.random.choice(seats)
+        victim = self.services[seat].wait_for("Scoring with" if role == "serve" else "Reading")
         assert victim.process.poll() is None, victim.log
+        calling = self.caller.submit(self.call, self.workload.for_calls(300))
         if fault == "kill at a point":
             victim.stop()
             point = self.random.choice(["restore", "begin", "offsets", "commit"])
-            victim = self.start(role, f"{point}:{self.random.randint(1, 2)}:SIGKILL")
-            while victim.process.poll() is None:
-                self.workload.send(200)
-                self.workload.send_labels(50)
-                time.sleep(0.3)
+            victim = self.start(*seat, f"{point}:{self.random.randint(1, 2)}:SIGKILL")
+            keep_working_until(victim.process.poll, self.send_a_little)
             assert "STRUCK" in victim.log, victim.log
         else:
             self.workload.send(events)
@@ -83,7 +112,7 @@ class Chaos:
         elif fault == "abort":
             with suppress(KafkaException):  # if the abort fails, the transaction's timeout does it
                 self.workload.open_transaction(200, "aborted").abort_transaction(30)
-        had_work = bool(backlog(self.project, role))
+        had_work = not calling.done() if role == "serve" else bool(backlog(self.project, role))
         if fault == "broker":
             self.restart_a_broker()
 
@@ -92,8 +121,14 @@ class Chaos:
             victim.process.send_signal(signal.SIGCONT)
         elif fault not in ("abort", "broker"):
             victim.wait()
-            self.services[seat] = self.start(role)
+            self.services[seat] = self.start(*seat)
+        calling.result()
         self.struck[fault] += had_work
+        self.victims[role] += had_work
+
+    def send_a_little(self):
+        self.workload.send(200)
+        self.workload.send_labels(50)
 
     def restart_a_broker(self):
         node = self.random.choice(list(self.brokers))
@@ -113,6 +148,8 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--events", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--minutes", type=float, default=60, help="stop early after so long")
+    parser.add_argument("--tenants", type=int, default=5, help="0 for none")
     parser.add_argument("--plain", action="store_true", help="without calibration")
     args, began = parser.parse_args(), time.monotonic()
 
@@ -123,23 +160,31 @@ def main():
             node.wait_until_ready(process)
         project = Project(folder, ",".join(node.address for node in brokers))
         running.callback(project.kill_services)
-        project.configure(SCHEMA if args.plain else "calibrate = true" + SCHEMA)
+        switches = {"calibrate = true\n": not args.plain, 'tenant = "org"\n': args.tenants}
+        project.configure("".join(line for line, is_on in switches.items() if is_on) + SCHEMA)
         project.set_kafka(session_timeout=SESSION_TIMEOUT, transaction_timeout=3)
         project.kafka.create(project.topic("model"), cleanup_policy="compact", segment_ms=5000)
 
-        chaos = Chaos(project, brokers, running, args.seed)
+        chaos = Chaos(project, brokers, running, args.seed, args.tenants)
         while chaos.struck.total() < args.faults or chaos.workload.sent < args.events:
+            if time.monotonic() - began > 60 * args.minutes:
+                break
             (fault,) = chaos.random.choices(list(FAULTS), list(FAULTS.values()))
             chaos.strike(fault, args.events // args.faults // 2)
             progress = f"{chaos.struck.total()} faults, {chaos.workload.sent:,} events: {fault}"
             print(f"{time.monotonic() - began:.0f} s, {progress}", file=sys.stderr)
+        for seat in (0, 1):  # What they still hold is written before the joiners are awaited.
+            assert chaos.services["serve", seat].stop() == 0
         for role in ("scorer", "joiner", "trainer"):
             drained(project, role, seconds=600)
         for service in project.services:
             assert "Traceback" not in service.log, service.log
 
-        found = anomalies(project)
+        found = anomalies(project, calls=chaos.calls)
         print(f"Faults that struck while work remained: {dict(chaos.struck)}")
+        unrecorded = sum(not is_recorded for _, is_recorded in chaos.calls.values())
+        print(f"By role: {dict(chaos.victims)}")
+        print(f"{len(chaos.calls):,} events went to serve; {unrecorded:,} came back unrecorded.")
         print(f"{chaos.workload.sent:,} events. Anomalies: {dict(found) or 'none'}")
         verified = project.start("verify")
         verified.process.wait()

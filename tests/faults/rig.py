@@ -37,3 +37,14 @@ def drained(project, *roles, seconds=60):
 
 def anomalies(project, **variant):
     return checker.check(project.kafka, project.name, **variant)
+
+
+def keep_working_until(condition, work):
+    """Does `work` again and again, since a saboteur strikes only at a step of some work."""
+
+    def is_over():
+        if not (holds := condition()):
+            work()
+        return holds
+
+    eventually(is_over, 120, pause=0.25)

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 
 import pytest
 
@@ -12,6 +11,7 @@ from tests.faults.rig import (
     anomalies,
     backlog,
     drained,
+    keep_working_until,
     on_kafka_python_when_slow,
     sabotaged,
     start_both,
@@ -28,12 +28,14 @@ def test_pairs_and_forgetting_under_kills(project, calibrate):
     project.configure(settings + SCHEMA)
     project.set_kafka(session_timeout=2, transaction_timeout=3)
     workload = Workload(project)
+
+    def work():
+        if not all(backlog(project, role) for role in ROLES):  # Else a slow machine gets more.
+            workload.send(100)
+
     for fault in ("commit:2", "offsets:2"):
         victims = [sabotaged(project, f"{fault}:SIGKILL", role) for role in ROLES]
-        while any(victim.process.poll() is None for victim in victims):
-            if not all(backlog(project, role) for role in ROLES):  # else a slow machine gets more
-                workload.send(100)
-            time.sleep(0.3)
+        keep_working_until(lambda all_=victims: all(v.process.poll() for v in all_), work)
         assert all("STRUCK" in victim.log for victim in victims)
     workload.send(2000)
     start_both(project)
@@ -51,9 +53,7 @@ def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(r
     steady = rigged.start("trainer").wait_for("Reading")
     for fault in ("commit:3:SIGKILL", "offsets:2:SIGKILL", "begin:3:SIGSTOP"):
         victim = sabotaged(rigged, fault, "trainer")
-        while "STRUCK" not in victim.log:
-            workload.send(200)
-            time.sleep(0.2)
+        keep_working_until(lambda v=victim: "STRUCK" in v.log, lambda: workload.send(200))
         workload.send(1000)
         assert backlog(rigged, "trainer") > 0
     drained(rigged)
@@ -80,12 +80,14 @@ def test_two_joiners_through_kills_and_a_zombie(rigged):
         rigged.run(role, "--until-idle")
     start_both(rigged)
     steady = rigged.start("joiner").wait_for("Reading")
+
+    def work():
+        workload.send(100, "unlabeled")
+        workload.send_labels(300)
+
     for fault in ("commit:2:SIGKILL", "restore:2:SIGKILL", "begin:3:SIGSTOP"):
         victim = sabotaged(rigged, fault, "joiner")
-        while "STRUCK" not in victim.log:
-            workload.send(100, "unlabeled")
-            workload.send_labels(300)
-            time.sleep(0.3)
+        keep_working_until(lambda v=victim: "STRUCK" in v.log, work)
         workload.send_labels(1000)
         assert backlog(rigged, "joiner") > 0
     drained(rigged, "scorer", "joiner")

@@ -12,9 +12,9 @@ shape = "category"
 
 
 class Workload:
-    def __init__(self, project, seed=0, shapes=5, partitions=3):
+    def __init__(self, project, seed=0, shapes=5, partitions=3, tenants=0):
         self._project, self._random, self._shapes = project, random.Random(seed), shapes
-        self._ids = count()
+        self._ids, self._tenants = count(), tenants
         self._producer = project.kafka.producer(sticky_partitioning_linger_ms=0)
         self.sent = 0
         self._scored = []
@@ -28,7 +28,7 @@ class Workload:
         label = rng.choice("aabc")
         colour = rng.choice([label, label, "red", "blue"])
         return {
-            "id": number,
+            **self._named(number),
             "colour": colour,
             "shape": f"s{rng.randrange(self._shapes)}",
             "y": label,
@@ -48,16 +48,26 @@ class Workload:
         Withdrawals follow, some of them for events that have no label yet.
         """
         names = self._random.choices(self._scored[-2 * labels :], k=labels)
-        batch = [{"id": name, "y": self._random.choice("aabc")} for name in names]
+        batch = [self._named(name) | {"y": self._random.choice("aabc")} for name in names]
         self._project.kafka.send(self._project.topic("labels"), [*batch, b"?"], self._producer)
         withdrawn = self._random.choices(self._scored[-2 * labels :], k=labels // 8)
         self._project.kafka.send(
             self._project.topic("labels"),
-            [{"id": name} for name in withdrawn],
+            list(map(self._named, withdrawn)),
             self._producer,
             headers={"stream-nb-retract": b""},
         )
         self.sent += labels + 1 + len(withdrawn)
+
+    def for_calls(self, events):
+        """Events that the caller takes to `serve`. They may get labels like any others."""
+        batch = [event for _ in range(events) if isinstance(event := self.event(), dict)]
+        self._scored += [event["id"] for event in batch]
+        self.sent += len(batch)
+        return batch
+
+    def _named(self, number):
+        return {"id": number} | ({"org": f"t{number % self._tenants}"} if self._tenants else {})
 
     def open_transaction(self, events, name):
         """A producer that has written to both inputs and has yet to commit or abort."""

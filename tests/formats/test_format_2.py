@@ -130,3 +130,16 @@ def test_a_dead_letter_that_was_redriven_then_is_not_sent_again(cluster):
     assert is_redriven(0, "no-label")
     assert not is_redriven(1, "no-label")
     assert not is_redriven(0, "not-json")
+
+
+def test_the_labels_of_served_tallies_and_the_model_of_a_seed_are_read(cluster, monkeypatch):
+    """Release 1.1 wrote these. Of three predictions, all "kept", two got the label "returned"."""
+    checkpoints, folder = Checkpoints(), FIXTURES / "with-all-fields"
+    for record in stored_records(folder, "joiner-progress"):
+        checkpoints.apply(record)
+    served = checkpoints.served()
+    assert served.total.labels == {"kept": 1, "returned": 2}
+    assert (served.report()["accuracy"], served.report()["majority"]) == (1 / 3, 2 / 3)
+    monkeypatch.setattr(ledger, "scan_whole", lambda *_: [stored_records(folder, "ledger")])
+    (seed,) = ledger.read_ledger(cluster, SETTINGS, "seed/", Seed)
+    assert (seed.model, seed.sent) == (SETTINGS.model_schema.model_id, 3)

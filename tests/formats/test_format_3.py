@@ -8,10 +8,14 @@ import json
 import jsonschema
 import pytest
 
+from consumers.joiner.restoring import restore_store
 from consumers.trainer import Trainer
 from stream_nb import NaiveBayes
 from stream_nb.formats.predictions.record import decode_prediction
 from stream_nb.service.configuration import load_settings
+from stream_nb.service.joining.checkpoints import Checkpoints
+from stream_nb.service.joining.entries import LateLabel
+from stream_nb.service.joining.matching import Matcher
 from tests.support import ROOT
 from tests.support.driver import Driver
 from tests.support.models import counts
@@ -73,3 +77,24 @@ def test_a_trainer_goes_on_from_the_stored_counts_and_sample(folder, driver):
 def test_the_prediction_fits_the_published_schema(folder):
     schema = json.loads((ROOT / "docs/schemas/prediction.json").read_text())
     jsonschema.validate(json.loads((folder / "prediction.json").read_bytes()), schema)
+
+
+def test_a_joiner_goes_on_with_its_tenants():
+    """Shop a's order 1 has its label and b's waits for one. Shop c was erased."""
+    folder = ROOT / "tests/fixtures/format-3/tenants"
+    checkpoints, matcher = (
+        Checkpoints(),
+        Matcher(load_settings(folder / "configuration.toml"), 0, 1),
+    )
+    for record in stored_records(folder, "joiner-progress"):
+        checkpoints.apply(record)
+    changelog = [list(stored_records(folder, "joiner-state"))]
+    restore_store(matcher.store, changelog, checkpoints["joiner_queue", 0], "progress", False)
+    matcher.tenants.restore(checkpoints.tenants.values())
+    assert [(name, sums[0]) for name, sums in checkpoints.served_by_tenant().items()] == [("a", 1)]
+    now = checkpoints["predictions", 0].time
+    for number, shop in enumerate("bc", 100):
+        matcher.add({number: LateLabel(3, "1", now, "returned", 0, number, None, b"", tenant=shop)})
+    effects, served = matcher.take_effects(now)
+    learned = [json.loads(o.value) for o in effects.outputs if o.topic == "orders.labeled"]
+    assert ([event["shop"] for event in learned], served.shut_out) == (["b"], 1)

@@ -12,6 +12,7 @@ from tests.support.serializers import Serializers, avro_record
 from tests.support.web import Server
 
 EXTRAS = "[fast,files,registry]"
+pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture(scope="session")

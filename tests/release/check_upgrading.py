@@ -1,6 +1,7 @@
 """Both promises of compatibility, against the releases themselves. They are installed from git."""
 
 import doctest
+import json
 import random
 import re
 import subprocess
@@ -14,6 +15,7 @@ from tests.release import GIT_URL
 from tests.support import PASSENGERS, ROOT, eventually
 
 RELEASES = {"1.0": "2cdd037", "1.1": "76ff630"}
+pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture(scope="session", params=RELEASES)
@@ -97,8 +99,13 @@ def test_it_goes_on_from_what_the_release_stored(project, old, settings, variant
         assert "pgrade" in project.run("trainer", "--until-idle", status=1).stderr
 
 
-def test_old_and_new_processes_share_each_group(project, old):
-    project.configure(SCHEMA)
+@pytest.mark.parametrize(
+    ("release", "calibrate"),
+    [*((commit, False) for commit in RELEASES.values()), (RELEASES["1.1"], True)],
+    scope="session",
+)
+def test_the_processes_are_replaced_one_by_one_under_load(project, old, calibrate):
+    project.configure("calibrate = true" * calibrate + SCHEMA)
     workload, turns = Workload(project), iter(range(300, 10**6, 600))
 
     def work():
@@ -109,6 +116,11 @@ def test_old_and_new_processes_share_each_group(project, old):
     with old():
         before = {role: project.start(role).wait_for("Reading") for role in ALL_ROLES}
     for role in ("scorer", "joiner", "trainer"):
+        if calibrate and role == "trainer":  # An old one cannot read what a new one writes.
+            assert before[role].stop() == 0
+            work()
+            project.start(role)
+            break
         group, new = project.topic(ALL_ROLES[role][1]), project.start(role)
         work()
         eventually(lambda group=group: len(project.kafka.members(group)) == 2)
@@ -122,8 +134,18 @@ def test_old_and_new_processes_share_each_group(project, old):
     work()
     drained(project, "scorer")
     drained(project, *ALL_ROLES)
-    assert not anomalies(project)
-    project.run("verify")
+    work()
+    drained(project, "scorer")
+    drained(project, *ALL_ROLES)
+    # The checker knows only today's formula for weights. `verify` recomputes the release's too.
+    assert not anomalies(project, rescore=not calibrate)
+    assert "Not checked" not in project.run("verify").stdout
+    used = {prediction["model"].get("weights") for prediction in project.predictions()}
+    stored = project.kafka.read(project.topic("model"))
+    sets = [json.loads(r.value()) for r in stored if r.key().startswith(b"weights/")]
+    assert {s["format"] for s in sets if s["weights"]["id"] in used} == (
+        {2, 3} if calibrate else set()
+    )
 
 
 def test_the_python_examples_of_the_release_still_run(project, monkeypatch, release):
