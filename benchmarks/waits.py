@@ -72,7 +72,7 @@ def demo(bench, repeats):
     for _ in range(repeats):
         with bench.project(PASSENGERS) as project:
             project.env, began = {}, time.monotonic()
-            running = project.start("demo").wait_for("p1001\t")
+            running = project.start("demo").wait_for("\tclass=")
             seconds.append(time.monotonic() - began)
             running.stop()
     print_table(

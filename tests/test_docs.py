@@ -59,6 +59,7 @@ def test_a_page_with_a_partial_line_fails(offline):
 
 
 @pytest.mark.parametrize(("name", "steps"), [("tutorial", 7), ("events", 8)])
+@pytest.mark.slow
 def test_examples_with_a_broker(project, name, steps):
     assert run_console_blocks(project, page(name)) == steps
 
@@ -115,6 +116,7 @@ class Terminal:
         return process.log
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_readme(offline):
     terminal = Terminal(offline)
     broker = terminal.start("./run broker").wait_for("Kafka is ready")

@@ -128,6 +128,7 @@ def writers(run, registry, folder):
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: "-".join(map(str, run)))
+@pytest.mark.slow
 def test_they_work_together_and_pass_verify(project, registry, run):
     chance, codecs = random.Random(RUNS.index(run)), writers(run, registry, project.folder)
     project.env["STREAM_NB_REGISTRY__URL"] = registry.url

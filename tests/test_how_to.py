@@ -31,6 +31,7 @@ def reader(project):
     return project
 
 
+@pytest.mark.slow
 def test_serve_a_model_of_your_own_csv(reader):
     rows = [",".join(map(str, row.values())) for row in customers(2000, random.Random(1))]
     reader.write("customers.csv", "\n".join([f"{COLUMNS},left", *rows]))
@@ -39,6 +40,7 @@ def test_serve_a_model_of_your_own_csv(reader):
     assert all(p["model"]["weights"] for p in reader.kafka.values("customers.predictions"))
 
 
+@pytest.mark.slow
 def test_score_an_avro_topic(reader, registry):
     reader.env["STREAM_NB_REGISTRY__URL"] = registry.url
     order = avro_record("Order", id="string", item="string", returned=["null", "string"])
@@ -57,6 +59,7 @@ def test_score_an_avro_topic(reader, registry):
     assert run_console_blocks(reader, after) == 3
 
 
+@pytest.mark.slow
 def test_find_and_undo_a_bad_hour(project):
     project.configure('label = "left"\n[attributes]\nplan = "category"\nmonths = "histogram"')
     good, chance = [], random.Random(1)
@@ -77,6 +80,7 @@ def test_find_and_undo_a_bad_hour(project):
     assert project.json("model")["classes"] == {"yes": leavers, "no": 800 - leavers}
 
 
+@pytest.mark.slow
 def test_catch_a_rare_class(offline):
     lines = ["at,origin,late"]
     for minute, event in enumerate(spells(6000, 500)):
@@ -86,6 +90,7 @@ def test_catch_a_rare_class(offline):
     assert run_console_blocks(offline, RARE_CLASS) == 2
 
 
+@pytest.mark.slow
 def test_route_tickets(reader):
     """Made-up vectors stand in for the embedding model, so the page's first block is left out."""
     chance, queues = random.Random(1), ["billing", "cards", "login"]
@@ -102,6 +107,7 @@ def test_route_tickets(reader):
     assert len(prediction["attributes"]["embedding"]) == len("float16:") + 1024
 
 
+@pytest.mark.slow
 def test_give_each_customer_a_model(reader):
     chance, lines = random.Random(1), ["id,account,text,queue"]
     words = {"billing": "invoice refund wrong charge", "login": "password locked reset my"}

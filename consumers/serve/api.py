@@ -39,7 +39,7 @@ def create_app(
     async def keep_looking() -> None:
         while True:
             with live.store() as store:
-                if not live.loading:
+                if live.has_loaded:
                     predictor.log_news(store)
             await asyncio.sleep(_LOOK_SECONDS)
 

@@ -29,6 +29,8 @@ class LiveModel:
         """With a `store`, there is nothing to `follow`."""
         self.settings, self.source = settings, event_source(settings)
         self.loading = store is None
+        self.has_loaded = store is not None
+        """Whether the model has ever been read. `loading` also ends with a failure."""
         self.problem: str | None = None
         self.refreshed_at = time.monotonic()
         self._store = store or self._empty_store()
@@ -98,7 +100,7 @@ class LiveModel:
             if follower:
                 follower.catch_up("end")
             with self._updating():
-                self._store = store
+                self._store, self.has_loaded = store, True
             while cluster.topics(watched) == found:
                 if follower:
                     follower.catch_up("stable")

@@ -66,10 +66,6 @@ def describe_attributes(model: Model, alpha: float) -> dict[str, AttributeReport
     return described
 
 
-def describe_model(model: Model, alpha: float) -> ModelReport:
-    return {**outline_model(model, alpha), "attributes": describe_attributes(model, alpha)}
-
-
 def telling(counts: Floats, totals: Floats) -> Floats:
     """Rates how much commoner each word is in each class than in the other classes.
 

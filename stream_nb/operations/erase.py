@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.events.headers import marker_record
 from stream_nb.learning.erasure import Marker
 from stream_nb.service.joining.checkpoints import has_erased
 from stream_nb.service.ledger import SoleWriter
-from stream_nb.service.model_topic.store import ModelFollower, ModelStore
+from stream_nb.service.model_topic.store import ModelFollower, ModelStore, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -36,6 +37,18 @@ def send_markers(cluster: Cluster, settings: Settings, marker: Marker) -> None:
     names = [topic.name for topic in ensure_topics(cluster, settings, roles).values()]
     with SoleWriter(cluster, settings, "erase", names) as writer:
         writer.commit([marker_record(*place, marker) for place in cluster.partitions(names)])
+
+
+def require_joiners_caught_up(cluster: Cluster, settings: Settings, marker: Marker) -> None:
+    """A joiner that has yet to erase a tenant would pass its old labels on after it was let in."""
+    shards = read_store(cluster, settings).shards.values()
+    is_out = any(marker.digest in shard.erasures.shut_out() for shard in shards)
+    has_joiners = cluster.topics([settings.topic("joiner_queue")])
+    if is_out and has_joiners and not wait_for_joiners(cluster, settings, marker):
+        raise StreamNBError(
+            "The joiners have not erased this tenant yet, so its old labels could come back. "
+            "Run a joiner until it has caught up, and try again."
+        )
 
 
 def wait_for_trainers(cluster: Cluster, settings: Settings, marker: Marker) -> bool:

@@ -1,6 +1,5 @@
 """A topic's latest events, for `init --topic`."""
 
-from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
@@ -24,12 +23,12 @@ class Latest:
     """The events, oldest first. A database row appears only in its last state."""
     envelope: EnvelopeName | None = None
     keys_are_ids: bool = False
-    faults: Counter[str] = field(default_factory=Counter)
-    """How many records could not be read, by reason."""
+    faults: int = 0
+    """How many records could not be read."""
     first_fault: str = ""
 
     def note(self, error: BadEvent) -> None:
-        self.faults[error.reason] += 1
+        self.faults += 1
         self.first_fault = self.first_fault or str(error)
 
 

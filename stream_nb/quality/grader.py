@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.model.scoring import Scores, Scoring
 from stream_nb.model.tables import Label
 from stream_nb.quality.quality import CALIBRATION_BINS, Quality
@@ -54,22 +54,14 @@ def answers_of(
     classes, probabilities = scores.classes, scores.probabilities
     shares = np.broadcast_to(scores.shares, probabilities.shape)
     rows, truths = np.arange(len(labels)), scores.indices_of(labels)
-    winners, majority = scoring.decide_rows(classes, probabilities), shares.argmax(axis=1)
-    ours = Answers(
-        labels,
-        list(map(classes.__getitem__, winners.tolist())),
-        np.where(truths < 0, 0.0, probabilities[rows, truths]),
-        probabilities[rows, winners],
-        truths == winners,
-    )
-    baseline = Answers(
-        labels,
-        list(map(classes.__getitem__, majority.tolist())),
-        np.where(truths < 0, 0.0, shares[rows, truths]),
-        shares[rows, majority],
-        truths == majority,
-    )
-    return ours, baseline
+
+    def answers(matrix: Floats, winners: Indices) -> Answers:
+        predictions = list(map(classes.__getitem__, winners.tolist()))
+        of_labels = np.where(truths < 0, 0.0, matrix[rows, truths])
+        return Answers(labels, predictions, of_labels, matrix[rows, winners], truths == winners)
+
+    ours = answers(probabilities, scoring.decide_rows(classes, probabilities))
+    return ours, answers(shares, shares.argmax(axis=1))
 
 
 def tally(answers: Answers, baseline: Answers | None = None, now: int = 0) -> Tally:

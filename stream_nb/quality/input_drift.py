@@ -103,12 +103,8 @@ class InputWatch:
 
     def _latest(self) -> Batch:
         batches, times, _ = zip(*self._kept)
-        columns = {
-            name: [value for batch in batches for value in batch.columns[name]]
-            for name in batches[0].columns
-        }
         rows = np.argsort(np.concatenate(times), kind="stable")[-RECENT_EVENTS:]
-        return Batch(self._size, columns).select(rows.tolist())
+        return Batch.joined(batches).select(rows.tolist())
 
 
 def _drift(

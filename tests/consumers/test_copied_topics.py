@@ -1,5 +1,6 @@
 """A mirrored or restored cluster has the same topics under new ids."""
 
+import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from tests.consumers.test_refusals import refuses
@@ -21,6 +22,7 @@ def copy(project, role, change=lambda value: value, keep=lambda record: True):
     assert producer.flush(60) == 0
 
 
+@pytest.mark.slow
 def test_a_trainer_goes_on_only_if_the_log_gives_its_counts(colours):
     colours.train(MODEL_F, partition=0)
     copy(colours, "labeled", lambda value: value.replace(b"red", b"RUBY"))
@@ -36,6 +38,7 @@ def test_a_trainer_goes_on_only_if_the_log_gives_its_counts(colours):
     assert "12 labelled events counted" in colours.run("verify").stdout
 
 
+@pytest.mark.slow
 def test_a_scorer_and_a_joiner_go_on_where_they_were(colours):
     def copy_with_offsets(at):
         group = Consumer(colours.kafka.options | {"group.id": colours.topic("scorer")})

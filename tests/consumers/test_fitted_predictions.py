@@ -162,6 +162,7 @@ def test_verify_names_each_forgery():
         assert faults(driver, forged) == ["wrong probability"], listed
 
 
+@pytest.mark.slow
 def test_the_commands_cope_on_a_broker(project):
     project.configure("""
         label = "y"

@@ -1,11 +1,14 @@
 """Input drift as an operator meets it: in the log, the metrics, `status` and the page's API."""
 
+import pytest
+
 from tests.support import eventually
 from tests.support.web import Server
 
 SCHEMA = 'label = "y"\n[attributes]\ncolour = "category"\namount = "number"\nsize = "category"\n'
 
 
+@pytest.mark.slow
 def test_a_null_field_and_a_new_unit_are_named_over_several_partitions(project):
     events = [
         {"colour": "rgb"[n % 3], "amount": 10 + n % 7, "size": n % 5, "y": n % 2}

@@ -46,6 +46,7 @@ def test_late_labels_in_any_order_give_the_clean_model(project):
     assert not project.kafka.read(project.topic("joiner-queue"))
 
 
+@pytest.mark.slow
 def test_an_outage_expires_nothing_and_a_quiet_input_holds_nothing_open(colours):
     colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = "1d"\nquiet = 1\ndefault_label = "b"')
     colours.train(MODEL_F)
@@ -73,6 +74,7 @@ def test_an_outage_expires_nothing_and_a_quiet_input_holds_nothing_open(colours)
     assert "was re-created" in colours.run("joiner", "--until-idle", status=1).stderr
 
 
+@pytest.mark.slow
 def test_neither_a_lagging_scorer_nor_a_future_time_closes_a_window_but_silence_does(colours):
     colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = 2\ndefault_label = "B"')
     colours.train(MODEL_F)
@@ -98,6 +100,7 @@ def test_neither_a_lagging_scorer_nor_a_future_time_closes_a_window_but_silence_
 
 
 @pytest.mark.parametrize("settings", ["", 'half_life = "100000d"'])
+@pytest.mark.slow
 def test_a_retraction_finds_its_originals_partition(colours, settings):
     colours.configure(settings + COLOUR_SCHEMA)
     colours.send("labeled", MODEL_F[:2], partition=0)
@@ -111,6 +114,7 @@ def test_a_retraction_finds_its_originals_partition(colours, settings):
     assert "OK" in colours.run("verify").stdout
 
 
+@pytest.mark.slow
 def test_a_second_joiner_is_warned_and_verify_audits_the_joins(colours):
     colours.train(MODEL_F)
     colours.score([{"id": n, "colour": "red"} for n in range(4)])

@@ -8,6 +8,7 @@ from tests.support.project import COLOUR_SCHEMA, MODEL_F
 @pytest.mark.parametrize(
     ("start", "expected"), [("earliest", 7), ("2020-01-01T00:00Z", 4), ("latest", 0)]
 )
+@pytest.mark.slow
 def test_start_applies_to_the_first_start_only(colours, start, expected):
     for role in ("labeled", "unlabeled"):
         colours.send(role, MODEL_F, partition=0, timestamp=1_000_000_000_000)
@@ -40,6 +41,7 @@ def test_both_consumers_share_one_topic(colours):
     assert not colours.dead_letters()
 
 
+@pytest.mark.slow
 def test_a_new_model_beside_the_old_one_and_then_reset(colours):
     events = [event | {"size": size} for event, size in zip(MODEL_F, (1, 2, 3, 9))]
     colours.train(events)

@@ -61,6 +61,7 @@ def test_a_format_needs_a_registry():
         layer_settings(EVERYTHING | {"output": {"format": "avro"}}, {}, "")
 
 
+@pytest.mark.slow
 def test_a_topic_of_mixed_formats_is_watched_joined_and_verified(colours):
     colours.train(MODEL_F)
     ids = {"json": "one", "avro": 2**70, "json-schema": 3}

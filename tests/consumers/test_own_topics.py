@@ -33,6 +33,7 @@ b,1,200,2000,,good
 """
 
 
+@pytest.mark.slow
 def test_a_transform_applies_once_and_alike_everywhere(project):
     project.write("features.py", FEATURES)
     project.configure(CONFIGURATION)
@@ -72,6 +73,7 @@ def test_a_missing_transform_is_named_and_an_export_never_imports(offline):
     assert "features" not in (offline.folder / "model.json").read_text()
 
 
+@pytest.mark.slow
 def test_the_key_is_the_id(project):
     project.configure('label = "y"\nid = "@key"\nattributes = { plan = "category" }')
     project.train([{"plan": "free", "y": "a"}])

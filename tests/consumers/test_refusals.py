@@ -28,6 +28,7 @@ def run_once(project, role):
 
 
 @both
+@pytest.mark.slow
 def test_unread_input_removed_by_retention(colours, role, source):  # Quix Streams 1114
     run_once(colours, role)
     colours.send(source, MODEL_F, partition=0)
@@ -39,6 +40,7 @@ def test_unread_input_removed_by_retention(colours, role, source):  # Quix Strea
 
 
 @both
+@pytest.mark.slow
 def test_a_recreated_input_topic_while_running_and_at_a_start(colours, role, source):
     run_once(colours, role)
     service = colours.start(role).wait_for("Reading")

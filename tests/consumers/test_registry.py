@@ -22,6 +22,7 @@ PROTOS = {
 }
 
 
+@pytest.mark.slow
 def test_every_format_through_a_real_registry(colours, apicurio, tmp_path):
     colours.env["STREAM_NB_REGISTRY__URL"] = apicurio
     serializers = Serializers(apicurio)
@@ -68,6 +69,7 @@ def test_init_and_the_trainer_follow_a_table_in_avro(project, registry):
     assert project.json("model")["classes"] == {"a": 38, "b": 41}
 
 
+@pytest.mark.slow
 def test_an_outage_is_waited_out_or_named_and_makes_no_dead_letter(colours, registry):
     colours.env["STREAM_NB_REGISTRY__URL"] = registry.url
     write = Serializers(registry.url).avro("t", EVENT)

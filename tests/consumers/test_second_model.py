@@ -10,6 +10,7 @@ from tests.support import ROOT
 from tests.support.project import COLOUR_SCHEMA, MODEL_F
 
 
+@pytest.mark.slow
 def test_a_pinned_scorer_needs_no_model_topic_and_verify_knows(colours):
     colours.send("unlabeled", [{"colour": "red"}], partition=0)
     colours.train(MODEL_F, partition=0)
@@ -46,6 +47,7 @@ def test_an_export_that_does_not_fit_is_refused_before_kafka_is_asked(offline):
         assert cause in offline.run("scorer", "--model", file, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_new_model_beside_the_old(project):
     page = (ROOT / "docs/operations.md").read_text().replace("churn", project.name)
     recipe = page.split("## A new model beside the old")[1].split("\n## ")[0]

@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from consumers.serve import recorder
+from stream_nb.broker.node import free_port
 from stream_nb.formats.predictions.record import ModelVersion, Prediction, Source
 from stream_nb.operations.verify import rescoring
 from stream_nb.service.settings import Settings
@@ -162,3 +163,12 @@ def test_verify_seldom_steps_back_for_a_server_that_is_behind(monkeypatch, behin
     assert sorted(prediction.id for batch in batches for prediction in batch) == list(range(1000))
     order = [batch[0].model.offsets for batch in batches]
     assert sum(later < earlier for earlier, later in pairwise(order)) <= steps_back
+
+
+def test_it_gives_no_answer_before_it_has_reached_kafka(offline):
+    offline.configure(COLOUR_SCHEMA + "[scorer]\nmin_events = 0")
+    offline.env["STREAM_NB_BOOTSTRAP_SERVERS"] = f"127.0.0.1:{free_port()}"
+    server = serve(offline)
+    eventually(lambda: server.status("/healthz") == 200)
+    eventually(lambda: "does not answer" in call(server, RED, 503)["detail"])
+    assert server.status("/readyz") == 503

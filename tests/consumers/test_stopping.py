@@ -42,6 +42,7 @@ def test_a_transform_that_exits_gives_a_dead_letter(trained):
 
 
 @pytest.mark.parametrize(("colour", "sign"), [("wait", "has spent"), ("spin", "hanging")])
+@pytest.mark.slow
 def test_a_transform_that_hangs_is_named_and_can_be_stopped(trained, colour, sign):
     trained.kafka.create(topic := trained.topic("unlabeled"), 1)
     trained.send("unlabeled", [{"colour": "red"}, {"colour": colour}])

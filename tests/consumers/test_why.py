@@ -17,6 +17,7 @@ def share_of_a(why):
     return 1 / (1 + math.exp(sum(term["B"] - term["A"] for term in terms)))
 
 
+@pytest.mark.slow
 def test_the_command_and_the_api_go_back_to_the_model_of_the_time(colours):
     colours.train(MODEL_F, partition=1)
     colours.score([{"id": id, "colour": "red"} for id in (7, "a/b c", "again")])
@@ -47,6 +48,7 @@ def test_the_command_and_the_api_go_back_to_the_model_of_the_time(colours):
 
 
 @pytest.mark.parametrize("settings", ["", "half_life = '1h'", "calibrate = true\nmodel = 'aode'"])
+@pytest.mark.slow
 def test_it_needs_only_what_was_learned_since_unless_the_model_forgets(project, settings):
     project.configure(f'{settings}{COLOUR_SCHEMA}n = "category"')
     project.train([event | {"n": n % 3} for n, event in enumerate(MODEL_F * 30)], partition=0)

@@ -1,4 +1,4 @@
-"""The long fault run: `./run faults`. Three replicated brokers, two of each consumer and of `serve`."""
+"""The long fault run: `./run faults`. Three replicated brokers, and two of each service."""
 
 import argparse
 import random

@@ -1,15 +1,11 @@
 """What the fault tests and the long run share."""
 
-import pytest
 from confluent_kafka import KafkaException
 
 from tests.faults import checker
 from tests.support import eventually
 
 CLIENTS = ("kafka-python", "confluent")
-on_kafka_python_when_slow = pytest.mark.parametrize(
-    "rigged", ["confluent", pytest.param("kafka-python", marks=pytest.mark.slow)], indirect=True
-)
 ROLES = {"trainer": (["labeled"], "model.trainer"), "scorer": (["unlabeled"], "scorer")}
 ALL_ROLES = ROLES | {"joiner": (["predictions", "labels", "joiner-queue"], "joiner")}
 

@@ -24,6 +24,7 @@ def through_faults(project, *command):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.slow
 def test_each_event_is_redriven_once_and_retracted_once(project, client):
     project.configure(SCHEMA + '[input]\ntransform = "mend:event"')
     project.set_kafka(client=client, session_timeout=2, transaction_timeout=3)
@@ -43,12 +44,14 @@ def test_each_event_is_redriven_once_and_retracted_once(project, client):
 
     true, anomalies = Counter(), Counter()
     for event in (event for event in events if event["colour"] != "red"):
-        true.update([(event["y"],), *((event["y"], n, event[n]) for n in ("colour", "shape"))])
+        cells = [(), *((name, event[name]) for name in ("colour", "shape"))]
+        true.update((None, event["y"], *cell) for cell in cells)  # None is the tenant.
     assert +stored_counts(project.kafka, project.topic("model"), anomalies) == true
     assert not +anomalies
     project.run("verify")
 
 
+@pytest.mark.slow
 def test_a_tenant_is_erased_whatever_is_killed(project):
     project.configure('tenant = "org"' + SCHEMA)
     project.set_kafka(session_timeout=2, transaction_timeout=3)

@@ -11,7 +11,6 @@ from tests.faults.rig import (
     anomalies,
     backlog,
     drained,
-    on_kafka_python_when_slow,
     sabotaged,
     start_both,
 )
@@ -20,6 +19,7 @@ from tests.support import eventually
 from tests.support.project import Project
 
 
+@pytest.mark.slow
 def test_kill_during_restore_and_at_each_point_of_a_commit(rigged):
     workload = Workload(rigged)
     for fault in ("commit:3", "offsets:1", "restore:2"):
@@ -58,12 +58,14 @@ def test_a_zombie_commits_nothing(rigged):
 
 
 @pytest.mark.parametrize("rigged", ["kafka-python"], indirect=True)
+@pytest.mark.slow
 def test_the_checker_fails_when_fencing_is_removed(rigged):
     zombies(rigged, "begin:3:SIGSTOP:unfenced")
     eventually(lambda: anomalies(rigged)["duplicated"])
     eventually(lambda: anomalies(rigged).keys() & {"duplicated count", "lost count"})
 
 
+@pytest.mark.slow
 def test_joins_and_leaves_during_a_restore(rigged):  # Quix Streams 1146
     rigged.set_kafka(session_timeout=30)  # the stopped member is not to be evicted
     workload = Workload(rigged)
@@ -88,6 +90,7 @@ def test_joins_and_leaves_during_a_restore(rigged):  # Quix Streams 1146
     assert not anomalies(rigged)
 
 
+@pytest.mark.slow
 def test_aborted_and_open_transactions_and_added_partitions(rigged):
     workload = Workload(rigged)
     workload.send(200)
@@ -106,7 +109,7 @@ def test_aborted_and_open_transactions_and_added_partitions(rigged):
     assert "OK" in rigged.run("verify").stdout
 
 
-@on_kafka_python_when_slow
+@pytest.mark.slow
 def test_a_large_model_is_compacted_while_a_scorer_reads_it(rigged):
     model = rigged.topic("model")
     eager = {"segment_ms": 100, "min_cleanable_dirty_ratio": 0.01, "delete_retention_ms": 100}
@@ -134,6 +137,7 @@ def test_a_large_model_is_compacted_while_a_scorer_reads_it(rigged):
     assert min(p["model"]["events"] for p in rigged.predictions()) > 49_000
 
 
+@pytest.mark.slow
 def test_the_trainers_group_offsets_are_deleted(rigged):
     workload, group = Workload(rigged), rigged.topic("model.trainer")
     workload.send(500, "labeled")

@@ -12,7 +12,6 @@ from tests.faults.rig import (
     backlog,
     drained,
     keep_working_until,
-    on_kafka_python_when_slow,
     sabotaged,
     start_both,
 )
@@ -45,7 +44,7 @@ def test_pairs_and_forgetting_under_kills(project, calibrate):
     assert "OK" in project.run("verify").stdout
 
 
-@on_kafka_python_when_slow
+@pytest.mark.slow
 def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(rigged):
     rigged.configure('calibrate = true\nmodel = "aode"' + SCHEMA)
     workload = Workload(rigged, shapes=300)
@@ -72,7 +71,7 @@ def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(r
     assert rigged.json("status")["quality"]["log_loss"] == pytest.approx(offline, abs=0.01)
 
 
-@on_kafka_python_when_slow
+@pytest.mark.slow
 def test_two_joiners_through_kills_and_a_zombie(rigged):
     workload = Workload(rigged)
     workload.send(3000)
@@ -104,6 +103,7 @@ def test_two_joiners_through_kills_and_a_zombie(rigged):
     assert "OK" in verdict and "joined events traced" in verdict and "Not checked" not in verdict
 
 
+@pytest.mark.slow
 def test_three_trainers_that_are_killed_fit_the_weights_of_one(project):
     """They get the events sorted by label. The one gets them shuffled."""
     project.configure(

@@ -16,6 +16,7 @@ from stream_nb.formats.events.source import PLAIN_JSON
 from stream_nb.formats.predictions.record import decode_prediction
 from stream_nb.offline.files.rows import DataFile
 from stream_nb.operations.seed import Seed, sha256_of
+from stream_nb.quality.hindsight import count_labels
 from stream_nb.service import ledger
 from stream_nb.service.configuration import load_settings
 from stream_nb.service.dead_letters import DeadLetters, Letter
@@ -138,7 +139,7 @@ def test_the_labels_of_served_tallies_and_the_model_of_a_seed_are_read(cluster, 
     for record in stored_records(folder, "joiner-progress"):
         checkpoints.apply(record)
     served = checkpoints.served()
-    assert served.total.labels == {"kept": 1, "returned": 2}
+    assert served.total.labels == count_labels(["kept", "returned", "returned"])
     assert (served.report()["accuracy"], served.report()["majority"]) == (1 / 3, 2 / 3)
     monkeypatch.setattr(ledger, "scan_whole", lambda *_: [stored_records(folder, "ledger")])
     (seed,) = ledger.read_ledger(cluster, SETTINGS, "seed/", Seed)

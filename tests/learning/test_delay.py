@@ -47,7 +47,7 @@ def test_an_event_sees_only_the_labels_that_had_come(examples, late, half_life, 
         loop.run(batch[start : start + 7], range(start, start + 7))
     loop.finish()
     assert [row for tested in found for row in tested.tags] == list(range(batch.size))
-    for rows, _, scores, arrived in found:
+    for rows, _, scores, arrived, _ in found:
         for row, shares, labels in zip(rows, scores.probabilities, arrived):
             known = Model(schema)
             known.learner.learn(batch[: sum(t + late <= batch.times[row] for t in batch.times)])
@@ -95,6 +95,7 @@ def test_recent_evidence_is_trusted_only_if_it_helps_when_labels_come(per_second
     assert weights[100] < 0.3 and weights[None] > 0.6
 
 
+@pytest.mark.slow
 def test_the_service_serves_as_well_as_evaluate_says(offline):
     events, late = list(spells(6000, 300)), 50
     options = {"half_life": 50, "time": "t", "calibrate": True, "label_delay": late}
@@ -112,6 +113,7 @@ def test_the_service_serves_as_well_as_evaluate_says(offline):
     assert np.mean(losses) == pytest.approx(expected, abs=0.015)
 
 
+@pytest.mark.slow
 def test_init_chooses_a_half_life_around_the_delay_and_evaluate_obeys(offline):
     start = datetime(2026, 1, 1)
     rows = [
@@ -177,6 +179,7 @@ def test_the_figures_for_acting_on_probabilities(offline, classes):
 
 
 @pytest.mark.parametrize("keep", ['["size"]', '"all"'])
+@pytest.mark.slow
 def test_late_labels_from_a_file_without_ids_keep_fields_for_models_to_come(project, keep):
     project.configure(f'label_delay = "3h"{COLOUR_SCHEMA}[joiner]\nkeep = {keep}')
     rows = [

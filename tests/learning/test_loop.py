@@ -29,7 +29,7 @@ def test_an_exact_loop_scores_as_one_event_at_a_time(
     loop = Prequential(Model(schema), scoring, found.append, exact=True)
     loop.run(batch)
     assert [row for tested in found for row in tested.tags] == list(range(batch.size))
-    for rows, labels, scores, _ in found:
+    for rows, labels, scores, *_ in found:
         for row, label, shares in zip(rows, labels, scores.probabilities):
             expected = single.probabilities(batch.values(row), scoring)
             assert [expected.get(c, 0) for c in scores.classes] == pytest.approx(shares, abs=1e-6)

@@ -127,6 +127,7 @@ def test_a_saved_model_classifies_a_file_for_a_spreadsheet(offline):
     assert "line 3" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_stream_gives_the_model_that_evaluate_saves(project):
     file = project.write("c.csv", as_csv(list(customers(600))))
     project.configure(project.run("init", file, "--label", "churn").stdout)
@@ -167,6 +168,7 @@ def test_init_does_not_mistake_spoiled_numbers_for_categories(offline):
     assert "price holds numbers, but also '#ref!'" in done.stderr
 
 
+@pytest.mark.slow
 def test_compare_finds_pairs_bins_and_a_half_life_and_prints_settings_that_work(offline):
     chance = random.Random(0)
     points = [(chance.uniform(-1, 1), chance.uniform(-1, 1)) for _ in range(1500)]

@@ -77,6 +77,7 @@ def test_numbers_that_differ_little_beside_their_size_get_more_digits(offline):
 
 
 @pytest.mark.parametrize("matters", [True, False])
+@pytest.mark.slow
 def test_sets_and_times_are_used_if_they_help(offline, matters):
     def draw(chance, _):
         at = datetime(2026, 1, 1) + timedelta(minutes=chance.randrange(10**5))

@@ -45,6 +45,7 @@ def published(log):
 
 
 @pytest.mark.parametrize("restart_every", [None, 1, 7])
+@pytest.mark.slow
 def test_three_partitions_and_restarts_come_close_to_evaluate(restart_every):
     evaluation, driver = Evaluation(SETTINGS.model_schema, SETTINGS.scoring), Driver(SETTINGS)
     evaluation.run(as_batch(SETTINGS.model_schema, echoes(6000)), ())
@@ -122,6 +123,7 @@ def test_sorted_and_shuffled_input_give_the_same_weights():
 @pytest.mark.parametrize(
     ("settings", "within"), [({}, 0.01), ({"half_life": 1000, "time": "t"}, 0.02)]
 )
+@pytest.mark.slow
 def test_retracting_bad_labels_mends_the_weights(settings, within):
     events = [event | {"t": t - 15_000} for t, event in enumerate(churn(15_000, seed=0))]
     good, bad = events[:9000], [event | {"y": not event["y"]} for event in events[9000:]]

@@ -25,6 +25,7 @@ def run(args: Namespace) -> int:
             raise no_model(settings)
         if args.let_in:
             if args.yes:
+                erase.require_joiners_caught_up(cluster, settings, marker)
                 erase.send_markers(cluster, settings, marker)
                 say(f"Events of {name} are learned again from now on. Erased ones stay erased.")
             else:

@@ -87,7 +87,7 @@ def _from_topic(args: Namespace) -> int:
     proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
     _propose(args, _name(args.topic.removesuffix(".labeled")), examples, sample, proposal)
     print_lines(connection_lines(settings, args.topic, latest.envelope))
-    if left_out := latest.faults.total():
+    if left_out := latest.faults:
         log.warning("%d records could not be read. In the first, %s.", left_out, latest.first_fault)
     return 0
 

@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
 
     def stop_if_misconfigured(error: Exception) -> None:
         is_final = isinstance(error, StreamNBError) and not isinstance(error, KafkaTrouble)
-        if is_final and live.loading:  # No call has been answered, so there is nothing to finish.
+        if is_final and not live.has_loaded:  # No call was answered, so none is cut off.
             log.error("%s", error)
             os._exit(1)
 

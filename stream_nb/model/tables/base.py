@@ -58,9 +58,11 @@ class Table(ABC):
     def tally(self, values: Sequence[Any], labels: Sequence[Label]) -> Self:
         """The change that adding these values would make. None is a missing value."""
 
-    @abstractmethod
     def undoing(self, value: Any, label: Label) -> Self:
         """The change that takes one event's value back."""
+        change = type(self)()
+        change.merge(self.tally([value], [label]), -1)
+        return change
 
     @abstractmethod
     def merge(self, other: Self, factor: int = 1) -> None:
@@ -77,9 +79,9 @@ class Table(ABC):
         This table has just counted the values, and those that were over its limit are left out.
         """
 
-    @abstractmethod
     def weighted(self, weights: Self) -> Self:
         """Returns a table that knows this one's values, but has the counts of `weights`."""
+        return weights
 
 
 class RowTable(Table):

@@ -80,11 +80,6 @@ class Moments(RowTable):
             change.increase(label, len(scaled), sum(scaled), sum(x * x for x in scaled))
         return change
 
-    def undoing(self, value: float | None, label: Label) -> Self:
-        change = type(self)()
-        change.merge(self.tally([value], [label]), -1)
-        return change
-
     def merge(self, other: Self, factor: int = 1) -> None:
         for label, (n, total, squares) in other._sums.items():
             self.increase(label, factor * n, factor * total, factor * squares)
@@ -107,9 +102,6 @@ class Moments(RowTable):
         for label, sums in by_class.items():
             change.increase(label, *sums)
         return change
-
-    def weighted(self, weights: Self) -> Self:
-        return weights
 
     def named_rows(self) -> Iterable[tuple[str, ByClass]]:
         rows = ({c: sums[at] for c, sums in self._sums.items() if sums[at]} for at in range(3))

@@ -82,11 +82,6 @@ class VectorSums(RowTable):
             change.increase(label, len(rows), squares.sum(), total.astype(object))
         return change
 
-    def undoing(self, value: str | None, label: Label) -> Self:
-        change = type(self)()
-        change.merge(self.tally([value], [label]), -1)
-        return change
-
     def merge(self, other: Self, factor: int = 1) -> None:
         for label, sums in list(other._sums.items()):
             self.increase(label, *(sums if factor == 1 else (part * factor for part in sums)))
@@ -104,9 +99,6 @@ class VectorSums(RowTable):
             own = every[rows]
             change.increase(label, own.sum(), own @ squares, own @ integers.astype(object))
         return change
-
-    def weighted(self, weights: Self) -> Self:
-        return weights
 
     def named_rows(self) -> Iterator[tuple[str, ByClass]]:
         """The rows are "n", "squares", and one for each dimension: "0", "1" and so on."""

@@ -107,7 +107,9 @@ def explain(
         )
         if _add_evidence(why, earlier, weights):
             return why.with_account()
-    if not (_add_evidence(why, models) or why.evidence):  # `scorer.explain` may have published it
+    # `scorer.explain` may have published the evidence, but `scorer.top` may have cut classes off.
+    is_published = why.evidence and why.unlisted_probability is None
+    if not (_add_evidence(why, models) or is_published):
         why.unexplained = reason
     return why.with_account()
 

@@ -12,6 +12,7 @@ from tests.support.project import COLOUR_SCHEMA
 pytestmark = pytest.mark.usefixtures("installed")
 
 
+@pytest.mark.slow
 def test_runs_on_its_own_broker_takes_input_and_cleans_up(offline):
     offline.configure(COLOUR_SCHEMA)  # which must not disturb it
     demo = offline.start("demo").wait_for("of 316 are right")
@@ -25,6 +26,7 @@ def test_runs_on_its_own_broker_takes_input_and_cleans_up(offline):
     assert not any(child.is_running() for child in children)
 
 
+@pytest.mark.slow
 def test_exits_when_the_replay_is_scored(project):
     shown = project.run("demo", "--exit", "--alpha", 0, "--bootstrap-servers", project.address)
     right, commonest = map(int, re.search(r"(\d+) of 316 .* get (\d+)", shown.stderr).groups())

@@ -20,6 +20,7 @@ def learned(project):
 
 
 @pytest.mark.parametrize("client", ["confluent", "kafka-python"])
+@pytest.mark.slow
 def test_killed_and_run_twice_at_once(colours, client):
     colours.set_kafka(client=client)
     file = colours.write("history.csv", table(25_000))
@@ -34,6 +35,7 @@ def test_killed_and_run_twice_at_once(colours, client):
     assert learned(colours) == 25_000
 
 
+@pytest.mark.slow
 def test_a_file_that_is_mended_grown_renamed_or_changed(colours):
     def seed(name, text, *flags, status=0):
         return colours.run("seed", colours.write(name, text), *flags, status=status).stderr

@@ -57,6 +57,7 @@ def test_status_and_model_give_all_tenants_or_one(desk):
     assert desk.json(*exported, "Acme")["probabilities"] == {}
 
 
+@pytest.mark.slow
 def test_status_gives_each_tenants_served_quality(desk):
     """Half of acme's labels contradict its history."""
     desk.score(tickets("acme", [None], 20) + tickets("Acme", [None], 3))
@@ -84,6 +85,7 @@ def test_predict_uses_only_the_tenants_own_counts(desk):
     assert "P(sales),P(tech)\n" in desk.run("predict", "--input", file, "--tenant", "acme").stdout
 
 
+@pytest.mark.slow
 def test_why_explains_the_tenants_own_prediction_until_it_is_erased(desk):
     desk.score([{"org": org, "id": 7, "topic": "t0"} for org in ("acme", "Acme")])
     assert "\tAcme\ttopic=t0" in desk.run("watch", "--from-beginning", "--until-idle").stdout
@@ -146,3 +148,21 @@ def test_comparing_with_the_tenant_as_a_category(project):
     assert (
         project.json("status", "--against", other, "--tenant", "acme")["against"]["events"] == 150
     )
+
+
+def test_a_tenant_is_let_in_only_once_the_joiners_have_erased_it(desk):
+    desk.run("joiner", "--until-idle")
+    desk.run("erase", "--tenant", "acme", "--yes")
+    desk.train()
+    let_in = ("erase", "--tenant", "acme", "--let-in", "--yes")
+    assert "have not erased" in desk.run(*let_in, status=1).stderr
+    desk.run("joiner", "--until-idle")
+    assert "learned again" in desk.run(*let_in).stdout
+
+
+def test_an_export_with_tenants_is_not_served_without_them(desk):
+    desk.run("model", "--export", "desk.json")
+    lines = (desk.folder / "stream-nb.toml").read_text().splitlines()
+    desk.configure("\n".join(line for line in lines if not line.strip().startswith("tenant")))
+    for command in ("serve", "scorer"):
+        assert "tenant is not set" in desk.run(command, "--model", "desk.json", status=1).stderr

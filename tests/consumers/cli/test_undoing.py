@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime
 
+import pytest
+
 from tests.formats.test_envelopes import change
 from tests.support.project import COLOUR_SCHEMA
 
@@ -15,6 +17,7 @@ def learned(project):
     return project.json("model")["attributes"]["colour"]["counts"]
 
 
+@pytest.mark.slow
 def test_retract_by_time_field_and_id(project):
     project.configure('half_life = "1w"' + COLOUR_SCHEMA)
     twin = {"id": "twin", "colour": "red", "y": "A"}
@@ -53,6 +56,7 @@ def test_a_correction_after_a_retraction_leaves_the_twin_alone(colours):
     colours.run("verify")
 
 
+@pytest.mark.slow
 def test_redrive_once_the_cause_is_mended(project):
     project.configure(COLOUR_SCHEMA + '[input]\nenvelope = "debezium"\ntransform = "mend:event"')
     project.write("mend.py", "def event(e):\n    return e | {'colour': e['colour'].strip()}")

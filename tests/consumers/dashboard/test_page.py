@@ -116,6 +116,7 @@ def test_watching_explaining_and_asking(project, page):
         assert control.bounding_box()["height"] >= 44
 
 
+@pytest.mark.slow
 def test_nothing_moves_unless_the_user_moves_it(colours, page):
     colours.train(MODEL_F)
     colours.start("trainer")
@@ -161,6 +162,7 @@ def test_nothing_moves_unless_the_user_moves_it(colours, page):
     expect(page.locator("#why .main-terms")).to_be_in_viewport(ratio=1)
 
 
+@pytest.mark.slow
 def test_served_quality_and_drift_are_shown(colours, page):
     page.goto(Server(colours, "dashboard", "--port").ready().url)
     steady = [{"colour": colour, "y": colour} for colour in "AB" * 200]
@@ -191,6 +193,7 @@ def test_served_quality_and_drift_are_shown(colours, page):
 
 
 @pytest.mark.parametrize("top", [1, 2])
+@pytest.mark.slow
 def test_calibrated_cut_and_abstaining_predictions_are_shown(project, page, top):
     project.configure(f"""
         label = "y"

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from stream_nb.broker.node import free_port
@@ -25,6 +26,7 @@ LEAST_CONTRAST = """cells => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     colours.configure(f"threshold = 0.1\npositive = 'B'\n{COLOUR_SCHEMA}")
     colours.train(MODEL_F)
@@ -43,10 +45,10 @@ def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     colours.send("unlabeled", [b"{broken", b"{", b"[]"])
     expect(verdict).to_have_text("No scorer is running")
     expect(page.locator("#findings code")).to_have_text(f"stream-nb scorer --name {colours.name}")
-    colours.start("scorer")
-    expect(verdict).to_have_text("New dead letters")
+    colours.score()
+    expect(verdict).to_have_text("No scorer is running · New dead letters")
     expect(letters).to_contain_text("3 in all")
-    (reason := letters.locator(".reason", has_text="not-json2")).locator("> summary").click()
+    (reason := letters.locator(".reason", has_text="not-json2 in all")).locator("> summary").click()
     redrive = f"stream-nb redrive --reason not-json --name {colours.name} --yes"
     expect(reason.locator("code")).to_have_text(redrive)
     (opened := reason.locator(".letter", has_text="{broken")).locator("summary").press("Enter")
@@ -85,6 +87,7 @@ def test_three_long_class_names_fit_their_tables(project, page):
     assert tables.evaluate_all("all => all.every((each) => each.scrollWidth <= each.clientWidth)")
 
 
+@pytest.mark.slow
 def test_many_classes(project, page):
     project.configure('label = "y"\n[attributes]\nnote = "text"\nplan = "category"')
     names = [f"a_long_name_of_class_{n:02}" for n in range(30)]

@@ -39,6 +39,7 @@ def test_the_api_answers_for_one_tenant_among_many():
         assert len(web.get("/api/tenants?part=ORG49").json()["tenants"]) == 11
 
 
+@pytest.mark.slow
 def test_the_picker_narrows_the_page_to_one_tenant(project, page):
     project.configure(SCHEMA)
     project.train(

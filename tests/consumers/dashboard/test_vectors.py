@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.serializers import Serializers, avro_record, compile_protos
@@ -42,6 +43,7 @@ def test_json_avro_protobuf_and_parquet_give_one_model(project, registry, tmp_pa
     assert "events with one" in project.run("model").stdout
 
 
+@pytest.mark.slow
 def test_a_packed_vector_is_joined_learned_shown_and_taken_back(project, page):
     project.configure(SCHEMA)
     project.train(EVENTS)
