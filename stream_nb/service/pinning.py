@@ -41,7 +41,7 @@ class Pin:
         if differences := _inputs(settings.model_schema).differences(_inputs(self.model.schema)):
             raise StreamNBError(
                 f"The model in {self.path} does not fit these settings: {'; '.join(differences)}. "
-                "Use a configuration with the label, attributes and tenant that it was trained with."
+                "Use a configuration with the same label, attributes and tenant."
             )
         return settings.model_copy(update={"scoring": scoring})
 

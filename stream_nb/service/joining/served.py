@@ -109,6 +109,7 @@ class Served(Trend):
                 setattr(self, name, (getattr(self, name) or 0) + more)
 
     def report(self, scoring: Scoring | None = None) -> ServedReport:
+        total = self.total.figures()
         report: ServedReport = {
             "predictions": self.predictions,
             "repeated_ids": self.repeated_ids,
@@ -118,7 +119,11 @@ class Served(Trend):
             "unmatched": self.unmatched,
             "labelled_share": ratio(self.labelled, self.predictions),
             "mean_delay_seconds": ratio(self.delay / 1000, self.labelled),
-            **self.total.figures(),
+            "graded": total["graded"],
+            "accuracy": total["accuracy"],
+            "log_loss": total["log_loss"],
+            "majority": total["majority"],
+            "majority_log_loss": total["majority_log_loss"],
             "recent": self.recent().figures(),
             "thresholds": self.thresholds.answered(),
         }
