@@ -4,11 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.accuracy import tenants
+from benchmarks.accuracy import reuters, tenants
 from benchmarks.accuracy.contenders import CONTENDERS, GROUPS
 from benchmarks.accuracy.grading import grade
 from benchmarks.accuracy.report import Result, report
 from benchmarks.accuracy.streams import NAMES, streams
+
+_STREAMS = [*NAMES, *tenants.STREAMS, reuters.NAME]
 
 
 def main():
@@ -24,12 +26,16 @@ def main():
                 found[name] = Result(figures, run.choice, run.seconds_to_choose)
                 print(f"{stream.name}, {name}: log loss {figures.log_loss:.3f}", file=sys.stderr)
     tenant_lines = list(tenants.measure(args.data, args.only)) if "init" in who else []
-    if not (results or tenant_lines):
+    texts = args.data and args.data / f"{reuters.NAME}.arff"
+    has_texts = texts and texts.exists() and "init" in who and reuters.NAME in args.only
+    if not (results or tenant_lines or has_texts):
         sys.exit("There is no stream to run.")
     if results:
         report(results, who)
     if tenant_lines:
-        print("", *tenants.HEAD, *tenant_lines, sep="\n")
+        print("", *tenants.HEAD, *tenant_lines, sep="\n", end="\n\n")
+    if has_texts:
+        reuters.measure(texts)
 
 
 def _arguments():
@@ -41,7 +47,8 @@ def _arguments():
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=[*NAMES, *tenants.STREAMS],
+        choices=_STREAMS,
+        default=_STREAMS,
         metavar="NAME",
         help="streams, of: %(choices)s",
     )

@@ -46,13 +46,18 @@ def init_and_evaluate(stream, shown, *options, settings=""):
         _write(folder / "shown.csv", shown)
         _write(folder / "all.csv", stream.rows)
         began = time.monotonic()
-        config = _command(folder, "init", "shown.csv", "--label", stream.label, *options)
+        config = command(folder, "init", "shown.csv", "--label", stream.label, *options)
         seconds = time.monotonic() - began
-        (folder / "chosen.toml").write_text(settings + config, encoding="utf-8")
-        _command(folder, "evaluate", "all.csv", "--config", "chosen.toml", "--predictions", "out")
-        lines = list(map(json.loads, (folder / "out").read_bytes().splitlines()))
+        lines = evaluate(folder, "all.csv", settings + config)
     assert [canonical(line["label"]) for line in lines] == stream.labels
     return lines, config, seconds
+
+
+def evaluate(folder, file, config, *options):
+    """Gives the prediction for each row."""
+    (folder / "chosen.toml").write_text(config, encoding="utf-8")
+    command(folder, "evaluate", file, "--config", "chosen.toml", "--predictions", "out", *options)
+    return list(map(json.loads, (folder / "out").read_bytes().splitlines()))
 
 
 def _write(path, rows):
@@ -62,7 +67,7 @@ def _write(path, rows):
         writer.writerows(rows)
 
 
-def _command(folder, *arguments):
+def command(folder, *arguments):
     # Settings in the environment would override what `init` chose.
     env = {name: value for name, value in os.environ.items() if not name.startswith("STREAM_NB_")}
     done = subprocess.run(

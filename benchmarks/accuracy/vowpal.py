@@ -34,6 +34,8 @@ class Settings(NamedTuple):
 
 
 def vowpal_wabbit(stream):
+    if "embedding" in stream.rows[0]:  # `Columns` would take its numbers for words.
+        return None
     columns, classes = Columns(stream), sorted(set(stream.labels))
     xs = list(map(columns.values, stream.rows))
     first, labels = xs[: stream.quarter], stream.labels[: stream.quarter]
