@@ -6,12 +6,12 @@ import tomllib
 from contextlib import suppress
 from dataclasses import replace
 
+from benchmarks.accuracy.ours import command
 from benchmarks.contenders import Contender
 from benchmarks.targets import Target
 from benchmarks.throughput import race
 from benchmarks.workloads import Workload
 from stream_nb.common.values import canonical
-from tests.support.project import Project
 
 SCORED = {"telco": ("churn", 400_000), "banking": ("category", 150_000)}
 LEARNED = {
@@ -50,7 +50,7 @@ def chosen_workloads(bench, files):
         if not (bench.data and (path := bench.data / f"{name}.csv").exists()):
             print(f"Leaving out {name}: --data has no {name}.csv.\n")
             continue
-        printed = Project(bench.folder, None).run("init", path.resolve(), "--label", label).stdout
+        printed = command(bench.folder, "init", path.resolve(), "--label", label)
         yield workload_of(path, tomllib.loads(printed), backlog)
 
 
