@@ -27,6 +27,10 @@ class Figures(NamedTuple):
     """For the rarest class."""
 
 
+def log_loss(answer, label):
+    return -math.log(max(answer.get(label, 0.0), SMALLEST_PROBABILITY))
+
+
 def grade(answers, labels):
     """Over the last three quarters. An empty answer is wrong, with no confidence."""
     graded = list(zip(answers, labels, strict=True))[len(labels) // 4 :]
@@ -35,7 +39,7 @@ def grade(answers, labels):
         prediction = max(sorted(answer), key=answer.get, default=None)
         confidence = answer.get(prediction, 0.0)
         right += prediction == label
-        loss -= math.log(max(answer.get(label, 0.0), SMALLEST_PROBABILITY))
+        loss += log_loss(answer, label)
         gaps[min(int(confidence * BINS), BINS - 1)] += confidence - (prediction == label)
     rarest = Counter(label for _, label in graded).most_common()[-1][0]
     ranked = [(label == rarest, answer.get(rarest, 0.0)) for answer, label in graded]

@@ -13,7 +13,7 @@ _STRENGTHS = (10, 30, 100, 300)
 
 
 def logistic(stream):
-    if "embedding" not in stream.rows[0]:
+    if not stream.has_embeddings:
         return None
     vectors = np.array([json.loads(row["embedding"]) for row in stream.rows])
     labels, answers = np.array(stream.labels, object), [{}] * stream.quarter

@@ -1,11 +1,10 @@
 """Long texts with a rare class, graded from early on, in the file's order and in several others."""
 
-import math
 import tempfile
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.accuracy.grading import SMALLEST_PROBABILITY
+from benchmarks.accuracy.grading import log_loss
 from benchmarks.accuracy.ours import command, evaluate
 from benchmarks.tables import print_table
 
@@ -28,5 +27,5 @@ def measure(path):
 
 
 def _loss(lines):
-    given = (line["probabilities"].get(line["label"], 0) for line in lines[FIRST_GRADED - 1 :])
-    return f"{mean(-math.log(max(p, SMALLEST_PROBABILITY)) for p in given):.3f}"
+    losses = (log_loss(line["probabilities"], line["label"]) for line in lines[FIRST_GRADED - 1 :])
+    return f"{mean(losses):.3f}"

@@ -67,6 +67,10 @@ class Stream:
             yield row, range(learned, learned := known)
 
     @property
+    def has_embeddings(self):
+        return "embedding" in self.rows[0]
+
+    @property
     def quarter(self):
         """How many rows are not graded, and so may be used to choose settings."""
         return len(self.rows) // 4

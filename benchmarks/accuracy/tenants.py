@@ -27,7 +27,7 @@ HEAD = (
 def measure(folder, only):
     """Yields a line of the table for each stream."""
     for name, (source, own_classes) in STREAMS.items():
-        for stream in streams(folder, (), [source]) if name in (only or STREAMS) else ():
+        for stream in streams(folder, (), [source]) if name in only else ():
             yield _line(Stream(name, stream.label, spread(stream, own_classes)))
 
 

@@ -34,7 +34,7 @@ class Settings(NamedTuple):
 
 
 def vowpal_wabbit(stream):
-    if "embedding" in stream.rows[0]:  # `Columns` would take its numbers for words.
+    if stream.has_embeddings:  # `Columns` would take their numbers for words.
         return None
     columns, classes = Columns(stream), sorted(set(stream.labels))
     xs = list(map(columns.values, stream.rows))
