@@ -26,7 +26,7 @@ from stream_nb.transport.scan import scan_whole
 
 from ..runtime.session import Session
 from ..runtime.step import Offsets, Outcome, Readings, Step
-from .cautions import note_for_others, warn_of_other_joiners, warn_of_skew
+from .others import note_for_others, refuse_joined_history, refuse_other_joiners
 from .restoring import QUEUE, is_written, owned_checkpoints, restore_store
 from .watermark import WatermarkTracker
 
@@ -56,11 +56,11 @@ class Joiner(Step):
 
         self._follower: Follower | None = None
         self._tracker: WatermarkTracker | None = None
+        self._is_new = False
         self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
         if settings.model_schema.tenant:
             self.times_of = self._times
-        warn_of_skew(settings)
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         self._follower = self._follower or session.cleanup.enter_context(
@@ -68,7 +68,10 @@ class Joiner(Step):
         )
         self._follower.catch_up("end", session.keep_alive)
         if not self._tracker:
-            warn_of_other_joiners(session, self.settings, is_new=not self.committed)
+            refuse_other_joiners(session, self.settings)
+            self._is_new = not self.committed
+            if self._is_new:
+                refuse_joined_history(session, self.settings)
         offsets = self.own(
             partitions,
             session.topics,
@@ -119,6 +122,10 @@ class Joiner(Step):
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower and self._tracker
         self._follower.poll()
+        if self._is_new and not self._unwritten:
+            # Two that start together see each other after their first commits, which learn nothing.
+            refuse_other_joiners(session, self.settings)
+            self._is_new = False
         if time.monotonic() > self._watermark_due and self._waiting():
             self._watermark_due = time.monotonic() + _WATERMARK_SECONDS
             self.watermark = self._tracker.advance(self._queue_offsets())

@@ -24,7 +24,7 @@ class Input:
 
 
 def slowest_time(inputs: Sequence[Input], quiet: int, watched: int) -> int:
-    """The stream time of the slowest input, which becomes the watermark.
+    """The stream time of the slowest input, which the watermark follows.
 
     An input is at its slowest partition with unread records, or else at its highest timestamp:
 
@@ -70,6 +70,7 @@ class WatermarkTracker:
         self._session, self._settings = session, settings
         self._follower, self._checkpoints = follower, checkpoints
         self._quiet = round(1000 * (settings.joiner.quiet or min(60, settings.joiner.window)))
+        self._grace = round(1000 * settings.joiner.grace_seconds)
         self._began = now_in_ms()
         self._pending: tuple[int, Offsets] | None = None
 
@@ -80,6 +81,8 @@ class WatermarkTracker:
             self._follower.catch_up("stable", self._session.keep_alive)
             inputs = [self._input("predictions"), self._input("labels")]
             time = slowest_time(inputs, self._quiet, watched=now_in_ms() - self._began)
+            # A label may be uploaded long after its timestamp, and behind labels with later ones.
+            time -= self._grace
             # Asked after the checkpoints were read, so these ends cover all that they count.
             self._pending = time, self._session.cluster.offsets(queue, "end")
             self._confirm_pending(queue)

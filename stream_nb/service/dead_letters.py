@@ -21,7 +21,9 @@ REMEDIES = {
     "unknown-class": "If the label is misspelt, mend it with a transform. If it is a new class, "
     "add it to `classes` and train a new model, which learns these events by itself.",
     "unmatched": "Check that labels have the ids of their predictions. If they come later than "
-    "joiner.window, widen that.",
+    "joiner.window, widen that. If they are uploaded days after their timestamps, raise "
+    "joiner.grace.",
+    "reused-id": "Give each event an id of its own, and send these events and labels with it.",
     "no-tenant": "Have the producer send the tenant's field. For the events that were sent "
     "without it, add a transform that fills it in.",
     "too-many-tenants": "Erase the tenants that have left, or raise [limits] tenants and train a "

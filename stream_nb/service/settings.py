@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, model_validator
+from pydantic import Field, FilePath, SecretStr, ValidationInfo, field_validator, model_validator
 
 from stream_nb.common.functions import FunctionName
 from stream_nb.common.strict import Strict
-from stream_nb.common.times import Duration
+from stream_nb.common.times import ROW_NUMBER, Duration, has_unit, seconds_of
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.formats.events.fields import WHOLE_EVENT
@@ -25,6 +25,7 @@ CONSUMER_INPUTS = {
 }
 """The roles of the topics that each consumer's group reads."""
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
+_HOUR, _DAY = 3600.0, 86_400.0
 
 
 class TopicNames(Strict):
@@ -65,16 +66,39 @@ class ScorerSettings(Strict):
 
 
 class JoinerSettings(Strict):
-    window: Duration = 7 * 86_400.0
-    """How far apart in time an event and its label may be."""
+    window: Duration = 7 * _DAY
+    """How far apart an event and its label may be. By default, at least twice `label_delay`."""
     default_label: ClassName | None = None
     """The label that is learned when an event's window closes without one."""
     learn: Literal["at-once", "at-close", "never"] = "at-once"
-    """When a label is passed to the trainers. Predictions are graded at once in any case."""
+    """When a label is passed to the trainers. With `default_label`, the default is "at-close"."""
     keep: Literal["all"] | tuple[Annotated[str, Field(min_length=1)], ...] = ()
     """More fields of the event for the labelled topic, for models to come. Scorers need it too."""
     quiet: Duration | None = None
     """After this long, a silent input holds no window open. By default 60 s, or the window."""
+    grace: Duration | None = None
+    """How long after its timestamp a label may reach Kafka. By default 2 days for most windows."""
+
+    @property
+    def grace_seconds(self) -> float:
+        """Two days cover a nightly upload. A window of minutes is for labels that come live."""
+        return self.grace or (2 * _DAY if self.window >= _HOUR else self.window)
+
+    def completed(self, label_delay: float) -> Self:
+        """These settings, with the defaults that follow from others. The delay is in seconds."""
+        defaults: dict[str, Any] = {}
+        if "window" not in self.model_fields_set:
+            # The delay is the usual one, and many labels take longer.
+            defaults["window"] = max(self.window, 2 * label_delay)
+        elif self.window < label_delay:
+            raise ValueError(
+                "the window is shorter than label_delay, so labels would come too late to be "
+                "joined. Widen joiner.window, or leave it out"
+            )
+        if "learn" not in self.model_fields_set and self.default_label is not None:
+            # Otherwise the model would always lack a window's worth of the default class.
+            defaults["learn"] = "at-close"
+        return self.model_copy(update=defaults)
 
 
 class DashboardSettings(Strict):
@@ -83,6 +107,13 @@ class DashboardSettings(Strict):
 
     def secret(self) -> str | None:
         return reveal(self.token, self.token_file)
+
+
+def _delay_in_seconds(schema: Schema, scoring: Scoring) -> float:
+    """The label delay, or 0 if it counts events or rows, which says nothing of the time."""
+    delay = scoring.label_delay
+    is_a_time = has_unit(delay) or schema.time not in (None, ROW_NUMBER)
+    return seconds_of(delay) if delay and is_a_time else 0.0
 
 
 PARTS: dict[str, type[Strict]] = {"scoring": Scoring, "model_schema": Schema}
@@ -107,7 +138,7 @@ class Settings(Strict):
     input: InputSettings = InputSettings()
     output: OutputSettings = OutputSettings()
     scorer: ScorerSettings = ScorerSettings()
-    joiner: JoinerSettings = JoinerSettings()
+    joiner: JoinerSettings = Field(JoinerSettings(), validate_default=True)
     dashboard: DashboardSettings = DashboardSettings()
 
     @model_validator(mode="before")
@@ -119,6 +150,11 @@ class Settings(Strict):
             for name, part in PARTS.items()
         }
         return rest | parts
+
+    @field_validator("joiner")
+    @classmethod
+    def _complete_joiner(cls, joiner: JoinerSettings, info: ValidationInfo) -> JoinerSettings:
+        return joiner.completed(_delay_in_seconds(info.data["model_schema"], info.data["scoring"]))
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:

@@ -158,9 +158,12 @@ def test_a_table_withdraws_a_label_when_its_row_goes_or_loses_it(change, expecte
     assert (learned(driver), driver.rejected) == ({"e1": expected}, [])
 
 
-@pytest.mark.parametrize("learn", MODES)
-def test_a_default_label_that_would_skew_the_model_is_warned_of(learn, caplog):
-    start(learn=learn)
-    assert not caplog.text
-    start(learn=learn, default_label="b")
-    assert ('joiner.learn = "at-close"' in caplog.text) == (learn == "at-once")
+def test_with_a_default_label_all_classes_are_learned_equally_late():
+    driver = start(default_label="fine")
+    predict(driver, "reported")
+    predict(driver, "silent")
+    label(driver, "reported", "fraud")
+    driver.run(watermark=11_000)
+    assert learned(driver) == {}
+    driver.run(watermark=11_001)
+    assert learned(driver) == {"reported": ["fraud"], "silent": ["fine"]}

@@ -115,7 +115,7 @@ def test_a_retraction_finds_its_originals_partition(colours, settings):
 
 
 @pytest.mark.slow
-def test_a_second_joiner_is_warned_and_verify_audits_the_joins(colours):
+def test_a_second_joiner_is_refused_and_verify_audits_the_joins(colours):
     colours.train(MODEL_F)
     colours.score([{"id": n, "colour": "red"} for n in range(4)])
     colours.send("labels", [{"id": n, "y": "A"} for n in range(3)])
@@ -129,14 +129,73 @@ def test_a_second_joiner_is_warned_and_verify_audits_the_joins(colours):
     colours.env["STREAM_NB_NAME"] = f"{colours.name}.second"
     for role in ("labeled", "predictions", "labels"):
         colours.env[f"STREAM_NB_TOPICS__{role.upper()}"] = colours.topic(role)
-    warning = f"Another joiner (group {colours.name}.joiner) writes to"
-    assert warning in colours.run("joiner", "--until-idle").stderr
+    refusal = f"Another joiner (group {colours.name}.joiner) writes to"
+    assert refusal in colours.run("joiner", "--until-idle", status=1).stderr
+    colours.kafka.admin.delete_consumer_groups([group := colours.topic("joiner")])[group].result()
+    assert "Another joiner has written" in colours.run("joiner", "--until-idle", status=1).stderr
+    colours.env["STREAM_NB_JOINER__LEARN"] = "never"
+    colours.run("joiner", "--until-idle")
     colours.env = first
+    assert "OK" in colours.run("verify").stdout
 
     served = {prediction["id"]: prediction["time"] for prediction in colours.predictions()}
-    for name, colour in ((2, "red"), (3, "blue")):
+    for name, colour in ((0, "red"), (1, "red"), (2, "red"), (3, "blue")):
         forged = {"key": b"%d" % name, "headers": {"stream-nb-time": b"%d" % served[name]}}
         colours.send("labeled", [{"id": name, "colour": colour, "y": "A"}], **forged)
     verdict = colours.run("verify", status=1).stdout
     assert "duplicate join (2)" in verdict and "wrong join (3)" in verdict
     assert "differs from the event that was served" in verdict
+
+
+@pytest.mark.slow
+def test_of_two_joiners_that_start_together_at_most_one_learns(colours):
+    colours.train(MODEL_F)
+    colours.score([{"id": 1, "colour": "red"}])
+    colours.send("labels", [{"id": 1, "y": "A"}])
+    joiners = [colours.start("joiner", "--until-idle")]
+    for role in ("labeled", "predictions", "labels"):
+        colours.env[f"STREAM_NB_TOPICS__{role.upper()}"] = colours.topic(role)
+    colours.env["STREAM_NB_NAME"] = f"{colours.name}.second"
+    joiners.append(colours.start("joiner", "--until-idle"))
+    assert 1 in [joiner.wait() for joiner in joiners]
+    assert any("Another joiner" in joiner.log for joiner in joiners)
+    assert len(colours.kafka.read(colours.topic("labeled"))) <= len(MODEL_F) + 1
+
+
+@pytest.mark.slow
+def test_a_nightly_upload_is_joined_though_later_records_came_before_it(colours):
+    colours.configure(COLOUR_SCHEMA + '[joiner]\ndefault_label = "B"')
+    colours.train(MODEL_F)
+    now = int(1000 * time.time())
+    colours.send("unlabeled", [{"id": "silent", "colour": "red"}], timestamp=now - 10 * DAY)
+    colours.send("unlabeled", [{"id": "reported", "colour": "red"}], timestamp=now - 8 * DAY)
+    colours.score([{"id": "today", "colour": "red"}], timestamp=now)
+    colours.send("labels", [{"id": "today", "y": "A"}], timestamp=now)
+    colours.run("joiner", "--until-idle")
+    colours.send("labels", [{"id": "reported", "y": "A"}], timestamp=now - DAY - 1000)
+    colours.run("joiner", "--until-idle")
+
+    def joined():
+        events = colours.kafka.values(colours.topic("labeled"))
+        return {event["id"]: event["y"] for event in events if "id" in event}
+
+    assert joined() == {"silent": "B"}
+    assert colours.json("status")["served"]["labelled"] == 2
+    colours.env["STREAM_NB_JOINER__GRACE"] = "1h"
+    colours.run("joiner", "--until-idle")
+    assert joined() == {"silent": "B", "reported": "A"}
+
+
+@pytest.mark.slow
+def test_two_days_with_the_same_ids_leave_the_first_as_it_was(colours):
+    colours.train(MODEL_F)
+    for colour, label in (("red", "A"), ("blue", "B")):
+        colours.score([{"id": n, "colour": colour} for n in range(20)])
+        colours.send("labels", [{"id": n, "y": label} for n in range(20)])
+    colours.run("joiner", "--until-idle")
+    colours.train()
+    colours.run("model", "--export", "model.json")
+    assert NaiveBayes.load(colours.folder / "model.json").class_counts == {"A": 23, "B": 1}
+    assert colours.json("status")["dead_letters"]["reasons"] == {"reused-id": 40}
+    assert "OK" in colours.run("verify").stdout
+    print(colours.run("status").stdout, colours.run("redrive").stdout)

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from copy import deepcopy
+from itertools import permutations
 from math import log
 
 import pytest
@@ -126,7 +127,7 @@ def test_the_default_label_is_learned_only_when_a_window_closes_without_one():
             served_event(5, "green", "e3"),
         ]
 
-    assert join(entries(), 10, default_label="B")[0] == [("blue", "a")]
+    assert join(entries(), 10, default_label="B", learn="at-once")[0] == [("blue", "a")]
     assert join(entries(), 11, default_label="B")[0] == [("blue", "a"), ("red", "b")]
 
 
@@ -134,6 +135,30 @@ def test_within_the_window_the_first_event_of_an_id_holds_and_later_it_is_a_new_
     events = [served_event(0), served_event(3, "green"), served_event(12, "blue")]
     learned, _, served, _ = join([*events, late_label(13, "b"), late_label(9, "a")])
     assert (learned, served["repeated_ids"]) == ([("blue", "b"), ("red", "a")], 1)
+
+
+@pytest.mark.parametrize("batch", [1, 100])
+@pytest.mark.parametrize("learn", ["at-once", "at-close"])
+@pytest.mark.parametrize("tuesdays", ["a", "b", None])
+def test_in_any_order_tuesdays_label_never_overwrites_mondays(tuesdays, learn, batch):
+    monday = [served_event(0), late_label(1, "a")]
+    tuesday = [served_event(3, "green", prediction="b"), late_label(4, tuesdays, offset=1)]
+    for entries in permutations(monday + tuesday):
+        learned, letters, served, waiting = join(entries, 20, batch, learn=learn)
+        assert (learned, waiting) == ([("red", "a")], 0)
+        assert (served["labelled"], served["graded"], served["accuracy"]) == (1, 1, 1)
+        assert {error.reason for _, error in letters} == {"reused-id"}
+        event, *labels = sorted((record for record, _ in letters), key=lambda record: record.time)
+        assert json.loads(event.value) == {"colour": "green"}
+        assert [record.offset for record in labels] == ([] if tuesdays == "a" else [1])
+
+
+@pytest.mark.parametrize(("second", "colour", "letters"), [(3, "red", 0), (6, "green", 1)])
+def test_a_correction_holds_if_the_id_meant_one_event_at_its_time(second, colour, letters):
+    entries = [served_event(0), served_event(second, colour), late_label(1, "a")]
+    for order in permutations([*entries, late_label(5, "b")]):
+        learned, rejected, *_ = join(order, batch=1)
+        assert (learned, len(rejected)) == ([("red", "b")], letters)
 
 
 def test_a_default_label_is_refused_where_labelled_events_are_scored_too():

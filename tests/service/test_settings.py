@@ -39,6 +39,7 @@ def test_flags_beat_variables_which_beat_the_file(load, monkeypatch):
         (f'classes = ["a", "A"]{PASSENGER_SCHEMA}', "classes must differ"),
         (f"threshold = 0.2{PASSENGER_SCHEMA}", "needs `positive`"),
         (f'name = "a b"{PASSENGER_SCHEMA}', "name"),
+        (f'label_delay = "14d"{PASSENGER_SCHEMA}[joiner]\nwindow = "7d"', "shorter than label_d"),
         ('label = "y"', "at least one attribute"),
         ("label = ", "not valid TOML"),
     ],
@@ -58,3 +59,17 @@ def test_the_id_follows_only_what_shapes_counts(load):
     reordered = dict.fromkeys(["sex", "age", "class"], {"kind": "category"})  # noqa: RUF024
     assert Schema(label="survived", attributes=reordered).model_id == plain
     assert load(f"{PASSENGER_SCHEMA}[limits]\nclasses = 5").model_schema.model_id != plain
+
+
+@pytest.mark.parametrize(
+    ("keys", "days"),
+    [
+        ('label_delay = "3h"', 7),
+        ('label_delay = "14d"', 28),
+        ('time = "at"\nlabel_delay = 864000', 20),
+        ("label_delay = 864000", 7),  # It counts events.
+        ('time = "@row"\nhalf_life = 100\nlabel_delay = 864000', 7),
+    ],
+)
+def test_the_default_window_follows_a_delay_that_is_a_time(load, keys, days):
+    assert load(keys + PASSENGER_SCHEMA).joiner.window == days * 86_400

@@ -14,6 +14,9 @@ from stream_nb.formats.stored.versions import (
 )
 from stream_nb.learning.erasure import Marker, digest_of
 
+Rank = tuple[int, int, int]
+"""A label's time, partition and offset."""
+
 
 def _tenants_own(tenant: str, name: str) -> str:
     return f"{digest_of(tenant)}/{name}"
@@ -40,7 +43,7 @@ class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
         return self.id if self.tenant is None else _tenants_own(self.tenant, self.id)
 
     @property
-    def rank(self) -> tuple[int, int, int]:
+    def rank(self) -> Rank:
         """Among the labels of one event, the one with the highest rank wins."""
         return self.time, self.partition, self.offset
 
@@ -55,7 +58,7 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     prediction: str | None
     probabilities: dict[str, float]
     label: str | None = None
-    rank: tuple[int, int, int] | None = None
+    rank: Rank | None = None
     learned_in: int | None = None
     """The partition of the labelled topic that holds it with this label, if one does."""
     unlisted: float | None = None
@@ -65,6 +68,10 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     first_delay: int | None = None
     """How long its first label took, once `rank` is that of a later one."""
     tenant: str | None = None
+    earliest_label: tuple[Rank, str | None] | None = None
+    """The first of its labels, if it had several. It stands again if the id proves to be reused."""
+    reused_at: int | None = None
+    """When a different event came with its id. A label from then on may be meant for either."""
 
     @property
     def join_key(self) -> str:

@@ -15,6 +15,7 @@ from stream_nb.service.joining.entries import (
     Entry,
     LateLabel,
     Queued,
+    Rank,
     RelayedMarker,
     ServedEvent,
     encode_entry,
@@ -26,7 +27,7 @@ from stream_nb.service.joining.tenants import Tenants
 from stream_nb.service.settings import Settings
 
 _MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # per call, to keep a transaction short
-_TOPICS = ("labels", "labeled", "joiner_state", "joiner_progress")
+_TOPICS = ("predictions", "labels", "labeled", "joiner_state", "joiner_progress")
 
 Changes = dict[int, Entry | None]
 """The latest state of some entries, by number. None means that one has left the store."""
@@ -40,6 +41,11 @@ class Effects:
     grades: list[Grade] = field(default_factory=list)
 
 
+def _reused(event: ServedEvent, outcome: str) -> BadEvent:
+    cause = f"two different events have the id {quoted(event.id)}"
+    return BadEvent("reused-id", f"{cause}, so {outcome}")
+
+
 class Matcher:
     """Matches events with labels whose times are within the window, whichever came first."""
 
@@ -49,6 +55,8 @@ class Matcher:
         self._partition, self._labeled_partitions = partition, labeled_partitions
         self._topics = {role: settings.topic(role) for role in _TOPICS}
         self._label_field, self._window = settings.label, round(1000 * settings.joiner.window)
+        self._attributes = list(settings.model_schema.attributes)
+        self._naming_fields = {settings.id, settings.model_schema.tenant}
         default = settings.joiner.default_label
         self._default = (
             None if default is None else EventReader(settings.model_schema).read_label(default)
@@ -116,13 +124,15 @@ class Matcher:
             if isinstance(entry, LateLabel):
                 if nearest is None:
                     changes[number] = labels.setdefault(key, {})[number] = entry
-                elif self._apply_label(same_id[nearest], entry):
+                else:
+                    self._apply_label(same_id[nearest], entry)
                     changes[nearest] = same_id[nearest]
             elif nearest is None:
                 self._open(entry, labels[key], changes)
                 changes[number] = same_id[number] = entry
             else:
                 self._effects.counters["repeated_ids"] += 1
+                self._repeat(nearest, number, entry, same_id, changes)
         self._save(changes, arrived=entries)
 
     def _event_for(self, time: int, events: Mapping[int, ServedEvent]) -> int | None:
@@ -146,22 +156,78 @@ class Matcher:
                 self._apply_label(event, labels.pop(number))
                 changes[number] = None
 
-    def _apply_label(self, event: ServedEvent, late: LateLabel) -> bool:
-        """Replace or withdraw the event's label. False if a later record has done that."""
-        if event.rank and late.rank < event.rank:
-            return False
+    def _repeat(
+        self,
+        known: int,
+        number: int,
+        event: ServedEvent,
+        same_id: dict[int, ServedEvent],
+        changes: Changes,
+    ) -> None:
+        """Of two different events with one id, keep the earlier, whichever arrived first."""
+        kept = same_id[known]
+        if all(event.fields.get(name) == kept.fields.get(name) for name in self._attributes):
+            return
+        labels = [self._recall(kept, *kept.earliest_label)] if kept.earliest_label else []
+        if event.time < kept.time:
+            if kept.rank:
+                labels.append(self._recall(kept, kept.rank, kept.label))
+                self._uncount(kept)
+                self._replace_label(kept, None)
+            del same_id[known]
+            changes[known] = None
+            known, kept, event = number, event, kept
+        self._reject_event(event)
+        if kept.reused_at is None or event.time < kept.reused_at:
+            kept.reused_at = event.time
+        for late in labels:
+            self._apply_label(kept, late)
+        changes[known] = same_id[known] = kept
+
+    def _apply_label(self, event: ServedEvent, late: LateLabel) -> None:
+        """The latest label wins, unless it may be meant for another event with this id."""
+        if event.rank is None:
+            return self._accept(event, late)
+        standing = self._recall(event, event.rank, event.label)
+        earlier, later = sorted((standing, late), key=lambda label: label.rank)
+        if event.reused_at is not None and later.time >= event.reused_at:
+            winner = earlier
+            if later.label != earlier.label:
+                self._reject_label(later, _reused(event, "this label may be meant for either"))
+        else:
+            winner = later
+            if event.earliest_label is None or earlier.rank < event.earliest_label[0]:
+                event.earliest_label = earlier.rank, earlier.label
+        if winner is late:
+            self._accept(event, late)
+
+    def _recall(self, event: ServedEvent, rank: Rank, label: str | None) -> LateLabel:
+        """A label that the event was given. Its record was not kept, so one is made up."""
+        time, partition, offset = rank
+        names = {name: event.fields[name] for name in event.fields if name in self._naming_fields}
+        value = encode(names | {self._label_field: label})
+        withdrawal = [(RETRACT_HEADER, b"true")] if label is None else []
+        headers = (*self._prepared, *withdrawal)
+        key = event.id.encode()
+        return LateLabel(
+            event.format, event.id, time, label, partition, offset, key, value, headers
+        )
+
+    def _accept(self, event: ServedEvent, late: LateLabel) -> None:
         self._count(event, late)
         event.rank = late.rank
-        if event.label != late.label:
-            self._grade(event, late.label)
-            # Whatever the setting is now: a label that was learned must not stand once it is wrong.
-            if event.learned_in is not None:
-                self._publish(event, (RETRACT_HEADER, b"true"), UNDOES_LATEST)
-            event.label, event.learned_in = late.label, None
+        self._replace_label(event, late.label)
         if event.is_held_back and self._learns == "at-once":
             self._learn(event)
         event.format = event.earliest_format
-        return True
+
+    def _replace_label(self, event: ServedEvent, label: str | None) -> None:
+        if event.label != label:
+            self._grade(event, label)
+            # Whatever the setting is now: a label that was learned must not stand once it is wrong.
+            if event.learned_in is not None:
+                self._publish(event, (RETRACT_HEADER, b"true"), UNDOES_LATEST)
+            event.label, event.learned_in = label, None
 
     def _count(self, event: ServedEvent, late: LateLabel) -> None:
         counters = self._effects.counters
@@ -171,12 +237,16 @@ class Matcher:
                 counters["delay"] += max(0, late.time - event.time)
         elif late.label is None:
             counters["withdrawn"] += 1
-            counters["labelled"] -= 1
-            counters["delay"] -= event.delay
-            event.first_delay = None
+            self._uncount(event)
         else:
             counters["corrected"] += event.label != late.label
             event.first_delay = event.delay
+
+    def _uncount(self, event: ServedEvent) -> None:
+        if event.label is not None:
+            self._effects.counters["labelled"] -= 1
+            self._effects.counters["delay"] -= event.delay
+            event.first_delay = None
 
     def _grade(self, event: ServedEvent, label: str | None) -> None:
         if event.prediction is not None or event.abstained:
@@ -209,11 +279,20 @@ class Matcher:
         )
 
     def _reject_unmatched(self, late: LateLabel) -> None:
-        place = (self._topics["labels"], late.partition, late.offset)
         why = BadEvent("unmatched", f"no prediction with the id {quoted(late.id)} is in its window")
+        self._reject_label(late, why)
+        self._effects.counters["unmatched"] += 1
+
+    def _reject_label(self, late: LateLabel, why: BadEvent) -> None:
+        place = (self._topics["labels"], late.partition, late.offset)
         record = Record(*place, late.time, late.key, late.value, list(late.headers) or None)
         self._effects.rejected.append((record, why))
-        self._effects.counters["unmatched"] += 1
+
+    def _reject_event(self, event: ServedEvent) -> None:
+        """The letter holds the event and names no offset, as it needs a new id to be sent again."""
+        place = (self._topics["predictions"], -1, -1)
+        record = Record(*place, event.time, event.id.encode(), encode(event.fields))
+        self._effects.rejected.append((record, _reused(event, "this later one is not learned")))
 
     def _save(self, changes: Changes, arrived: Container[int] = ()) -> None:
         """Write to the store and its changelog. Entries that just `arrived` are in neither yet."""

@@ -1,4 +1,4 @@
-"""Warnings, when a joiner starts, about settings that would spoil the model."""
+"""Only one model's joiners may write to a labelled topic, or events would be learned twice."""
 
 import json
 import logging
@@ -14,19 +14,7 @@ from ..runtime.session import Session
 log = logging.getLogger(__name__)
 
 _LATEST_OFFSETS = 200
-_REMEDY = (
-    "An event that two joiners pass on is learned twice. For a second model, set "
-    'joiner.learn = "never", which only grades.'
-)
-
-
-def warn_of_skew(settings: Settings) -> None:
-    if settings.joiner.default_label is not None and settings.joiner.learn == "at-once":
-        log.warning(
-            "Labels are learned at once, but joiner.default_label only when a window closes. So "
-            "the model always lacks a window's worth of the default class, and predicts it too "
-            'seldom. Set joiner.learn = "at-close", which delays both alike.'
-        )
+_ONLY_GRADE = 'For a second model, set joiner.learn = "never", which only grades.'
 
 
 def note_for_others(settings: Settings) -> str:
@@ -35,15 +23,26 @@ def note_for_others(settings: Settings) -> str:
     return json.dumps({"writes": settings.topic("labeled") if learns else None})
 
 
-def warn_of_other_joiners(session: Session, settings: Settings, is_new: bool) -> None:
-    if settings.joiner.learn == "never":
+def refuse_other_joiners(session: Session, settings: Settings) -> None:
+    if settings.joiner.learn != "never" and (others := _other_groups(session, settings)):
+        raise StreamNBError(
+            f"Another joiner (group {', '.join(others)}) writes to {settings.topic('labeled')}, so "
+            f"events would be learned twice. {_ONLY_GRADE} If the other joiner is gone for good, "
+            "delete its group."
+        )
+
+
+def refuse_joined_history(session: Session, settings: Settings) -> None:
+    """Keep a new joiner from joining again what an earlier one has joined."""
+    # With one topic for both inputs, what `seed` writes looks like joined events.
+    if settings.joiner.learn == "never" or settings.shares_input:
         return
     topic = session.topics["labeled"]
-    if others := ", ".join(_other_groups(session, settings)):
-        log.warning("Another joiner (group %s) writes to %s too. %s", others, topic.name, _REMEDY)
-    # With one topic for both inputs, what `seed` writes looks like joined events.
-    elif is_new and not settings.shares_input and _has_joined_events(session.cluster, topic):
-        log.warning("Another joiner seems to have written to %s. %s", topic.name, _REMEDY)
+    if session.options.start == "first" and _has_joined_events(session.cluster, topic):
+        raise StreamNBError(
+            f"Another joiner has written to {topic.name}, so events would be learned twice. "
+            f"{_ONLY_GRADE} If the other joiner is gone for good, start with --start latest."
+        )
 
 
 def _other_groups(session: Session, settings: Settings) -> list[str]:
