@@ -12,7 +12,8 @@ from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
 from .predictor import Predictor
-from .runtime.resume import check_first_start, from_group_offsets, warn_of_old_backlog
+from .runtime.backlog import TrainerBacklog
+from .runtime.resume import from_group_offsets, warn_of_old_backlog
 from .runtime.session import Session
 from .runtime.step import Offsets, Outcome, Readings, Step
 
@@ -51,6 +52,7 @@ class Scorer(Step):
         self._predictor = Predictor(settings, self.pin)
         self._writer = PredictionWriter(settings)
         self._follower: ModelFollower | None = None
+        self._backlog: TrainerBacklog | None = None
         self._offset_metadata: dict[Partition, str] = {}
         self._output_partitions = 1
 
@@ -60,14 +62,15 @@ class Scorer(Step):
             self._follower.catch_up("end", session.keep_alive)
         self._writer.register()  # now, so that a refusal shows before the first event
         self._output_partitions = session.topics["predictions"].size
-        topic = session.topics["unlabeled"]
-        earlier = prediction_reader(self.settings)
-        if not session.member.committed(topic.partitions):
-            check_first_start(session, earlier)
-            warn_of_old_backlog(session, self.store.time)
-        resumed = from_group_offsets(session, topic, partitions, earlier)
+        group, earlier = self.settings.group(self.role), prediction_reader(self.settings)
+        resumed = from_group_offsets(session, group, partitions, earlier)
         self._offset_metadata = {p: stored.model_dump_json() for p, (_, stored) in resumed.items()}
-        return {partition: offset for partition, (offset, _) in resumed.items()}
+        starts = {partition: offset for partition, (offset, _) in resumed.items()}
+        if not session.member.committed(session.topics["unlabeled"].partitions):
+            warn_of_old_backlog(session, starts, self.store.time)
+        is_first = all(offset == stored.first for offset, stored in resumed.values())
+        self._backlog = TrainerBacklog(self.settings, self.store) if is_first else None
+        return starts
 
     def offset_metadata(self, partition: Partition) -> str:
         return self._offset_metadata[partition]
@@ -78,7 +81,17 @@ class Scorer(Step):
         elif self._follower:
             self._follower.poll()
         self._predictor.log_news(self.store)
-        return self._predictor.is_ready(self.store) or not records
+        return not records or (self._predictor.is_ready(self.store) and not self._waits(session))
+
+    def _waits(self, session: Session) -> bool:
+        """Whether the first events must wait, as a part of the model would otherwise score them."""
+        if not (self._follower and self._backlog):
+            return False
+        if self._backlog.is_being_worked_off(session.cluster):
+            return True
+        self._backlog = None
+        self._follower.catch_up("stable", session.keep_alive)  # The trainer may just have ended.
+        return False
 
     def most_events(self) -> int:
         return self._predictor.most_events(self.store)

@@ -148,7 +148,7 @@ def _service(parser: ArgumentParser) -> None:
         type=_start,
         default="earliest",
         metavar="earliest|latest|TIME",
-        help="where a first start begins; TIME is ISO 8601 or epoch milliseconds",
+        help="where a first start begins; TIME is ISO 8601 (UTC by default) or epoch ms",
     )
     add("--accept-lost-input", action="store_true", help="go on if unread input was removed")
     add(
@@ -232,7 +232,7 @@ def _to_start(text: str) -> str | int:
         return "first" if text == "earliest" else "stable"
     if text.isdecimal() and len(text) > 11:
         return int(text)
-    return max(0, int(datetime.fromisoformat(text).timestamp() * 1000))
+    return max(0, _to_moment(text))
 
 
 def _to_time_format(text: str) -> str | None:

@@ -100,13 +100,18 @@ def _of_consumers(facts: Facts) -> Iterator[Finding]:
             yield _finding(f"No {role} is running", f"Work waits for one. {lag}", start, "tiles")
         elif consumer["read"] and not consumer["members"]:  # One that never ran may be unwanted.
             yield _finding(f"No {role} is running", "New events will wait for one.", start, "tiles")
-        elif role == "scorer" and not facts.has_model:
+        elif role == "scorer" and (not facts.has_model or _waits_for_trainer(facts)):
             continue  # It rightly waits, and the next step says for what.
         elif facts.lags.is_stuck(role):
             yield _finding(f"The {role} makes no progress", f"{lag} See its log.", card="tiles")
         elif facts.lags.is_growing(role):
             detail = f"{lag} Start another, up to one for each partition."
             yield _finding(f"The {role}'s lag is growing", detail, start, "tiles")
+
+
+def _waits_for_trainer(facts: Facts) -> bool:
+    trainer = facts.lags.consumers["trainer"]
+    return not facts.has_predictions and trainer["members"] > 0 and trainer["lag"] > 0
 
 
 def _of_quality(facts: Facts) -> Iterator[Finding]:
@@ -162,6 +167,8 @@ def _next_step(facts: Facts) -> Iterator[Finding]:
     )
     if not consumer["members"]:
         yield _finding(f"Next: start a {role}", missing, facts.command(role))
+    elif facts.has_model and consumer["lag"] and _waits_for_trainer(facts):
+        yield _finding("The scorer waits for the trainer", "It starts once the backlog is learned.")
     elif consumer["lag"]:
         yield _finding(f"The {role} is starting on its events", f"Its lag is {consumer['lag']:,}.")
     elif facts.has_model:

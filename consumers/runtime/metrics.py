@@ -20,6 +20,7 @@ GAUGES = {
     "recent_log_loss": "Log loss on those events",
     "recent_majority_accuracy": "Accuracy of the majority class on those events",
     "values_over_limit": "Values that counted as missing because their attribute was full",
+    "failed_fits": "Fits of the weights that failed here, so that the earlier weights stayed",
     "drift_alerts": "Rises in the error that were detected over the model's life",
     "input_drift": "Distance of the latest scored events from the learned ones, from 0 to 1",
     "input_drifting": "1 while that distance is more than chance explains, else 0",

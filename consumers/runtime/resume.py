@@ -1,17 +1,15 @@
 """Where a consumer resumes, and checks that its input is still the log that it was reading."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
-from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.common.records import Partition, Record
+from stream_nb.common.errors import StreamNBError
+from stream_nb.common.records import Partition
 from stream_nb.formats.predictions.reader import PredictionReader
-from stream_nb.formats.predictions.record import Prediction
 from stream_nb.service.topics import IF_COPIED, OffsetMetadata, ids_differ
 from stream_nb.transport.cluster import Topic
-from stream_nb.transport.scan import scan, scan_latest
 
+from .last_outcomes import last_dead_letters, last_predictions
 from .session import Session
 from .step import Offsets
 
@@ -19,9 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def from_group_offsets(
-    session: Session, topic: Topic, partitions: Sequence[Partition], predictions: PredictionReader
+    session: Session, group: str, partitions: Sequence[Partition], predictions: PredictionReader
 ) -> dict[Partition, tuple[int, OffsetMetadata]]:
-    """The offset to resume from, and its metadata, for each of `partitions` in `topic`."""
+    """The offset to resume from, and its metadata, for each of a scorer's `partitions`."""
+    topic = session.topics["unlabeled"]
     committed = session.member.committed(topic.partitions)
     stored = {p: found for p, at in committed.items() if (found := OffsetMetadata.of(at))}
     copied = {p for p, metadata in stored.items() if ids_differ(metadata.topic_id, topic.id)}
@@ -33,7 +32,10 @@ def from_group_offsets(
     if ours := copied & set(partitions):
         _check_copy(session, topic, {p: committed[p].offset for p in ours}, predictions)
     original_size = min((metadata.partitions for metadata in stored.values()), default=topic.size)
-    first_start = session.cluster.offsets(topic.partitions[:original_size], session.options.start)
+    unknown = [
+        p for p in topic.partitions[:original_size] if p in partitions and p not in committed
+    ]
+    first_start = _without_offsets(session, group, unknown, predictions, bool(committed))
     resumed = {}
     for partition in set(partitions) & set(topic.partitions):
         known = committed.get(partition)
@@ -44,20 +46,54 @@ def from_group_offsets(
     return resumed
 
 
+def _without_offsets(
+    session: Session,
+    group: str,
+    partitions: Sequence[Partition],
+    predictions: PredictionReader,
+    knows_topic: bool,
+) -> Offsets:
+    """Where to start in partitions that have no offset: after the last outcome, or at --start.
+
+    The group may be new, or its offsets may have expired. Kafka also deletes them with their
+    topic. To tell that case apart, we look for the last prediction's event in the input.
+    """
+    if not partitions:
+        return {}
+    cluster, start = session.cluster, session.options.start
+    used = [partition for partition, end in cluster.offsets(partitions, "end").items() if end]
+    predicted = last_predictions(session, predictions, used)
+    if predicted and predicted[-1].is_in_input(session):
+        if start == "stable":  # What came while the scorers were down must not be passed over.
+            start = predicted[-1].scored_at
+    elif predicted and not (knows_topic or session.options.accept_lost_input):
+        raise StreamNBError(
+            f"The topic {session.topics['unlabeled'].name} was re-created: the event behind the "
+            f"last prediction in {session.topics['predictions'].name} is not in it, and unread "
+            "events may be lost. To score the new topic, add --accept-lost-input."
+        )
+    outcomes = predicted + last_dead_letters(session, group)
+    after: dict[Partition, int] = {}
+    for scored in sorted(outcomes, key=lambda scored: -scored.offset):
+        if scored.partition in used and scored.partition not in after:
+            if scored.is_in_input(session):
+                after[scored.partition] = scored.offset + 1
+            session.keep_alive()
+    if after:
+        log.info("The group has no offsets. Going on after the last predictions and dead letters.")
+    return cluster.offsets(partitions, start) | after
+
+
 def _check_copy(
     session: Session, topic: Topic, offsets: Offsets, predictions: PredictionReader
 ) -> None:
     """Require that each partition's last prediction finds its event before the group's offset."""
-    last = {
-        Partition(topic.name, prediction.source.partition): (record, prediction)
-        for record, prediction in _latest_scored(session, predictions)
-    }
+    last = {scored.partition: scored for scored in last_predictions(session, predictions)}
     for partition in sorted(last.keys() & offsets.keys()):
-        record, prediction = last[partition]
-        offset = prediction.source.offset
+        offset = last[partition].offset
         if offset >= offsets[partition]:
             cause = f"offset {offset} has a prediction, but the group is at {offsets[partition]}"
-        elif not _event_is_there(session, record, prediction):
+        elif not last[partition].is_in_input(session):
             cause = f"offset {offset} does not hold the event of the last prediction"
         else:
             session.keep_alive()
@@ -91,44 +127,11 @@ def resumable(session: Session, offsets: Offsets) -> Offsets:
     return {partition: max(offset, firsts[partition]) for partition, offset in offsets.items()}
 
 
-def check_first_start(session: Session, predictions: PredictionReader) -> None:
-    """Check whether a scorer without group offsets is new, or its input was re-created.
-
-    Kafka deletes a group's offsets with their topic, so the two cases look alike. To tell them
-    apart, we look for the last prediction's event in the input.
-    """
-    earlier = max(_latest_scored(session, predictions), key=lambda x: x[0].time, default=None)
-    if earlier is None:
-        return
-    if _event_is_there(session, *earlier):
-        log.warning(
-            "There are predictions, but the group's offsets have expired or were deleted. "
-            "Events from the --start position on are scored again."
-        )
-    elif not session.options.accept_lost_input:
-        raise StreamNBError(
-            f"The topic {session.topics['unlabeled'].name} was re-created: the event behind "
-            f"the last prediction in {earlier[0].topic} is not in it, and unread events may be "
-            "lost. To score the new topic, add --accept-lost-input."
-        )
-
-
-def _latest_scored(
-    session: Session, predictions: PredictionReader
-) -> Iterator[tuple[Record, Prediction]]:
-    """The last predictions in each partition, without those that `serve` made."""
-    for record in scan_latest(session.cluster, session.topics["predictions"], 100):
-        with suppress(BadEvent):
-            if not (prediction := predictions.read(record)).source.is_call:
-                yield record, prediction
-
-
-def warn_of_old_backlog(session: Session, learned_at: int | None) -> None:
+def warn_of_old_backlog(session: Session, starts: Offsets, learned_at: int | None) -> None:
     """Warn of events from before the model last learned, since it may have learned them."""
     if learned_at is None:
         return
     topic = session.topics["unlabeled"]
-    starts = session.cluster.offsets(topic.partitions, session.options.start)
     newer = session.cluster.offsets(topic.partitions, learned_at)
     if older := sum(max(0, newer[partition] - start) for partition, start in starts.items()):
         log.warning(
@@ -138,14 +141,3 @@ def warn_of_old_backlog(session: Session, learned_at: int | None) -> None:
             f"{older:,}",
             topic.name,
         )
-
-
-def _event_is_there(session: Session, record: Record, prediction: Prediction) -> bool:
-    cluster, topic, offset = session.cluster, session.topics["unlabeled"], prediction.source.offset
-    partition = Partition(topic.name, prediction.source.partition)
-    if partition.number >= topic.size or offset >= cluster.offsets([partition], "end")[partition]:
-        return False
-    if offset < cluster.offsets([partition], "first")[partition]:
-        return True  # retention removed it, so assume that it was there
-    found = list(scan(cluster, {partition: offset}, {partition: offset + 1}))
-    return all(e.key in (None, record.key) and e.time == prediction.time for e in found)
