@@ -19,6 +19,7 @@ from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import (
     Explained,
     ModelVersion,
+    explain_as_served,
 )
 from stream_nb.model.account import account_of
 from stream_nb.model.description import why_skipped
@@ -31,11 +32,12 @@ from stream_nb.quality.quality import Quality
 from stream_nb.quality.trend import ENOUGH_LABELS, lost_figures
 from stream_nb.service.model_topic.store import ModelStore
 
-from ..web.access import TokenCheck, guarded_app
+from ..web.access import CallerCheck, guarded_app
 from ..web.bodies import Refusal, StrictJSON, body_of, refusal
 from ..web.transforming import in_own_thread
 from . import health
 from .excerpt import ModelAnswer, class_profile
+from .letters import NO_LETTERS
 from .live import Live
 from .past import past_routes
 from .shapes import (
@@ -82,7 +84,7 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
         return StrictJSON({"detail": live.in_words(error)}, 503)
 
     for routes in (_present_routes(live), past_routes(live), tenant_routes(live)):
-        app.include_router(routes, dependencies=[Depends(TokenCheck(token))])
+        app.include_router(routes, dependencies=[Depends(CallerCheck(token))])
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.openapi()["components"]["schemas"] |= COMPONENTS  # the document is cached
     return app
@@ -148,7 +150,8 @@ def _predict(live: Live, event: Event) -> StrictJSON:
         model, values = store.model.of(reader.tenant(event)), reader.values(event)
         _require_model(live, store)
         version = ModelVersion.of(model, store.version(), live.settings.scoring)
-        return StrictJSON(Explained.of(model.explain(values, live.settings.scoring), version))
+        found = explain_as_served(model, values, live.settings.scoring)
+        return StrictJSON(Explained.of(found, version))
 
 
 def _what_if(live: Live, body: bytes, tenant: str | None) -> StrictJSON:
@@ -174,7 +177,7 @@ def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: 
             messages[name] = str(error)
     if messages:
         return {"answer": None, "account": None, "words": {}, "messages": messages}
-    found = model.explain(values, scoring)
+    found = explain_as_served(model, values, scoring)
     given = [name for name in found.skipped if event.get(name) is not None]
     return {
         "answer": Explained.of(found, ModelVersion.of(model, store.version(), scoring)),
@@ -189,6 +192,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         model, quality = model_summary(store, tenant), store.quality
         has_model = store.model.counts.events >= max(1, live.settings.scorer.min_events)
         tenants = tenant_fields(store, quality, live.served_by_tenant, tenant)
+    letters = live.letters.get(tenant, NO_LETTERS)
     drift, shown = live.input_drift, quality_of(tenant, quality)
     served = tenants["tenant"]["served"] if tenant else live.served and live.served["recent"]
     spans = {
@@ -200,7 +204,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         "name": live.settings.name,
         "loading": live.loading,
         "problem": live.problem,
-        "health": _health(live, has_model, quality),
+        "health": _health(live, has_model, quality, letters),
         "worse": {
             span: lost_figures(figures) if figures else [] for span, figures in spans.items()
         },
@@ -211,14 +215,14 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         "served": None if tenant else live.served,
         "input_drift": distances(drift),
         "input_drift_details": drift,
-        "dead_letters": _latest_letters(live.letters),
-        "dead_letter_summary": live.letters,
+        "dead_letters": _latest_letters(letters),
+        "dead_letter_summary": letters,
         "topic_ids": live.topic_ids,
         **tenants,
     }
 
 
-def _health(live: Live, has_model: bool, quality: Quality) -> Health:
+def _health(live: Live, has_model: bool, quality: Quality, letters: LetterSummary) -> Health:
     if live.problem:
         return health.trouble("Kafka is not readable", live.problem)
     if live.loading:
@@ -229,7 +233,7 @@ def _health(live: Live, has_model: bool, quality: Quality) -> Health:
         live.lags,
         has_model,
         bool(live.predictions),
-        live.letters,
+        letters,
         quality.last_drift,
         live.input_drift,
         live.flags,

@@ -4,9 +4,12 @@ import shlex
 import time
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events import dead_letters
-from stream_nb.service.dead_letters import MOST_COUNTED, REMEDIES, DeadLetters
+from stream_nb.service.dead_letters import MOST_COUNTED, REMEDIES, DeadLetters, Letter
+from stream_nb.service.letter_tenants import LetterTenants
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
@@ -14,6 +17,9 @@ from .shapes import LetterSummary, OpenLetter, Reason
 
 _MOST_REASONS, _MOST_OPEN, _MOST_CHARACTERS = 30, 10, 2000
 NO_LETTERS: LetterSummary = {"total": 0, "only_latest": False, "reasons": []}
+_MOST_BYTES = 4 * (_MOST_CHARACTERS + 1)
+Summaries = dict[str | None, LetterSummary]
+"""Each tenant's own letters, and under None all letters."""
 
 
 class LetterWatch:
@@ -21,47 +27,65 @@ class LetterWatch:
 
     def __init__(self, cluster: Cluster, settings: Settings, flags: str) -> None:
         self._cluster, self._settings, self._flags = cluster, settings, flags
-        self._summary, self._rests_until = NO_LETTERS, 0.0
+        self._summaries: Summaries = {}
+        self._rests_until = 0.0
         self._bounds: list[dict[Partition, int]] = [{}, {}]
 
-    def summary(self) -> LetterSummary:
+    def summaries(self, tenant_field: str | None) -> Summaries:
         if (began := time.monotonic()) >= self._rests_until:
             topics = map(self._settings.topic, ("dead_letters", "ledger"))
             partitions = self._cluster.partitions(topics)
             bounds = [self._cluster.offsets(partitions, place) for place in ("first", "stable")]
             if bounds != self._bounds and not self._is_ledger_in_use():
-                self._summary, self._bounds = self._read(), bounds
+                self._summaries, self._bounds = self._read(tenant_field), bounds
                 self._rests_until = began + 5 * (time.monotonic() - began)
-        return self._summary
+        return self._summaries
 
     def _is_ledger_in_use(self) -> bool:
         """Whether the ledger has an open transaction. A read would wait, and stall the page."""
         ledger = self._cluster.partitions([self._settings.topic("ledger")])
         return self._cluster.offsets(ledger, "stable") != self._cluster.offsets(ledger, "end")
 
-    def _read(self) -> LetterSummary:
+    def _read(self, tenant_field: str | None) -> Summaries:
         letters = DeadLetters(self._cluster, self._settings, MOST_COUNTED)
-        reasons: dict[str, Reason] = {}
-        latest: defaultdict[str, list[Record]] = defaultdict(list)
+        tenants = LetterTenants(self._settings, tenant_field)
+        tallies: defaultdict[str | None, _Tally] = defaultdict(lambda: _Tally(self._flags))
         for letter in letters.distinct():
-            name, at = letter.reason[:100], letter.record.time
-            if not (reason := reasons.get(name)):
-                command = f"stream-nb redrive --reason {shlex.quote(name)}{self._flags}"
-                reason = reasons[name] = Reason(
-                    reason=name, total=0, waiting=0, first=at, last=at, command=command, latest=[]
-                )
-            reason["total"] += 1
-            reason["waiting"] += bool(letter.original and not letters.is_redriven(letter))
-            reason["first"], reason["last"] = min(reason["first"], at), max(reason["last"], at)
-            if len(kept := latest[name]) < _MOST_OPEN or at >= kept[-1].time:
-                latest[name] = sorted([letter.record, *kept], key=lambda r: -r.time)[:_MOST_OPEN]
-        for name, records in latest.items():
+            is_waiting = bool(letter.original and not letters.is_redriven(letter))
+            for whose in {None, tenants.of(letter)}:
+                tallies[whose].add(letter, is_waiting)
+        return {whose: tally.summary(letters.only_latest) for whose, tally in tallies.items()}
+
+
+class _Tally:
+    def __init__(self, flags: str) -> None:
+        self._flags = flags
+        self._reasons: dict[str, Reason] = {}
+        self._latest: defaultdict[str, list[Record]] = defaultdict(list)
+
+    def add(self, letter: Letter, is_waiting: bool) -> None:
+        name, at = letter.reason[:100], letter.record.time
+        if not (reason := self._reasons.get(name)):
+            command = f"stream-nb redrive --reason {shlex.quote(name)}{self._flags}"
+            reason = self._reasons[name] = Reason(
+                reason=name, total=0, waiting=0, first=at, last=at, command=command, latest=[]
+            )
+        reason["total"] += 1
+        reason["waiting"] += is_waiting
+        reason["first"], reason["last"] = min(reason["first"], at), max(reason["last"], at)
+        if len(kept := self._latest[name]) < _MOST_OPEN or at >= kept[-1].time:
+            cut = replace(letter.record, value=(letter.record.value or b"")[:_MOST_BYTES])
+            self._latest[name] = sorted([cut, *kept], key=lambda r: -r.time)[:_MOST_OPEN]
+
+    def summary(self, only_latest: bool) -> LetterSummary:
+        reasons = self._reasons
+        for name, records in self._latest.items():
             reasons[name]["latest"] = list(map(_opened, records))
             if name in REMEDIES:
                 reasons[name]["remedy"] = REMEDIES[name]
         return {
             "total": sum(reason["total"] for reason in reasons.values()),
-            "only_latest": letters.only_latest,
+            "only_latest": only_latest,
             "reasons": sorted(reasons.values(), key=lambda r: -r["total"])[:_MOST_REASONS],
         }
 

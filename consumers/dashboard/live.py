@@ -24,7 +24,7 @@ from stream_nb.transport.tail import Tail
 
 from ..web.live_model import LiveModel
 from .health import Lags
-from .letters import NO_LETTERS, LetterWatch
+from .letters import LetterWatch, Summaries
 
 _MOST_BYTES = 8 * 2**20
 _SAMPLED_SECONDS = 5
@@ -47,7 +47,7 @@ class Live(LiveModel):
         self.flags = flags
         self.topic_ids: dict[str, str] = {}
         self.predictions: list[tuple[Record, Prediction]] = []
-        self.letters = NO_LETTERS
+        self.letters: Summaries = {}
         self.sampled = False
         self.lags = Lags()
         self.served: ServedReport | None = None
@@ -72,7 +72,7 @@ class Live(LiveModel):
             self.served_by_tenant = checkpoints.served_by_tenant()
             self.predictions, self.sampled = predictions.refresh(), predictions.sampled
             self._measure_input_drift()
-            self.letters = letters.summary()
+            self.letters = letters.summaries(self._store.schema.tenant)
             statuses = consumers(cluster, self.settings, self._store)
             self.lags = lags = lags.after(time.monotonic(), statuses)
             self.topic_ids = {name: each.id for name, each in found.items()}

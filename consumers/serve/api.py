@@ -16,7 +16,7 @@ from stream_nb.formats.events.codecs.json import decode_any
 from stream_nb.formats.predictions.record import to_json
 
 from ..predictor import Predictor
-from ..web.access import TokenCheck, guarded_app
+from ..web.access import CallerCheck, guarded_app
 from ..web.bodies import StrictJSON, body_of, refusal
 from ..web.live_model import LiveModel
 from ..web.transforming import in_own_thread
@@ -31,7 +31,7 @@ _LOOK_SECONDS = 1
 def create_app(
     live: LiveModel, predictor: Predictor, token: str | None, hosts: Sequence[str]
 ) -> FastAPI:
-    metrics, require_token = ServeMetrics(live.settings.name), TokenCheck(token)
+    metrics, check_caller = ServeMetrics(live.settings.name), CallerCheck(token)
     metrics.following.set_function(lambda: not (live.loading or live.problem))
     recorder = Recorder(live.settings, metrics.dropped.inc)
     calls = Calls(live, predictor, recorder, metrics)
@@ -54,7 +54,7 @@ def create_app(
     async def predict(request: Request) -> Response:
         began, status = time.perf_counter(), 500
         try:
-            await require_token(request)
+            await check_caller(request)
             response = await _respond(live, calls, await body_of(request))
             status = response.status_code
             return response

@@ -25,8 +25,8 @@ def guarded_app(hosts: Sequence[str], **options: Any) -> FastAPI:
     return app
 
 
-class TokenCheck(HTTPBearer):
-    """It refuses a request that lacks the token, if there is one."""
+class CallerCheck(HTTPBearer):
+    """It refuses a request that lacks the token. With no token, it refuses other websites."""
 
     def __init__(self, token: str | None) -> None:
         super().__init__(scheme_name="HTTPBearer", auto_error=False)
@@ -37,3 +37,13 @@ class TokenCheck(HTTPBearer):
             given = found.credentials if (found := await super().__call__(request)) else ""
             if not secrets.compare_digest(given.encode(), self._token.encode()):
                 raise HTTPException(401, "This needs the token.", {"WWW-Authenticate": "Bearer"})
+        elif _is_from_another_site(request):
+            raise HTTPException(403, "A page of another website may not call this server.")
+
+
+def _is_from_another_site(request: HTTPConnection) -> bool:
+    """A browser lets any page post plain text to loopback, but names that page's origin."""
+    origin = request.headers.get("origin")
+    if origin is None or request.headers.get("sec-fetch-site") == "same-origin":
+        return False  # The browser's own verdict also holds behind a proxy that changes the Host.
+    return origin.partition("://")[2] != request.headers.get("host")

@@ -38,6 +38,7 @@ from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.dead_letters import MOST_COUNTED, DeadLetters
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
+from stream_nb.service.letter_tenants import LetterTenants
 from stream_nb.service.model_topic.store import ModelStore, read_store
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Cluster
@@ -124,7 +125,7 @@ def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None)
         "label_delay_warning": label_delay_warning(settings, served),
         "input_drift": distances(drift),
         "input_drift_details": drift,
-        "dead_letters": dead_letters(cluster, settings),
+        "dead_letters": dead_letters(cluster, settings, store.schema, tenant),
         **tenant_fields(store, quality, checkpoints.served_by_tenant(), tenant),
     }
 
@@ -241,9 +242,15 @@ def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
     return {"input_drift": distances(drift), "input_drifting": alerts}
 
 
-def dead_letters(cluster: Cluster, settings: Settings) -> DeadLetterCounts:
+def dead_letters(
+    cluster: Cluster, settings: Settings, schema: Schema, tenant: str | None
+) -> DeadLetterCounts:
     letters = DeadLetters(cluster, settings, MOST_COUNTED)
-    reasons = Counter(letter.reason for letter in letters.distinct())
+    found = letters.distinct()
+    if tenant:
+        tenants = LetterTenants(settings, schema.tenant)
+        found = (letter for letter in found if tenants.of(letter) == tenant)
+    reasons = Counter(letter.reason for letter in found)
     return {
         "total": reasons.total(),
         "reasons": dict(reasons.most_common()),

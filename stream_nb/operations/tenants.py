@@ -47,14 +47,14 @@ class TenantSize(TypedDict):
 def tenant_fields(
     store: ModelStore, quality: Quality, served: Mapping[str, Sums], tenant: str | None
 ) -> TenantFields:
-    """`served` has the joiners' sums for each tenant."""
+    """`served` has the joiners' sums for each tenant. One tenant's report names no other."""
     fields = TenantFields()
     shut_out = {digest for shard in store.shards.values() for digest in shard.erasures.shut_out()}
     if store.schema.tenant:
         fields["tenants"] = {
             "count": len(tenants_of(store.model.counts)),
-            "worst": worst_tenants(quality.tenants),
-            "worst_served": worst_tenants(served),
+            "worst": [] if tenant else worst_tenants(quality.tenants),
+            "worst_served": [] if tenant else worst_tenants(served),
             "erased": len(shut_out),
             "skipped_events": quality.shut_out,
         }

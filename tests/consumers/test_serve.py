@@ -39,6 +39,7 @@ def test_an_answer_is_a_prediction_like_any_other(colours):
     answer = call(server.ready(), RED | {"id": "order-1"})
     assert answer.pop("recorded")
     assert answer["probabilities"]["A"] == pytest.approx(27 / 32)
+    call(server, RED, 403, headers={"Origin": "https://example.com", "Content-Type": "text/plain"})
     assert colours.predictions() == [answer]
     assert colours.json("why", "order-1")["evidence"]["colour"]
 

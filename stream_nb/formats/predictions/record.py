@@ -1,7 +1,7 @@
 """Predictions as they appear on the topic."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from io import BytesIO
 from itertools import chain, islice, repeat
@@ -14,7 +14,7 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.parser import Parsed
-from stream_nb.model.batch import Batch
+from stream_nb.model.batch import Batch, Values
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scores, Scoring
@@ -109,7 +109,7 @@ class Prediction(Struct, gc=False):
 
     @property
     def abstained(self) -> bool:
-        """Whether the model declined to answer. With no model yet, there are no probabilities."""
+        """Whether the model declined to answer. With under two classes, it has no probabilities."""
         return self.prediction is None and bool(self.probabilities)
 
     @property
@@ -148,6 +148,16 @@ class Explained(Struct, omit_defaults=True):
     @classmethod
     def of(cls, explanation: Explanation, version: ModelVersion) -> "Explained":
         return cls(**asdict(explanation), model=version)
+
+
+def can_tell_apart(model: Model) -> bool:
+    """A model that has learned one class would be sure of it for any event, so it is not asked."""
+    return len(model.counts.classes) > 1
+
+
+def explain_as_served(model: Model, values: Values, scoring: Scoring) -> Explanation:
+    found = model.explain(values, scoring)
+    return found if can_tell_apart(model) else Explanation(None, {}, {}, {}, {}, found.skipped)
 
 
 class Predicted(NamedTuple):
@@ -212,11 +222,17 @@ def _scored(
 
     if can_mix(model, batch, scoring) and not explain:
         for rows, scores, events in score_mixed(model, batch, scoring):
-            yield rows, scores, map({n: own(n, scores) for n in set(events)}.get, events)
+            versions = map({n: own(n, scores) for n in set(events)}.get, events)
+            yield rows, scores if len(scores.classes) > 1 else _unanswered(scores), versions
     else:
         for one, rows, part in model.split(batch):
             scores = one.score(part, scoring, explain)
-            yield rows, scores, repeat(own(one.counts.events, scores))
+            served = scores if can_tell_apart(one) else _unanswered(scores)
+            yield rows, served, repeat(own(one.counts.events, scores))
+
+
+def _unanswered(scores: Scores) -> Scores:
+    return replace(scores, classes=[], evidence={}, weights={})
 
 
 def _answers(scores: Scores, by_tenant: bool, top: int | None, scoring: Scoring) -> _Columns:

@@ -72,3 +72,41 @@ def test_the_picker_narrows_the_page_to_one_tenant(project, page):
     for word in ("sales", "tech"):
         expect(page.locator("main")).not_to_contain_text(word)
     expect(page.locator("img")).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_a_tenants_status_holds_nothing_of_another(project):
+    project.configure(SCHEMA)
+    bad = [{"org": "acme", "topic": "t0"}, {"org": "globex", "topic": "secret"}, b"globex secret"]
+    project.train(tickets("acme", "ab", 30) + tickets("globex", "xy", 30) + bad)
+    project.score([{"org": "acme", "topic": {"a": 1}}, {"org": "globex", "topic": {"secret": 1}}])
+    project.score([{"org": org, "topic": "t0"} for org in ("acme", "globex")])  # They lack ids.
+    project.send("labels", [{"org": org, "id": 1} for org in ("acme", "globex")])
+    project.run("joiner", "--until-idle")
+    page = Server(project, "dashboard", "--port").ready()
+    assert page.request("/api/status").json()["dead_letter_summary"]["total"] == 9
+    assert page.request("/api/status?tenant=acme").json()["dead_letter_summary"]["total"] == 4
+    assert project.json("status", "--tenant", "acme")["dead_letters"]["total"] == 4
+    for route in ("status?", "model?", "class?label=x&", "predictions?id=9&", "predictions/9?"):
+        shown = page.request(f"/api/{route}tenant=acme").text
+        assert "globex" not in shown
+        assert "secret" not in shown
+
+
+def test_another_website_cannot_post_to_the_page():
+    settings = Settings(label="queue", tenant="org", attributes={"topic": "category"})
+    with serving(live_model(settings, tickets("acme", "ab", 4))) as port:
+        own = f"http://127.0.0.1:{port}"
+
+        def status(route, headers):
+            body = b'{"org": "acme", "topic": "t0"}'
+            return httpx.post(
+                own + route, content=body, headers=headers, trust_env=False
+            ).status_code
+
+        for route in ("/predict", "/api/what-if?tenant=acme", "/api/why"):
+            for origin in ("https://example.com", "null", "http://127.0.0.1:1"):
+                assert status(route, {"Origin": origin, "Content-Type": "text/plain"}) == 403
+        assert status("/predict", {"Origin": own}) == 200
+        proxied = {"Origin": "https://example.com", "Sec-Fetch-Site": "same-origin"}
+        assert status("/predict", proxied) == 200
