@@ -72,8 +72,8 @@ class Predictor:
             wanted = settings.scorer.min_events
             return logging.INFO, f"Waiting until the model has {wanted:,} events."
         if len(classes) == 1:
-            notice = f"The model knows only one class, {classes[0]!r}, so it predicts nothing else."
-            return logging.WARNING, notice
+            notice = f"The model knows only one class, {classes[0]!r}, so it predicts null."
+            return logging.INFO, notice
         positive = settings.scoring.positive
         if positive is not None and settings.scoring.positive_place(classes) is None:
             return logging.WARNING, f"The model has not seen the positive class {positive!r}."

@@ -13,7 +13,12 @@ from stream_nb.common.values import fold, is_missing
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import EventSource
-from stream_nb.formats.predictions.record import Explained, ModelVersion
+from stream_nb.formats.predictions.record import (
+    Explained,
+    ModelVersion,
+    can_tell_apart,
+    explain_as_served,
+)
 from stream_nb.model.batch import Values
 from stream_nb.model.description import why_skipped
 from stream_nb.model.model import Model
@@ -63,7 +68,7 @@ def run(args: Namespace) -> int:
         hint = " Give it, or --tenant NAME." if error.reason == "no-tenant" and not chosen else ""
         raise UsageError(f"{error}.{hint}") from None
     model = model.of(tenant)
-    explanation = model.explain(values, scoring)
+    explanation = explain_as_served(model, values, scoring)
     for name in event:
         if name in explanation.skipped and model.counts.events:
             log.warning("%s: %s", name, why_skipped(model, name, event[name], values[name]))
@@ -71,6 +76,8 @@ def run(args: Namespace) -> int:
         print_json(Explained.of(explanation, ModelVersion.of(model, offsets, scoring)))
     elif tenant and not model.counts.events:
         console().print(safe(f"No answer. {has_no_events(tenant)}"))
+    elif not can_tell_apart(model):
+        console().print("No answer. The model knows only one class.")
     else:
         show_explanation(explanation, event, bool(tenant))
         show_words(deciding_words(model, event, explanation, scoring), explanation)
@@ -121,19 +128,19 @@ def _predict_file(
     for row, (name, values, tenant) in bad.skip(rows, read):
         own = model.of(tenant)
         if args.json:
-            why = asdict(own.explain(values, scoring))
+            why = asdict(explain_as_served(own, values, scoring))
             if not scoring.calibrate:
                 del why["weights"]
             print_json(
                 {"row": row.number, "id": name, **why} | ({"tenant": tenant} if tenant else {})
             )
         else:
-            probabilities = own.probabilities(values, scoring)
+            probabilities = own.probabilities(values, scoring) if can_tell_apart(own) else {}
             prediction = scoring.predict(probabilities, own.unmet)
             shares = (
                 [probabilities.get(prediction), _cell(tenant)]
                 if is_mixed
-                else probabilities.values()
+                else map(probabilities.get, classes)
             )
             writer.writerow([row.number, _cell(name), _cell(prediction), *shares])
         done += 1

@@ -6,14 +6,15 @@ import { html, note } from "./dom.js";
 import { own, percent } from "./format.js";
 
 const ranked = ({ probabilities }) => Object.keys(probabilities).sort((a, b) => probabilities[b] - probabilities[a]);
-// The predicted class, or the likeliest if the model abstained. Without a model there is none.
+// The predicted class, or the likeliest if the model abstained. With under two classes there is none.
 const likeliest = (answer) => answer.prediction ?? ranked(answer)[0];
 
 export const confidence = (answer) => percent(own(answer.probabilities, likeliest(answer)));
 
 export function outcome(answer) {
   if (answer.prediction !== null) return className(answer.prediction);
-  return swatch(likeliest(answer) === undefined ? "no model" : "abstained", "var(--faint)");
+  if (likeliest(answer) !== undefined) return swatch("abstained", "var(--faint)");
+  return swatch(answer.model.events ? "only one class" : "no model", "var(--faint)");
 }
 
 export function verdict(answer, ...more) {

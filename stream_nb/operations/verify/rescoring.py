@@ -8,7 +8,12 @@ from pydantic import ValidationError
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.formats.events.parser import BatchParser
-from stream_nb.formats.predictions.record import Prediction, predicted_classes, predicted_columns
+from stream_nb.formats.predictions.record import (
+    Prediction,
+    can_tell_apart,
+    predicted_classes,
+    predicted_columns,
+)
 from stream_nb.model.model import Model
 from stream_nb.model.tables import Label
 from stream_nb.operations.verify.findings import Findings
@@ -111,6 +116,9 @@ def _recompute(predictions: list[Prediction], model: Model, findings: Findings) 
     winners = predicted_classes(scores, predicted_columns(scores, scoring))
     for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
         true, said = dict(zip(scores.classes, row)), prediction.probabilities
+        # Releases up to 1.2 answered with a model's only class, so that passes too.
+        if not can_tell_apart(model) and not said and prediction.prediction is None:
+            continue
         if not has_probabilities(prediction, true):
             findings.fault("wrong probability", f"{_name(prediction)} has {said}, not {true}")
         elif prediction.prediction != winner:

@@ -10,7 +10,12 @@ from pydantic import ValidationError
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.predictions.record import Explained, ModelVersion, Prediction
+from stream_nb.formats.predictions.record import (
+    Explained,
+    ModelVersion,
+    Prediction,
+    explain_as_served,
+)
 from stream_nb.learning.erasure import digest_of
 from stream_nb.model.account import Account, account_of
 from stream_nb.model.calibration.weights import Weights
@@ -88,6 +93,8 @@ def explain(
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
     if not version.events:
         reason = "There was no model yet when this event was scored."
+    elif not prediction.probabilities:
+        reason = "The model knew only one class when this event was scored."
     elif _was_erased_since(prediction, store):
         reason = "The tenant was erased since, so the model that made this prediction is gone."
     elif version.pinned:
@@ -133,7 +140,7 @@ def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> 
         return why
     if model.counts.events:
         version = ModelVersion.of(model, store.version(), scoring)
-        why.today = Explained.of(model.explain(values, scoring), version)
+        why.today = Explained.of(explain_as_served(model, values, scoring), version)
     return why
 
 
