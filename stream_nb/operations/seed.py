@@ -11,12 +11,12 @@ from stream_nb.common.errors import BadEvent, StreamNBError, file_error
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.json import encode
-from stream_nb.formats.events.fields import Event
-from stream_nb.formats.events.headers import TIME_HEADER
+from stream_nb.formats.events.headers import TIME_HEADER, row_headers
 from stream_nb.formats.stored.versions import SECOND_FORMAT
 from stream_nb.offline.files.rows import Row
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
 from stream_nb.service.model_topic.store import read_store
+from stream_nb.service.row_counter import RowCounter
 from stream_nb.service.sending import Preparer
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics, ids_differ
@@ -62,12 +62,15 @@ class Seed(Strict):
         left_out, digest = set(self.left_out), 0
         for row in takewhile(lambda row: row.number <= self.rows, rows):
             if row.number not in left_out and not isinstance(row.content, BadEvent):
-                digest = add_row(digest, row.number, digest_of(row.content))
+                digest = add_row(digest, row.number, digest_of(row))
         return digest == self.digest
 
 
-def digest_of(event: Event) -> int:
-    return int.from_bytes(hashlib.blake2b(encode(event), digest_size=7).digest())
+def digest_of(row: Row) -> int:
+    """It covers labels and ids as they are written, like the digests that ledgers already hold."""
+    assert isinstance(row.content, dict)
+    data = encode(row.content | row.written)
+    return int.from_bytes(hashlib.blake2b(data, digest_size=7).digest())
 
 
 def add_row(digest: int, number: int, row_digest: int) -> int:
@@ -142,7 +145,8 @@ class Seeder(Closable):
         done, sent, digest, head = seed.rows, seed.sent, seed.digest, list(seed.head)
         left_out = set(seed.left_out)
         # Where one topic holds both inputs, this header keeps the scorers from the history.
-        headers = [(TIME_HEADER, b"%d" % now_in_ms())] if self._settings.shares_input else None
+        headers = [(TIME_HEADER, b"%d" % now_in_ms())] if self._settings.shares_input else []
+        counter = RowCounter(self._cluster, self._settings)
 
         def commit() -> None:
             progress = {"rows": done, "sent": sent, "digest": digest, "head": head}
@@ -157,13 +161,13 @@ class Seeder(Closable):
             try:
                 if isinstance(row.content, BadEvent):
                     raise row.content
-                output, row_digest = self._prepare(row.content), digest_of(row.content)
+                output, row_digest = self._prepare(row.content), digest_of(row)
             except BadEvent as error:
                 report(row, error)
                 if len(left_out) < MOST_LISTED:
                     left_out.add(row.number)
                 continue
-            output.headers = headers
+            output.headers = [*headers, *row_headers(counter.next())] or None
             self._writer.add(output)
             left_out.discard(row.number)
             sent, digest = sent + 1, add_row(digest, row.number, row_digest)
@@ -187,8 +191,14 @@ class Seeder(Closable):
 
     def _earlier_versions(self, seeds: list[Seed], rows: Rows) -> list[Seed]:
         head = list(islice(self._good_digests(islice(rows(), MOST_LISTED)), HEAD))
-        # Rows that were bad, and are mended now, must not hide the likeness.
-        alike = [s for s in seeds if s.resembles(head) or (s.left_out and s.is_part_of(rows()))]
+        start = {digest_of(row) for row in islice(rows(), HEAD) if isinstance(row.content, dict)}
+        # Rows that were bad then and are good now, or the reverse, must not hide the likeness.
+        alike = [
+            seed
+            for seed in seeds
+            if seed.resembles(head)
+            or ((seed.left_out or start.issuperset(seed.head)) and seed.is_part_of(rows()))
+        ]
         for seed in alike:
             if seed.is_part_of(rows()):
                 return [seed]
@@ -215,7 +225,7 @@ class Seeder(Closable):
                     self._prepare(row.content)
                 except BadEvent:
                     continue
-                yield digest_of(row.content)
+                yield digest_of(row)
 
     def _reaches_the_model(self, seed: Seed) -> bool:
         if origin := read_store(self._cluster, self._settings).origin:

@@ -20,7 +20,7 @@ from stream_nb.learning.retractions import Guard, Logged, Undoes, content_of
 from stream_nb.model.schema import Schema
 from stream_nb.service.codecs import event_source
 from stream_nb.service.dead_letters import DeadLetters
-from stream_nb.service.model_topic.records import Shard
+from stream_nb.service.model_topic.records import Origin, Shard
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
@@ -46,10 +46,15 @@ class LabelledParser:
         kept = keep if settings.id == KEY else (settings.id, *keep)
         parser = BatchParser(schema, None, True, self.source, kept)
         self._parse, self._reader = parser.parse, parser.reader
+        self.origin: Origin | None = None
+        """The model's origin, which says whether an event's offset can be its row."""
 
     def parse(self, records: Sequence[Record]) -> Parsed:
         """Markers are no events, whether or not this model has tenants."""
-        return self._parse([r for r in records if not (r.headers and headers.marker_in(r))])
+        events = [r for r in records if not (r.headers and headers.marker_in(r))]
+        if self.origin and getattr(self.origin, "offsets_are_rows", False):
+            events = list(map(_with_row, events))
+        return self._parse(events)
 
     def follow_markers(
         self, records: Sequence[Record], erasures: Mapping[int, Erasures]
@@ -152,6 +157,7 @@ class LabelledLog(LabelledParser):
         source: EventSource | None = None,
     ) -> None:
         super().__init__(settings, store.schema, keep, source)
+        self.origin = store.origin
         self._group, self._shards = settings.group("trainer"), store.shards
         self._guards: defaultdict[int, Guard] = defaultdict(Guard)
         # Today's settings may read a record that a trainer refused, but its copy was learned.
@@ -208,6 +214,18 @@ def undoes_in(record: Record) -> Undoes | None:
         return msgspec.json.decode(record.header(headers.UNDOES_HEADER) or b"", type=Undoes)
     except (msgspec.DecodeError, UnicodeError):
         return None
+
+
+def _with_row(record: Record) -> Record:
+    """Gives a record that names no row its offset. A partition that was added has no order."""
+    if record.partition or record.header(headers.ROW_HEADER) is not None:
+        return record
+    row: int | None = record.offset
+    if record.header(headers.RETRACT_HEADER) is not None:
+        undoes = undoes_in(record)
+        row = undoes.offset if undoes else None
+    # An empty header has a retraction refused, as it is not known what weight to take back.
+    return headers.with_header(record, headers.ROW_HEADER, b"" if row is None else b"%d" % row)
 
 
 def _without(parsed: Parsed, rows: Mapping[int, BadEvent | None]) -> Parsed:

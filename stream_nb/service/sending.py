@@ -1,19 +1,23 @@
 """Sending events to their topics, for `replay`, `seed` and the Python client."""
 
 import uuid
-from typing import Any
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output
+from stream_nb.common.times import ROW_NUMBER
 from stream_nb.common.values import id_text, required_id
 from stream_nb.formats.events.codecs.json import decode, encode
-from stream_nb.formats.events.fields import Event, field
-from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.events.fields import Event, field, without_field
+from stream_nb.formats.events.headers import row_headers
+from stream_nb.formats.events.reader import EventReader, counts_rows
 from stream_nb.service.codecs import event_source
+from stream_nb.service.row_counter import RowCounter
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Closable
+
+_ROOM_FOR_A_ROW = 64  # bytes
 
 
 class Preparer:
@@ -22,7 +26,11 @@ class Preparer:
     def __init__(self, settings: Settings, role: str, max_bytes: int) -> None:
         self._settings, self._role, self._max_bytes = settings, role, max_bytes
         self._topic, self._source = settings.topic(role), event_source(settings)
-        self._events = EventReader(settings.model_schema, settings.id_column, role == "labeled")
+        schema = settings.model_schema
+        if counts_rows(schema):  # An event gets its row as it is sent, so none is asked of it.
+            schema = schema.model_copy(update={"half_life": None})
+            self._max_bytes -= _ROOM_FOR_A_ROW
+        self._events = EventReader(schema, settings.id_column, role == "labeled")
         self._run, self._prepared = uuid.uuid4().hex[:12], 0
 
     def prepare(self, event: Event) -> Output:
@@ -31,8 +39,10 @@ class Preparer:
             return self._label_of(event)
         settings, id_field = self._settings, self._settings.id_column
         self._prepared += 1
+        if ROW_NUMBER in event:  # Its place in a file says nothing of its place in the topic.
+            event = without_field(event, ROW_NUMBER)
         if self._role == "unlabeled":
-            event = _without(event, settings.label)
+            event = without_field(event, settings.label)
         value, key = encode(event), None
         for part in self._source.parts(decode(value), self._events):
             self._events.check(part.event)
@@ -41,7 +51,7 @@ class Preparer:
             if self._source.envelope and self._source.envelope.wraps(event):
                 return self._record(settings.name, value)  # a row's changes need one partition
             key = f"{self._prepared}-{self._run}"
-            value = encode({id_field: key} | _without(event, id_field))
+            value = encode({id_field: key} | without_field(event, id_field))
             decode(value)  # the id may have taken it past the limit
         return self._record(key, value)
 
@@ -61,14 +71,6 @@ class Preparer:
         return output
 
 
-def _without(event: Event, path: str) -> Event:
-    rest: dict[str, Any] = {name: value for name, value in event.items() if name != path}
-    head, dot, tail = path.partition(".")
-    if dot and isinstance(rest.get(head), dict):
-        rest[head] = _without(rest[head], tail)
-    return rest
-
-
 _UNCONFIRMED_RECORDS = 10_000
 _UNCONFIRMED_BYTES = 16 * 2**20
 
@@ -82,10 +84,13 @@ class Sender(Closable):
         self.reached: set[str] = set()
         max_bytes = cluster.max_bytes([self.topic.name])
         self.prepare = Preparer(settings, role, max_bytes).prepare
+        self._rows = RowCounter(cluster, settings) if role == "labeled" else None
         self._writer = cluster.writer(max_bytes)
         self._unconfirmed_bytes = 0
 
     def send(self, output: Output) -> None:
+        if self._rows and not output.headers:  # A retraction has those of its event.
+            output.headers = row_headers(self._rows.next()) or None
         self._writer.send([output])
         self.sent += 1
         self.reached.add(output.topic)

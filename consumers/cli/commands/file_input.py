@@ -3,7 +3,7 @@
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -43,21 +43,13 @@ def data_file(args: Namespace, path: str) -> DataFile:
 
 
 def columns_for(
-    source: EventSource, required: list[str], optional: list[str], numbers: Sequence[str] = ()
-) -> Columns:
-    if source.transform:  # which may read any column, and make the required ones
-        return Columns([], [*required, *optional], numbers, exploring=True)
-    return Columns(required, optional, numbers)
-
-
-def rows_in(
     file: DataFile,
     source: EventSource,
     reader: EventReader,
     for_labels: bool = False,
     has_tenant: bool = False,
-) -> Iterator[Row]:
-    """Read the file's raw rows. If the time is the row number, number them as they come."""
+) -> Columns:
+    """What the file must have for this reader, and how its cells are read."""
     schema, labeled = reader.schema, reader.labeled
     label = [schema.label] if schema.label else []
     numbers = [name for name, kind in schema.attributes.items() if isinstance(kind, Numeric)]
@@ -69,22 +61,43 @@ def rows_in(
         required, optional = [*label, *tenant], [*optional, *required]
     if has_tenant:  # It was named for the whole file, so the column may be absent.
         required, optional = [name for name in required if name not in tenant], optional + tenant
-    hours = [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
-    columns = columns_for(source, required, optional, numbers)
+    columns = Columns(required, optional, numbers, ids=[reader.id_field or "id", *tenant])
+    if source.transform:  # which may read any column, and make the required ones
+        columns = replace(columns, required=[], optional=[*required, *optional], exploring=True)
+    if labeled or for_labels:
+        columns = replace(columns, label=schema.label, classes=list(schema.spellings))
     noted = [name for name, kind in schema.attributes.items() if getattr(kind, "notes", None)]
     columns = replace(columns, noted=frozenset(noted) - set(time), verbatim=tenant)
     if file.time_format or not source.transform:  # which may expect times as they are written
-        columns = replace(columns, times=list(dict.fromkeys([*hours, *time])))
-    rows = file.rows(columns)
+        columns = replace(columns, times=list(dict.fromkeys([*_hours(schema), *time])))
+    return columns
+
+
+def _hours(schema: Schema) -> list[str]:
+    return [name for name, kind in schema.attributes.items() if isinstance(kind, Time)]
+
+
+def rows_in(
+    file: DataFile,
+    source: EventSource,
+    reader: EventReader,
+    for_labels: bool = False,
+    has_tenant: bool = False,
+) -> Iterator[Row]:
+    """Read the file's raw rows. If the time is the row number, number them as they come."""
+    schema, hours = reader.schema, _hours(reader.schema)
+    rows = file.rows(columns_for(file, source, reader, for_labels, has_tenant))
     rows = _noting_counts(rows, hours, _READ_AS_SECONDS) if hours else rows
     if schema.time_field == ROW_NUMBER:
         return _numbered(rows, file.first)
-    if not (schema.time_field and labeled):
+    if not (schema.time_field and reader.labeled):
         return rows
     unit = f"so the half-life is {schema.half_life:,.10g} of its units"
     if schema.half_life == UNUSED_HALF_LIFE:
         unit = "so durations are in its units"
-    return _noting_counts(rows, time, f"%s holds counts such as %s, not dates, {unit}.")
+    return _noting_counts(
+        rows, [schema.time_field], f"%s holds counts such as %s, not dates, {unit}."
+    )
 
 
 def events_in(
@@ -150,7 +163,7 @@ class BadRows:
 
     def __init__(self, file: DataFile) -> None:
         self.file = file
-        self.count = 0
+        self.count = self._listed = 0
 
     def skip(self, rows: Iterable[Row], read: Callable[[Event], T]) -> Iterator[tuple[Row, T]]:
         """Yield each row with the result of `read`. Report and skip the rows that it refuses."""
@@ -166,9 +179,12 @@ class BadRows:
 
     def report(self, row: Row, error: BadEvent) -> None:
         self.count += 1
-        if self.count <= _MOST_REPORTED:
+        if error.reason == "no-label" and row.is_marked_unlabelled:
+            return  # The reader of the file says how many rows are marked as having no label.
+        self._listed += 1
+        if self._listed <= _MOST_REPORTED:
             log.warning("%s, %s %d: %s.", self.file, self.file.line_word, row.line, error)
-        elif self.count == _MOST_REPORTED + 1:
+        elif self._listed == _MOST_REPORTED + 1:
             log.warning("Further bad rows are counted, but not listed.")
 
 

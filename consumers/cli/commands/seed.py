@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.offline.files.rows import DataFile, Row
 from stream_nb.operations.seed import Seeder
@@ -26,6 +27,11 @@ def run(args: Namespace) -> int:
     if args.file == "-":
         raise UsageError("Standard input cannot be resumed. Save it as a file, and seed that.")
     settings, file = settings_from(args), data_file(args, args.file)
+    if settings.model_schema.is_timed and not settings.model_schema.time:
+        raise StreamNBError(
+            "With a half_life and no `time`, all of the history would count as today's. Set `time` "
+            'to the column that says when each row happened, or to "@row" for a half-life in rows.'
+        )
     reader = EventReader(settings.model_schema, settings.id_column, labeled=True)
     rows, bad = partial(rows_in, file, event_source(settings), reader), BadRows(file)
     first_pass = rows()  # which checks the header before anything is created

@@ -45,6 +45,15 @@ def field(event: Event, path: str, default: Any = None) -> Any:
     return field(inner, rest, default) if dot and isinstance(inner, dict) else default
 
 
+def without_field(event: Event, path: str) -> Event:
+    """A copy of the event that lacks one field."""
+    rest = {name: value for name, value in event.items() if name != path}
+    head, dot, tail = path.partition(".")
+    if dot and isinstance(rest.get(head), dict):
+        rest[head] = without_field(rest[head], tail)
+    return rest
+
+
 def _through_list(event: Event, path: str) -> Any:
     """The values in the items as one flat list. A lone object counts as a list of one."""
     outer, _, inner = path.partition(EACH)

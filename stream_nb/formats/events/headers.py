@@ -12,6 +12,8 @@ RETRACT_HEADER = "stream-nb-retract"
 """With any value, it makes a labelled event one to unlearn."""
 TIME_HEADER = "stream-nb-time"
 """When a labelled event happened, in epoch milliseconds, if not at the record's timestamp."""
+ROW_HEADER = "stream-nb-row"
+"""A labelled event's place in its topic, which is its time where the half-life counts rows."""
 UNDOES_HEADER = "stream-nb-undoes"
 """On a retraction of ours: which event it takes back, so that none is taken back twice."""
 UNDOES_LATEST = (UNDOES_HEADER, b'{"latest":true,"left":0}')
@@ -69,3 +71,7 @@ def events_for(group: str, records: Iterable[Record]) -> list[Record]:
 
 def with_header(record: Record, name: str, value: bytes) -> Record:
     return replace(record, headers=[*(record.headers or ()), (name, value)])
+
+
+def row_headers(row: int | None) -> list[tuple[str, bytes]]:
+    return [] if row is None else [(ROW_HEADER, b"%d" % row)]

@@ -12,15 +12,26 @@ from msgspec import UNSET
 
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.records import Record
-from stream_nb.common.times import now_in_ms, read_time, read_times
+from stream_nb.common.times import ROW_NUMBER, now_in_ms, read_time, read_times
 from stream_nb.common.values import canonical, is_missing, is_number, read_tenant, require_scalar
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import EACH, Event, field
-from stream_nb.formats.events.headers import TIME_HEADER
+from stream_nb.formats.events.headers import ROW_HEADER, TIME_HEADER
 from stream_nb.model.attributes import Attribute, Category, Number, Time, Vector
 from stream_nb.model.attributes.vector import MOST_NUMBERS
 from stream_nb.model.batch import Values
 from stream_nb.model.schema import Schema
+
+_WHOLE_NUMBER = re.compile(rb"-?[0-9]{1,15}")
+_NO_ROW = (
+    'the record names no row, which time = "@row" needs. Send events with `replay` or the client, '
+    "or train a new model on a topic of one partition. Take events back with `retract`"
+)
+
+
+def counts_rows(schema: Schema) -> bool:
+    """Whether the model's half-life is a number of rows."""
+    return schema.time_field == ROW_NUMBER
 
 
 class EventReader:
@@ -118,6 +129,8 @@ class EventReader:
         if not self.schema.is_timed:
             return 0.0
         sent = (record.time if record else now_in_ms()) / 1000
+        if record and counts_rows(self.schema):
+            raw = _row_of(record, raw)
         if self.schema.time or raw is not None:
             try:
                 return self._plausible(read_time(raw), sent)
@@ -125,15 +138,16 @@ class EventReader:
                 raise in_field(self.schema.time or "t", error) from None
         if (header := record.header(TIME_HEADER) if record else None) is None:
             return sent
-        if not re.fullmatch(rb"-?[0-9]{1,15}", header):
+        if not _WHOLE_NUMBER.fullmatch(header):
             raise BadEvent("bad-time", f"the header {TIME_HEADER} is not epoch milliseconds")
         return self._plausible(int(header) / 1000, sent)
 
     def read_times(self, raws: Sequence[Any] | None, records: Sequence[Record]) -> list[Any]:
         """Does `read_time` for a batch, with None for a bad time. `raws` is the time field."""
         sent = np.array([record.time for record in records]) / 1000
+        is_in_field = raws is not None and not counts_rows(self.schema)
         with suppress(BadEvent):
-            if raws is not None or not any(record.headers for record in records):
+            if is_in_field or not any(record.headers for record in records):
                 times = sent if raws is None else read_times(raws)
                 if (times - sent <= self.schema.most_ahead).all():
                     return list(times.tolist())
@@ -177,6 +191,16 @@ class EventReader:
             return any(path.startswith(name + EACH) for path in self._list_paths)
         paths = (*self._attributes, self.schema.time or "", self.schema.tenant or "")
         return any(path.startswith(f"{name}.") for path in paths)
+
+
+def _row_of(record: Record, in_field: Any) -> Any:
+    """The row in the record's header. Earlier releases wrote it into a field of the event."""
+    header = record.header(ROW_HEADER)
+    if header is None and in_field is not None:
+        return in_field
+    if not (header and _WHOLE_NUMBER.fullmatch(header)):
+        raise BadEvent("bad-time", _NO_ROW)
+    return int(header)
 
 
 def _kind_of(raw: Any) -> Attribute:

@@ -3,16 +3,19 @@
 import random
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 from stream_nb.common.errors import BadEvent, StreamNBError
+from stream_nb.common.values import fold
+from stream_nb.formats.events.fields import Event
 from stream_nb.offline.files.formats import arff, delimited, json, parquet, xlsx
 from stream_nb.offline.files.formats.base import Content, Contents, Request
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.opening import Source, whole_lines
+from stream_nb.offline.files.respelling import NO_LABEL, respelled
 from stream_nb.offline.files.times import Times
 
 _LOOK_AHEAD = 1000
@@ -30,6 +33,12 @@ class Row:
     content: Content
     retracts: bool = False
     """Whether it is the old row of a change, which is to be unlearned."""
+    written: Event = field(default_factory=dict)
+    """Its label and ids as the file has them, where they were respelled."""
+
+    @property
+    def is_marked_unlabelled(self) -> bool:
+        return any(fold(cell) in NO_LABEL for cell in self.written.values())
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,10 @@ class DataFile:
         return min(rows, self.last or rows) - self.first + 1
 
     @property
+    def can_be_reread(self) -> bool:
+        return self.path != "-" and (Path(self.path).is_file() or Path(self.path).is_dir())
+
+    @property
     def line_word(self) -> str:
         """The word for what `Row.line` counts in this format: "line" or "row"."""
         return "row" if _suffix(self._source) in _BINARY else "line"
@@ -91,11 +104,11 @@ class DataFile:
     def _read(self, columns: Columns, ahead: int) -> Iterator[Row]:
         request = Request(columns, ahead, self.decimal, self.names, self.sheet)
         read = partial(_read_contents, self._source, request)
-        is_stored = self.path != "-" and (Path(self.path).is_file() or Path(self.path).is_dir())
+        times = Times(self.time_format, read if self.can_be_reread else None)
         try:
-            contents = Times(self.time_format, read if is_stored else None).rewrite(read(), request)
-            for number, (line, content) in enumerate(contents, 1):
-                yield Row(number, line, content)
+            contents = respelled(times.rewrite(read(), request), columns)
+            for number, (line, content, written) in enumerate(contents, 1):
+                yield Row(number, line, content, written=written)
         except StreamNBError as error:
             raise StreamNBError(f"Cannot read {self}: {error}") from None
 

@@ -19,6 +19,7 @@ from stream_nb.offline.files.numerals import (
     readings,
     without_notes,
 )
+from stream_nb.offline.files.respelling import NO_LABEL
 from stream_nb.offline.files.totals import without_totals
 
 log = logging.getLogger(__name__)
@@ -153,6 +154,8 @@ class _Table:
         return f"the row has {len(cells)} cells, and the header {len(self._names)}"
 
     def _number(self, name: str, cell: str) -> Any:
+        if name == self._columns.label and cell.lower() in NO_LABEL:
+            return cell  # It may be a declared class, and is counted if it is not.
         if cell.lower() in MISSING_WORDS:
             return None
         is_attribute = name in self._attributes

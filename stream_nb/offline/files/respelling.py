@@ -1,0 +1,42 @@
+"""Labels and ids that the program which wrote a file has spelled in its own way."""
+
+import logging
+import re
+from collections.abc import Iterator
+
+from stream_nb.common.values import fold
+from stream_nb.formats.events.fields import Event
+from stream_nb.offline.files.formats.base import Content, Contents
+from stream_nb.offline.files.header import Columns
+
+log = logging.getLogger(__name__)
+
+NO_LABEL = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+"""Fewer words than mean a missing number, since "none" and "-" are common classes."""
+# pandas writes a column of whole numbers like this as soon as one of them is missing.
+_WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
+
+
+def respelled(contents: Contents, columns: Columns) -> Iterator[tuple[int, Content, Event]]:
+    """Yield each row's line, its content, and what its changed cells held before."""
+    no_label = NO_LABEL.difference(map(fold, columns.classes)) if columns.label else frozenset()
+    label = columns.label or ""
+    unlabelled, example = 0, ""
+    for line, content in contents:
+        written: Event = {}
+        if isinstance(content, dict):
+            for name in columns.ids:
+                if isinstance(cell := content.get(name), str) and _WHOLE_FLOAT.fullmatch(cell):
+                    written[name], content[name] = cell, cell.removesuffix(".0")
+            cell = content.get(label)
+            if isinstance(cell, str) and fold(cell) in no_label:
+                written[label], content[label] = cell, None
+                unlabelled, example = unlabelled + 1, cell
+        yield line, content, written
+    if unlabelled:
+        log.warning(
+            "%s row(s) have no label, only a mark such as %r. If that is a class, list it in "
+            "`classes`.",
+            f"{unlabelled:,}",
+            example,
+        )
