@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import Future, wait
 
 from stream_nb.common.records import Output, oversized
-from stream_nb.learning.refitting import fitted_weights, overdue
+from stream_nb.learning.refitting import fitted_weights, kept_after, overdue
 from stream_nb.model.calibration.sample import Coverage, Sample
 from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.model import Model
@@ -36,6 +36,8 @@ class Refitter:
         self._partition = min(partitions, default=None) if settings.scoring.calibrate else None
         self._job: Future[Weights] | None = None
         self._version = self._seen_version = 0
+        self._covered = Coverage({}, 0)
+        self.failures = 0
         self._began = self._rests_until = self._quiet_since = 0.0
 
     @property
@@ -44,8 +46,10 @@ class Refitter:
 
     @property
     def is_young(self) -> bool:
-        """Whether this trainer does the fits, and the weights rest on few events so far."""
-        return self._partition == 0 and self._store.weights.latest.events < _YOUNG_EVENTS
+        """Whether this trainer does the fits, and the model had few events at the last one."""
+        latest = self._store.weights.latest
+        events = sum(latest.coverage.classes.values()) if latest.coverage else latest.events
+        return self._partition == 0 and events < _YOUNG_EVENTS
 
     @property
     def holds_back(self) -> bool:
@@ -62,6 +66,7 @@ class Refitter:
             model, self._version = self._store.model.copy(), sum(self._store.version())
             for sample in self._samples():
                 model.sample.merge(sample)
+            self._covered = model.sample.coverage
             self._job, self._began = Future(), time.monotonic()
             threading.Thread(target=self._fit, args=(self._job, model), daemon=True).start()
         return self._job is not None
@@ -73,7 +78,7 @@ class Refitter:
         """The weights of a finished fit. A new model first gets its starting weights published."""
         published, topic = self._store.weights, self._settings.topic("model")
         if self._job and self._job.done():
-            weights, version, self._job = self._job.result(), self._version, None
+            weights, version, self._job = self._outcome(self._job), self._version, None
         elif self._partition is not None and published.latest == Weights(legacy=True):
             weights, version = Weights(coverage=Coverage({}, 0)), 0
         else:
@@ -91,6 +96,12 @@ class Refitter:
             published.apply(output)
         self._store.model.weights = published.latest
         return outputs
+
+    def _outcome(self, job: Future[Weights]) -> Weights:
+        if failure := job.exception():
+            self.failures += 1
+            return kept_after(failure, self._store.weights.latest, self._covered)
+        return job.result()
 
     def _is_due(self, now: int, is_last: bool) -> bool:
         clock, version = time.monotonic(), sum(self._store.version())

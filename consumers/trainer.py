@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from math import ceil
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
@@ -31,7 +32,8 @@ from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
 
-_BACKLOG, _LARGE_MODEL, _GRADED_OF_A_BATCH = 1000, 10_000, 250
+_BACKLOG, _LARGE_MODEL = 1000, 10_000
+_STRETCHES, _GRADED_OF_A_STRETCH = 10, 25
 _FEW_EVENTS, _FIRST_BATCH = 50, 20
 _FULL = (
     "%s has reached the limit of values in a partition. New values count as missing. "
@@ -61,6 +63,7 @@ class Trainer(Step):
         self._drift = DriftWatch()
         self._purging = Chore()
         self._warned: set[tuple[str, str]] = set()
+        self._failed_fits = self._next_look_for_ids = 0
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         is_first = not self._follower
@@ -76,6 +79,7 @@ class Trainer(Step):
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
         topic = self.settings.topic("model")
         self._changelogs = {p: ChangelogWriter(topic, self.store, p, max_bytes) for p in partitions}
+        self._failed_fits += self.refitter.failures
         self.refitter = Refitter(self.store, self.settings, list(partitions), max_bytes)
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
@@ -126,7 +130,7 @@ class Trainer(Step):
             changelog, start = self._changelogs[partition], starts[partition]
             is_marked = partition in marked
             outcome.outputs += changelog.rewrite() if is_marked else changelog.write(start, delta)
-            self._warn(shard, delta)
+            self._warn(delta)
         if self._purge_is_due(is_idle=not records):
             with self._purging.doing():
                 for changelog in self._changelogs.values():
@@ -136,7 +140,8 @@ class Trainer(Step):
         return outcome
 
     def readings(self) -> Readings:
-        return model_readings(self.store)
+        failed_fits = self._failed_fits + self.refitter.failures
+        return {**model_readings(self.store), "failed_fits": failed_fits}
 
     def _follow_markers(self, records: Sequence[Record]) -> set[int]:
         """Erases tenants, and returns the partitions in which any was erased or let in."""
@@ -189,9 +194,12 @@ class Trainer(Step):
             return refusals
 
         loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
-        refusals = loop.run(batch, most_tested=(most_tested := self._most_tested(parsed)))
-        quality = deltas[first].quality
-        quality.ungraded += batch[most_tested:].without_retractions().size
+        refusals, quality = Refusals(), deltas[first].quality
+        stretch, graded = self._grading(parsed)
+        for start in range(0, batch.size, max(1, stretch)):
+            part = batch[start : start + stretch]
+            refusals |= loop.run(part, range(start, start + part.size), most_tested=graded)
+            quality.ungraded += part[graded:].without_retractions().size
         if drifts := self._drift.update([errors[row] for row in sorted(errors)], now):
             quality.drifts, quality.last_drift = len(drifts), drifts[-1]
         for partition, parts in learned.items():
@@ -199,15 +207,18 @@ class Trainer(Step):
         outcome.count_gaps(parsed.batch, used={})
         outcome.take(parsed.with_refusals(refusals))
 
-    def _most_tested(self, parsed: Parsed) -> int:
-        """Under a backlog, a large model that is costly to grade is graded on a sample."""
-        schema = self.store.schema
+    def _grading(self, parsed: Parsed) -> tuple[int, int]:
+        """The length of the stretches that a batch is cut into, and how many of each are graded.
+
+        Under a backlog, a large model that is costly to grade is graded on an even sample.
+        """
+        schema, size = self.store.schema, parsed.batch.size
         is_costly = self.settings.scoring.calibrate or schema.is_timed or schema.tenant
         if not is_costly or self.store.model.counts.events < _LARGE_MODEL:
-            return parsed.batch.size
+            return size, size
         sizes = (len(record.value or b"") for record in parsed.records)
-        is_behind = parsed.batch.size >= _BACKLOG or sum(sizes) >= MOST_BYTES / 2
-        return _GRADED_OF_A_BATCH if is_behind else parsed.batch.size
+        is_behind = size >= _BACKLOG or sum(sizes) >= MOST_BYTES / 2
+        return (ceil(size / _STRETCHES), _GRADED_OF_A_STRETCH) if is_behind else (size, size)
 
     def _sample(self, learned: Batch, partition: int, delta: Delta) -> None:
         if self.settings.scoring.calibrate:
@@ -226,13 +237,15 @@ class Trainer(Step):
         is_needed = any(changelog.needs_purge for changelog in self._changelogs.values())
         return self._purging.is_due(is_needed, is_idle)
 
-    def _warn(self, shard: Shard, delta: Delta) -> None:
+    def _warn(self, delta: Delta) -> None:
         if drift := delta.quality.last_drift:
             rise = "{error_before:.1%} to {error_after:.1%}".format_map(drift)
             log.warning("Drift: the error rose from %s.", rise)
         schema = self.store.schema
-        for name, warning in looking_like_ids(schema, shard.counts).items():
-            self._warn_once("id", name, warning)
+        if (events := self.store.model.counts.events) >= self._next_look_for_ids:
+            self._next_look_for_ids = events + events // 8
+            for name, warning in looking_like_ids(schema, self.store.model.counts).items():
+                self._warn_once("id", name, warning)
         for name, values in delta.counts.over_limit().items():
             if values > 0:
                 warning = _FULL if name in schema.attributes else _PAIR_FULL

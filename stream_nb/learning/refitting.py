@@ -5,8 +5,10 @@ it is. Without a half-life, a fold of the sample at a time is taken out of the c
 counts are turned back to before the sample, which is then learned again in the order of time.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -30,6 +32,8 @@ from stream_nb.model.in_turn import calibrated_slice, past_of
 from stream_nb.model.model import Model
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.tables import Label
+
+log = logging.getLogger(__name__)
 
 FOLDS = 8
 _GROWTH, _RETRACTED = 1 / 4, 1 / 100  # Either share of the fitted events makes a new fit due.
@@ -68,7 +72,17 @@ def overdue(model: Model, now: Coverage) -> float:
 def refit(model: Model, scoring: Scoring, from_overdue: float = 1.0) -> None:
     """Gives the model new weights if they are so far `overdue`. With 0, any change is enough."""
     if (found := overdue(model, model.sample.coverage)) and found >= from_overdue:
-        model.weights = fitted_weights(model.copy(), scoring)
+        try:
+            model.weights = fitted_weights(model.copy(), scoring)
+        except Exception as error:
+            model.weights = kept_after(error, model.weights, model.sample.coverage)
+
+
+def kept_after(failure: BaseException, weights: Weights, coverage: Coverage) -> Weights:
+    """The old weights, marked so that the next fit is due only when the events have changed."""
+    log.warning("A fit of the weights failed, so the earlier ones stay (%r).", failure)
+    events = min(MOST_LATEST_EVENTS, sum(coverage.classes.values()))
+    return replace(weights, events=max(weights.events, events), coverage=coverage)
 
 
 def fitted_weights(model: Model, scoring: Scoring) -> Weights:
@@ -91,7 +105,8 @@ def fitted_weights(model: Model, scoring: Scoring) -> Weights:
         with np.errstate(invalid="ignore", divide="ignore"):
             graded = grade(model, chosen, scoring, len(listed))
         if listed and len(graded.truths):
-            terms, biases = fit(graded, listed, classes)
+            with np.errstate(over="raise", invalid="raise"):
+                terms, biases = fit(graded, listed, classes)
     if model.schema.is_timed:
         events = min(MOST_LATEST_EVENTS, sum(copies for _, copies in chosen))
     return Weights(f"fitted-{events}", events, terms, biases, coverage=coverage)

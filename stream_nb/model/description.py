@@ -18,6 +18,7 @@ from stream_nb.model.counts import Counts
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.tables import ValueCounts
+from stream_nb.model.tenants.counts import tenants_of
 
 
 class AttributeReport(Learned):
@@ -95,17 +96,20 @@ _MOST_LISTED = 20
 
 def looking_like_ids(schema: Schema, counts: Counts) -> dict[str, str]:
     """A warning for each category in which most events bring a new value."""
-    return {
-        name: (
-            f"{name} looks like an id: {len(table):,} values in {events:,} events. It will hardly "
-            f"help to predict, and takes memory until it has {schema.limits.values:,} values in "
-            "each partition ([limits] values). Take it out of [attributes]."
-        )
-        for name, table in counts.tables.items()
-        if type(table) is ValueCounts
-        and len(table) >= _MANY_VALUES
-        and 2 * len(table) > (events := sum(table.totals.values()))
-    }
+    warnings, every = {}, tenants_of(counts).values() or [counts]
+    for name, attribute in schema.attributes.items():
+        if not isinstance(attribute, Category):
+            continue
+        tables = [own.table(name, ValueCounts) for own in every]
+        values = len(set().union(*tables))
+        events = sum(sum(table.totals.values()) for table in tables)
+        if values >= _MANY_VALUES and 2 * values > events:
+            warnings[name] = (
+                f"{name} looks like an id: {values:,} values in {events:,} events. It will hardly "
+                f"help to predict, and takes memory until it has {schema.limits.values:,} values "
+                "in each partition ([limits] values). Take it out of [attributes]."
+            )
+    return warnings
 
 
 def why_skipped(model: Model, name: str, raw: Any, value: Any) -> str:

@@ -194,3 +194,27 @@ def test_a_damaged_sample_is_named():
     )
     with pytest.raises(StreamNBError, match="corrupt at offset 2"):
         driver.store()
+
+
+def test_a_trainer_that_is_behind_grades_all_along_its_batch():
+    driver = taught(list(churn(10_000, seed=0)))
+    before, events = driver.store().quality.total, list(churn(2000, seed=1))
+    driver.run(Trainer, events[:1000] + [event | {"y": not event["y"]} for event in events[1000:]])
+    after = driver.store().quality.total
+    assert after.graded - before.graded == 250
+    assert (after.correct - before.correct) / 250 == pytest.approx(0.5, abs=0.1)
+
+
+def test_learning_waits_for_a_fit_only_at_first_however_large_the_events_are(monkeypatch):
+    monkeypatch.setattr("stream_nb.model.calibration.sample.MOST_CHARACTERS", 3000)
+    events = [event | {"t": t - 2000} for t, event in enumerate(churn(2000, seed=0))]
+    trainer = taught(events, half_life=100, time="t").step(Trainer)
+    assert trainer.store.weights.latest.events < 200
+    assert not trainer.refitter.is_young
+
+
+def test_an_id_among_the_attributes_of_tenants_gets_a_warning(caplog):
+    driver = Driver(Settings(label="y", tenant="t", attributes=dict.fromkeys("ab", "category")))
+    driver.run(Trainer, [{"y": "x", "t": n % 50, "a": n, "b": n % 199} for n in range(6000)])
+    assert "a looks like an id" in caplog.text
+    assert "b looks like an id" not in caplog.text

@@ -18,7 +18,6 @@ from stream_nb.formats.stored.versions import (
     parse_versioned,
 )
 from stream_nb.formats.stored.weights import StoredWeights
-from stream_nb.model.calibration.weights import Weights
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -41,8 +40,9 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
     """The sample stays out of the file, since it is users' data and scoring does not need it."""
     unused = _LATER_SCORING - scoring.model_dump(exclude_defaults=True).keys()
     schema = model.schema.model_copy(update={"attributes": model.attributes})
+    has_weights = scoring.calibrate or bool(model.weights.events)
     needed = [format_for(schema)] + [SECOND_FORMAT] * (unused != _LATER_SCORING)
-    needed += [LATEST_FORMAT] * (scoring.calibrate or scoring.label_delay is not None)
+    needed += [LATEST_FORMAT] * (has_weights or scoring.label_delay is not None)
     exported = ExportedModel(
         format=max(needed),
         schema=schema.stored(),
@@ -50,9 +50,7 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
         counts=StoredCounts.of(model.counts),
         weights=StoredWeights.of(replace(model.weights, coverage=None)),
     )
-    left_out: Any = {"scoring": unused, "fit": True} | (
-        {} if scoring.calibrate else {"weights": True}
-    )
+    left_out: Any = {"scoring": unused, "fit": True} | ({} if has_weights else {"weights": True})
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file
     try:
         draft.write_text(
@@ -80,7 +78,8 @@ def decode(data: bytes, path: Path) -> tuple[Model, Scoring]:
         exported = parse_versioned(ExportedModel, data, str(path))
         schema = Schema(**exported.schema_)
         model = new_model(schema, exported.counts.counts(schema))
-        model.weights = exported.weights.weights() if exported.weights else Weights(legacy=True)
+        if exported.weights:
+            model.weights = exported.weights.weights()
         return model, exported.scoring
     except (Damaged, ValidationError) as error:
         raise StreamNBError(

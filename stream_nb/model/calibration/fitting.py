@@ -65,6 +65,8 @@ def fit(
     active = np.array([logs.any() for logs in graded.logs])
     weights = np.array([term.start for term in terms])
     start = np.concatenate([weights[active], np.zeros(len(biased))])
+    if not len(start):  # SciPy's solver aborts the whole process on an empty problem.
+        return {}, {}
     lowest = np.where(np.arange(len(start)) < active.sum(), 0.0, _LOWEST_BIAS)
     loss = _Loss(graded, active, start)
     w = np.zeros(len(start))  # Evidence that is far too sure would be a poor place to begin.
