@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from stream_nb.classifier import NaiveBayes
+from stream_nb.classifier.frame_reader import Frame, frame_of
 from stream_nb.common.arrays import Floats
 
 __all__ = ["NaiveBayesClassifier"]
@@ -18,6 +20,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     """Takes data frames and arrays, with categories, text and gaps as they are.
 
     The parameters are those of `NaiveBayes`. An array's columns are named by their numbers.
+    After the first fit, columns are taken by their position.
 
     Attributes
     ----------
@@ -56,7 +59,8 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learns more rows. New classes may appear at any time, so `classes` is optional."""
         is_first = not hasattr(self, "model_")
-        y = validate_data(self, y=y, reset=False)
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         X = self._table(X, reset=is_first)
         known = [] if is_first else [self.classes_]
@@ -89,9 +93,13 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _table(self, X: Any, reset: bool) -> Any:
+    def _table(self, X: Any, reset: bool) -> Frame:
         """A frame stays as it is, so that each column keeps its own type."""
         if isinstance(X, list):
             X = np.array(X, object)  # NumPy would else turn numbers beside text into text.
         options = {"skip_check_array": hasattr(X, "columns"), "ensure_all_finite": False}
-        return validate_data(self, X, reset=reset, dtype=None, **options)
+        frame = frame_of(validate_data(self, X, reset=reset, dtype=None, **options))
+        if reset:
+            self._columns = list(frame.series)
+        frame.series = dict(zip(self._columns, frame.series.values()))
+        return frame

@@ -52,13 +52,11 @@ def test_it_saves_loads_merges_unlearns_and_explains(options, tmp_path):
         assert counts(copy) == counts(model)
 
 
-@pytest.mark.filterwarnings("ignore:Each word")
 def test_only_word_counts_make_a_bag():
     def kinds(model):
         return {attribute.kind for attribute in model._model.attributes.values()}
 
     assert kinds(trained([({"age": 30, "kids": 2}, "a")])) == {"number"}
-    assert kinds(taught(TFIDF() | NaiveBayes())[-1]) == {"number"}
     union = BagOfWords() + BagOfWords(ngram_range=(2, 2))
     assert kinds(taught(union | NaiveBayes())[-1]) == {"bag"}
 
@@ -81,11 +79,24 @@ def test_a_wrapper_after_bag_of_words_still_gets_a_bag():
     assert pipeline.predict_proba_one("cheap pills")["spam"] > 0.9
 
 
-def test_words_that_would_be_misread_get_a_warning_with_the_cure():
-    with pytest.warns(UserWarning, match="BagOfWords directly before"):
+def test_words_that_would_be_misread_are_refused_with_the_cure():
+    with pytest.raises(BadEvent, match="BagOfWords directly before"):
         taught(TFIDF() | NaiveBayes())
-    sentences = [{"note": f"please call {n} today"} for n in range(40)]
-    with pytest.warns(UserWarning, match="declare attributes={'note': .text.}") as caught:
-        trained(zip(sentences, LABELS))
-        NaiveBayes().learn_many(pd.DataFrame(sentences[:30]), LABELS)
-    assert [warning.filename for warning in caught][1:] == [__file__]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"model": "aode", "calibrate": True, "half_life": 9}, {"tenant": "desk"}]
+)
+@pytest.mark.parametrize("first", [0, 3])
+def test_an_undeclared_field_of_sentences_is_text_however_short_the_first_ones_are(options, first):
+    events = [{"note": text, "desk": n % 2, "plan": "ab"[n % 2]} for n, text in enumerate(TEXTS)]
+    examples = list(zip(events, LABELS))[first:]
+    declared = trained(examples, attributes={"note": {"kind": "text", "tokenizer": 2}}, **options)
+    by_frames = NaiveBayes(**options)
+    for part in (examples[:2], examples[2:]):
+        by_frames.learn_many(pd.DataFrame([x for x, _ in part]), [y for _, y in part])
+    by_rows, asked = trained(examples, **options), {"note": "cheap lunch", "desk": 1, "plan": "a"}
+    assert counts(by_rows) == counts(by_frames) == counts(declared)
+    assert by_rows.predict_proba_one(asked) == pytest.approx(declared.predict_proba_one(asked))
+    by_rows.unlearn_one(*examples[0], t=1)
+    assert sum(by_rows.class_counts.values()) == len(examples) - 1

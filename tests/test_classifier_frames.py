@@ -117,9 +117,10 @@ def test_times_come_from_a_column_or_from_t_and_paths_reach_into_objects():
     by_column.learn_many(X, list("ABA"))
     by_t.learn_many(X[["user"]], list("ABA"), t=at)
     assert counts(by_column) == counts(by_t) == counts(one)
-    with pytest.warns(UserWarning, match="604,800 events") as caught:
+    with pytest.raises(BadEvent, match="pass `t`"):
         NaiveBayes(**options).learn_many(X, list("ABA"))
-    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(BadEvent, match="pass `t`"):
+        NaiveBayes(**options).learn_one({"plan": "a"}, "A")
 
 
 @pytest.mark.parametrize("labels", [(True, False), (1, 2.5), (0.5, "0.5"), ((1, 2), (3, 4))])

@@ -39,3 +39,18 @@ def test_it_works_in_searches_and_pipelines():
     numbers[:, 0] += 9 * labels
     pipeline = make_pipeline(StandardScaler(), NaiveBayesClassifier(alpha=0))
     assert cross_val_score(pipeline, numbers, labels).min() > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+def test_columns_count_by_their_position():
+    expected = NaiveBayesClassifier().fit(X, Y).predict_proba(X)
+    tables = X, X.to_numpy(), X.set_axis([10, 20, 30], axis=1), X.set_axis([2, 1, 0], axis=1)
+    for fitted_on in tables:
+        estimator = NaiveBayesClassifier().fit(fitted_on, Y)
+        for table in tables:
+            assert estimator.predict_proba(table) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_second_fit_gives_no_warning():
+    assert NaiveBayesClassifier().fit(X, Y).fit(X, Y).partial_fit(X, Y).score(X, Y) > 0.7

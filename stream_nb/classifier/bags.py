@@ -1,22 +1,16 @@
-"""Words in Python: events that are counts of words, and text that the model was not told of."""
+"""Words in Python: events that are counts of words."""
 
 import inspect
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Any
 
-from stream_nb.model.attributes import Bag, Category
+from stream_nb.model.attributes import Bag
 from stream_nb.model.model import Model
-from stream_nb.model.tables import ValueCounts
 
 WORDS_AS_NUMBERS = (
-    "Each word of this pipeline becomes a number of its own, from which Naive Bayes learns little. "
+    "Each word of this pipeline would be a number of its own, from which little is learned. "
     "Put BagOfWords directly before NaiveBayes, or give it the text itself with attributes="
     '{"text": "text"}.'
-)
-SENTENCES_AS_CATEGORY = (
-    "The field {0!r} holds sentences, but counts as a category, so only an equal sentence is "
-    'evidence. To count its words, declare attributes={{{0!r}: "text"}}.'
 )
 
 
@@ -74,14 +68,3 @@ def reads_text(step: Any) -> bool:
 
     inner = getattr(step, "steps", None) or getattr(step, "transformers", {})
     return isinstance(step, BagOfWords) or any(map(reads_text, inner.values()))
-
-
-def holding_sentences(model: Model) -> Iterator[str]:
-    """The undeclared categories whose values are long, or have a few words and seldom repeat."""
-    for name, attribute in model.attributes.items():
-        if isinstance(attribute, Category) and name not in model.schema.attributes:
-            table = model.counts.table(name, ValueCounts)
-            words = [len(value.split()) for value in islice(table, 100)]
-            is_varied = len(table) >= 4 and 2 * len(table) > sum(table.totals.values())
-            if words and sum(words) / len(words) >= (2.5 if is_varied else 4):
-                yield name

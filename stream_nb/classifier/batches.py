@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.classifier.frame_reader import FrameReader
+from stream_nb.classifier.sentences import make_text
 from stream_nb.common.arrays import Indices
 from stream_nb.learning.loop import Prequential
 from stream_nb.model.batch import Batch
@@ -30,6 +31,8 @@ def learn(
     kinds = {column.name: column.kind for column in new}
     if scoring.calibrate:
         require_few_terms(learner.attributes | kinds, learner.schema)
+    for name in kinds.keys() & learner.attributes.keys():
+        make_text(model, name)
     learner.add_attributes(kinds)
     for start in range(0, batch.size, _ROWS):
         Prequential(model, scoring).run(batch[start : start + _ROWS], most_tested=0)

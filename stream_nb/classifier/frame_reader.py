@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.classifier.bags import is_word
+from stream_nb.classifier.sentences import TEXT, guessed_categories, is_sentence
 from stream_nb.common.arrays import Floats, Indices
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.values import is_missing, read_tenant
@@ -125,6 +126,12 @@ class ArrayFrame(Frame):
         return np.fromiter(options, object, len(options))[places]
 
 
+def frame_of(data: Any) -> Frame:
+    if isinstance(data, Frame):
+        return data
+    return ArrayFrame(data) if isinstance(data, np.ndarray) else Frame(data)
+
+
 def _is_pandas(thing: object, kind: str) -> bool:
     return isinstance(thing, getattr(sys.modules.get("pandas"), kind, ()))
 
@@ -156,11 +163,7 @@ class FrameReader:
     """Reads a frame for a model, without changing the model. A `BadEvent` names its row."""
 
     def __init__(self, data: Any, model: Model, bag: str | None) -> None:
-        self.frame, self._model, self._bag = (
-            ArrayFrame(data) if isinstance(data, np.ndarray) else Frame(data),
-            model,
-            bag,
-        )
+        self.frame, self._model, self._bag = frame_of(data), model, bag
         self._reader = EventReader(model.schema, attributes=model.attributes)
 
     def batch(self) -> Batch:
@@ -183,10 +186,14 @@ class FrameReader:
         return column.by_row(self._each(lambda raw: read_tenant(raw, name), column))
 
     def undeclared(self) -> list[Undeclared]:
-        """The other columns that have a value, in the order in which the rows bring them up."""
+        """The other columns that have a value, in the order in which the rows bring them up.
+
+        An undeclared category is among them again if this frame shows that it is text.
+        """
         if self._bag is not None or self._model.schema.label:
             return []
-        names = (name for name in self.frame.series if name not in self._model.attributes)
+        settled = self._model.attributes.keys() - guessed_categories(self._model)
+        names = (name for name in self.frame.series if name not in settled)
         found = filter(None, map(self._undeclared, names))
         return sorted(found, key=lambda column: column.first_row)
 
@@ -230,12 +237,18 @@ class FrameReader:
         if name in (self._model.schema.time, self._model.schema.tenant):
             return None
         column = Column.of(self.frame.series[name])
+        is_categorical = str(getattr(self.frame.series[name], "dtype", "")) == "category"
+        if not is_categorical and any(map(is_sentence, column.raws)):
+            first = next(place for place, raw in enumerate(column.raws) if not is_missing(raw))
+            return Undeclared(column.first_row(first), name, TEXT, self._values(name, TEXT, column))
+        if name in self._model.attributes:
+            return None
         for place, raw in enumerate(column.raws):
             try:
                 kinds = {} if is_missing(raw) else self._reader.undeclared({name: raw})[0]
             except BadEvent as error:
                 raise self.frame.in_row(column.first_row(place), error) from None
-            if kinds and str(getattr(self.frame.series[name], "dtype", "")) == "category":
+            if kinds and is_categorical:
                 kinds[name] = Category()
             if kinds:
                 rest = Column([None] * place + column.raws[place:], column.codes)

@@ -1,18 +1,16 @@
 """The model as a River classifier."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from statistics import mode
 from typing import Any, Self
 
 from pydantic import ValidationError
 from river import base
 
-from stream_nb.classifier import bags, batches
+from stream_nb.classifier import bags, batches, sentences
 from stream_nb.classifier.frame_reader import FrameReader
 from stream_nb.classifier.locking import Lock, locked
 from stream_nb.common.errors import BadEvent, StreamNBError, summarize
@@ -30,6 +28,8 @@ from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Explanation, Scoring
 from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.model.tenants.model import new_model
+
+_EARLIEST_REAL_TIME = 1e9  # in 2001; no count of events comes near it
 
 
 def merge(ours: Model, theirs: Model) -> None:
@@ -67,19 +67,19 @@ class Clock:
             time = self._reader.read_time(raw)
         else:
             if not self._numbering:
+                self._require_numbered_events()
                 self._numbering = True
                 self._note(self._counts.now)
             time = (self._latest or 0.0) + 1
         self._note(time)
         return time
 
-    def warn_if_numbering(self, stacklevel: int) -> None:
-        if self._numbering and has_unit(self._half_life):
-            warnings.warn(
-                f"The event has no time, so half_life={self._half_life!r} means "
-                f"{self._reader.schema.half_life:,.10g} events. "
-                "Name a field as `time`, or pass `t`.",
-                stacklevel=stacklevel + 1,
+    def _require_numbered_events(self) -> None:
+        if has_unit(self._half_life) or (self._counts.now or 0) >= _EARLIEST_REAL_TIME:
+            raise BadEvent(
+                "bad-time",
+                "the half-life is a span of time, and the event has no time; "
+                "name a field as `time`, or pass `t`",
             )
 
     def _note(self, time: float | None) -> None:
@@ -94,7 +94,8 @@ class NaiveBayes(base.MiniBatchClassifier):
     ----------
     attributes
         The kind of each attribute, as in the configuration file. An attribute that is not
-        declared is a number or a time if its first value is one, and otherwise a category.
+        declared is a number or a time if its first value is one, and otherwise a category,
+        until a value of four words or more shows it to be text.
     alpha
         Additive smoothing. With 0, a zero count rules a class out.
     classes
@@ -166,7 +167,7 @@ class NaiveBayes(base.MiniBatchClassifier):
                 require_few_terms(schema.attributes, schema)
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
-        self._lock, self._warned = Lock(), set[str]()
+        self._lock = Lock()
         self._adopt(new_model(schema))
 
     @property
@@ -193,12 +194,20 @@ class NaiveBayes(base.MiniBatchClassifier):
             x = bags.gathered(x, self._bag, self._model)
         label, time = reader.read_label(y), self._time(x, t) if self.half_life else 0.0
         values, tenant = reader.present_values(x), reader.tenant(x)
+        for name in sentences.guessed_categories(self._model):
+            if sentences.is_sentence(x.get(name)):
+                self._admit(label, tenant)
+                sentences.make_text(self._model, name)
+                values[name] = learner.attributes[name].read(x[name])
         # A model from the service ignores other fields, as the service does.
         if not (x.keys() <= values.keys() or learner.schema.label):
             kinds, more = reader.undeclared(x)
             self._admit(label, tenant)  # a refused event must leave no attribute behind
             if self.calibrate:
                 require_few_terms(learner.attributes | kinds, learner.schema)
+            for name in kinds:
+                if sentences.is_sentence(x.get(name)):
+                    kinds[name], more[name] = sentences.TEXT, sentences.TEXT.read(x[name])
             learner.add_attributes(kinds)
             values |= more
         if tenant:
@@ -208,8 +217,6 @@ class NaiveBayes(base.MiniBatchClassifier):
         if self.calibrate:
             event = Batch.of_one(values, label, time, tenant=tenant)
             learn_sample(self._model.sample, self._scoring(), event)
-        if learner.counts.classes[label].bit_count() == 1:  # At 1, 2, 4, 8 and so on.
-            self._warn_of_sentences(tenant)
 
     @locked
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
@@ -257,10 +264,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             clocks = {tenant: self._clock(tenant) for tenant in set(tenants)}
             by_row = map(clocks.__getitem__, tenants)
             times = reader.times(t, lambda raw: next(by_row).read(raw))
-            for clock in clocks.values():
-                clock.warn_if_numbering(stacklevel=3)
         batches.learn(self._model, self._scoring(), reader, labels, times)
-        self._warn_of_sentences(mode(reader.tenants or [None]))
         self._fitted()
 
     @locked
@@ -333,7 +337,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             self._model.learner.add_attributes({"words": Bag()})
             self._adopt(self._model)
         elif any(map(bags.reads_text, steps)):
-            warnings.warn(bags.WORDS_AS_NUMBERS, stacklevel=4)
+            raise BadEvent("bad-value", bags.WORDS_AS_NUMBERS)
 
     def _admit(self, label: Any, tenant: str | None) -> None:
         """Raises if there is no room for the class, or for the tenant."""
@@ -343,12 +347,6 @@ class NaiveBayes(base.MiniBatchClassifier):
             )
         else:
             self._model.learner.admit_class(label)
-
-    def _warn_of_sentences(self, tenant: str | None) -> None:
-        for name in bags.holding_sentences(self._model.of(tenant)):
-            if name not in self._warned:
-                self._warned.add(name)
-                warnings.warn(bags.SENTENCES_AS_CATEGORY.format(name), stacklevel=4)
 
     def _values(self, x: dict[Any, Any]) -> Values:
         event = x if self._bag is None else bags.gathered(x, self._bag, self._model)
@@ -369,9 +367,7 @@ class NaiveBayes(base.MiniBatchClassifier):
 
     def _time(self, x: dict[Any, Any], t: Any) -> float:
         clock = self._clock(self._reader.tenant(x))
-        time = clock.read(self._reader.raw_time(x) if t is None else t)
-        clock.warn_if_numbering(stacklevel=4)
-        return time
+        return clock.read(self._reader.raw_time(x) if t is None else t)
 
 
 def _raise_any(refusals: Refusals) -> None:

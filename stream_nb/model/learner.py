@@ -48,6 +48,11 @@ class Learner:
         other._make_tables(self.attributes)
         return other
 
+    def change_attribute(self, name: str, attribute: Attribute) -> None:
+        """Gives an attribute a kind that joins no pairs. The caller has changed its tables."""
+        self._pair_up(set(self.paired) - {name})
+        self.add_attributes({name: attribute})
+
     def remove_attribute(self, name: str) -> None:
         del self.attributes[name]
         self.counts.drop_table(name)

@@ -101,6 +101,13 @@ class PairCounts(Table):
             self._clear()
             self.increase(held)
 
+    def drop(self, name: str) -> None:
+        """Takes out every pair of this attribute."""
+        cells = self.cells()
+        is_its = np.array([owner == name for owner, _ in cells.values], bool)
+        self.increase(cells.select(is_its[cells.firsts] | is_its[cells.seconds]).times(-1))
+        self.refuse({pair: values for pair, values in self.refused.items() if name in pair}, -1)
+
     def refuse(self, amounts: Mapping[Pair, int], factor: int = 1) -> None:
         for pair, amount in amounts.items():
             add_to(self.refused, pair, factor * amount)
