@@ -139,7 +139,7 @@ def test_times_and_amounts_are_guessed_only_on_request(read, caplog):
 
 
 def test_init_and_evaluate_point_out_labels_and_read_times(offline):
-    labels = ["yes", "no", "NA", "yes.", "no"]
+    labels = ["yes", "no", "None", "yes.", "no"]
     rows = [f"{labels[n % 5]},p{n % 3},{n + 1:02}/03/2025 14:30\n" for n in range(20)]
     file = offline.write("f.csv", "".join(rows))
     config = offline.write(
@@ -149,7 +149,7 @@ def test_init_and_evaluate_point_out_labels_and_read_times(offline):
     )
     for command in (["init", "--label", "y"], ["evaluate", "--config", config]):
         said = offline.run(*command, file, "--columns", "y,plan,at").stderr
-        assert "'na' is learned as a class" in said
+        assert "'none' is learned as a class" in said
         assert "'yes' and 'yes.'" in said
         assert "bad" not in said
 

@@ -55,10 +55,7 @@ def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
     assert list(attributes) == ["plan", "calls", "metres", "spend", "late", "notes", "refund"]
     assert [attributes[k] for k in ("plan", "calls", "late")] == ["category"] * 3
     assert attributes["notes"] == {"kind": "text", "tokenizer": 2}
-    assert "bins" in attributes["spend"]
-    assert "bins" not in attributes["metres"]
-    low, high = attributes["metres"]["range"]
-    assert low < 0 < 300 < high < 9999
+    assert "range" not in done.stdout
     for reason in (
         "n: it is a row number",
         "ref: it looks like an id",
@@ -69,7 +66,8 @@ def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
         'classes = ["no", "yes"]',
     ):
         assert reason in done.stdout
-    assert done.stderr.count("gives the label away") == done.stderr.count("refund gives") == 1
+    (decisive,) = (line for line in done.stdout.splitlines() if "decides the label" in line)
+    assert decisive.startswith("refund = ")
 
 
 def test_init_handles_nested_json_and_hostile_names(offline):
@@ -163,7 +161,7 @@ def test_init_does_not_mistake_spoiled_numbers_for_categories(offline):
     ]
     done = offline.run("init", offline.write("s.csv", as_csv(rows)), "--label", "y", "--plain")
     attributes = tomllib.loads(done.stdout)["attributes"]
-    assert (attributes["price"]["kind"], attributes["kids"]) == ("number", "category")
+    assert (attributes["price"]["kind"], attributes["kids"]) == ("histogram", "category")
     assert "mass: its numbers have units" in done.stdout
     assert "price holds numbers, but also '#ref!'" in done.stderr
 

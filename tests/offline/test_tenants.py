@@ -96,21 +96,16 @@ def test_small_tenants_abstain_until_their_answers_hold(offline):
 
 
 @pytest.mark.parametrize("own_classes", [True, False])
-def test_init_tries_the_column_as_tenant_and_as_a_category(offline, own_classes):
+def test_init_keeps_tenants_apart_even_if_one_model_does_better(offline, own_classes):
     rows = list(tickets(500, [f"{n:03}" for n in range(12)], own_classes, topics=8))
     if own_classes:  # Pairs of attributes cannot stand in for tenants where the topic is text.
         rows = [row | {"topic": f"please help me with {row['topic']} today"} for row in rows]
     file = offline.write("rows.csv", as_csv(rows))
     done = offline.run("init", file, "--label", "queue", "--tenant", "account")
     config = tomllib.loads(done.stdout)
-    if own_classes:
-        assert "did better as `tenant`" in done.stdout
-        assert (config["tenant"], config["id"]) == ("account", "id")
-        assert list(config["attributes"]) == ["topic"]
-    else:
-        assert "did better as a category" in done.stdout
-        assert not {"tenant", "id"} & config.keys()
-        assert config["attributes"]["account"] == "category"
+    assert (config["tenant"], config["id"]) == ("account", "id")
+    assert list(config["attributes"]) == ["topic"]
+    assert ("One model does better" in done.stdout) != own_classes
     offline.run("evaluate", file, "--config", offline.write("chosen.toml", done.stdout))
 
 

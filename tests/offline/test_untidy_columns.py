@@ -178,8 +178,9 @@ def test_labels_that_list_classes_are_pointed_out(labels, warns):
     ],
 )
 def test_a_column_that_is_filled_for_one_class_only_is_a_leak(cell, leaks):
-    warnings = proposal_for({"c": cell(n), "y": "ab"[n % 2]} for n in range(400)).warnings
-    assert any("c gives the label away: it is filled for" in w for w in warnings) == leaks
+    proposal = proposal_for({"c": cell(n), "y": "ab"[n % 2]} for n in range(400))
+    assert ("it is filled for the class 'b' only" in proposal.left_out.get("c", "")) == leaks
+    assert not leaks or "c" not in proposal.attributes | proposal.extras
 
 
 @pytest.mark.parametrize(
@@ -189,11 +190,6 @@ def test_rounded_ids_are_left_out(name, scale, is_id):
     cells = [f"{(5.703 + n // 4 / 1e5) * scale:.5E}" for n in range(200)]
     proposal = proposal_for({name: cell, "y": "ab"[n % 2]} for n, cell in enumerate(cells))
     assert ("rounded" in proposal.left_out.get(name, ""), proposal.id) == (is_id, None)
-
-
-def test_row_numbers_are_offered_as_the_id(offline):
-    _, config = init(offline, [{"n": n, "x": n % 3, "y": n % 2} for n in range(50)], "--plain")
-    assert (config["id"], list(config["attributes"])) == ("n", ["x"])
 
 
 def test_the_weakest_columns_are_left_out_to_fit_the_limit_on_weights(monkeypatch):

@@ -2,7 +2,6 @@
 
 import logging
 from argparse import Namespace
-from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -57,8 +56,11 @@ def run(args: Namespace) -> int:
         raise UsageError("--tenant needs a configuration that sets `tenant`.")
     if args.tenant and args.save:
         raise UsageError("--save writes the model of all tenants, so leave out --tenant.")
-    if schema.is_timed and not schema.time:
-        log.info("No `time` is set, so the half-life counts rows.")
+    if schema.is_timed and not schema.time and not args.compare:
+        raise StreamNBError(
+            "half_life is set, but a file's rows have no time of their own. Name the column of "
+            f'times as `time`, or set time = "{ROW_NUMBER}" and give half_life as a number of rows.'
+        )
     if (
         args.predictions
         and args.predictions.exists()
@@ -158,9 +160,9 @@ def _search(
         raise StreamNBError(f"{bad.file} has too few usable rows to compare settings on.")
     more = " The rest is left out." if next(valid, None) else ""
     log.info("Comparing on %d rows.%s", len(kept), more)
-    return kept, run_search(
-        Search(schema, scoring, Examples(runs.rows(), schema.attributes, tenant=schema.tenant))
-    )
+    in_order = schema.has_own_time or bool(scoring.label_delay)
+    examples = Examples(runs.rows(), schema.attributes, in_order, schema.tenant)
+    return kept, run_search(Search(schema, scoring, examples))
 
 
 @contextmanager
@@ -177,7 +179,7 @@ def _writing(path: Path | None) -> Iterator[Callable[[Predicted], object] | None
 
 
 def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows) -> None:
-    if looks_sorted(report):
+    if looks_sorted(report) and not (model.schema.time or scoring.label_delay):
         log.warning(
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
@@ -188,7 +190,7 @@ def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows
         log.warning("%s", warning)
     if scoring.positive is not None and scoring.positive_place(model.classes()) is None:
         log.warning("No row has the positive class %r.", scoring.positive)
-    for warning in ChainMap(*(looking_like_ids(own.schema, own.counts) for own in models)).values():
+    for warning in looking_like_ids(model.schema, model.counts).values():
         log.warning("%s", warning)
     for name, values in model.counts.over_limit().items():
         log.warning("%s: %d values over the limit counted as missing.", name, values)

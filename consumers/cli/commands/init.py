@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted, summarize
-from stream_nb.common.times import ROW_NUMBER, has_unit
-from stream_nb.formats.events.fields import Event
+from stream_nb.common.times import has_unit, read_time
+from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import KEY
 from stream_nb.model.attributes import Category
@@ -26,7 +26,7 @@ from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
 from stream_nb.offline.trial.tenancy import Tenancy
-from stream_nb.offline.trial.trials import Examples, Runs, run_trial
+from stream_nb.offline.trial.trials import Examples, Runs, Trial, run_trial
 from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
@@ -61,8 +61,8 @@ def _from_file(args: Namespace) -> int:
     file = data_file(args, args.file)
     bad, examples = BadRows(file), _Examples(args, str(file))
     time, tenant = ([name] if name else [] for name in (args.time, args.tenant))
-    columns = Columns([args.label, *time, *tenant], exploring=True, guessing=not args.plain)
-    columns = replace(columns, times=time, verbatim=tenant)
+    columns = Columns([args.label, *time, *tenant], exploring=True, guessing=True)
+    columns = replace(columns, times=time, verbatim=tenant, label=args.label)
     rows = bad.skip(file.rows(columns), examples.add)
     sample = examples.sample((row.number, *example) for row, example in rows)
     name = _name(Path(args.file).name.partition(".")[0])
@@ -83,7 +83,7 @@ def _from_topic(args: Namespace) -> int:
     for number, event in enumerate(latest.events, 1):
         with suppress(BadEvent):  # a topic may hold events that are yet to be labelled
             labelled.append((number, *examples.add(event)))
-    proposal = propose(sample := examples.sample(labelled), args.tenant)
+    proposal = propose(sample := examples.sample(labelled), args.tenant, is_file=False)
     proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
     _propose(args, _name(args.topic.removesuffix(".labeled")), examples, sample, proposal)
     print_lines(connection_lines(settings, args.topic, latest.envelope))
@@ -152,15 +152,16 @@ def _propose(
     if not proposal.attributes:
         reasons = "; ".join(f"{column}: {why}" for column, why in proposal.left_out.items())
         raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
+    # Without --time, a label delay counts rows, and so must the half-life.
     proposal.clock = args.time or (None if args.label_delay else proposal.clock)
-    found, tenancy, tenant = None, None, args.tenant
-    if not args.plain and len(examples.runs.rows()) >= FEWEST_EXAMPLES:
-        found, _ = _search(args, proposal, examples, tenant)
-        if tenant and len(sample.classes) <= _LIMITS.classes:
-            found, tenancy = _try_as_category(args, proposal, examples, found)
-        tenant = found.chosen.schema.tenant
-    proposal.id = proposal.id or (proposal.tenants_id if tenant else None)
-    given = {"tenant": tenant, "time": args.time, "label_delay": examples.scoring.label_delay}
+    rows, found, tenancy = examples.runs.rows(), None, None
+    if clock := proposal.clock:
+        rows.sort(key=lambda row: read_time(field(row[0], clock)))
+    if not args.plain and len(rows) >= FEWEST_EXAMPLES:
+        found, _ = _search(args, proposal, rows, examples.scoring, args.tenant)
+        if args.tenant and len(sample.classes) <= _LIMITS.classes:
+            tenancy = _try_as_category(args, proposal, rows, examples.scoring, found.chosen)
+    given = {"tenant": args.tenant, "time": args.time, "label_delay": examples.scoring.label_delay}
     proposal.settings = {name: value for name, value in given.items() if value}
     print_lines(
         configuration_lines(args.name or name, args.label, sample, proposal, found, tenancy)
@@ -175,36 +176,32 @@ def _propose(
         log.warning("%s", NOTHING_BEATS_THE_MAJORITY)
     if found and found.chosen.schema.is_timed and not args.label_delay:
         log.warning("%s", RESTS_ON_INSTANT_LABELS)
-    if found and found.chosen.schema.time == ROW_NUMBER:
-        log.warning(
-            "The half-life counts rows. Before you send live events, see the comment on it."
-        )
 
 
 def _search(
-    args: Namespace, proposal: Proposal, source: _Examples, tenant: str | None
+    args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring, tenant: str | None
 ) -> tuple[Found, Examples]:
     kinds = proposal.attributes
     schema = Schema(label=args.label, attributes=kinds, time=proposal.clock, tenant=tenant)
-    examples = Examples(source.runs.rows(), kinds | proposal.extras, bool(args.time), tenant)
-    search = Search(schema, source.scoring, examples, proposal.extras, may_trim=True)
+    in_order = bool(proposal.clock or args.label_delay)
+    examples = Examples(rows, kinds | proposal.extras, in_order, tenant)
+    search = Search(schema, scoring, examples, proposal.extras, may_trim=True)
     if args.topic and not proposal.clock:
-        del search.steps["forgetting"]  # it would count rows, which a topic does not number
+        del search.steps[
+            "forgetting"
+        ]  # it would count rows, which a topic's partitions do not order
     return run_search(search), examples
 
 
 def _try_as_category(
-    args: Namespace, proposal: Proposal, source: _Examples, apart: Found
-) -> tuple[Found, Tenancy]:
-    """Searches again with one model for all tenants, and returns the better of the two finds."""
-    proposal.notes[args.tenant] = "it does better so than as `tenant`"
+    args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring, apart: Trial
+) -> Tenancy:
+    """Searches again with one model for all tenants. What it finds is only advice."""
     shared = replace(proposal, attributes={args.tenant: Category(), **proposal.attributes})
-    together, examples = _search(args, shared, source, None)
-    own = apart.chosen
-    if len(own.result.losses) != len(together.chosen.result.losses):
-        own = run_trial(own.schema, own.scoring, examples)  # Many classes left room for fewer rows.
-    tenancy = Tenancy(args.tenant, own.result, together.chosen.result)
-    return apart if tenancy.favours_tenants else together, tenancy
+    together, examples = _search(args, shared, rows, scoring, None)
+    if len(apart.result.losses) != len(together.chosen.result.losses):
+        apart = run_trial(apart.schema, apart.scoring, examples)  # Many classes left fewer rows.
+    return Tenancy(apart.result, together.chosen.result)
 
 
 def _name(stem: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 from pydantic import BaseModel, SecretStr
 
-from stream_nb.common.times import ROW_NUMBER
+from stream_nb.common.values import fold
 from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.model.attributes import Attribute, to_setting
 from stream_nb.model.calibration.terms import MOST_TERMS
@@ -38,7 +38,7 @@ _SETTING_NOTES = {
     "half_life": "forget old events",
     "label_delay": "how long after its event a label comes",
 }
-_KIND_NOTES = {"histogram": "numbers", "set": "lists", "time": "its hour and weekday"}
+_KIND_NOTES = {"set": "lists", "time": "its hour and weekday"}
 
 
 def configuration_lines(
@@ -70,21 +70,13 @@ def configuration_lines(
         yield f"# {assignment('classes', spelled)}  # {shares}; declare them to refuse others"
     else:
         yield f"# It has {len(sample.classes):,} classes."
-    if proposal.id:
-        yield assignment("id", proposal.id)
-    elif proposal.row_number:
-        caveat = "row numbers; remove this if other files repeat them"
-        yield f"{assignment('id', proposal.row_number)}  # {caveat}"
-    else:
-        yield '# id = "id"  # no column is an id, so `replay` makes one up for each row'
+    yield from _id_lines(proposal, sample)
     yield from setting_lines((found.chosen.settings() if found else {}) | proposal.settings)
     if found and found.chosen.schema.is_timed and "label_delay" not in proposal.settings:
         yield from (f"# {part}" for part in wrap(RESTS_ON_INSTANT_LABELS, 78))
 
     attributes = found.chosen.schema.attributes if found else proposal.attributes
     yield from ("", "[attributes]")
-    if any(getattr(attribute, "range", None) for attribute in attributes.values()):
-        yield "# A number outside its range counts as missing. Ranges are wide on purpose."
     if any(getattr(attribute, "notes", None) for attribute in attributes.values()):
         yield '# With notes = "missing", text in place of a number or a time counts as missing.'
     for column, attribute in attributes.items():
@@ -95,6 +87,24 @@ def configuration_lines(
         for column, why in left_out.items():
             tried = found and column in proposal.extras and why != _WEAK
             yield f"#   {column}: {why}" + (", and using it did not help" if tried else "")
+
+
+def _id_lines(proposal: Proposal, sample: Sample) -> Iterator[str]:
+    if proposal.id:
+        yield assignment("id", proposal.id)
+        return
+    for column in proposal.false_ids[:1]:
+        yield f"# {column!r} is not the id, as its values may recur in this file or the next."
+        yield "# If no two events ever share one, name it here."
+    note = "# no column is an id, so `replay` makes one up for each row"
+    if "id" not in map(fold, proposal.false_ids):
+        yield f'# id = "id"  {note}'
+        return
+    # Without the setting, that column would be the id.
+    unused, names = "event_id", {fold(column.name) for column in sample.columns}
+    while unused in names:
+        unused += "_"
+    yield f"{assignment('id', unused)}  {note}"
 
 
 def limit_note(found: Found) -> str:
@@ -109,9 +119,6 @@ def setting_lines(settings: dict[str, object]) -> Iterator[str]:
     for key, value in settings.items():
         note = _SETTING_NOTES.get(key)
         yield assignment(key, value) + (f"  # {note}" if note else "")
-    if settings.get("time") == ROW_NUMBER:
-        yield '# "@row" is for files only. For live events, remove `time` or name a field'
-        yield '# that has their time, and make half_life a duration such as "7d".'
 
 
 def _line(name: str, result: Result) -> str:
@@ -119,15 +126,14 @@ def _line(name: str, result: Result) -> str:
 
 
 def _tenancy(tenancy: Tenancy) -> Iterator[str]:
-    better = "as `tenant`" if tenancy.favours_tenants else "as a category"
     graded = len(tenancy.as_tenant.losses)
-    yield f"# {tenancy.column!r} did better {better}, on {graded:,} rows:"
+    yield f"# The tenants are kept apart. Against one model for all, on {graded:,} rows:"
     yield f"#   {'':<20}log loss  accuracy"
-    yield _line("as `tenant`", tenancy.as_tenant)
-    yield _line("as a category", tenancy.as_category)
+    yield _line("kept apart", tenancy.as_tenant)
+    yield _line("one model for all", tenancy.as_category)
     if not tenancy.favours_tenants:
-        yield "# So all tenants share one model. If they must be kept apart, or erased one by one,"
-        yield f"# take it out of [attributes] and set {assignment('tenant', tenancy.column)}."
+        yield "# One model does better, but would tell each tenant of the others' data and classes,"
+        yield "# and could not erase one. If neither matters, run init again without --tenant."
     yield ""
 
 
@@ -149,8 +155,7 @@ def _results(found: Found) -> Iterator[str]:
 
 
 def _note(column: str, attribute: Attribute, proposal: Proposal) -> str:
-    note = _KIND_NOTES.get(attribute.kind) or proposal.notes[column]
-    return f"{note}; WARNING: it gives the label away" if column in proposal.leaks else note
+    return _KIND_NOTES.get(attribute.kind) or proposal.notes[column]
 
 
 def connection_lines(

@@ -1,8 +1,8 @@
-"""Chooses a numeric attribute's bins, digits and range from a sample of its numbers."""
+"""Chooses a numeric attribute's bins and digits from a sample of its numbers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_FLOOR, Context
 from math import ceil, floor, isqrt, log10
 
 import numpy as np
@@ -12,7 +12,7 @@ from stream_nb.model.attributes.histogram import DIGITS
 from stream_nb.model.attributes.number import Numeric
 
 BINS = 8
-_RANGE_MARGIN = 10  # times the spread of the middle 98%, on either side
+_FEWEST_IN_A_TAIL, _LEAST_TAIL = 20, 1 / 128  # as a count of the numbers, and as their share
 _FEWEST_CELLS = 30  # of a histogram, across the middle 80% of its numbers
 _MOST_DIGITS = 15
 _EVENTS_IN_A_PAIR, _MOST_PAIR_BINS = 16, 16  # two attributes of b bins make b * b pairs
@@ -28,7 +28,8 @@ def histogram_for(kind: Numeric, numbers: Sequence[float], for_pairs: bool) -> H
         bins = min(_MOST_PAIR_BINS, max(2, isqrt(len(numbers) // _EVENTS_IN_A_PAIR)))
         bins -= bins % 2  # so that the median is an edge
         cells = histogram.read_column(numbers)
-        edges = quantile_edges([cell for cell in cells if cell is not None] or numbers, bins)
+        present = [cell for cell in cells if cell is not None] or numbers
+        edges = _quantile_edges(present, [place / bins for place in range(1, bins)])
         return replace(histogram, bins=edges or None)
     return histogram
 
@@ -49,30 +50,36 @@ def _digits(numbers: Sequence[float]) -> int | None:
     return min(digits, _MOST_DIGITS) if digits > DIGITS and loses_much else None
 
 
-def quantile_edges(numbers: Sequence[float], bins: int = BINS) -> tuple[float, ...]:
-    """Choose edges that fill the bins about evenly, rounded as far as keeps the bins even."""
+def bin_edges(numbers: Sequence[float]) -> tuple[float, ...]:
+    """Choose even bins, and halve the outer ones again and again, as rare classes lie far out.
+
+    >>> bin_edges(range(400))
+    (25.0, 50.0, 100.0, 150.0, 200.0, 250.0, 300.0, 350.0, 375.0)
+    """
+    shares, tail = [place / BINS for place in range(1, BINS)], 1 / BINS / 2
+    while tail * len(numbers) >= _FEWEST_IN_A_TAIL and tail >= _LEAST_TAIL:
+        shares += [tail, 1 - tail]
+        tail /= 2
+    return _quantile_edges(numbers, shares)
+
+
+def _quantile_edges(numbers: Sequence[float], shares: Sequence[float]) -> tuple[float, ...]:
+    """Choose edges with these shares of the numbers below them, rounded as far as keeps that."""
     ordered = np.sort(numbers)
-    exact = np.quantile(ordered, np.arange(1, bins) / bins, method="higher")
+    exact = np.quantile(ordered, shares, method="higher")
     # A value that fills several bins, such as zero, gets an edge above it too.
     values, fills = np.unique(exact, return_counts=True)
     heavy = values[(fills > 1) | (values == ordered[0])]
     above = ordered[np.minimum(np.searchsorted(ordered, heavy, "right"), len(ordered) - 1)]
     edges = [edge for edge in np.union1d(values, above).tolist() if edge > ordered[0]]
+    most_moved = len(ordered) * min(0.01, min(shares) / 2)
     for digits in range(3, 17):
-        rounded = [_round(edge, digits, ROUND_FLOOR) for edge in edges]
+        rounded = [_round_down(edge, digits) for edge in edges]
         moved = np.searchsorted(ordered, edges) - np.searchsorted(ordered, rounded)
-        if len(set(rounded)) == len(edges) and moved.max(initial=0) <= len(ordered) / 100:
+        if len(set(rounded)) == len(edges) and moved.max(initial=0) <= most_moved:
             return tuple(rounded)
     return tuple(edges)
 
 
-def generous_range(numbers: Sequence[float]) -> tuple[float, float] | None:
-    low, high = np.quantile(numbers, [0.01, 0.99], method="nearest").tolist()
-    if low == high:
-        return None
-    margin = _RANGE_MARGIN * (high - low)
-    return _round(low - margin, 2, ROUND_FLOOR), _round(high + margin, 2, ROUND_CEILING)
-
-
-def _round(number: float, digits: int, direction: str) -> float:
-    return float(Context(digits, direction).create_decimal(repr(number)))
+def _round_down(number: float, digits: int) -> float:
+    return float(Context(digits, ROUND_FLOOR).create_decimal(repr(number)))

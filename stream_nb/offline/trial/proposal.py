@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stream_nb.common.errors import quoted
+from stream_nb.common.values import fold
 from stream_nb.formats.events.fields import EACH
 from stream_nb.model.attributes import Attribute, Binned, Category, Number, Set, Text, Time, Vector
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.offline.trial import screening
-from stream_nb.offline.trial.numbers import BINS, generous_range, quantile_edges
+from stream_nb.offline.trial.numbers import BINS, bin_edges, histogram_for
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
 from stream_nb.offline.trial.trials import held_out
 
@@ -22,18 +23,14 @@ class Proposal:
     notes: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    leaks: set[str] = field(default_factory=set)
-    """The attributes that give the label away."""
     extras: dict[str, Attribute] = field(default_factory=dict)
     """Sets and times, which are used only if a search finds that they help."""
     settings: dict[str, object] = field(default_factory=dict)
     """The settings that the user gave as flags."""
     clock: str | None = None
-    """A column of times that rise, for a half-life to go by."""
-    row_number: str | None = None
-    """A column that numbers the rows. It is offered as the id where there is no other."""
-    tenants_id: str | None = None
-    """A column of ids that are unique only within each tenant."""
+    """A column of times that the rows are in the order of, for a half-life to go by."""
+    false_ids: list[str] = field(default_factory=list)
+    """The columns that could be taken for the id, though their values would recur."""
 
     def add_vector(self, name: str, size: int) -> None:
         try:
@@ -41,53 +38,47 @@ class Proposal:
         except ValueError as error:
             self.left_out[name] = f"it holds vectors of {size:,} numbers, and their {error}"
 
-    def note_leak(self, name: str, how: str = "") -> None:
-        if name not in self.leaks:
-            self.leaks.add(name)
-            self.warnings.append(
-                f"{name} gives the label away{how}. If it is not known before the outcome, "
-                "keep it out."
-            )
+    def leave_out(self, name: str, reason: str) -> None:
+        self.attributes.pop(name, None)
+        self.extras.pop(name, None)
+        self.left_out[name] = reason
 
 
-def propose(sample: Sample, tenant: str | None = None) -> Proposal:
-    """The column of the `tenant` is left for the caller to place."""
+def propose(sample: Sample, tenant: str | None = None, is_file: bool = True) -> Proposal:
+    """The column of the `tenant` is no attribute. Only a file's counters start again."""
     owners = next((column.raws for column in sample.columns if column.name == tenant), None)
     sample = replace(sample, columns=[c for c in sample.columns if c.name != tenant])
-    proposal, classes = Proposal(id=_find_id(sample)), Counter(sample.labels)
+    proposal, classes = Proposal(), Counter(sample.labels)
+    counters = [c.name for c in sample.columns if is_file and screening.starts_afresh(c, sample)]
+    possible_ids = [column for column in sample.columns if column.name not in counters]
+    proposal.id = _find_id(possible_ids, sample, owners)
     kept: list[Column] = []
     for column in sample.columns:
-        if size := screening.vector_size(column):
-            proposal.add_vector(column.name, size)
+        name = column.name
+        gaps = screening.telling_gaps(column, sample.labels, classes)
+        if gaps and not _is_lone_text(column, sample):
+            proposal.leave_out(name, f"{gaps}, and so gives the label away")
             continue
-        name, extra = column.name, _set_or_time(column)
-        if extra:
+        if size := screening.vector_size(column):
+            proposal.add_vector(name, size)
+            continue
+        if extra := _set_or_time(column):
             proposal.extras[name] = extra
-            if isinstance(extra, Time) and not proposal.clock and screening.is_clock(column):
+            if isinstance(extra, Time) and not proposal.clock and name in sample.ordered:
                 proposal.clock = name
-        if gaps := screening.telling_gaps(column, sample.labels, classes):
-            proposal.note_leak(name, f": {gaps}")
         if extra and EACH in name and _helps_alone(extra, column, sample.labels):
             proposal.attributes[name] = extra
             continue
         reason = screening.why_useless(column, sample)
-        if owners and not proposal.tenants_id and screening.is_id_within(column, owners):
-            proposal.tenants_id, reason = name, "it looks like an id"
+        if owners and name not in counters and screening.is_id_within(column, owners):
+            reason = reason or "it looks like an id"
         if not reason and (twin := next((k for k in kept if screening.is_copy(column, k)), None)):
             reason = f"it copies {twin.name}"
         if reason:
             proposal.left_out[name] = reason
-            if not proposal.row_number and screening.is_row_number(column, sample):
-                proposal.row_number = name
             continue
         attribute, note = _choose_kind(column, sample.labels)
-        is_numeric = isinstance(attribute, Numeric)
-        raws = column.numbers if is_numeric and column.numbers else column.raws
-        alone = held_out(attribute, raws, sample.labels)
-        errors, baseline = alone.graded - alone.correct, alone.graded - alone.majority_correct
-        if baseline >= 5 and errors <= baseline / 20:
-            proposal.note_leak(name)
-        if column.strays and is_numeric:
+        if column.strays and isinstance(attribute, Numeric):
             proposal.warnings.append(
                 f"{name} holds numbers, but also {quoted(min(column.strays))}. Such notes, in "
                 f"{column.share(column.strays):.1%} of its cells, count as missing."
@@ -96,17 +87,44 @@ def propose(sample: Sample, tenant: str | None = None) -> Proposal:
         proposal.attributes[name], proposal.notes[name] = attribute, note
 
     for column in kept:
-        if len(proposal.attributes) > 1 and screening.recodes(column.values, sample.labels):
-            del proposal.attributes[column.name]
-            proposal.left_out[column.name] = "it copies the label, and so gives it away"
+        name = column.name
+        if len(proposal.attributes) == 1:
+            break
+        if screening.recodes(column.values, sample.labels):
+            proposal.leave_out(name, "it copies the label, and so gives it away")
+        elif _decides_alone(proposal.attributes[name], column, sample.labels):
+            proposal.notes[name] += "; it all but decides the label, so it must be known before it"
+    proposal.false_ids = [name for name in counters if name in proposal.left_out]
+    proposal.false_ids += [c.name for c in sample.columns if fold(c.name) == "id" and _recurs(c)]
     return proposal
 
 
-def _find_id(sample: Sample) -> str | None:
-    unique = [c for c in sample.columns if len(c.counts) == len(sample.labels) > 1]
+def _find_id(columns: list[Column], sample: Sample, owners: list[object] | None) -> str | None:
+    unique = [c for c in columns if len(c.counts) == len(sample.labels) > 1]
     named = [c for c in unique if screening.is_named_like_id(c) and not screening.is_rounded_id(c)]
     opaque = [c for c in unique if screening.why_useless(c, sample) == "it looks like an id"]
-    return next((column.name for column in named + opaque), None)
+    of_tenants = [c for c in columns if owners and screening.is_id_within(c, owners)]
+    return next((column.name for column in named + opaque + of_tenants), None)
+
+
+def _recurs(column: Column) -> bool:
+    """Whether its values repeat more often than a few rows that came twice would explain."""
+    return bool(column.counts) and column.uniqueness < 0.95
+
+
+def _is_lone_text(column: Column, sample: Sample) -> bool:
+    others = (other for other in sample.columns if other is not column)
+    return screening.is_prose(column) and all(screening.why_useless(c, sample) for c in others)
+
+
+def _decides_alone(attribute: Attribute, column: Column, labels: Sequence[str]) -> bool:
+    """Whether it makes a twentieth of the majority class's errors. Of a text, that is usual."""
+    if isinstance(attribute, Text):
+        return False
+    raws = column.numbers if isinstance(attribute, Numeric) and column.numbers else column.raws
+    alone = held_out(attribute, raws, labels)
+    errors, baseline = alone.graded - alone.correct, alone.graded - alone.majority_correct
+    return baseline >= 5 and errors <= baseline / 20
 
 
 def _set_or_time(column: Column) -> Attribute | None:
@@ -132,13 +150,14 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
         return Category(), f"{distinct:,} whole numbers"
 
     notes: Literal["missing"] | None = "missing" if column.strays else None
-    kind: Numeric = Number(range=generous_range(numbers), notes=notes)
+    # One wild number would spoil a Gaussian for good, and a `range` would blind it to extremes.
+    kind: Numeric = histogram_for(Number(notes=notes), numbers, for_pairs=False)
     note = f"from {min(numbers):g} to {max(numbers):g}"
     loss = held_out(kind, column.numbers, labels).loss
-    if len(numbers) >= 10 * BINS and (edges := quantile_edges(numbers)):
-        binned = Binned(range=kind.range, bins=edges, notes=notes)
+    if len(numbers) >= 10 * BINS and (edges := bin_edges(numbers)):
+        binned = Binned(bins=edges, notes=notes)
         if (in_bins := held_out(binned, column.numbers, labels).loss) < 0.995 * loss:
-            kind, note, loss = binned, "quantile bins predict better than a bell curve", in_bins
+            kind, loss = binned, in_bins
     # Where the words are common and the numbers recur, both may be codes.
     may_be_codes = column.share(column.strays) > 0.1 and column.uniqueness < 0.1
     if may_be_codes and held_out(Category(), column.raws, labels).loss < 0.95 * loss:

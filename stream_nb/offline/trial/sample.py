@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from stream_nb.common.arrays import Floats
 from stream_nb.common.errors import BadEvent
+from stream_nb.common.times import read_time
 from stream_nb.common.values import canonical
 from stream_nb.formats.events.fields import EACH, Event, field, flattened
 from stream_nb.model.attributes import Number
@@ -102,15 +103,36 @@ class Sample:
     columns: list[Column]
     spellings: dict[str, str]
     """The most common spelling of each class, where that is not the canonical one."""
+    ordered: set[str]
+    """The fields that have a time or a number in every row of the file, and only rise or fall."""
+
+
+class _Order:
+    """Finds the fields that never turn, while the events go by."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, float] = {}
+        self._rises: dict[str, bool] = {}
+
+    def add(self, event: Event, is_first: bool) -> None:
+        earlier, self.latest = self.latest, {}
+        for name in dict(_leaves(event)) if is_first else earlier:
+            with suppress(BadEvent):
+                time = read_time(field(event, name))
+                before = earlier.get(name, time)
+                rises = time > before
+                if time == before or self._rises.setdefault(name, rises) == rises:
+                    self.latest[name] = time
 
 
 def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) -> Sample:
     """Reservoir-sample (row number, event, label). A fixed seed gives a file one result."""
     rng, classes = random.Random(0), Counter[str]()
-    spelled = Counter[tuple[str, str]]()
+    spelled, order = Counter[tuple[str, str]](), _Order()
     kept: list[tuple[int, Event, str]] = []
     for seen, example in enumerate(examples):
         classes[example[2]] += 1
+        order.add(example[1], is_first=not seen)
         if isinstance(raw := field(example[1], label_field), str):
             spelled[example[2], raw.strip()] += 1
         if seen < SAMPLE_SIZE:
@@ -136,6 +158,7 @@ def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) ->
             if name not in lists
         ],
         spellings={label: raw for label, raw in commonest.items() if raw != label},
+        ordered=set(order.latest),
     )
 
 

@@ -10,7 +10,6 @@ from statistics import correlation
 import numpy as np
 
 from stream_nb.common.errors import BadEvent, quoted
-from stream_nb.common.times import read_time
 from stream_nb.common.values import is_number
 from stream_nb.model.attributes import Attribute, Set, Time
 from stream_nb.model.attributes.number import MISSING_WORDS
@@ -132,14 +131,6 @@ def telling_gaps(column: Column, labels: Sequence[str], classes: Counter[str]) -
     return None
 
 
-def is_clock(column: Column) -> bool:
-    """Whether every row has a time, and none is before the one above it."""
-    try:
-        return all(a <= b for a, b in pairwise(map(read_time, column.raws)))
-    except BadEvent:
-        return False
-
-
 def _reads(attribute: Attribute, raws: Sequence[object]) -> bool:
     try:
         attribute.read_column(raws)
@@ -220,6 +211,15 @@ def is_row_number(column: Column, sample: Sample) -> bool:
     in_step = len({value - row for value, row in zip(whole, sample.row_numbers)}) == 1
     rising = all(a < b for a, b in pairwise(whole)) and whole[-1] - whole[0] < 2 * sample.rows
     return bool(in_step or _ROW_NAME.fullmatch(column.name) or (rising and len(whole) >= 20))
+
+
+def starts_afresh(column: Column, sample: Sample) -> bool:
+    """Whether a column counts the rows from the start, in any order, as the next file will too."""
+    whole = _integers(column)
+    if not whole or column.uniqueness < 1:
+        return False
+    usual_step = max(whole) / len(whole)  # Rows may be filtered out, or not in the sample.
+    return 0 <= min(whole) <= 10 * usual_step and max(whole) < 2 * sample.rows
 
 
 def _number_with_unit(column: Column) -> str | None:

@@ -1,4 +1,4 @@
-"""Whether a column does better as `tenant`, with a model for each value, or as a category."""
+"""What it costs to keep tenants apart, against one model with their column as a category."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,6 @@ _CLEAR_LEAD = 0.01  # in accuracy
 class Tenancy:
     """How the best settings for each use of the column did, on the same rows."""
 
-    column: str
     as_tenant: Result
     as_category: Result
 

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby
 from math import sqrt
 from typing import Any, Generic, TypeVar
 
@@ -79,9 +79,7 @@ class Examples:
 
         With a `tenant`, an event is scored for its tenant's classes only, so more are affordable.
         """
-        labels = [label for _, label in labelled]
-        changes = sum(before != after for before, after in pairwise(labels))
-        self.shuffled = not in_order and changes_rarely(list(Counter(labels).values()), changes)
+        self.shuffled = not in_order and _is_sorted_by_label(labelled, fields, tenant)
         size = _affordable(labelled, fields, most_classes(labelled, tenant))
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
@@ -128,7 +126,7 @@ class Examples:
         ):
             return sorted(numbers) in (numbers, numbers[::-1])
         values = self.values(name, Category())
-        return 1 < len(list(groupby(values))) == len(set(values)) < len(self) / 10
+        return 1 < _runs(values) == len(set(values)) < len(self) / 10
 
     def usual_gap(self, name: str | None) -> float:
         """The mean time from one row to the next, without stray times and the gaps between runs."""
@@ -153,6 +151,28 @@ def most_classes(labelled: Sequence[tuple[Event, str]], tenant: str | None) -> i
 
 def _tenants(events: Sequence[Event], name: str) -> list[str]:
     return [read_tenant(field(event, name), name) for event in events]
+
+
+def _is_sorted_by_label(
+    labelled: Sequence[tuple[Event, str]], fields: Mapping[str, Attribute], tenant: str | None
+) -> bool:
+    """Whether each label has one run, perhaps within groups. In time order, labels come back."""
+    labels = [label for _, label in labelled]
+    sizes, runs = Counter(labels), _runs(labels)
+    if not changes_rarely(list(sizes.values()), runs - 1):
+        return False
+    if runs <= 2 * len(sizes):  # Two sorted files may have been joined.
+        return True
+    names = [name for name, kind in fields.items() if isinstance(kind, Category)]
+    names += [tenant] if tenant else []
+    columns = ([str(field(event, name)) for event, _ in labelled] for name in names)
+    groups = [column for column in columns if _runs(column) <= runs]
+    keys = list(zip(labels, *groups))
+    return _runs(keys) == len(set(keys))
+
+
+def _runs(values: Sequence[object]) -> int:
+    return sum(1 for _ in groupby(values))
 
 
 def changes_rarely(class_sizes: Sequence[int], changes: float) -> bool:
