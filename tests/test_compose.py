@@ -29,6 +29,10 @@ def test_compose_accepts_the_file_and_publishes_only_on_loopback():
     assert {port["host_ip"] for s in services for port in s.get("ports", ())} == {"127.0.0.1"}
 
 
+def test_the_broker_keeps_everything():
+    assert SERVICES["kafka"]["environment"]["KAFKA_LOG_RETENTION_MS"] == -1
+
+
 def test_every_server_is_restarted():
     servers = [service for service in SERVICES.values() if "healthcheck" in service]
     assert [server.get("restart") for server in servers] == ["unless-stopped"] * 5

@@ -31,6 +31,7 @@ _SINGLE_NODE = {
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
     "num.partitions": 3,
+    "log.retention.ms": -1,  # a user's producer may be the one that creates the labelled topic
 }
 
 

@@ -11,7 +11,7 @@ from stream_nb.common.records import Output
 from stream_nb.formats.stored.versions import Damaged, parse_versioned
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.interface import Closable
+from stream_nb.transport.interface import Closable, Fenced
 from stream_nb.transport.scan import scan_whole
 
 T = TypeVar("T", bound=BaseModel)
@@ -47,6 +47,7 @@ class SoleWriter(Closable):
 
     def __init__(self, cluster: Cluster, settings: Settings, job: str, topics: Iterable[str]):
         self.max_bytes = cluster.max_bytes(topics)
+        self._job, self._timeout = job, settings.kafka.transaction_timeout
         self._writer = cluster.writer(self.max_bytes, f"{settings.name}.{job}")
         self._waiting: list[Output] = []
         self._waiting_bytes = 0
@@ -65,11 +66,14 @@ class SoleWriter(Closable):
         try:
             if outputs:
                 self._writer.write_atomically(outputs)
-        except KafkaTrouble as trouble:
-            raise KafkaTrouble(
-                f"{trouble} If no other run of this command has taken over, run it again: "
-                "it goes on where it stopped."
+        except Fenced:
+            raise StreamNBError(
+                f"This run stopped, because another `stream-nb {self._job}` has started, or "
+                f"because it stalled for over {self._timeout:g} s. Only one can write at a time. "
+                "When no other is running, run this one again: it goes on where it stopped."
             ) from None
+        except KafkaTrouble as trouble:
+            raise KafkaTrouble(f"{trouble} Run it again: it goes on where it stopped.") from None
 
     def close(self) -> None:
         self._writer.close()

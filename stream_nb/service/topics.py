@@ -34,6 +34,7 @@ _CONFIGS = {
     "joiner_progress": _COMPACTED,
     "ledger": _COMPACTED,
 }
+_LEAST_RETENTION_SECONDS = 30 * 86_400
 _ONE_PARTITION = ("model", "joiner_progress", "ledger")
 _SAME_SIZE = ("joiner_queue", "joiner_state")
 
@@ -51,13 +52,23 @@ def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) ->
             sizes |= dict.fromkeys(_SAME_SIZE, made.size)
     for role, name in names.items():
         if name not in existing:
-            config = _CONFIGS.get("labeled" if name == settings.topic("labeled") else role, {})
+            config = _CONFIGS.get("labeled" if name == settings.topic("labeled") else role)
+            config = config or _KEPT | {"retention.ms": str(_retention_ms(cluster, settings, name))}
             cluster.create(name, sizes.get(role, settings.kafka.partitions), config)
             log.debug("Created the topic %s.", name)
     found = cluster.topics(names.values())
     if missing := set(names.values()) - set(found):
         raise KafkaTrouble(f"The topic {min(missing)} was created but has not appeared. Try again.")
     return {role: found[name] for role, name in names.items()}
+
+
+def _retention_ms(cluster: Cluster, settings: Settings, name: str) -> int:
+    """How long a new topic of events to score, labels, predictions or dead letters keeps them."""
+    if settings.kafka.retention:
+        return round(1000 * settings.kafka.retention)
+    usual = cluster.default_retention_ms(name) or 0
+    needed = round(1000 * max(_LEAST_RETENTION_SECONDS, settings.joiner.window))
+    return usual if usual < 0 else max(usual, needed)
 
 
 def _check(cluster: Cluster, role: str, topic: Topic) -> None:
@@ -70,10 +81,11 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
             "Kafka does not show the cleanup.policy of %s. It needs %s.", topic.name, wanted
         )
         policy = wanted
-    if policy != wanted and role != "labeled":
+    if policy != wanted:
         raise StreamNBError(
-            f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would delete stored "
-            f"state. Set cleanup.policy={wanted} on it, or name another topic under [topics]."
+            f"The topic {topic.name} has cleanup.policy={policy}, so Kafka would delete records "
+            f"that are still needed. Set cleanup.policy={wanted} on it, or name another topic "
+            "under [topics]."
         )
     if role in _ONE_PARTITION and topic.size != 1:
         raise StreamNBError(
@@ -90,8 +102,7 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
     if role == "labeled" and not keeps_all:
         log.warning(
             "%s does not keep every event for ever. Learning works, but `verify` and retraining "
-            "need the whole log. For those, set cleanup.policy=delete, retention.ms=-1 and "
-            "retention.bytes=-1 on it.",
+            "need the whole log. For those, set retention.ms=-1 and retention.bytes=-1 on it.",
             topic.name,
         )
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -31,6 +32,7 @@ _RETRY_SECONDS = 8.0
 _CLIENT_MAX_BYTES = 1_000_000
 _ESSENTIAL = ("cleanup.policy", "retention.ms", "retention.bytes")
 _REFUSED_SETTINGS = (errors.PolicyViolationError, errors.InvalidConfigurationError)
+_OTHER_SETTINGS = " Or change kafka.replication_factor, kafka.partitions or kafka.retention."
 
 
 @dataclass(frozen=True)
@@ -119,12 +121,22 @@ class Cluster(Closable):
         if refusal:
             settings = ", ".join(f"{key}={value}" for key, value in essentials.items())
             by_rights = isinstance(refusal, errors.AuthorizationError)
-            hint = "" if by_rights else " Or change kafka.replication_factor or kafka.partitions."
+            hint = "" if by_rights else _OTHER_SETTINGS
             raise StreamNBError(
                 f"The topic {name} is missing, and Kafka refuses to create it ({refusal}). Have it "
                 f"created with {partitions} partition(s) and {settings or 'any settings'}.{hint}"
             )
         self.offsets(Topic(name, "", 1).partitions, "end")  # answered once it has a leader
+
+    def default_retention_ms(self, name: str) -> int | None:
+        """The retention that a new topic would get, if Kafka tells it. For ever is -1."""
+        replicas = self.settings.replication_factor or -1
+        wanted = {name: {"num_partitions": 1, "replication_factor": replicas}}
+        # A dry run needs no rights on the cluster, as reading a broker's settings would.
+        dry_run = partial(self._admin.create_topics, wanted, validate_only=True, raise_errors=False)
+        (result,) = self._request(dry_run)["topics"]
+        retention = result.get("configs", {}).get("retention.ms")
+        return int(retention["value"]) if retention else None
 
     def _try_to_create(self, name: str, size: int, config: dict[str, str]) -> Exception | None:
         """Return the error if Kafka refuses for good. An error worth a retry is raised instead."""

@@ -24,6 +24,7 @@ _FINAL = {
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
 }
+_FENCED = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 _CONSUMER = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -47,7 +48,10 @@ def _translated() -> Iterator[None]:
             raise interface.refused(error.str()) from None
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise interface.OutOfRange("The next record is no longer in the log.") from None
-        raise KafkaTrouble(f"Kafka failed a request ({error.str()}).") from exception
+        # A producer that has failed once repeats the cause only as text.
+        is_fenced = error.code() in _FENCED or "fenced by a newer" in error.str()
+        trouble = interface.Fenced if is_fenced else KafkaTrouble
+        raise trouble(f"Kafka failed a request ({error.str()}).") from exception
 
 
 def _is_record(message: Message) -> bool:
@@ -248,6 +252,7 @@ def _common_options(settings: KafkaSettings) -> dict[str, Any]:
     options: dict[str, Any] = {
         "bootstrap.servers": settings.bootstrap_servers,
         "client.id": "stream-nb",
+        "allow.auto.create.topics": False,  # a producer's default is true
         "logger": logging.getLogger("kafka.librdkafka"),
         "log_level": 2,
         "enable.metrics.push": False,

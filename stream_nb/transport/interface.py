@@ -29,6 +29,10 @@ class OutOfRange(KafkaTrouble):
     """The next record to read is no longer in the log."""
 
 
+class Fenced(KafkaTrouble):
+    """A later writer has taken this one's transactional id, or its transaction has timed out."""
+
+
 def refused(error: object) -> StreamNBError:
     return StreamNBError(
         f"Kafka refused the request: {error}. Check the credentials, the ACLs and the timeouts "

@@ -17,7 +17,6 @@ from stream_nb.transport.settings import KafkaSettings
 
 _CONSUMER = {
     "enable_auto_commit": False,
-    "allow_auto_create_topics": False,
     "isolation_level": "read_committed",
     "auto_offset_reset": "none",  # any other policy skips lost records silently
     "metrics_enabled": False,
@@ -126,7 +125,6 @@ class Writer(interface.Writer):
             transactional_id=transactional_id,
             transaction_timeout_ms=int(settings.transaction_timeout * 1000),
             enable_idempotence=True,
-            allow_auto_create_topics=False,
             batch_size=min(max_bytes, 512 * 1024),
             linger_ms=100 if transactional_id else 5,  # a commit flushes, so it never lingers
             max_block_ms=int(self._timeout * 1000),

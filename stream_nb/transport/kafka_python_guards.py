@@ -18,7 +18,7 @@ from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecords
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
-from stream_nb.transport.interface import OutOfRange, by_deadline, refused
+from stream_nb.transport.interface import Fenced, OutOfRange, by_deadline, refused
 from stream_nb.transport.oauth import token_source
 from stream_nb.transport.properties import kafka_python_options
 from stream_nb.transport.settings import KafkaSettings, tls_context
@@ -31,6 +31,7 @@ _FINAL = (
     errors.InvalidSessionTimeoutError,
     errors.InvalidTransactionTimeoutError,
 )
+_FENCED = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
 
 
 class _ConnectionWatch:
@@ -43,6 +44,8 @@ class _ConnectionWatch:
     def net_client(self, **config: Any) -> Any:
         """Build the usual network layer and watch its connections. Pass it as `kafka_client`."""
         client = KafkaNetClient(**config)
+        # The clients take this option too, but never pass it on to their metadata requests.
+        client.cluster.config["allow_auto_create_topics"] = False
         self._manager = client._manager
         get_connection = self._manager.get_connection
 
@@ -150,7 +153,10 @@ def translated() -> Iterator[None]:
     except errors.OffsetOutOfRangeError as error:
         raise OutOfRange(f"The next record is no longer in the log ({error}).") from None
     except errors.KafkaError as error:
-        raise KafkaTrouble(f"Kafka failed a request ({error}).") from error
+        # A producer that has failed once repeats the cause only as text.
+        is_fenced = any(kind.__name__ in str(error) for kind in _FENCED)
+        trouble = Fenced if is_fenced else KafkaTrouble
+        raise trouble(f"Kafka failed a request ({error}).") from error
 
 
 def within(seconds: float, action: Callable[[], T]) -> T:

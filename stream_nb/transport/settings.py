@@ -9,6 +9,7 @@ from pydantic import Field, FilePath, SecretStr, field_validator, model_validato
 
 from stream_nb.common.functions import FunctionName
 from stream_nb.common.strict import Strict
+from stream_nb.common.times import Duration
 from stream_nb.transport.properties import OIDC_SETTINGS, Properties, flattened, require_allowed
 
 Seconds = Annotated[float, Field(ge=1, le=600)]
@@ -25,6 +26,9 @@ class KafkaSettings(Strict):
     """The number of partitions of each topic that stream-nb creates."""
     replication_factor: Annotated[int, Field(ge=1, le=32767)] | None = None
     """The number of replicas of each topic that stream-nb creates. The default is the cluster's."""
+    retention: Duration | None = None
+    """How long the topics that stream-nb creates keep events to score, labels, predictions and dead
+    letters. By default the longest of 30 days, the joiner's window and the cluster's default."""
     session_timeout: Seconds = 10
     transaction_timeout: Seconds = 10
 

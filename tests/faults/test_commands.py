@@ -20,6 +20,7 @@ def through_faults(project, *command):
     project.run(*command)
     zombie.process.send_signal(signal.SIGCONT)
     assert zombie.wait() == 1
+    assert f"another `stream-nb {command[0]}` has started" in zombie.log
     project.run(*command)
 
 

@@ -1,19 +1,26 @@
 """Creating and checking topics on clusters that are less willing than the local one."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from kafka import KafkaAdminClient, errors
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.records import Output
 from stream_nb.service.configuration import layer_settings
+from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport import cluster as cluster_module
 from stream_nb.transport.cluster import Cluster
+from tests.faults.rig import CLIENTS
+
+DAY_MS = 86_400_000
+EXPIRING = ("unlabeled", "labels", "predictions", "dead_letters")
 
 
-def settings_of(project, **kafka):
+def settings_of(project, window="7d", **kafka):
     written = {"label": "y", "attributes": {"x": "text"}, "name": project.name, "kafka": kafka}
+    written["joiner"] = {"window": window}
     return layer_settings(written, {"bootstrap_servers": project.address}, "")
 
 
@@ -90,3 +97,60 @@ def test_a_queue_made_in_advance_sizes_the_state_and_must_keep_everything(projec
     topics = ensure_topics(cluster, settings_of(project), ["joiner_queue", "joiner_state"])
     assert topics["joiner_state"].size == 5
     assert "joiner-queue has limited retention" in caplog.text
+
+
+def retentions(project, cluster, settings):
+    topics = ensure_topics(cluster, settings, EXPIRING)
+    configs = [project.kafka.config(topic.name) for topic in topics.values()]
+    assert {config["retention.bytes"] for config in configs} == {"-1"}
+    return {int(config["retention.ms"]) for config in configs}
+
+
+@pytest.mark.parametrize(
+    ("usual_days", "given", "days"),
+    [(7, {}, 30), (7, {"window": "45d"}, 45), (90, {}, 90), (90, {"retention": "2d"}, 2)],
+)
+def test_how_long_new_topics_keep_records(project, cluster, monkeypatch, usual_days, given, days):
+    monkeypatch.setattr(cluster, "default_retention_ms", lambda _: usual_days * DAY_MS)
+    assert retentions(project, cluster, settings_of(project, **given)) == {days * DAY_MS}
+
+
+def test_the_local_broker_keeps_everything_whoever_creates_the_topic(project, cluster, caplog):
+    project.kafka.send(project.topic("labeled"), [{"x": "a", "y": "b"}])
+    assert project.kafka.config(project.topic("labeled"))["retention.ms"] == "-1"
+    ensure_topics(cluster, settings_of(project), ["labeled"])
+    assert "for ever" not in caplog.text
+    assert retentions(project, cluster, settings_of(project)) == {-1}
+
+
+def test_a_compacted_labelled_topic_is_refused(project, cluster):
+    """Compaction would remove events before they are learned, and leave no trace of it."""
+    project.kafka.create(project.topic("labeled"), cleanup_policy="compact")
+    with pytest.raises(StreamNBError, match=r"Set cleanup\.policy=delete"):
+        ensure_topics(cluster, settings_of(project), ["labeled"])
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("step", ["_begin", "flush", "_end"])
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_command_that_another_overtakes_is_told_so(project, monkeypatch, client, step, earlier):
+    settings, topic = settings_of(project, client=client), project.name
+    project.kafka.create(topic)
+    with Cluster(settings.kafka) as cluster, ExitStack() as opened:
+
+        def start():
+            return opened.enter_context(SoleWriter(cluster, settings, "seed", [topic]))
+
+        def overtaken():
+            runs.append(start())
+            go_on()
+
+        runs = [start()]
+        runs[0].commit([Output(topic, None, b"0")] * earlier)
+        go_on = getattr(runs[0]._writer, step)
+        monkeypatch.setattr(runs[0]._writer, step, overtaken)
+        with pytest.raises(StreamNBError, match="another `stream-nb seed` has started"):
+            runs[0].commit([Output(topic, None, b"1")])
+        runs[0].close()
+        runs[1].commit([Output(topic, None, b"2")])
+    assert project.kafka.values(topic) == [0] * earlier + [2]

@@ -2,7 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from kafka.partitioner import murmur2
@@ -203,3 +203,16 @@ def test_keys_go_where_java_would_put_them(bench):
         writer.flush()
     found = {record.key(): record.partition() for record in bench.kafka.read(bench.topic)}
     assert found == {key: (murmur2(key) & 0x7FFFFFFF) % 7 for key in keys}
+
+
+@pytest.mark.slow
+def test_no_client_creates_a_topic(bench):
+    reader = bench.opened.enter_context(bench.cluster.reader({bench.partition: 0}))
+    writer = bench.writer()
+    with suppress(KafkaTrouble):
+        reader.poll(0.5, 1)
+    with suppress(KafkaTrouble):
+        bench.member().poll()
+    with pytest.raises(KafkaTrouble):
+        writer.write_atomically([Output(bench.topic, None, b"1")])
+    assert bench.topic not in bench.kafka.topics()
