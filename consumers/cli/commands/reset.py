@@ -4,7 +4,7 @@ import logging
 from argparse import Namespace
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.service.settings import CONSUMER_INPUTS
+from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Cluster
 
 from . import settings_from
@@ -32,6 +32,7 @@ def run(args: Namespace) -> int:
         if not (topics or groups):
             log.info("There is nothing to delete.")
             return 0
+        _require_no_other_model(cluster, settings, topics)
         if not args.yes:
             raise StreamNBError("Nothing was deleted. To delete all this for good, add --yes.")
         if running:
@@ -46,3 +47,28 @@ def run(args: Namespace) -> int:
             "%s keeps its model. Delete it yourself, or name another.", settings.topics.model
         )
     return 0
+
+
+def _require_no_other_model(cluster: Cluster, settings: Settings, doomed: list[str]) -> None:
+    """Refuse if another model has learned from one of these topics, or its services read one."""
+    ours = set(map(settings.group, CONSUMER_INPUTS))
+    for group in sorted(set(cluster.groups()) - ours):
+        owner, _, consumer = group.rpartition(".")
+        if consumer not in CONSUMER_INPUTS:
+            continue
+        read = {partition.topic for partition in cluster.group_offsets(group)}
+        if not (shared := sorted(read.intersection(doomed))):
+            continue
+        # A trainer's group is named after its model topic, and outlives it.
+        if consumer == "trainer" and cluster.topics([owner]):
+            use = f"the model in {owner} learns from"
+            remedy = "Reset that model or delete its topic"
+        elif cluster.members(group):
+            use = f"the {consumer}s of {owner} read"
+            remedy = "Stop them"
+        else:
+            continue
+        raise StreamNBError(
+            f"Nothing was deleted: {use} {shared[0]}. {remedy} first, or keep {shared[0]} by "
+            "naming it under [topics]."
+        )
