@@ -19,6 +19,7 @@ from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import disk_errors
+from stream_nb.service.row_counter import RowCounter
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Topic
 from stream_nb.transport.follower import Follower
@@ -36,7 +37,7 @@ _WATERMARK_SECONDS, _TRIM_SECONDS = 2.0, 10.0
 
 
 class Joiner(Step):
-    """The joiner's step. Only `restore`, `prepare` and `is_done` talk to Kafka."""
+    """The joiner's step. Only `restore`, `prepare`, `is_done` and the row counter use Kafka."""
 
     role = "joiner"
     reads = CONSUMER_INPUTS[role]
@@ -56,6 +57,7 @@ class Joiner(Step):
 
         self._follower: Follower | None = None
         self._tracker: WatermarkTracker | None = None
+        self._next_row: Callable[[], int | None] = lambda: None
         self._is_new = False
         self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
@@ -68,6 +70,7 @@ class Joiner(Step):
         )
         self._follower.catch_up("end", session.keep_alive)
         if not self._tracker:
+            self._next_row = RowCounter(session.cluster, self.settings).next
             refuse_other_joiners(session, self.settings)
             self._is_new = not self.committed
             if self._is_new:
@@ -109,7 +112,8 @@ class Joiner(Step):
             if not is_written(checkpoint, self.committed):
                 self._unwritten.add(partition)
             if checkpoint.role == QUEUE and partition not in self._matchers:
-                matcher = Matcher(self.settings, partition.number, topics["labeled"].size)
+                size = topics["labeled"].size
+                matcher = Matcher(self.settings, partition.number, size, self._next_row)
                 batches = changelog(Partition(topics["joiner_state"].name, partition.number))
                 progress, is_new = topics["joiner_progress"].name, partition in self._unwritten
                 restore_store(matcher.store, batches, checkpoint, progress, is_new)

@@ -48,7 +48,8 @@ def test_late_labels_in_any_order_give_the_clean_model(project):
 
 @pytest.mark.slow
 def test_an_outage_expires_nothing_and_a_quiet_input_holds_nothing_open(colours):
-    colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = "1d"\nquiet = 1\ndefault_label = "b"')
+    settings = 'window = "1d"\nquiet = 1\ndefault_label = "b"\nlearn = "at-once"'
+    colours.configure(f"{COLOUR_SCHEMA}[joiner]\n{settings}")
     colours.train(MODEL_F)
     then = int(1000 * time.time()) - 10 * DAY
     colours.send("unlabeled", [{"id": n, "colour": "red"} for n in range(4)], timestamp=then)
@@ -76,7 +77,9 @@ def test_an_outage_expires_nothing_and_a_quiet_input_holds_nothing_open(colours)
 
 @pytest.mark.slow
 def test_neither_a_lagging_scorer_nor_a_future_time_closes_a_window_but_silence_does(colours):
-    colours.configure(COLOUR_SCHEMA + '[joiner]\nwindow = 2\ndefault_label = "B"')
+    colours.configure(
+        COLOUR_SCHEMA + '[joiner]\nwindow = 2\ndefault_label = "B"\nlearn = "at-once"'
+    )
     colours.train(MODEL_F)
     now = int(1000 * time.time())
     colours.score([{"id": 1, "colour": "red"}], partition=0, timestamp=now)
@@ -198,4 +201,3 @@ def test_two_days_with_the_same_ids_leave_the_first_as_it_was(colours):
     assert NaiveBayes.load(colours.folder / "model.json").class_counts == {"A": 23, "B": 1}
     assert colours.json("status")["dead_letters"]["reasons"] == {"reused-id": 40}
     assert "OK" in colours.run("verify").stdout
-    print(colours.run("status").stdout, colours.run("redrive").stdout)

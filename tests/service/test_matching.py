@@ -161,6 +161,15 @@ def test_a_correction_holds_if_the_id_meant_one_event_at_its_time(second, colour
         assert (learned, len(rejected)) == ([("red", "b")], letters)
 
 
+def test_a_correction_keeps_its_events_row():
+    settings = Settings(label="y", attributes={"colour": "category"})
+    matcher = Matcher(settings, 0, 1, next_row=iter([7, 8]).__next__)
+    for number, entry in enumerate([served_event(0), late_label(1, "a"), late_label(2, "b")]):
+        matcher.add({number: entry})
+    outputs = matcher.take_effects(now=1)[0].outputs
+    assert [dict(o.headers)["stream-nb-row"] for o in outputs if o.headers] == [b"7"] * 3
+
+
 def test_a_default_label_is_refused_where_labelled_events_are_scored_too():
     topics, attributes = {"labeled": "events", "unlabeled": "events"}, {"colour": "category"}
     with pytest.raises(ValueError, match="topics apart"):

@@ -72,6 +72,8 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     """The first of its labels, if it had several. It stands again if the id proves to be reused."""
     reused_at: int | None = None
     """When a different event came with its id. A label from then on may be meant for either."""
+    row: int | None = None
+    """Its place in the labelled topic, if the half-life counts rows. A correction keeps it."""
 
     @property
     def join_key(self) -> str:

@@ -1,13 +1,13 @@
 """The joiner's second stage: matching the entries of one queue partition."""
 
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Output, Record
 from stream_nb.formats.events.codecs.json import encode
-from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST
+from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST, row_headers
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.learning.erasure import digest_of
 from stream_nb.service.codecs import event_source
@@ -49,7 +49,13 @@ def _reused(event: ServedEvent, outcome: str) -> BadEvent:
 class Matcher:
     """Matches events with labels whose times are within the window, whichever came first."""
 
-    def __init__(self, settings: Settings, partition: int, labeled_partitions: int) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        partition: int,
+        labeled_partitions: int,
+        next_row: Callable[[], int | None] = lambda: None,
+    ) -> None:
         self.store = Store(leaves_no_trace=bool(settings.model_schema.tenant))
         self.tenants = Tenants(partition, self.store)
         self._partition, self._labeled_partitions = partition, labeled_partitions
@@ -64,6 +70,7 @@ class Matcher:
         self._may_abstain = settings.scoring.abstain_below is not None
         self._prepared = event_source(settings).prepared_headers
         self._learns = settings.joiner.learn
+        self._next_row = next_row
         self._effects = Effects()
         self.graded_at: int | None = None
         """The time under which the served figures will file the grades that are given now."""
@@ -187,7 +194,8 @@ class Matcher:
     def _apply_label(self, event: ServedEvent, late: LateLabel) -> None:
         """The latest label wins, unless it may be meant for another event with this id."""
         if event.rank is None:
-            return self._accept(event, late)
+            self._accept(event, late)
+            return
         standing = self._recall(event, event.rank, event.label)
         earlier, later = sorted((standing, late), key=lambda label: label.rank)
         if event.reused_at is not None and later.time >= event.reused_at:
@@ -268,12 +276,15 @@ class Matcher:
 
     def _learn(self, event: ServedEvent) -> None:
         event.learned_in = partition_of(event.id, self._labeled_partitions)
+        if event.row is None:
+            event.row = self._next_row()
         self._publish(event)
 
     def _publish(self, event: ServedEvent, *more: tuple[str, bytes]) -> None:
         assert event.learned_in is not None
         value = encode(event.fields | {self._label_field: event.label})
-        headers = [(TIME_HEADER, b"%d" % event.time), *self._prepared, *more]
+        when = [(TIME_HEADER, b"%d" % event.time), *row_headers(event.row)]
+        headers = [*when, *self._prepared, *more]
         self._effects.outputs.append(
             Output(self._topics["labeled"], event.id.encode(), value, headers, event.learned_in)
         )
