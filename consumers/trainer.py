@@ -70,6 +70,7 @@ class Trainer(Step):
         self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
         ensure_origin(session, self._follower, self.store, self.settings)
+        self._parser.origin = self.store.origin
         if is_first and (missed := missed_offsets(session.cluster, self.store)):
             log.warning("%s", MISSED_HISTORY.format(missed))
         self.own([partition.number for partition in partitions], session.max_bytes)

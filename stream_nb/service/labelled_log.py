@@ -52,7 +52,7 @@ class LabelledParser:
     def parse(self, records: Sequence[Record]) -> Parsed:
         """Markers are no events, whether or not this model has tenants."""
         events = [r for r in records if not (r.headers and headers.marker_in(r))]
-        if self.origin and getattr(self.origin, "offsets_are_rows", False):
+        if self.origin and self.origin.offsets_are_rows:
             events = list(map(_with_row, events))
         return self._parse(events)
 

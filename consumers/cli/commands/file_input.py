@@ -61,7 +61,7 @@ def columns_for(
         required, optional = [*label, *tenant], [*optional, *required]
     if has_tenant:  # It was named for the whole file, so the column may be absent.
         required, optional = [name for name in required if name not in tenant], optional + tenant
-    columns = Columns(required, optional, numbers, ids=[reader.id_field or "id", *tenant])
+    columns = Columns(required, optional, numbers, id=reader.id_field or "id")
     if source.transform:  # which may read any column, and make the required ones
         columns = replace(columns, required=[], optional=[*required, *optional], exploring=True)
     if labeled or for_labels:

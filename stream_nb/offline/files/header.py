@@ -34,8 +34,8 @@ class Columns:
     """The columns of numbers or times in which other text is passed on, and not refused."""
     verbatim: Sequence[str] = ()
     """The columns whose cells stay as they are written, even if they look like numbers."""
-    ids: Sequence[str] = ()
-    """The columns that name an event or a tenant, in which 7.0 is 7."""
+    id: str | None = None
+    """The column of ids, in which 7.0 is 7."""
     label: str | None = None
     """The column in which a mark such as NA is no label, unless it is one of the `classes`."""
     classes: Sequence[str] = ()

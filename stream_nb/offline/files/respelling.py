@@ -19,18 +19,17 @@ _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 
 def respelled(contents: Contents, columns: Columns) -> Iterator[tuple[int, Content, Event]]:
     """Yield each row's line, its content, and what its changed cells held before."""
-    no_label = NO_LABEL.difference(map(fold, columns.classes)) if columns.label else frozenset()
-    label = columns.label or ""
+    no_label = NO_LABEL.difference(map(fold, columns.classes))
     unlabelled, example = 0, ""
     for line, content in contents:
         written: Event = {}
         if isinstance(content, dict):
-            for name in columns.ids:
-                if isinstance(cell := content.get(name), str) and _WHOLE_FLOAT.fullmatch(cell):
-                    written[name], content[name] = cell, cell.removesuffix(".0")
-            cell = content.get(label)
-            if isinstance(cell, str) and fold(cell) in no_label:
-                written[label], content[label] = cell, None
+            if columns.id and _WHOLE_FLOAT.fullmatch(cell := _text(content, columns.id)):
+                written[columns.id] = cell
+                content[columns.id] = cell.removesuffix(".0")
+            if columns.label and fold(cell := _text(content, columns.label)) in no_label:
+                written[columns.label] = cell
+                content[columns.label] = None
                 unlabelled, example = unlabelled + 1, cell
         yield line, content, written
     if unlabelled:
@@ -40,3 +39,7 @@ def respelled(contents: Contents, columns: Columns) -> Iterator[tuple[int, Conte
             f"{unlabelled:,}",
             example,
         )
+
+
+def _text(event: Event, name: str) -> str:
+    return cell if isinstance(cell := event.get(name), str) else ""

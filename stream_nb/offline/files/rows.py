@@ -34,7 +34,7 @@ class Row:
     retracts: bool = False
     """Whether it is the old row of a change, which is to be unlearned."""
     written: Event = field(default_factory=dict)
-    """Its label and ids as the file has them, where they were respelled."""
+    """Its label and id as the file has them, where they were respelled."""
 
     @property
     def is_marked_unlabelled(self) -> bool:

@@ -35,6 +35,8 @@ class Origin(Strict):
     topic: str
     topic_id: str
     start: list[int]
+    offsets_are_rows: bool = False
+    """Whether an event that names no row is at its offset. That needs a topic of one partition."""
 
 
 class ChunkHeader(Strict):

@@ -26,9 +26,9 @@ def keys(project, role):
     return [record.key() for record in project.kafka.read(project.topic(role))]
 
 
-def test_whole_ids_and_tenants_lose_the_point_that_pandas_gave_them(tmp_path):
+def test_a_whole_id_loses_the_point_that_pandas_gave_it_but_a_tenant_does_not(tmp_path):
     rows = read(tmp_path, "f.csv", "id,t,y\n1001.0,7.0,a\n1.10,007,a\n01.0,7.5,a\n", tenant="t")
-    assert [(r["id"], r["t"]) for r in rows] == [("1001", "7"), ("1.10", "007"), ("01.0", "7.5")]
+    assert [(r["id"], r["t"]) for r in rows] == [("1001", "7.0"), ("1.10", "007"), ("01.0", "7.5")]
 
 
 @pytest.mark.parametrize("classes", [["a", "none"], [0, 1]])
