@@ -5,6 +5,7 @@ import uuid
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
+from stream_nb.formats.events.reader import counts_rows
 from stream_nb.formats.stored.versions import format_for
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
@@ -38,6 +39,7 @@ def ensure_origin(
             topic=labeled.name,
             topic_id=labeled.id or "",
             start=[start[partition] for partition in labeled.partitions],
+            offsets_are_rows=counts_rows(store.schema) and labeled.size == 1,
         )
         # A key of its own: under a shared one, compaction would let the loser replace the winner.
         _write(session, follower, ORIGIN_PREFIX + uuid.uuid4().hex.encode(), origin)
@@ -90,7 +92,7 @@ def _check_copy(session: Session, store: ModelStore, settings: Settings) -> None
 
 
 def _write(session: Session, follower: ModelFollower, key: bytes, origin: Origin) -> None:
-    value = origin.model_dump_json(by_alias=True).encode()
+    value = origin.model_dump_json(by_alias=True, exclude_defaults=True).encode()
     with session.cluster.writer(session.max_bytes) as writer:
         writer.send([Output(session.topics["model"].name, key, value)])
         writer.flush()
