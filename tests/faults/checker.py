@@ -154,7 +154,7 @@ def _check_probabilities(models, labelled, by_version, anomalies):
                 models[event.get("org")].learn(_x(event), event["y"], event["id"], event["sign"])
         for event, said, weights in by_version[version]:
             x, model = _x(event), models[event.get("org")]
-            if not +model.events:
+            if len(+model.events) < 2:
                 true = {}
             else:
                 true = model.calibrated(x, **weights) if weights else model.probabilities(x)

@@ -126,11 +126,12 @@ def test_equal_ids_of_two_tenants_are_retracted_apart():
 
 def test_a_small_tenant_abstains_because_it_may_not_have_met_the_class():
     driver = driver_of(abstain_below=0.95)
-    driver.run(Trainer, [{"x": 1, "y": "a", "org": "small"}] * 5)
-    driver.run(Trainer, [{"x": 1, "y": "a", "org": "large"}] * 18)
+    for org, size in (("small", 20), ("large", 200)):
+        driver.run(Trainer, [{"x": 1, "y": "a", "org": org}] * size)
+        driver.run(Trainer, [{"x": 2, "y": "b", "org": org}] * 2)
     small, large, new = predictions(driver, [{"x": 1, "org": o} for o in ("small", "large", "new")])
-    assert (small["prediction"], small["probabilities"]) == (None, {"a": 1.0})
-    assert (large["prediction"], large["probabilities"]) == ("a", {"a": 1.0})
+    assert small["probabilities"]["a"] == pytest.approx(420 / 431)  # It is above 0.95.
+    assert (small["prediction"], large["prediction"]) == (None, "a")
     assert (new["prediction"], new["probabilities"]) == (None, {})
 
 
