@@ -82,7 +82,7 @@ def build_parser() -> ArgumentParser:
     add("--plain", action="store_true", help="plain Naive Bayes, without trying other settings")
     add("--time", metavar="COLUMN", help="the column with each event's time; rows are in its order")
     add("--label-delay", metavar="SPAN", help="how late labels come: like 3h, or a number of rows")
-    add("--tenant", metavar="COLUMN", help="try a model for each value of this column")
+    add("--tenant", metavar="COLUMN", help="keep a model for each value of this column")
 
     summary = "test-then-train on a file, with no broker"
     add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection, _tenant)
