@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Committed
+from stream_nb.formats.events.reader import counts_rows
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster, Topic
 
@@ -50,10 +51,13 @@ def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) ->
     for role in _SAME_SIZE:
         if made := existing.get(names.get(role, "")):
             sizes |= dict.fromkeys(_SAME_SIZE, made.size)
+    if counts_rows(settings.model_schema):
+        # Only one partition puts all producers' events in an order, which counting rows needs.
+        sizes["labeled"] = 1
     for role, name in names.items():
         if name not in existing:
-            config = _CONFIGS.get("labeled" if name == settings.topic("labeled") else role)
-            config = config or _KEPT | {"retention.ms": str(_retention_ms(cluster, settings, name))}
+            role = "labeled" if name == settings.topic("labeled") else role
+            config = _CONFIGS.get(role) or _expiring(cluster, settings, name)
             cluster.create(name, sizes.get(role, settings.kafka.partitions), config)
             log.debug("Created the topic %s.", name)
     found = cluster.topics(names.values())
@@ -62,12 +66,17 @@ def ensure_topics(cluster: Cluster, settings: Settings, roles: Iterable[str]) ->
     return {role: found[name] for role, name in names.items()}
 
 
+def _expiring(cluster: Cluster, settings: Settings, name: str) -> dict[str, str]:
+    """The settings of a new topic for events to score, labels, predictions or dead letters."""
+    return _KEPT | {"retention.ms": str(_retention_ms(cluster, settings, name))}
+
+
 def _retention_ms(cluster: Cluster, settings: Settings, name: str) -> int:
-    """How long a new topic of events to score, labels, predictions or dead letters keeps them."""
     if settings.kafka.retention:
         return round(1000 * settings.kafka.retention)
     usual = cluster.default_retention_ms(name) or 0
-    needed = round(1000 * max(_LEAST_RETENTION_SECONDS, settings.joiner.window))
+    open_for = settings.joiner.window + settings.joiner.grace_seconds
+    needed = round(1000 * max(_LEAST_RETENTION_SECONDS, open_for))
     return usual if usual < 0 else max(usual, needed)
 
 

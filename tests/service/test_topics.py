@@ -108,7 +108,7 @@ def retentions(project, cluster, settings):
 
 @pytest.mark.parametrize(
     ("usual_days", "given", "days"),
-    [(7, {}, 30), (7, {"window": "45d"}, 45), (90, {}, 90), (90, {"retention": "2d"}, 2)],
+    [(7, {}, 30), (7, {"window": "45d"}, 45 + 2), (90, {}, 90), (90, {"retention": "2d"}, 2)],
 )
 def test_how_long_new_topics_keep_records(project, cluster, monkeypatch, usual_days, given, days):
     monkeypatch.setattr(cluster, "default_retention_ms", lambda _: usual_days * DAY_MS)
@@ -121,6 +121,13 @@ def test_the_local_broker_keeps_everything_whoever_creates_the_topic(project, cl
     ensure_topics(cluster, settings_of(project), ["labeled"])
     assert "for ever" not in caplog.text
     assert retentions(project, cluster, settings_of(project)) == {-1}
+
+
+@pytest.mark.parametrize("role", ["labeled", "unlabeled"])
+def test_a_model_that_counts_rows_gets_a_labelled_topic_of_one_partition(project, cluster, role):
+    written = {"label": "y", "attributes": {"x": "text"}, "half_life": 100, "time": "@row"}
+    written["topics"] = {"labeled": project.name, "unlabeled": project.name}
+    assert ensure_topics(cluster, layer_settings(written, {}, ""), [role])[role].size == 1
 
 
 def test_a_compacted_labelled_topic_is_refused(project, cluster):
