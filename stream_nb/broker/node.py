@@ -30,7 +30,6 @@ _SINGLE_NODE = {
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
-    "num.partitions": 3,
     "log.retention.ms": -1,  # a user's producer may be the one that creates the labelled topic
 }
 

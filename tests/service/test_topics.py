@@ -118,7 +118,8 @@ def test_how_long_new_topics_keep_records(project, cluster, monkeypatch, usual_d
 def test_the_local_broker_keeps_everything_whoever_creates_the_topic(project, cluster, caplog):
     project.kafka.send(project.topic("labeled"), [{"x": "a", "y": "b"}])
     assert project.kafka.config(project.topic("labeled"))["retention.ms"] == "-1"
-    ensure_topics(cluster, settings_of(project), ["labeled"])
+    # One partition, as in Kafka's own default, suits a model that counts rows too.
+    assert ensure_topics(cluster, settings_of(project), ["labeled"])["labeled"].size == 1
     assert "for ever" not in caplog.text
     assert retentions(project, cluster, settings_of(project)) == {-1}
 
