@@ -179,7 +179,7 @@ class BadRows:
 
     def report(self, row: Row, error: BadEvent) -> None:
         self.count += 1
-        if error.reason == "no-label" and row.is_marked_unlabelled:
+        if error.reason == "no-label" and row.no_label_mark:
             return  # The reader of the file says how many rows are marked as having no label.
         self._listed += 1
         if self._listed <= _MOST_REPORTED:

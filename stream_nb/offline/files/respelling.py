@@ -1,6 +1,5 @@
 """Labels and ids that the program which wrote a file has spelled in its own way."""
 
-import logging
 import re
 from collections.abc import Iterator
 
@@ -8,8 +7,6 @@ from stream_nb.common.values import fold
 from stream_nb.formats.events.fields import Event
 from stream_nb.offline.files.formats.base import Content, Contents
 from stream_nb.offline.files.header import Columns
-
-log = logging.getLogger(__name__)
 
 NO_LABEL = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 """Fewer words than mean a missing number, since "none" and "-" are common classes."""
@@ -20,7 +17,6 @@ _WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 def respelled(contents: Contents, columns: Columns) -> Iterator[tuple[int, Content, Event]]:
     """Yield each row's line, its content, and what its changed cells held before."""
     no_label = NO_LABEL.difference(map(fold, columns.classes))
-    unlabelled, example = 0, ""
     for line, content in contents:
         written: Event = {}
         if isinstance(content, dict):
@@ -30,15 +26,7 @@ def respelled(contents: Contents, columns: Columns) -> Iterator[tuple[int, Conte
             if columns.label and fold(cell := _text(content, columns.label)) in no_label:
                 written[columns.label] = cell
                 content[columns.label] = None
-                unlabelled, example = unlabelled + 1, cell
         yield line, content, written
-    if unlabelled:
-        log.warning(
-            "%s row(s) have no label, only a mark such as %r. If that is a class, list it in "
-            "`classes`.",
-            f"{unlabelled:,}",
-            example,
-        )
 
 
 def _text(event: Event, name: str) -> str:

@@ -1,5 +1,6 @@
 """A file as a stream of numbered rows. Its name or else its first line decides the format."""
 
+import logging
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,12 @@ from stream_nb.offline.files.opening import Source, whole_lines
 from stream_nb.offline.files.respelling import NO_LABEL, respelled
 from stream_nb.offline.files.times import Times
 
+log = logging.getLogger(__name__)
+
 _LOOK_AHEAD = 1000
+_UNLABELLED = (
+    "%s row(s) have no label, only a mark such as %r. If that is a class, list it in `classes`."
+)
 _BINARY = {".parquet": parquet, ".parq": parquet, ".pq": parquet, ".xlsx": xlsx, ".xlsm": xlsx}
 _TO_CONVERT = (".xls", ".xlsb", ".ods", ".numbers", ".tar", ".tgz", ".7z", ".zst")
 _JSON = (".jsonl", ".ndjson", ".json")
@@ -37,8 +43,9 @@ class Row:
     """Its label and id as the file has them, where they were respelled."""
 
     @property
-    def is_marked_unlabelled(self) -> bool:
-        return any(fold(cell) in NO_LABEL for cell in self.written.values())
+    def no_label_mark(self) -> str | None:
+        """The word, such as NA, that the file has in place of a label."""
+        return next((cell for cell in self.written.values() if fold(cell) in NO_LABEL), None)
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ class DataFile:
     """The names of the columns, if the file has no header."""
     time_format: str | None = None
     sheet: str | None = None
+    _told: set[int] = field(default_factory=set, init=False, compare=False)
+    """The counts of unlabelled rows that were told, as a command may read the file again."""
 
     def __str__(self) -> str:
         return "standard input" if self.path == "-" else self.path
@@ -71,7 +80,7 @@ class DataFile:
                     f"Cannot read {self}: on {self.line_word} {start[0].line}, {start[0].content}. "
                     "No row at its start is smaller. Shorten or remove the longest column."
                 )
-        rows = islice(chain(start, rows), self.first - 1, self.last)
+        rows = self._telling_unlabelled(islice(chain(start, rows), self.first - 1, self.last))
         if self.shuffle is None:
             return rows
         shuffled = list(rows)
@@ -100,6 +109,16 @@ class DataFile:
     @property
     def _source(self) -> Source:
         return Source(self.path, self.encoding)
+
+    def _telling_unlabelled(self, rows: Iterator[Row]) -> Iterator[Row]:
+        count, mark = 0, None
+        for row in rows:
+            if row.written and row.no_label_mark:
+                count, mark = count + 1, row.no_label_mark
+            yield row
+        if count and count not in self._told:
+            self._told.add(count)
+            log.warning(_UNLABELLED, f"{count:,}", mark)
 
     def _read(self, columns: Columns, ahead: int) -> Iterator[Row]:
         request = Request(columns, ahead, self.decimal, self.names, self.sheet)

@@ -54,6 +54,7 @@ def test_each_command_leaves_out_na_and_tells_the_count(project):
     for command in done:
         assert command.stderr.count("120 row(s) have no label") == 1
         assert "line 4" not in command.stderr
+    assert "2 row(s) have" in project.run("evaluate", file, "--rows", "5:10", status=1).stderr
     labels = [event["y"] for event in project.kafka.values(project.topic("labeled"))]
     assert sorted(labels) == ["no"] * 120 + ["yes"] * 120
 
@@ -64,7 +65,8 @@ def test_a_grown_file_is_recognised_if_its_na_rows_were_seeded_as_a_class(projec
     project.configure('classes = ["yes", "no", "NA"]\n' + SPEND)
     project.run("seed", project.write("f.csv", HALF_NA))
     project.configure(SPEND)
-    project.run("seed", project.write("f.csv", HALF_NA + "team,1,no\n"))
+    grown = project.run("seed", project.write("f.csv", HALF_NA + "team,1,no\n"))
+    assert grown.stderr.count("120 row(s) have no label") == 1
     assert len(keys(project, "labeled")) == 241
 
 
