@@ -1,6 +1,5 @@
 """Events from Python are read by the same rules as those from Kafka."""
 
-import warnings
 from decimal import Decimal
 from fractions import Fraction
 
@@ -93,9 +92,8 @@ def test_a_file_that_cannot_be_read_is_our_error_and_the_systems(tmp_path, name,
     assert raised.value.filename == str(tmp_path / name)
 
 
-def test_a_duration_without_times_is_pointed_out():
-    with pytest.warns(UserWarning, match="'7d' means 604,800 events"):
+def test_a_duration_without_times_is_refused():
+    with pytest.raises(BadEvent, match="the event has no time"):
         NaiveBayes(half_life="7d").learn_one({"x": "v"}, "a")
-    with warnings.catch_warnings(action="error"):
-        NaiveBayes(half_life="7d").learn_one({"x": "v"}, "a", t="2026-01-01")
-        NaiveBayes(half_life=300).learn_one({"x": "v"}, "a")
+    NaiveBayes(half_life="7d").learn_one({"x": "v"}, "a", t="2026-01-01")
+    NaiveBayes(half_life=300).learn_one({"x": "v"}, "a")

@@ -16,6 +16,7 @@ from consumers.serve.metrics import ServeMetrics
 from stream_nb.formats.events.headers import (
     PREPARED_HEADER,
     RETRACT_HEADER,
+    ROW_HEADER,
     SENT_HEADER,
     TIME_HEADER,
 )
@@ -57,7 +58,8 @@ def surface():
             yield f"metric {name}{_SUFFIXES.get(metric.type, '')}"
     yield from (f"metric {name}" for name in GAUGES)
     yield from (
-        f"header {name}" for name in (RETRACT_HEADER, TIME_HEADER, PREPARED_HEADER, SENT_HEADER)
+        f"header {name}"
+        for name in (RETRACT_HEADER, TIME_HEADER, PREPARED_HEADER, SENT_HEADER, ROW_HEADER)
     )
     yield from (f"prediction {name}" for name in Prediction.__struct_fields__)
 
