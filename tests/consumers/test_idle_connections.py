@@ -19,7 +19,7 @@ UNFINISHED = [b"", b"GET /rea", HEAD, HEAD + b"Content-Length: 9\r\n\r\n{"]
 
 def page():
     settings = Settings(label="y", attributes={"x": "category"})
-    return serving(live_model(settings, [{"x": 1, "y": "a"}]))
+    return serving(live_model(settings, [{"x": 1, "y": "a"}, {"x": 2, "y": "b"}]))
 
 
 @contextmanager

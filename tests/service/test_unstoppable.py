@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections import defaultdict
+from itertools import chain
 
 import pytest
 from hypothesis import given, settings
@@ -45,6 +47,9 @@ COMMITS = st.lists(
 def test_every_valid_event_is_learned_and_scored(options, names, commits):
     attributes = {name: strategies.ATTRIBUTES[name] for name in sorted({"colour", *names})}
     driver = Driver(Settings(label="y", attributes=attributes, time="when", **options))
+    classes = defaultdict(set)
+    for _, y, tenant, _ in chain(*commits):
+        classes[str(tenant) if "tenant" in options else None].add(y)
     for turn, commit in enumerate(commits):
         events = [x | {"y": y, "t": tenant, "when": when} for x, y, tenant, when in commit]
         assert not driver.run(Trainer, events, turn % 3, time=10**12).rejected
@@ -52,8 +57,9 @@ def test_every_valid_event_is_learned_and_scored(options, names, commits):
         assert not driver.step(Trainer).readings()["failed_fits"]
         driver.restart()
     assert driver.store().model.counts.events == sum(map(len, commits))
-    for output in driver.run(Scorer, events).outputs:
-        assert sum(json.loads(output.value)["probabilities"].values()) == pytest.approx(1)
+    for served in (json.loads(output.value) for output in driver.run(Scorer, events).outputs):
+        has_a_choice = len(classes[served.get("tenant")]) > 1
+        assert sum(served["probabilities"].values()) == pytest.approx(float(has_a_choice))
 
 
 @pytest.mark.parametrize("tenants", [1, 300])
