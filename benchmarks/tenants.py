@@ -8,8 +8,8 @@ from benchmarks.targets import Target
 from benchmarks.throughput import race
 from benchmarks.workloads import Workload
 from stream_nb.formats.events.parser import BatchParser
+from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.tenants.model import new_model
 
 TENANTS, EVENTS_EACH = 10_000, 20
 _ATTRIBUTES = {f"c{at}": "category" for at in range(5)}
@@ -38,7 +38,7 @@ def _kilobytes_each(workload):
     schema = Schema(label="y", attributes=_ATTRIBUTES, tenant="org")
     batch = BatchParser(schema, labeled=True).batch(list(workload.events(workload.training, 1)))
     tracemalloc.start()
-    (model := new_model(schema)).learner.learn(batch)
+    (model := Model(schema)).learner.learn(batch)
     size, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return size / len(model.counts.tenants) / 1000

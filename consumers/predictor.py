@@ -31,9 +31,11 @@ class Predictor:
     def most_events(self, store: ModelStore) -> int:
         """How many events a batch may have, given the memory that each takes."""
         model = store.model
-        attributes, classes = len(model.attributes), model.counts.most_classes + 1
+        attributes, classes = len(model.attributes), model.counts.vocabulary.most_classes + 1
         if self._settings.scorer.explain:
-            return MOST_NUMBERS // (classes * (2 * (attributes + len(model.learner.pairs)) + 3))
+            return MOST_NUMBERS // (
+                classes * (2 * (attributes + len(model.features.layout().pairs)) + 3)
+            )
         return MOST_NUMBERS // (attributes + classes)
 
     def predict(self, store: ModelStore, parsed: Parsed, outcome: Outcome) -> list[bytes]:
@@ -64,8 +66,8 @@ class Predictor:
 
     def _state_of(self, store: ModelStore) -> tuple[int, str]:
         settings, pin, ready = self._settings, self._pin, self.is_ready(store)
-        topic, classes = settings.topic("model"), list(store.model.counts.classes)
-        if not classes:
+        topic, classes = settings.topic("model"), list(store.model.of(None).class_counts)
+        if not store.model.counts.events:
             meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
             return logging.INFO, f"No model yet in {topic}. {meanwhile}"
         if not ready:
@@ -75,7 +77,7 @@ class Predictor:
             notice = f"The model knows only one class, {classes[0]!r}, so it predicts null."
             return logging.INFO, notice
         positive = settings.scoring.positive
-        if positive is not None and settings.scoring.positive_place(classes) is None:
+        if positive is not None and classes and settings.scoring.positive_place(classes) is None:
             return logging.WARNING, f"The model has not seen the positive class {positive!r}."
         model = f"pinned model {pin.path} ({pin.digest})" if pin else f"model in {topic}"
         return logging.INFO, f"Scoring with the {model}."

@@ -8,10 +8,10 @@ from concurrent.futures import Future, wait
 
 from stream_nb.common.records import Output, oversized
 from stream_nb.learning.refitting import fitted_weights, kept_after, overdue
-from stream_nb.model.calibration.sample import Coverage, Sample
-from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.batch import Label
 from stream_nb.model.model import Model
-from stream_nb.model.tables import Label
+from stream_nb.model.sample import Coverage, Sample
+from stream_nb.model.weights import INITIAL, Weights
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 
@@ -79,7 +79,7 @@ class Refitter:
         published, topic = self._store.weights, self._settings.topic("model")
         if self._job and self._job.done():
             weights, version, self._job = self._outcome(self._job), self._version, None
-        elif self._partition is not None and published.latest == Weights(legacy=True):
+        elif self._partition is not None and published.latest.id == INITIAL:
             weights, version = Weights(coverage=Coverage({}, 0)), 0
         else:
             return []

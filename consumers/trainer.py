@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from math import ceil
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
@@ -11,10 +10,9 @@ from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.erasure import Erasures
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.refitting import learn_sample
-from stream_nb.model.batch import Batch
+from stream_nb.model.batch import Batch, rows_by
 from stream_nb.model.description import looking_like_ids
 from stream_nb.model.learner import Refusals
-from stream_nb.model.tenants.model import new_learner
 from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_readings
 from stream_nb.quality.grader import answers_of, grade
 from stream_nb.quality.quality import DriftWatch
@@ -33,8 +31,7 @@ from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 log = logging.getLogger(__name__)
 
 _BACKLOG, _LARGE_MODEL = 1000, 10_000
-_STRETCHES, _GRADED_OF_A_STRETCH = 10, 25
-_FEW_EVENTS, _FIRST_BATCH = 50, 20
+_GRADED_OF_A_BATCH, _FIRST_BATCH = 250, 20
 _FULL = (
     "%s has reached the limit of values in a partition. New values count as missing. "
     "To keep them, retrain with a higher [limits] values."
@@ -112,13 +109,13 @@ class Trainer(Step):
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome, store = Outcome(), self.store
         deltas = {
-            partition: Delta(position, store.schema.new_counts())
+            partition: Delta(position, store.new_counts())
             for (_, partition), position in positions.items()
             if position != store.offset(partition)
         }
         starts = {p: store.offset(p) if p in store.shards else None for p in deltas}
         for partition in deltas.keys() - store.shards.keys():
-            store.shards[partition] = Shard(store.offset(partition), store.schema.new_counts())
+            store.shards[partition] = Shard(store.offset(partition), store.new_counts())
         if records or self.refitter.has_weights:
             outcome.outputs += self.refitter.publish(now)
         marked = self._follow_markers(records)
@@ -171,18 +168,19 @@ class Trainer(Step):
         errors: dict[int, bool] = {}
 
         def add_grades(tested: Tested) -> None:
-            if tested.scores.classes:
-                answers, baseline = answers_of(tested.scores, tested.labels, scoring)
-                # But a tenant's must be where a marker that follows its events will find them.
-                holder = partitions[tested.tags[0]] if tested.tenant else first
-                deltas[holder].quality.merge(grade(answers, baseline, now, tested.tenant))
-                errors.update(zip(tested.tags, (~answers.right).tolist()))
+            graded = tested.with_a_model()
+            # But a tenant's must be where a marker that follows its events will find them.
+            holders = [partitions[row] if graded.tenants else first for row in graded.tags]
+            for holder, rows in rows_by(holders).items():
+                own = graded if len(rows) == len(holders) else graded.select(rows)
+                answers, baseline = answers_of(own.scores, own.labels, scoring)
+                deltas[holder].quality.merge(grade(answers, baseline, now, own.tenants))
+                errors.update(zip(own.tags, (~answers.right).tolist()))
 
         def learn(batch: Batch, keys: Sequence[int]) -> Refusals:
             refusals = Refusals()
             for partition, own, part in batch.split([partitions[row] for row in keys]):
-                learner = new_learner(store.schema, store.shards[partition].counts)
-                change, refused = learner.learn(part)
+                change, refused = store.learner(partition).learn(part)
                 store.model.counts.merge(change)
                 delta = deltas[partition]
                 if delta.time:
@@ -195,12 +193,10 @@ class Trainer(Step):
             return refusals
 
         loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
-        refusals, quality = Refusals(), deltas[first].quality
-        stretch, graded = self._grading(parsed)
-        for start in range(0, batch.size, max(1, stretch)):
-            part = batch[start : start + stretch]
-            refusals |= loop.run(part, range(start, start + part.size), most_tested=graded)
-            quality.ungraded += part[graded:].without_retractions().size
+        most_tested, quality = self._most_tested(parsed), deltas[first].quality
+        refusals = loop.run(batch, most_tested=most_tested)
+        if most_tested < batch.size:
+            quality.ungraded += batch.size - sum(batch.retractions) - len(errors)
         if drifts := self._drift.update([errors[row] for row in sorted(errors)], now):
             quality.drifts, quality.last_drift = len(drifts), drifts[-1]
         for partition, parts in learned.items():
@@ -208,28 +204,21 @@ class Trainer(Step):
         outcome.count_gaps(parsed.batch, used={})
         outcome.take(parsed.with_refusals(refusals))
 
-    def _grading(self, parsed: Parsed) -> tuple[int, int]:
-        """The length of the stretches that a batch is cut into, and how many of each are graded.
-
-        Under a backlog, a large model that is costly to grade is graded on an even sample.
-        """
+    def _most_tested(self, parsed: Parsed) -> int:
+        """Under a backlog, a large model that is costly to grade is graded on a sample."""
         schema, size = self.store.schema, parsed.batch.size
         is_costly = self.settings.scoring.calibrate or schema.is_timed or schema.tenant
         if not is_costly or self.store.model.counts.events < _LARGE_MODEL:
-            return size, size
+            return size
         sizes = (len(record.value or b"") for record in parsed.records)
         is_behind = size >= _BACKLOG or sum(sizes) >= MOST_BYTES / 2
-        return (ceil(size / _STRETCHES), _GRADED_OF_A_STRETCH) if is_behind else (size, size)
+        return _GRADED_OF_A_BATCH if is_behind else size
 
     def _sample(self, learned: Batch, partition: int, delta: Delta) -> None:
         if self.settings.scoring.calibrate:
             delta.sample = learn_sample(
                 self.store.sample_of(partition), self.settings.scoring, learned
             )
-            # One event changes three rows of each pair, so a few are smaller than their counts.
-            if self.store.model.learner.pairs and learned.size <= _FEW_EVENTS:
-                is_plain = not (any(learned.retractions) or delta.counts.classes_full)
-                delta.events = learned if is_plain and delta.sample else None
         elif sample := self.store.shards[partition].sample:  # Retracted events must still leave it.
             retractions = [row for row in range(learned.size) if learned.retracts(row)]
             delta.sample = sample.learn(learned.select(retractions))
@@ -245,7 +234,7 @@ class Trainer(Step):
         schema = self.store.schema
         if (events := self.store.model.counts.events) >= self._next_look_for_ids:
             self._next_look_for_ids = events + events // 8
-            for name, warning in looking_like_ids(schema, self.store.model.counts).items():
+            for name, warning in looking_like_ids(self.store.model).items():
                 self._warn_once("id", name, warning)
         for name, values in delta.counts.over_limit().items():
             if values > 0:

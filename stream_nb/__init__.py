@@ -3,6 +3,6 @@
 from stream_nb.classifier import NaiveBayes
 from stream_nb.client import Client
 from stream_nb.common.errors import BadEvent, StreamNBError
-from stream_nb.model.scoring import Explanation
+from stream_nb.model.scores import Explanation
 
 __all__ = ["BadEvent", "Client", "Explanation", "NaiveBayes", "StreamNBError"]

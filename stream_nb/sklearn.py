@@ -81,7 +81,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         found = np.asarray(self.model_.predict_proba_many(self._table(X, reset=False)))
         places = {label: place for place, label in enumerate(self.classes_.tolist())}
         probabilities = np.zeros((len(found), len(places)))
-        probabilities[:, [places[label] for label in self.model_._model.classes()]] = found
+        probabilities[:, [places[label] for label in self.model_._model.of(None).classes]] = found
         return probabilities
 
     def predict(self, X: Any) -> Any:

@@ -106,7 +106,8 @@ def _present_routes(live: Live) -> APIRouter:
     @routes.get("/api/class", responses={200: response(ClassProfile)})
     def one_class(label: str = "", tenant: Tenant = "") -> StrictJSON:
         """The values and words that set one class apart from the others."""
-        with live.steady_store(whose := required(live, tenant)) as store:
+        whose = required(live, tenant)
+        with live.steady_store() as store:
             return StrictJSON(class_profile(store.model.of(whose), label))
 
     @routes.post("/api/what-if", openapi_extra=JSON_BODY, responses={200: response(WhatIf)})
@@ -157,7 +158,7 @@ def _predict(live: Live, event: Event) -> StrictJSON:
 def _what_if(live: Live, body: bytes, tenant: str | None) -> StrictJSON:
     with live.store() as store:
         _require_model(live, store)
-        if tenant and not store.model.of(tenant).counts.events:
+        if tenant and not store.model.of(tenant).events:
             raise HTTPException(404, has_no_events(tenant))
         return StrictJSON(_score_form(store, tenant, live.settings.scoring, decode(body)))
 

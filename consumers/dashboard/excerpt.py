@@ -3,27 +3,33 @@
 import heapq
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from stream_nb.formats.predictions.record import to_json
-from stream_nb.model.attributes import Attribute
+from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.base import Learned
-from stream_nb.model.attributes.frequencies import describe_frequencies
-from stream_nb.model.description import highlights, outline_model, telling
-from stream_nb.model.model import Model
-from stream_nb.model.tables import Frequencies, Label, as_matrix
+from stream_nb.model.attributes.frequencies import describe_values
+from stream_nb.model.batch import Label
+from stream_nb.model.description import (
+    commonest,
+    describe_attribute,
+    highlights,
+    outline_model,
+    telling,
+)
+from stream_nb.model.gathered import Gathered
+from stream_nb.model.model import TenantModel
 
-from .live import Live, is_open_ended
+from .live import Live
 from .shapes import AttributeExcerpt, ClassProfile, ModelExcerpt, OwnValue, ValueRow
 
 _MOST_ATTRIBUTES, _MOST_VALUES, _MOST_CHOICES = 200, 15, 200
 _MOST_PROBABILITIES = 45_000  # which leaves at least 15 classes, and the page shows 8
 _CANDIDATE_WORDS = 2000  # a word tells little unless it is common in some class
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 500, 50_000
 
 
 class ModelAnswer:
@@ -47,7 +53,7 @@ class ModelAnswer:
     def _renew(self) -> None:
         if time.monotonic() < self._rests_until:
             return
-        with self._live.steady_store(self._tenant) as store:
+        with self._live.steady_store() as store:
             if (version := (store.origin, store.version())) != self._version:
                 began = time.thread_time()
                 found = excerpt(store.model.of(self._tenant), self._live)
@@ -58,29 +64,26 @@ class ModelAnswer:
                 self._rests_until = time.monotonic() + 9 * (time.thread_time() - began)
 
 
-def excerpt(model: Model, live: Live) -> ModelExcerpt:
-    alpha, classes = live.settings.scoring.alpha, model.classes()
-    outline, (current, unit) = outline_model(model, alpha), model.counts.current()
+def excerpt(model: TenantModel, live: Live) -> ModelExcerpt:
+    alpha, classes = live.settings.scoring.alpha, model.classes
+    outline = outline_model(model.whole, alpha, model.tenant)
     described = set(islice(model.attributes, _MOST_ATTRIBUTES))
     room = _MOST_PROBABILITIES // (_MOST_VALUES * max(1, len(described)))
     shown = sorted(heapq.nlargest(room, classes, outline["classes"].__getitem__), key=str)
 
     attributes = {}
     for name, attribute in model.attributes.items():
-        counts: Any = model.counts.tables[name]
         if not (classes and name in described):
             part = _part(attribute, {}, [], shown)
             part["described"] = name in described
-        elif is_open_ended(attribute):
-            part = _commonest_part(attribute, counts, current.tables[name], shown, alpha * unit)
+        elif _is_open_ended(attribute):
+            part = _commonest_part(model, name, shown, alpha)
         else:
-            with live.store():  # these are small, and share caches with scoring
-                learned = attribute.describe(counts, current.tables[name], classes, alpha * unit)
-            keys = highlights({"kind": attribute.kind, "over_limit": 0, **learned}, _MOST_VALUES)
-            part = _part(attribute, learned, keys, shown)
-            _give_way()
-        if is_open_ended(attribute):
-            part["values"] = len(counts)
+            learned = describe_attribute(model, name, alpha)
+            part = _part(attribute, learned, highlights(learned, _MOST_VALUES), shown)
+        if _is_open_ended(attribute):
+            part["values"] = int(model.baseline(name).counts.distinct().sum())
+        time.sleep(0)  # Otherwise a prediction waits 5 ms whenever it needs the GIL back.
         attributes[name] = part
 
     cut = []
@@ -93,23 +96,27 @@ def excerpt(model: Model, live: Live) -> ModelExcerpt:
     return {**outline, "attributes": attributes, "cut": cut}
 
 
-def class_profile(model: Model, label: str) -> ClassProfile:
+def class_profile(model: TenantModel, label: str) -> ClassProfile:
     """The values and words that set one class apart from all others."""
     attributes = {}
     for name, attribute in islice(model.attributes.items(), _MOST_ATTRIBUTES):
-        if is_open_ended(attribute):
-            counts: Any = model.counts.tables[name]
-            attributes[name] = _own_values(counts, label)
+        if _is_open_ended(attribute):
+            counts, classes = model.baseline(name).counts, model.classes
+            attributes[name] = _own_values(counts, classes.index(label)) if label in classes else []
     return {"label": label, "attributes": attributes}
 
 
-def _own_values(counts: Frequencies, label: str) -> list[OwnValue]:
-    def split(row: Mapping[Label, int]) -> tuple[int, int]:
-        return (own := row.get(label, 0)), sum(row.values()) - own
+def _is_open_ended(attribute: Attribute) -> bool:
+    """Whether the attribute can have any number of values."""
+    return isinstance(attribute, Category) or attribute.has_words
 
-    keys = _commonest(counts, _CANDIDATE_WORDS, lambda row: row.get(label, 0))
-    matrix = np.array([split(counts.row(key) or {}) for key in keys], float).reshape(-1, 2)
-    totals = np.array(split(counts.totals), float)
+
+def _own_values(counts: Gathered, place: int) -> list[OwnValue]:
+    def split(by_class: Any) -> Any:
+        return np.stack([by_class[place], by_class.sum(axis=0) - by_class[place]], axis=-1)
+
+    keys = commonest(*counts.by_value(place), _CANDIDATE_WORDS)
+    matrix, totals = split(counts.at(keys).own[:, 0]), split(counts.totals().ravel())
     merits, shares = telling(matrix, totals)[:, 0], (matrix / np.maximum(totals, 1)).tolist()
     return [
         {"value": keys[at], "share": shares[at][0], "share_elsewhere": shares[at][1]}
@@ -141,42 +148,22 @@ def _part(
 
 
 def _commonest_part(
-    attribute: Attribute, counts: Frequencies, table: Any, classes: Sequence[Label], alpha: float
+    model: TenantModel, name: str, classes: Sequence[Label], alpha: float
 ) -> AttributeExcerpt:
     """Describe an open-ended attribute. The values are picked first, to describe only those."""
+    attribute, baseline = model.attributes[name], model.baseline(name)
+    values, counts = baseline.counts.by_value()
     if attribute.kind == "text":
-        keys = _most_telling(counts, sorted(_commonest(counts, _CANDIDATE_WORDS)))
+        keys = _most_telling(baseline.counts, sorted(commonest(values, counts, _CANDIDATE_WORDS)))
         choices = []
     else:
-        common = _commonest(counts, _MOST_CHOICES)
-        keys = common[:_MOST_VALUES] if len(counts) > _MOST_VALUES else sorted(common)
-        choices = common if len(counts) > _MOST_CHOICES else sorted(common)
-    learned = describe_frequencies(counts, table, keys, classes, alpha)
+        common = commonest(values, counts, _MOST_CHOICES)
+        keys = common[:_MOST_VALUES] if len(values) > _MOST_VALUES else sorted(common)
+        choices = common if len(values) > _MOST_CHOICES else sorted(common)
+    learned = describe_values(baseline, keys, alpha)
     return {**_part(attribute, learned, keys, classes), "choices": choices}
 
 
-def _commonest(
-    counts: Frequencies, most: int, size: Callable[[Any], int] = lambda row: sum(row.values())
-) -> list[str]:
-    def ranked() -> Iterator[tuple[int, str]]:
-        rows = iter(counts.items())
-        while some := [(-size(row), key) for key, row in islice(rows, _ROWS_AT_ONCE)]:
-            yield from some
-            _give_way()
-
-    return [key for _, key in heapq.nsmallest(most, ranked())]
-
-
-def _most_telling(counts: Frequencies, words: Sequence[str]) -> list[str]:
-    classes = list(counts.totals)
-    totals, step = as_matrix([counts.totals], classes)[0], _CELLS_AT_ONCE // (len(classes) + 1) + 1
-    merits: dict[str, float] = {}
-    for start in range(0, len(words), step):
-        some = words[start : start + step]
-        merits |= zip(some, telling(counts.matrix(some, classes), totals).max(axis=1).tolist())
-    return heapq.nlargest(_MOST_VALUES, words, merits.__getitem__)
-
-
-def _give_way() -> None:
-    """Let other threads run. Otherwise a prediction waits 5 ms whenever it needs the GIL back."""
-    time.sleep(0)
+def _most_telling(counts: Gathered, words: list[str]) -> list[str]:
+    merits = telling(counts.at(words).own[:, 0].T, counts.totals().ravel()).max(axis=1)
+    return heapq.nlargest(_MOST_VALUES, words, dict(zip(words, merits.tolist())).__getitem__)

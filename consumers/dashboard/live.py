@@ -7,8 +7,6 @@ from contextlib import contextmanager, nullcontext
 
 from stream_nb.common.records import Record
 from stream_nb.formats.predictions.record import Prediction
-from stream_nb.model.attributes import Attribute, Category
-from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.batch import Batch
 from stream_nb.operations.status import consumers, decoded, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
@@ -28,11 +26,6 @@ from .letters import LetterWatch, Summaries
 
 _MOST_BYTES = 8 * 2**20
 _SAMPLED_SECONDS = 5
-
-
-def is_open_ended(attribute: Attribute) -> bool:
-    """Whether the attribute can have any number of values. Reading its table changes nothing."""
-    return isinstance(attribute, Category | Multinomial)
 
 
 class Live(LiveModel):
@@ -94,13 +87,7 @@ class Live(LiveModel):
 
     def _input_drift_of(self, recent: Batch) -> InputDrift:
         with self.steady_store() as store:
-            model, columns = store.model, recent.columns
-            large = {n: c for n, c in columns.items() if is_open_ended(model.attributes[n])}
-            small = {n: c for n, c in columns.items() if n not in large}
-            found = measure_input_drift(model, Batch(recent.size, large))["attributes"]
-            with self.store():
-                found |= measure_input_drift(model, Batch(recent.size, small))["attributes"]
-        return {"events": recent.size, "attributes": {n: found[n] for n in columns if n in found}}
+            return measure_input_drift(store.model, recent)
 
 
 class Recent(Closable):

@@ -6,7 +6,7 @@ import uuid
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
 from stream_nb.formats.events.reader import counts_rows
-from stream_nb.formats.stored.versions import format_for
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
 from stream_nb.service.dead_letters import DeadLetters
@@ -33,7 +33,7 @@ def ensure_origin(
         if start != session.cluster.offsets(labeled.partitions, "stable"):
             _require_no_copies(session, settings)
         origin = Origin(
-            format=format_for(store.schema),
+            format=FORMAT,
             model=store.schema.model_id,
             schema=store.schema.stored(),
             topic=labeled.name,

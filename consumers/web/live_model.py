@@ -49,15 +49,11 @@ class LiveModel:
             yield self._store
 
     @contextmanager
-    def steady_store(self, tenant: str | None = None) -> Iterator[ModelStore]:
-        """Hold the model steady for a long read: updates wait, but predictions go on.
-
-        Only outlines and the tables of attributes that are `is_open_ended` may be read like this.
-        """
+    def steady_store(self) -> Iterator[ModelStore]:
+        """Hold the model steady for a long read: updates wait, but predictions go on."""
         with self._steady:
             with self.store() as store:
-                # This builds the summed and faded counts, under the lock.
-                store.model.of(tenant).counts.current()
+                store.model  # noqa: B018  # This sums the counts, under the lock.
             yield store
 
     def follow(self, on_error: Callable[[Exception], object] = lambda _: None) -> None:

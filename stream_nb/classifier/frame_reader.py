@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.classifier.bags import is_word
-from stream_nb.classifier.sentences import TEXT, guessed_categories, is_sentence
+from stream_nb.classifier.sentences import TEXT, is_guess, is_sentence
 from stream_nb.common.arrays import Floats, Indices
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.values import is_missing, read_tenant
@@ -173,8 +173,6 @@ class FrameReader:
             column = self._words(name) if name == self._bag else self._column(name)
             if column is not None:
                 columns[name] = self._values(name, attribute, column)
-            elif name in self._model.learner.paired:
-                columns[name] = [None] * self.frame.size
         return Batch(self.frame.size, columns, tenants=self.tenants)
 
     @cached_property
@@ -192,7 +190,7 @@ class FrameReader:
         """
         if self._bag is not None or self._model.schema.label:
             return []
-        settled = self._model.attributes.keys() - guessed_categories(self._model)
+        settled = {name for name in self._model.attributes if not is_guess(self._model, name)}
         names = (name for name in self.frame.series if name not in settled)
         found = filter(None, map(self._undeclared, names))
         return sorted(found, key=lambda column: column.first_row)

@@ -16,18 +16,18 @@ from stream_nb.classifier.locking import Lock, locked
 from stream_nb.common.errors import BadEvent, StreamNBError, summarize
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.stored import export
+from stream_nb.formats.stored import export, pickles
 from stream_nb.learning.refitting import learn_sample, refit
 from stream_nb.model.attributes import Attribute, Bag
 from stream_nb.model.batch import Batch, Values
-from stream_nb.model.calibration.terms import require_few_terms
-from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Refusals
+from stream_nb.model.listing import Listing
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Explanation, Scoring
-from stream_nb.model.tenants.counts import tenants_of
-from stream_nb.model.tenants.model import new_model
+from stream_nb.model.scores import Explanation
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import require_few_terms
+from stream_nb.model.vocabulary import ONLY_TENANT
 
 _EARLIEST_REAL_TIME = 1e9  # in 2001; no count of events comes near it
 
@@ -41,8 +41,8 @@ def merge(ours: Model, theirs: Model) -> None:
         differences.append("their bags have different names")
     if differences:
         raise StreamNBError(f"The models cannot be merged: {'; '.join(differences)}.")
-    ours.learner.add_attributes(attributes)
-    ours.counts.merge(theirs.counts)
+    ours.features.add(attributes)
+    ours.counts.merge(Listing.of(theirs.counts).counts(ours.counts))
     if not ours.schema.label or ours.schema.attributes == theirs.schema.attributes:
         ours.sample.merge(theirs.sample)
     if not ours.weights.events:  # They serve until the merged sample is large enough.
@@ -56,8 +56,10 @@ def _with_attributes(schema: Schema, attributes: dict[str, Attribute]) -> Schema
 class Clock:
     """Reads the times of events that are about to be learned, and numbers those without one."""
 
-    def __init__(self, reader: EventReader, counts: Counts, half_life: float | str | None) -> None:
-        self._reader, self._counts, self._half_life = reader, counts, half_life
+    def __init__(
+        self, reader: EventReader, now: float | None, half_life: float | str | None
+    ) -> None:
+        self._reader, self._now, self._half_life = reader, now, half_life
         self._latest: float | None = None
         self._numbering = False
 
@@ -69,13 +71,13 @@ class Clock:
             if not self._numbering:
                 self._require_numbered_events()
                 self._numbering = True
-                self._note(self._counts.now)
+                self._note(self._now)
             time = (self._latest or 0.0) + 1
         self._note(time)
         return time
 
     def _require_numbered_events(self) -> None:
-        if has_unit(self._half_life) or (self._counts.now or 0) >= _EARLIEST_REAL_TIME:
+        if has_unit(self._half_life) or (self._now or 0) >= _EARLIEST_REAL_TIME:
             raise BadEvent(
                 "bad-time",
                 "the half-life is a span of time, and the event has no time; "
@@ -128,8 +130,6 @@ class NaiveBayes(base.MiniBatchClassifier):
     0.84375
     """
 
-    tenant: str | None = None  # A model that an earlier release pickled has none of its own.
-
     def __init__(
         self,
         attributes: Mapping[str, Any] | None = None,
@@ -168,7 +168,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
         self._lock = Lock()
-        self._adopt(new_model(schema))
+        self._adopt(Model(schema))
 
     @property
     def _multiclass(self) -> bool:
@@ -187,36 +187,22 @@ class NaiveBayes(base.MiniBatchClassifier):
     @locked
     def learn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
         """Count one labelled event. With a half-life, `t` can give its time."""
-        reader, learner = self._reader, self._model.learner
-        if not learner.attributes:
+        reader, model = self._reader, self._model
+        if not model.attributes:
             self._look_for_bag()
         if self._bag is not None:
-            x = bags.gathered(x, self._bag, self._model)
+            x = bags.gathered(x, self._bag, model)
         label, time = reader.read_label(y), self._time(x, t) if self.half_life else 0.0
         values, tenant = reader.present_values(x), reader.tenant(x)
-        for name in sentences.guessed_categories(self._model):
-            if sentences.is_sentence(x.get(name)):
-                self._admit(label, tenant)
-                sentences.make_text(self._model, name)
-                values[name] = learner.attributes[name].read(x[name])
-        # A model from the service ignores other fields, as the service does.
-        if not (x.keys() <= values.keys() or learner.schema.label):
-            kinds, more = reader.undeclared(x)
-            self._admit(label, tenant)  # a refused event must leave no attribute behind
-            if self.calibrate:
-                require_few_terms(learner.attributes | kinds, learner.schema)
-            for name in kinds:
-                if sentences.is_sentence(x.get(name)):
-                    kinds[name], more[name] = sentences.TEXT, sentences.TEXT.read(x[name])
-            learner.add_attributes(kinds)
-            values |= more
-        if tenant:
-            _raise_any(learner.learn(Batch.of_one(values, label, time, tenant=tenant))[1])
-        else:
-            learner.learn_one(values, label, time)
+        if kinds := self._new_kinds(x, values):
+            # A refused event must leave no attribute behind.
+            _raise_any(model.learner.without_room(Batch.of_one({}, label, time, tenant=tenant)))
+            batches.add_attributes(model, self._scoring(), kinds)
+            values = reader.present_values(x)
+        event = Batch.of_one(values, label, time, tenant=tenant)
+        _raise_any(model.learner.learn(event)[1])
         if self.calibrate:
-            event = Batch.of_one(values, label, time, tenant=tenant)
-            learn_sample(self._model.sample, self._scoring(), event)
+            learn_sample(model.sample, self._scoring(), event)
 
     @locked
     def unlearn_one(self, x: dict[Any, Any], y: Any, t: Any = None) -> None:
@@ -232,25 +218,21 @@ class NaiveBayes(base.MiniBatchClassifier):
         _raise_any(learner.learn(event)[1])
         if self.calibrate:
             self._model.sample.learn(event)
-        every = tenants_of(learner.counts).values() or [learner.counts]
-        for name in values.keys() - learner.schema.attributes.keys() - {self._bag}:
-            if all(name not in c.tables or c.tables[name].is_empty for c in every):
-                learner.remove_attribute(name)
+        for name in values.keys() - self._model.schema.attributes.keys() - {self._bag}:
+            if not learner.counts.values_of(name):
+                self._model.features.remove(name)
 
     @locked
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The probability of each class; empty before anything is learned, or of its tenant."""
-        return (
-            self._fitted()
-            .of(self._reader.tenant(x))
-            .probabilities(self._values(x), self._scoring())
-        )
+        own = self._fitted().of(self._reader.tenant(x))
+        return own.probabilities(self._values(x), self._scoring())
 
     @locked
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
         """The predicted class; None before anything is learned, or if it abstains."""
-        unmet = self._model.of(self._reader.tenant(x)).unmet if self.tenant else 0.0
-        return self._scoring().predict(self.predict_proba_one(x), unmet)
+        own, scoring = self._fitted().of(self._reader.tenant(x)), self._scoring()
+        return scoring.predictions(own.score(self._values(x), scoring))[0]
 
     @locked
     def learn_many(self, X: Any, y: Any, t: Any = None) -> None:
@@ -288,7 +270,6 @@ class NaiveBayes(base.MiniBatchClassifier):
         """Add another model's counts, as if this one had learned its events too. Returns self."""
         with other._lock.held:  # One lock at a time, so that two merges cannot wait for each other.
             theirs = other._model.copy()
-            theirs.weights = other._model.weights
         with self._lock.held:
             merge(self._model, theirs)
             self._adopt(self._model)
@@ -299,8 +280,9 @@ class NaiveBayes(base.MiniBatchClassifier):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """A new model with the same settings; with `include_attributes`, the same counts too."""
-        clone = super().clone(new_params, include_attributes)
-        clone._adopt(clone._model)  # River copies the model and its reader apart
+        clone = super().clone(new_params)
+        if include_attributes:
+            clone._adopt(self._model.copy())
         return clone
 
     @locked
@@ -312,6 +294,17 @@ class NaiveBayes(base.MiniBatchClassifier):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read what `save`, `stream-nb model --export` or `stream-nb evaluate --save` wrote."""
         return cls._around(*export.load(Path(path)))
+
+    @locked
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds plain data in the stored format, and so depends on none of our classes."""
+        settings = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {"settings": settings, "model": pickles.pickled(self._model, self._scoring())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["settings"])
+        self._lock = Lock()
+        self._adopt(pickles.unpickled(state["model"]))
 
     @classmethod
     def _around(cls, model: Model, scoring: Scoring) -> Self:
@@ -332,21 +325,24 @@ class NaiveBayes(base.MiniBatchClassifier):
         self._reader = EventReader(model.schema, attributes=model.attributes)
 
     def _look_for_bag(self) -> None:
-        steps = [] if self._model.counts.classes else bags.steps_before(self)
+        steps = [] if self._model.counts.events else bags.steps_before(self)
         if steps and bags.counts_words(steps[-1]):
-            self._model.learner.add_attributes({"words": Bag()})
+            self._model.features.add({"words": Bag()})
             self._adopt(self._model)
         elif any(map(bags.reads_text, steps)):
             raise BadEvent("bad-value", bags.WORDS_AS_NUMBERS)
 
-    def _admit(self, label: Any, tenant: str | None) -> None:
-        """Raises if there is no room for the class, or for the tenant."""
-        if tenant:
-            _raise_any(
-                self._model.learner.excess_classes(Batch.of_one({}, label, 0, tenant=tenant))
-            )
-        else:
-            self._model.learner.admit_class(label)
+    def _new_kinds(self, x: dict[Any, Any], values: Values) -> dict[str, Attribute]:
+        """A kind for each undeclared field that is new, or that shows itself to be text."""
+        if self._model.schema.label:  # It is from the service, and ignores them as that does.
+            return {}
+        kinds = {} if x.keys() <= values.keys() else self._reader.undeclared(x)[0]
+        for name, raw in x.items():
+            if sentences.is_sentence(raw) and (
+                name in kinds or sentences.is_guess(self._model, name)
+            ):
+                kinds[name] = sentences.TEXT
+        return kinds
 
     def _values(self, x: dict[Any, Any]) -> Values:
         event = x if self._bag is None else bags.gathered(x, self._bag, self._model)
@@ -363,7 +359,8 @@ class NaiveBayes(base.MiniBatchClassifier):
         )
 
     def _clock(self, tenant: str | None) -> Clock:
-        return Clock(self._reader, self._model.of(tenant).counts, self.half_life)
+        clock = self._model.counts.clocks.get(tenant or ONLY_TENANT)
+        return Clock(self._reader, clock.now if clock else None, self.half_life)
 
     def _time(self, x: dict[Any, Any], t: Any) -> float:
         clock = self._clock(self._reader.tenant(x))

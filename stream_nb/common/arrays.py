@@ -1,7 +1,7 @@
-"""Names for NumPy arrays. In a matrix, a row is an event and a column is a class."""
+"""Names for NumPy arrays, and a few small helpers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,28 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
+Integers = NDArray[Any]
+"""They have 64 bits while they fit, and are Python's own after that."""
+K = TypeVar("K")
+
+
+def add_to(counts: dict[K, int], key: K, amount: int) -> None:
+    """Adds to one count. A zero is dropped, so that equal counts are equal dicts."""
+    if count := counts.get(key, 0) + amount:
+        counts[key] = count
+    else:
+        counts.pop(key, None)
+
+
+def softmax(scores: Floats, fallback: Floats) -> Floats:
+    """Shares in proportion to exp(score) along the first axis, or to `fallback` if all are 0."""
+    top = scores.max(axis=0)
+    if np.isneginf(top).any():
+        scores = np.where(np.isneginf(top), fallback, scores)
+        top = scores.max(axis=0)
+    odds = np.exp(scores - top)
+    shares: Floats = odds / odds.sum(axis=0)
+    return shares
 
 
 def factorize(keys: Sequence[Any]) -> tuple[list[Any], Indices]:
@@ -20,17 +42,6 @@ def factorize(keys: Sequence[Any]) -> tuple[list[Any], Indices]:
     indices = Numbering()
     codes = np.fromiter(map(indices.__getitem__, keys), np.intp, len(keys))
     return list(indices), codes
-
-
-def factorize_numbers(keys: Indices, span: int) -> tuple[Indices, Indices]:
-    """`factorize` for integers below `span`, in an array of any shape. The distinct are sorted."""
-    if span > 8 * keys.size + 1000:
-        return np.unique(keys, return_inverse=True)
-    indices = np.zeros(span, np.intp)  # with few possible keys, this is quicker than sorting
-    indices[keys] = 1
-    distinct = indices.nonzero()[0]
-    indices[distinct] = np.arange(len(distinct))
-    return distinct, indices[keys]
 
 
 class Numbering(dict[Any, int]):

@@ -11,11 +11,6 @@ class Strict(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """What an earlier release pickled gets the default of each newer setting."""
-        defaults = {name: field.default for name, field in type(self).model_fields.items()}
-        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
-
 
 def left_out_if_empty(default: Any) -> Any:
     """A field that is not written while it is empty, so that earlier releases can read the rest."""

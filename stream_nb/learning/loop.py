@@ -4,34 +4,25 @@ The trainer, `evaluate`, `init`, `status --against` and `NaiveBayes` all learn t
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from math import ceil, inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_nb.common.arrays import Flags, Indices
 from stream_nb.common.errors import BadEvent
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.refitting import learn_sample, refit
-from stream_nb.model.batch import Batch
-from stream_nb.model.in_turn import (
-    calibrated_slice,
-    reach_in_turn,
-    score_calibrated_in_turn,
-    score_in_turn,
-)
+from stream_nb.learning.slices import PLAIN_SHARE, Slice, calibrated_slices, plain_slices
+from stream_nb.model.batch import Batch, Label
 from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
-from stream_nb.model.scoring import Scores, Scoring
-from stream_nb.model.tables import Label, as_matrix
+from stream_nb.model.scores import Scores
+from stream_nb.model.scoring import Scoring
 
-# The events of a slice are scored with the same counts, so it must be small beside the model.
-_SLICE_SHARE = 1 / 8
-_SHORT_SLICE = 100  # Below this many events, running sums are quicker than slices.
-_STAGE_SHARE, _FIRST_STAGE = 1 / 4, 20
-_LONGEST_RUN, _MOST_SCORES = 4000, 500_000
-
-Scorer = Callable[[Model, Scoring, Batch], Scores]
+_MOST_STRETCHES = 10
 
 
 class Tested(NamedTuple):
@@ -39,12 +30,20 @@ class Tested(NamedTuple):
 
     tags: Sequence[Any]
     labels: Sequence[Label]
+    tenants: Sequence[str]
+    """It is empty without tenants. Only each tenant's own events come in their order."""
+    arrived: Sequence[float]
+    """With a label delay: how many of its tenant's labels had come when each was scored."""
     scores: Scores
-    """They have no classes if the model was still empty."""
-    arrived: Sequence[int]
-    """For each event, how many labels had come, of its tenant or in all, when it was scored."""
-    tenant: str | None = None
-    """Tenants are tested one at a time, so only each one's own events come in their order."""
+
+    def select(self, rows: Sequence[int]) -> "Tested":
+        columns = (column and [column[row] for row in rows] for column in self[:-1])
+        return Tested(*columns, self.scores.select(rows))  # type: ignore[arg-type,call-arg]
+
+    def with_a_model(self) -> "Tested":
+        """The events that came when something had been learned. The others cannot be graded."""
+        has_classes = self.scores.has_classes
+        return self if has_classes.all() else self.select(has_classes.nonzero()[0].tolist())
 
 
 @dataclass
@@ -67,106 +66,74 @@ class Prequential:
     ) -> dict[Any, BadEvent]:
         """Learns or retracts every event in order, and returns why any were refused, by their tags.
 
-        `tags` names each event, by default with its row. With `most_tested`, only so many of the
-        first rows are tested, which is much quicker.
+        `tags` names each event, by default with its row. With `most_tested`, only an even sample
+        of so many is tested, which is much quicker.
         """
         tags = tags or range(batch.size)
         batch, tags = self.delay.steps(batch, tags) if self.delay else (batch, tags)
-        tested = batch.size if most_tested is None else min(most_tested, batch.size)
-        return (self._run_by_tenant if batch.tenants else self._run)(batch, tags, tested)
+        if most_tested is not None and most_tested < batch.size:
+            return self._run_sampled(batch, tags, most_tested)
+        refusals = dict[Any, BadEvent]()
+        for (rows, part), is_running in self._slices(batch):
+            own = [tags[row] for row in rows.tolist()]
+            self._test(part, own, is_running)
+            refusals |= self._learn(part, own)
+        return refusals
 
     def finish(self) -> dict[Any, BadEvent]:
         """Learns the events whose labels had not come when the stream ended."""
         return self._learn(*self.delay.rest()) if self.delay else {}
 
-    def _run_by_tenant(self, batch: Batch, tags: Sequence[Any], tested: int) -> dict[Any, BadEvent]:
-        """Tenants share only the weights, which change little within a stage. So in each stage,
-        one tenant's events can all go before the next one's."""
-        refusals, done = dict[Any, BadEvent](), 0
-        while done < tested:
-            if self.scoring.calibrate and not self.learn:
-                refit(self.model, self.scoring)
-            size = max(_FIRST_STAGE, int(_STAGE_SHARE * self.model.counts.events))
-            stage = batch[done : min(tested, done + size)]
-            for _, rows, part in stage.split(stage.tenants):
-                refusals |= self._run(part, [tags[done + row] for row in rows], part.size)
-            done += stage.size
-        return refusals | self._learn(batch[done:], tags[done:])
+    def _slices(self, batch: Batch) -> Iterator[tuple[Slice, bool]]:
+        model = self.model
+        if not self.scoring.calibrate:
+            return plain_slices(model, batch, self.exact)
+        slices = calibrated_slices(model, batch, model.weights)
+        return ((each, model.schema.is_timed) for each in slices)
 
-    def _run(self, batch: Batch, tags: Sequence[Any], tested: int) -> dict[Any, BadEvent]:
-        refusals, done = dict[Any, BadEvent](), 0
-        while done < batch.size:
-            if self.exact and not batch.tenants and (taken := self._one_by_one(batch, tags, done)):
-                done += taken
-                continue
-            stop = done + self._test(batch, tags, done, tested) if done < tested else batch.size
-            stop = batch.size if stop >= tested else stop
-            refusals |= self._learn(batch[done:stop], tags[done:stop])
-            done = stop
+    def _run_sampled(self, batch: Batch, tags: Sequence[Any], most: int) -> dict[Any, BadEvent]:
+        """A model that forgets soon goes stale, so it is tested at the start of short stretches."""
+        if not most:
+            return self._learn(batch, tags)
+        is_timed, refusals = self.model.schema.is_timed, dict[Any, BadEvent]()
+        needed = ceil(batch.size / max(1, PLAIN_SHARE * self.model.counts.events))
+        stretches = _MOST_STRETCHES if is_timed else min(needed, _MOST_STRETCHES)
+        picks = np.array_split(np.linspace(0, batch.size, most, False, dtype=np.intp), stretches)
+        starts = [int(rows[0]) for rows in picks if len(rows)]
+        for start, stop, rows in zip(starts, [*starts[1:], batch.size], picks):
+            tested: Indices = start + np.arange(len(rows)) if is_timed else rows
+            is_running = is_timed and (self.scoring.calibrate or self.model.can_run)
+            self._test(batch.select(tested.tolist()), [tags[row] for row in tested], is_running)
+            refusals |= self._learn(batch[start:stop], tags[start:stop])
         return refusals
 
-    def _test(self, batch: Batch, tags: Sequence[Any], start: int, stop: int) -> int:
-        """Tests the next slice, and returns its size."""
-        model, scoring = self.model.of(batch.tenant(start)), self.scoring
-        score: Scorer = _score
-        if scoring.calibrate:
-            if not (self.learn or batch.tenants):
-                refit(model, scoring)
-            size, score = calibrated_slice(model), score_calibrated_in_turn
-        else:
-            size = 1 if self.exact else int(_SLICE_SHARE * model.counts.remembered_events())
-            size = max(1, min(size, _MOST_SCORES // (len(model.counts.classes) + 1)))
-            if model.counts.events and size < min(_SHORT_SLICE, stop - start):
-                reach = reach_in_turn(
-                    model, scoring, batch[start : min(stop, start + _LONGEST_RUN)]
-                )
-                size, score = (reach, score_in_turn) if reach > size else (size, score)
-        part = batch[start : min(stop, start + size)]
-        self._report(
-            part,
-            tags[start : start + size],
-            (score if model.counts.events else _score)(model, scoring, part),
-        )
-        return part.size
-
-    def _one_by_one(self, batch: Batch, tags: Sequence[Any], start: int) -> int:
-        """Without running sums, this is the quickest exact way. It returns how many it took."""
-        model, found, rest = self.model, list[list[float]](), batch[start : start + _SHORT_SLICE]
-        if not model.counts.events or reach_in_turn(model, self.scoring, rest[:2]) > 1:
-            return 0
-        classes = model.classes()
-        shares = as_matrix([model.counts.classes], classes)[0] / model.counts.events
-        for row, label in enumerate(rest.labels):
-            if label not in model.counts.classes or rest.retracts(row):
-                break
-            values = rest.values(row)
-            found.append(list(model.probabilities(values, self.scoring).values()))
-            if not (rest.pending and rest.pending[row]):
-                model.learner.learn_one(values, label, rest.time(row))
-        if found:
-            scores = Scores(classes, shares, [], np.array(found), np.array(found), {}, {})
-            self._report(part := rest[: len(found)], tags[start : start + len(found)], scores)
-            self._arrived[None] += part.size - sum(part.pending)
-        return len(found)
-
-    def _report(self, part: Batch, tags: Sequence[Any], scores: Scores) -> None:
-        """Passes on the scores of the rows that are to be tested."""
+    def _test(self, part: Batch, tags: Sequence[Any], is_running: bool) -> None:
+        if self.scoring.calibrate and not self.learn:
+            refit(self.model, self.scoring)
         learned = np.ones(part.size, bool)
         learned[[*np.flatnonzero(part.pending), *np.flatnonzero(part.retractions)]] = False
-        if not self.learn:  # A caller that learns for itself has limits of its own.
-            learned[list(self.model.learner.excess_classes(part))] = False
-        rows = np.flatnonzero(part.pending or learned).tolist()
-        arrived = (self._arrived[part.tenant(0)] + learned.cumsum() - learned)[rows].tolist()
+        admitted = learned.copy()
+        if is_running or not self.learn:
+            admitted[list(self.model.learner.without_room(part))] = False
+        # A caller that learns for itself has limits of its own.
+        rows = np.flatnonzero(part.pending or (learned if self.learn else admitted)).tolist()
+        arrived = self._count_arrivals(part, admitted) if part.pending else [inf] * part.size
         if rows:
-            labels, tags = ([column[row] for row in rows] for column in (part.labels, tags))
-            self.on_tested(Tested(tags, labels, scores.select(rows), arrived, part.tenant(0)))
+            scores = self.model.score(part, self.scoring, learned=admitted if is_running else None)
+            tested = Tested(tags, part.labels, part.tenants, arrived, scores)
+            self.on_tested(tested if len(rows) == part.size else tested.select(rows))
+
+    def _count_arrivals(self, part: Batch, learned: Flags) -> list[float]:
+        arrived: list[float] = []
+        for row, is_learned in enumerate(learned.tolist()):
+            arrived.append(self._arrived[part.tenant(row)])
+            self._arrived[part.tenant(row)] += is_learned
+        return arrived
 
     def _learn(self, part: Batch, tags: Sequence[Any]) -> dict[Any, BadEvent]:
         if part.pending:
-            part, tags = (
-                part.arrived(),
-                [tag for tag, waits in zip(tags, part.pending) if not waits],
-            )
+            tags = [tag for tag, waits in zip(tags, part.pending) if not waits]
+            part = part.arrived()
         if not part.size:
             return {}
         if self.learn:
@@ -175,10 +142,4 @@ class Prequential:
             _, refused = self.model.learner.learn(part)
             if self.scoring.calibrate:
                 learn_sample(self.model.sample, self.scoring, part.without(refused))
-        learned = part.without(refused).without_retractions()
-        self._arrived.update(learned.tenants or {None: learned.size})
         return {tags[row]: error for row, error in refused.items()}
-
-
-def _score(model: Model, scoring: Scoring, batch: Batch) -> Scores:
-    return model.score(batch, scoring)

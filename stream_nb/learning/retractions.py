@@ -8,7 +8,7 @@ An event has a name, which is its id or key, and a content, which is all that it
 Events with the same name and content are copies of each other.
 """
 
-from collections import Counter, OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -17,9 +17,9 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from stream_nb.model.batch import Values
+from stream_nb.common.arrays import add_to
+from stream_nb.model.batch import Label, Values
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Label
 
 MOST_REMEMBERED = 200_000
 _HASH_BITS = 96  # A billion events have a chance of under 1 in 10^10 that two share a hash.
@@ -60,7 +60,7 @@ class Guard:
         self.marks: OrderedDict[int, Mark] = OrderedDict()
         """They are keyed by the events' fingerprints, and the oldest comes first."""
         self._changes: dict[int, Mark] = {}
-        self._names: Counter[int] = Counter()
+        self._names: dict[int, int] = {}
 
     def knows(self, name: str) -> bool:
         """A quick test: if it is false, no event of this name has a mark."""
@@ -99,11 +99,12 @@ class Guard:
 
     def _set(self, fingerprint: int, mark: Mark) -> None:
         name = fingerprint >> (32 if fingerprint < _NARROW else _HASH_BITS)
-        self._names[name] += (mark is not Mark.CLEARED) - bool(self.marks.pop(fingerprint, None))
-        if not self._names[name]:
-            del self._names[name]
+        if fingerprint in self.marks:
+            del self.marks[fingerprint]
+            add_to(self._names, name, -1)
         if mark is not Mark.CLEARED:
             self.marks[fingerprint] = mark
+            add_to(self._names, name, 1)
         self._changes.pop(fingerprint, None)  # The order of the changes says which mark is oldest.
         self._changes[fingerprint] = mark
 

@@ -4,10 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from stream_nb.model.attributes.vector import abridged
-from stream_nb.model.calibration.terms import LATELY
-from stream_nb.model.scoring import Explanation, normalize
+import numpy as np
 
+from stream_nb.common.arrays import softmax
+from stream_nb.model.attributes.vector import abridged
+from stream_nb.model.scores import Explanation
+from stream_nb.model.terms import Family
+
+LATELY = Family.LATELY.value
 _MOST_MAIN, _MOST_MINOR, _MOST_NAMED = 6, 15, 2
 _LEAST_SHARE = 0.1  # of the strongest term's size
 _LONGEST_TITLE = 60
@@ -88,8 +92,8 @@ def _main(ranked: Sequence[Reason], event: Mapping[str, Any]) -> list[Reason]:
 
 
 def _sentence(answer: Explanation, leader: Any, rival: Any, main: Sequence[Reason]) -> str:
-    prior = list(answer.prior.values())
-    start = dict(zip(answer.prior, normalize(prior, prior)))[leader]
+    prior = np.array(list(answer.prior.values()))
+    start = dict(zip(answer.prior, softmax(prior, prior)))[leader]
     parts = [f"Before any evidence, {leader} has {start:.1%}."]
     for side, toward in (("for", leader), ("against", rival)):
         if named := [each["title"] for each in main if each["toward"] == toward and each["size"]]:

@@ -1,16 +1,25 @@
 """Events as the model takes them: already read, one at a time or by column."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, TypeVar
 
-from stream_nb.model.tables import Label
-
 K = TypeVar("K")
+Label = Hashable
 Values = dict[str, Any]
 """One event's attributes. The missing ones are absent or None."""
+
+
+def rows_by(keys: Sequence[K]) -> Mapping[K, Sequence[int]]:
+    """The rows of each distinct key."""
+    if keys and keys.count(keys[0]) == len(keys):
+        return {keys[0]: range(len(keys))}
+    groups = defaultdict(list)
+    for row, key in enumerate(keys):
+        groups[key].append(row)
+    return groups
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,15 +76,16 @@ class Batch:
         columns = {name: pick(column) for name, column in self.columns.items()}
         return Batch(len(rows), columns, *map(pick, self._by_event()))
 
+    def in_parts(self, size: int) -> Iterator["Batch"]:
+        return (self[start : start + size] for start in range(0, self.size, size))
+
+    def labels_of(self, chosen: Iterable[bool]) -> Iterator[Label]:
+        return compress(self.labels, chosen)
+
     def split(self, keys: Sequence[K]) -> Iterator[tuple[K, Sequence[int], "Batch"]]:
         """Given a key for each row, yields each distinct key with its rows and their events."""
-        if keys and keys.count(keys[0]) == len(keys):
-            yield keys[0], range(self.size), self
-            return
-        groups = defaultdict(list)
-        for row, key in enumerate(keys):
-            groups[key].append(row)
-        yield from ((key, rows, self.select(rows)) for key, rows in groups.items())
+        for key, rows in rows_by(keys).items():
+            yield key, rows, self if len(rows) == self.size else self.select(rows)
 
     def without(self, rows: Collection[int]) -> "Batch":
         return self.select([row for row in range(self.size) if row not in rows]) if rows else self

@@ -1,150 +1,233 @@
 """Counts are exact integers that add. They hold a model, a partition's share of it, or a change."""
 
-from collections import Counter
-from typing import Any, Self
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats
-from stream_nb.common.errors import BadEvent
-from stream_nb.model.batch import Batch, Values
-from stream_nb.model.tables import ByClass, Label, Table, add_to
+from stream_nb.common.arrays import Flags, Indices, add_to
+from stream_nb.model.batch import Label
+from stream_nb.model.forgetting import Clock
+from stream_nb.model.table import Cells, Table, summed
+from stream_nb.model.vocabulary import (
+    FIRST_SYMBOL,
+    ROW_LENGTH,
+    TOTAL,
+    Pair,
+    Vocabulary,
+    row_of,
+    second_of,
+    slot_of,
+)
+
+COUNTED, SUMMED = "counted", "summed"
+"""The lifetime tables. The second has the sums that outgrow 64 bits, so the first stays quick."""
+Part = str | int
+"""The name of a lifetime table, or the number of an era."""
+Limited = tuple[str, ...]
+"""A tenant, and what of it has a limit: an attribute, a pair, or with no name its classes."""
+_LEAST_UNUSED = 1000  # symbols; fewer are not worth a sweep
+
+
+class Sharing:
+    """The counts that share a vocabulary. A symbol can go once none of them uses it."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.counts = WeakValueDictionary[int, "Counts"]()
+        self.emptied_cells = 0
+        self._used_symbols = 0
+
+    def sweep(self) -> None:
+        """Takes what was erased, retracted or refused out of the vocabulary."""
+        keys = [table.cells().keys for c in self.counts.values() for table in c.tables.values()]
+        self.vocabulary.keep_only(np.concatenate([np.zeros(0, np.int64), *keys]))
+        self._used_symbols, self.emptied_cells = len(self.vocabulary), 0
+
+    def sweep_if_due(self) -> None:
+        """Sweeps once as much may be unused as was used, so that it takes a steady share."""
+        doubtful = len(self.vocabulary) - self._used_symbols + self.emptied_cells
+        if doubtful > max(self._used_symbols, _LEAST_UNUSED):
+            self.sweep()
 
 
 class Counts:
-    """The events of each class, and a table for each attribute and each pair of attributes.
+    """A few tables, whose keys a vocabulary explains. `merge` is the one way to change them."""
 
-    Here every event weighs the same. A subclass that weighs events by their time overrides `now`,
-    `ages` and `current`, which are all that the rest of the model needs to know of forgetting.
-    """
-
-    def __init__(self) -> None:
-        self.classes: ByClass = {}
-        self.tables: dict[str, Table] = {}
-        self.classes_full = False
-        """Whether a new class was ever refused at the limit."""
+    def __init__(self, sharing: Sharing, half_life: float | None) -> None:
+        self.sharing, self.vocabulary, self.half_life = sharing, sharing.vocabulary, half_life
+        self.tables: dict[Part, Table] = {COUNTED: Table()}
+        self.events = 0
+        self.refused: dict[Limited, int] = {}
+        """How often a new value was not counted, as a limit was reached."""
+        self.clocks: dict[str, Clock] = {}
         self.revision = 0
         """This grows with every change, so what is worked out from the counts can be cached."""
+        self._sizes: Table | None = None
+        sharing.counts[id(self)] = self
+
+    def empty(self) -> "Counts":
+        """New counts that can be added to these."""
+        return Counts(self.sharing, self.half_life)
+
+    def table(self, part: Part) -> Table:
+        return self.tables.get(part) or Table()
 
     @property
-    def events(self) -> int:
-        return sum(self.classes.values())
+    def eras(self) -> list[int]:
+        return [part for part in self.tables if isinstance(part, int)]
+
+    def add(self, part: Part, cells: Cells) -> None:
+        """Adds cells to one of the tables. Their keys must be distinct and in order."""
+        if part not in self.tables:
+            self.tables[part] = Table()
+        self.revision += 1
+        came = self.tables[part].add(cells)
+        if came is not None and part == COUNTED:
+            self.sharing.emptied_cells += int(np.count_nonzero(came < 0))
+            self._resize(Cells(cells.keys, came).without_zeros())
+
+    def merge(self, other: "Counts", factor: int = 1) -> None:
+        """Adds other counts of the same vocabulary, or with a factor of -1 subtracts them."""
+        assert other.vocabulary is self.vocabulary
+        self.events += factor * other.events
+        for limited, values in list(other.refused.items()):
+            add_to(self.refused, limited, factor * values)
+        for part, table in list(other.tables.items()):
+            cells = table.cells()
+            self.add(part, cells if factor == 1 else Cells(cells.keys, cells.amounts * factor))
+        behind = []
+        for tenant, change in other.clocks.items():
+            clock = self.clocks.setdefault(tenant, Clock(change.era))
+            if clock.era != change.era:
+                behind.append(tenant)
+            clock.merge(change, factor)
+        if behind:
+            self.drop_old_eras()
+
+    def drop_old_eras(self) -> None:
+        """Leaves each tenant only the weights of the few eras up to its clock's."""
+        for era in self.eras:
+            clocks = self.clocks.items()
+            expired = [name for name, clock in clocks if not clock.oldest_era <= era <= clock.era]
+            self._drop(era, expired)
+
+    def drop_weights(self, tenants: Collection[str]) -> None:
+        for era in self.eras:
+            self._drop(era, tenants)
+
+    def of_tenant(self, tenant: str) -> "Counts":
+        """A copy of what these counts hold of one tenant."""
+        own = self.empty()
+        own.events = sum(self.classes_of(tenant).values())
+        own.refused = {limited: n for limited, n in self.refused.items() if limited[0] == tenant}
+        if clock := self.clocks.get(tenant):
+            own.clocks[tenant] = Clock(clock.era, dict(clock.times))
+        for part, table in self.tables.items():
+            cells = table.cells()
+            own.add(part, cells.where(self._belong(cells.keys, [tenant])))
+        return own
+
+    def erase(self, tenant: str) -> None:
+        self.merge(self.of_tenant(tenant), -1)
+        self.clocks.pop(tenant, None)
+
+    def erase_from(self, tenant: str, share: "Counts", shares: Iterable["Counts"]) -> None:
+        """Erases a tenant from one of the shares that these counts are the sum of."""
+        share.erase(tenant)
+        self.erase(tenant)
+        for other in shares:
+            self.merge(other.of_tenant(tenant))
+
+    def classes_of(self, tenant: str) -> dict[Label, int]:
+        """How many events of each class a tenant has."""
+        return self.by_tenant([tenant]).get(tenant, {})
+
+    def by_tenant(self, names: Iterable[str] | None = None) -> dict[str, dict[Label, int]]:
+        """The events of each class for each tenant that has any, or for those that are named."""
+        known = self.vocabulary.tenants
+        symbols = [known[n].symbol for n in (known if names is None else names) if n in known]
+        _, cells = self.tables[COUNTED].spans(row_of(np.array(symbols, int), TOTAL), ROW_LENGTH)
+        found = defaultdict[str, dict[Label, int]](dict)
+        for (tenant, label), n in zip(
+            self.vocabulary.labels_of(cells.keys), cells.amounts.tolist()
+        ):
+            found[tenant.name][label] = n
+        return dict(found)
 
     @property
-    def is_empty(self) -> bool:
-        return not (self.classes or self.classes_full or self.used_tables())
+    def classes(self) -> dict[Label, int]:
+        """How many events of each class all tenants have together."""
+        total = Counter[Label]()
+        for classes in self.by_tenant().values():
+            total.update(classes)
+        return dict(total)
 
-    @property
-    def most_classes(self) -> int:
-        """The most classes that one event can be scored for."""
-        return len(self.classes)
-
-    @property
-    def now(self) -> float | None:
-        """The time that ages are measured from, if time matters to these counts."""
-        return None
-
-    def ages(self, batch: Batch) -> Floats:
-        """How many half-lives after `now` each event happened."""
-        return np.zeros(batch.size)
-
-    def remembered_events(self) -> float:
-        """The number of events, less what has been forgotten of them."""
-        counts, unit = self.current()
-        return counts.events / unit
-
-    def empty(self) -> Self:
-        """New counts of the same kind."""
-        return type(self)()
-
-    def table(self, name: str, kind: type[Table]) -> Any:
-        """The table of that name, which is made if there is none."""
-        if name not in self.tables:
-            self.tables[name] = kind()
-            self.revision += 1
-        return self.tables[name]
-
-    def drop_table(self, name: str) -> None:
-        self.tables.pop(name, None)
-
-    def used_tables(self) -> dict[str, Table]:
-        return {name: table for name, table in self.tables.items() if not table.is_empty}
-
-    def over_limit(self) -> dict[str, int]:
+    def over_limit(self, tenant: str | None = None) -> dict[str, int]:
         """For each attribute or pair that is full, how often a new value was not counted."""
-        parts = (table.over_limit_by_name(name) for name, table in self.tables.items())
-        return {name: values for part in parts for name, values in part.items()}
+        total = Counter[str]()
+        for (whose, *names), values in self.refused.items():
+            if names and tenant in (None, whose):
+                total[names[0] if len(names) == 1 else Pair(*names).name] += values
+        return dict(total)
 
-    def current(self) -> tuple["Counts", float]:
-        """The counts to score with, and how much a new event would add to them."""
-        return self, 1.0
+    def classes_full(self, tenant: str | None = None) -> bool:
+        """Whether a new class was ever refused at the limit."""
+        return any(not names and tenant in (None, whose) for whose, *names in self.refused)
 
-    def add(self, values: Values, label: Label, time: float) -> None:
-        """Count one event."""
-        self.revision += 1
-        add_to(self.classes, label, 1)
-        for name, value in values.items():
-            if value is not None:
-                self.tables[name].add(value, label)
+    def values_of(self, name: str) -> int:
+        """How many values or words of an attribute were counted, for all tenants together."""
+        tenants = self.vocabulary.tenants.values()
+        rows = row_of(np.array([own[name].symbol for own in tenants if name in own], int), TOTAL)
+        return int(self.tables[COUNTED].spans(rows, ROW_LENGTH)[1].amounts.sum())
 
-    def add_batch(self, batch: Batch) -> Self:
-        """Count many events, and return the change."""
-        self.merge(delta := self._tally(batch))
-        return delta
-
-    def part_of(self, batch: Batch) -> Self:
-        """What some events that were counted have added."""
-        return self._tally(batch)
-
-    def turn_back(self, part: Self, time: float) -> None:
-        """Takes out a `part_of` the counts, which is all that they hold from this time on."""
-        self.merge(part, -1)
-
-    def remove(self, values: Values, label: Label, time: float) -> Self:
-        """Take one event back, and return the change. If it is not there, nothing changes."""
-        delta = self._undoing(values, label, time)
-        self.merge(delta)
-        if not self._is_possible(delta, label):
-            self.merge(delta, -1)
-            raise never_learned()
-        return delta
-
-    def merge(self, other: Self, factor: int = 1) -> None:
-        self.revision += 1
-        self.classes_full |= other.classes_full
-        for label, amount in list(other.classes.items()):
-            add_to(self.classes, label, factor * amount)
-        for name, table in other.used_tables().items():
-            self.table(name, type(table)).merge(table, factor)
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Counts)
-            and (self.classes, self.classes_full) == (other.classes, other.classes_full)
-            and self.used_tables() == other.used_tables()
+    def rows_of_values(self, tenant: str | None = None) -> int:
+        """How many values, words and pairs of values one tenant has, or all together."""
+        sizes = self.sizes.cells()
+        return int(
+            (sizes.where(self._belong(sizes.keys, [tenant])) if tenant else sizes).amounts.sum()
         )
 
-    def _tally(self, batch: Batch) -> Self:
-        delta = self.empty()
-        delta.classes = dict(Counter(batch.labels))
-        for name, column in batch.columns.items():
-            delta.tables[name] = self.tables[name].tally(column, batch.labels)
-        return delta
+    def has(self, rows: Indices) -> Flags:
+        """Whether each row has a count in any class."""
+        return self._filled_cells(rows) > 0
 
-    def _undoing(self, values: Values, label: Label, time: float) -> Self:
-        delta = self.empty()
-        delta.classes = {label: -1}
-        delta.tables = {name: self.tables[name].undoing(v, label) for name, v in values.items()}
-        return delta
+    @property
+    def sizes(self) -> Table:
+        """How many rows of values each attribute and each pair has, by `Vocabulary.features_of`."""
+        if self._sizes is None:
+            rows, _ = _rows_of_values(self.tables[COUNTED].cells())
+            sizes = Table()
+            sizes.add(summed(self.vocabulary.features_of(rows)))
+            self._sizes = sizes
+        return self._sizes
 
-    def _is_possible(self, change: Self, label: Label) -> bool:
-        """Whether any events could leave these counts, to which `change` was just made."""
-        events = self.classes.get(label, 0)
-        return events >= 0 and all(
-            table.is_possible(change.tables.get(name, type(table)()), label, events)
-            for name, table in self.tables.items()
-        )
+    def _resize(self, came: Cells) -> None:
+        if self._sizes is not None:
+            rows, gained = _rows_of_values(came)
+            filled = self._filled_cells(rows)
+            changes = np.subtract(filled > 0, filled > gained, dtype=np.int64)
+            self._sizes.add(summed(self.vocabulary.features_of(rows), changes))
+
+    def _filled_cells(self, rows: Indices) -> Indices:
+        return np.bincount(self.tables[COUNTED].spans(rows, ROW_LENGTH)[0], minlength=len(rows))
+
+    def _drop(self, era: int, tenants: Collection[str]) -> None:
+        cells = self.tables[era].cells()
+        cells = cells.where(~self._belong(cells.keys, tenants))
+        self.tables[era].keep(cells)
+        if not len(cells.keys):
+            del self.tables[era]
+        self.revision += 1
+
+    def _belong(self, keys: Indices, tenants: Collection[str]) -> Flags:
+        known = self.vocabulary.tenants
+        symbols = [known[name].symbol for name in tenants if name in known]
+        return np.isin(self.vocabulary.tenants_of(keys), symbols)
 
 
-def never_learned() -> BadEvent:
-    return BadEvent("not-learned", "there is no such event in the counts to take back")
+def _rows_of_values(cells: Cells) -> Cells:
+    """The sum of each row, without the rows of totals and sums."""
+    keys, amounts = cells.where(second_of(cells.keys) >= FIRST_SYMBOL)
+    return summed(keys - slot_of(keys), amounts)

@@ -1,9 +1,6 @@
 """What a model has learned, and warnings about it, for people and their tools."""
 
 import heapq
-import math
-from collections.abc import Mapping
-from itertools import islice
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,12 +10,7 @@ from stream_nb.common.errors import quoted
 from stream_nb.model.attributes import Category
 from stream_nb.model.attributes.base import Learned
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.bayes import log_prior
-from stream_nb.model.counts import Counts
-from stream_nb.model.model import Model
-from stream_nb.model.schema import Schema
-from stream_nb.model.tables import ValueCounts
-from stream_nb.model.tenants.counts import tenants_of
+from stream_nb.model.model import Model, TenantModel
 
 
 class AttributeReport(Learned):
@@ -42,29 +34,32 @@ class ModelReport(ModelOutline):
     attributes: dict[str, AttributeReport]
 
 
-def outline_model(model: Model, alpha: float) -> ModelOutline:
-    classes, counts = model.classes(), model.counts
+def outline_model(model: Model, alpha: float, tenant: str | None = None) -> ModelOutline:
+    """It is of one tenant, or of all together."""
+    counts, own = model.counts, model.of(tenant)
+    events = counts.classes if tenant is None else own.class_counts
+    classes = sorted(dict.fromkeys([*events, *own.classes]), key=str)
+    weighed: Any = [events.get(label, 0) for label in classes]
+    if own.events:
+        weighed = own.gathers()[1].events[:, 0]
     return {
         "id": model.schema.model_id,
         "label": model.schema.label,
         "model": model.schema.model,
         "half_life": model.schema.half_life,
         "alpha": alpha,
-        "events": counts.events,
-        "classes": {label: counts.classes.get(label, 0) for label in classes},
-        "priors": dict(zip(classes, map(math.exp, log_prior(counts.current()[0], classes)))),
-        "class_limit_reached": counts.classes_full,
+        "events": sum(events.values()),
+        "classes": {label: events.get(label, 0) for label in classes},
+        "priors": {label: float(n / sum(weighed)) for label, n in zip(classes, weighed)},
+        "class_limit_reached": counts.classes_full(tenant),
     }
 
 
-def describe_attributes(model: Model, alpha: float) -> dict[str, AttributeReport]:
-    classes, (current, unit) = model.classes(), model.counts.current()
-    described: dict[str, AttributeReport] = {}
-    for name, attribute in model.attributes.items():
-        counts, table = model.counts.tables[name], current.tables[name]
-        learned = attribute.describe(counts, table, classes, alpha * unit) if classes else {}
-        described[name] = {"kind": attribute.kind, "over_limit": counts.over_limit, **learned}
-    return described
+def describe_attribute(model: TenantModel, name: str, alpha: float) -> AttributeReport:
+    attribute, baseline = model.attributes[name], model.baseline(name)
+    with np.errstate(all="ignore"):
+        learned = attribute.describe(baseline, alpha) if model.events else {}
+    return {"kind": attribute.kind, "over_limit": baseline.over_limit, **learned}
 
 
 def telling(counts: Floats, totals: Floats) -> Floats:
@@ -94,25 +89,34 @@ _MANY_VALUES = 5000
 _MOST_LISTED = 20
 
 
-def looking_like_ids(schema: Schema, counts: Counts) -> dict[str, str]:
+def looking_like_ids(model: Model) -> dict[str, str]:
     """A warning for each category in which most events bring a new value."""
-    warnings, every = {}, tenants_of(counts).values() or [counts]
-    for name, attribute in schema.attributes.items():
-        if not isinstance(attribute, Category):
+    warnings, vocabulary = {}, model.counts.vocabulary
+    for name, attribute in model.attributes.items():
+        if not isinstance(attribute, Category) or len(vocabulary) < _MANY_VALUES:
             continue
-        tables = [own.table(name, ValueCounts) for own in every]
-        values = len(set().union(*tables))
-        events = sum(sum(table.totals.values()) for table in tables)
+        columns = [tenant[name] for tenant in vocabulary.tenants.values() if name in tenant]
+        values = len(set().union(*columns) - {None})
+        events = model.counts.values_of(name)
         if values >= _MANY_VALUES and 2 * values > events:
+            limit = model.schema.limits.values
             warnings[name] = (
                 f"{name} looks like an id: {values:,} values in {events:,} events. It will hardly "
-                f"help to predict, and takes memory until it has {schema.limits.values:,} values "
-                "in each partition ([limits] values). Take it out of [attributes]."
+                f"help to predict, and takes memory until it has {limit:,} values in each "
+                "partition ([limits] values). Take it out of [attributes]."
             )
     return warnings
 
 
-def why_skipped(model: Model, name: str, raw: Any, value: Any) -> str:
+def commonest(values: Any, counts: Floats, most: int) -> list[Any]:
+    """The values with the highest counts, from the highest down. Ties go by their names."""
+    least = np.partition(counts, -most)[-most] if len(counts) > most else 0
+    tied = heapq.nsmallest(most, values[counts == least])
+    above = sorted(zip((-counts[counts > least]).tolist(), values[counts > least]))
+    return [*(value for _, value in above), *tied][:most]
+
+
+def why_skipped(model: TenantModel, name: str, raw: Any, value: Any) -> str:
     """Say why an explanation skipped an attribute. `value` is what `raw` was read as."""
     attribute = model.attributes[name]
     if value is None:
@@ -121,12 +125,7 @@ def why_skipped(model: Model, name: str, raw: Any, value: Any) -> str:
         return f"{quoted(raw)} counts as missing.{hint}"
     if not isinstance(attribute, Category):
         return f"the model has learned nothing about {quoted(raw)} yet."
-    table = model.counts.table(name, ValueCounts)
-    rows = heapq.nlargest(_MOST_LISTED, islice(table.items(), _MANY_VALUES), _events)
-    more = f" and {len(table) - len(rows):,} more" if len(table) > len(rows) else ""
-    known = ", ".join(sorted(value for value, _ in rows))
-    return f"{quoted(raw)} was never seen, so it is skipped. Known: {known}{more}."
-
-
-def _events(row: tuple[str, Mapping[Any, int]]) -> int:
-    return sum(row[1].values())
+    values, counts = model.baseline(name).counts.by_value()
+    listed = sorted(commonest(values, counts, _MOST_LISTED))
+    more = f" and {len(values) - len(listed):,} more" if len(values) > len(listed) else ""
+    return f"{quoted(raw)} was never seen, so it is skipped. Known: {', '.join(listed)}{more}."

@@ -1,157 +1,222 @@
 """Learning events into counts, and taking them back, within the schema's limits."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations, groupby
-from typing import Any
+from collections import Counter
 
+import numpy as np
+
+from stream_nb.common.arrays import Flags, Indices
 from stream_nb.common.errors import BadEvent, quoted
-from stream_nb.model.attributes import Attribute
-from stream_nb.model.batch import Batch, Values
-from stream_nb.model.counts import Counts
-from stream_nb.model.pairs.combinations import Pair
-from stream_nb.model.pairs.counts import PAIRS, PairCounts
-from stream_nb.model.schema import MOST_PAIRED, Schema
-from stream_nb.model.tables import Label
+from stream_nb.model.attributes.base import Summed
+from stream_nb.model.batch import Batch, Label
+from stream_nb.model.counts import COUNTED, SUMMED, Counts, Part
+from stream_nb.model.features import Features
+from stream_nb.model.forgetting import Clock, weight_at
+from stream_nb.model.gather import class_totals
+from stream_nb.model.table import run_starts, summed
+from stream_nb.model.tally import Tally
+from stream_nb.model.vocabulary import (
+    FIRST_SUM,
+    FIRST_SYMBOL,
+    ONLY_TENANT,
+    ROW_LENGTH,
+    SQUARES,
+    TOTAL,
+    row_of,
+    second_of,
+    slot_of,
+)
 
 Refusals = dict[int, BadEvent]
 """Why some events of a batch were not learned, by their row."""
 
+_MOST_ENTRIES = 2_000_000  # of pairs, in one tally
+
 
 class Learner:
-    """Knows which tables the counts have, and what an event adds to each."""
+    """It adds each batch's tally to the counts, and subtracts that of its retractions."""
 
-    def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
-        self.schema = schema
-        self.counts = schema.new_counts() if counts is None else counts
-        self.attributes: dict[str, Attribute] = {}
-        self.places: dict[str, int] = {}
-        """The place of each attribute, in the order in which they were added."""
-        self.paired: list[str] = []
-        """The attributes that take part in `pairs`."""
-        self.pairs: list[Pair] = []
-        self.add_attributes(schema.attributes)
-
-    def add_attributes(self, attributes: Mapping[str, Attribute]) -> None:
-        """Adds attributes. In Python, these may be some that the schema does not declare."""
-        if paired := [name for name, kind in attributes.items() if self.schema.pairs_up(kind)]:
-            self._pair_up({*self.paired, *paired})
-        self.attributes.update(attributes)
-        for name in attributes:
-            self.places.setdefault(name, len(self.places))
-        self._make_tables(attributes)
-
-    def over(self, counts: Counts) -> "Learner":
-        """A learner with the same attributes, for other counts."""
-        other = object.__new__(Learner)
-        vars(other).update(vars(self), counts=counts)
-        other._make_tables(self.attributes)
-        return other
-
-    def change_attribute(self, name: str, attribute: Attribute) -> None:
-        """Gives an attribute a kind that joins no pairs. The caller has changed its tables."""
-        self._pair_up(set(self.paired) - {name})
-        self.add_attributes({name: attribute})
-
-    def remove_attribute(self, name: str) -> None:
-        del self.attributes[name]
-        self.counts.drop_table(name)
-        self._pair_up(set(self.paired) - {name})
-        self._make_tables({})
-
-    def learn_one(self, values: Values, label: Label, time: float = 0.0) -> None:
-        if label not in self.counts.classes:
-            self.admit_class(label)
-        self.counts.add(self._with_pairs(values), label, time)
-
-    def unlearn_one(self, values: Values, label: Label, time: float = 0.0) -> Counts:
-        """Takes an event back and returns the change. It raises if the event was never learned."""
-        return self.counts.remove(self._with_pairs(values), label, time)
+    def __init__(self, features: Features, counts: Counts) -> None:
+        self.features, self._limits, self.counts = features, features.schema.limits, counts
 
     def learn(self, batch: Batch) -> tuple[Counts, Refusals]:
-        """Does what `learn_one` and `unlearn_one` would do, in order. Returns what changed."""
-        if not any(batch.retractions):
-            return self._learn_all(batch)
-        delta, refused = self.counts.empty(), Refusals()
-        for retracts, run in groupby(range(batch.size), batch.retractions.__getitem__):
-            rows = list(run)
-            if not retracts:
-                change, errors = self._learn_all(batch.select(rows))
-                delta.merge(change)
-                refused |= {rows[place]: error for place, error in errors.items()}
-                continue
-            for row in rows:
-                try:
-                    event = batch.values(row), batch.labels[row], batch.time(row)
-                    delta.merge(self.unlearn_one(*event))
-                except BadEvent as error:
-                    refused[row] = error.with_traceback(None)
-        return delta, refused
+        """Learns and retracts as if the events came one by one. Returns what changed."""
+        self.counts.sharing.sweep_if_due()
+        return self._learn(batch)
 
-    def counted(self, batch: Batch) -> Counts:
-        """What events that were learned have added to the counts."""
-        return self.counts.part_of(self._batch_with_pairs(batch))
+    def tally(self, batch: Batch) -> Counts:
+        """The change that learning these events would make, if there is room for their classes."""
+        tally = Tally(self.counts, self.features.layout(batch.columns), batch, self._with_room)
+        for tenant, times in tally.times().items() if self.counts.half_life else ():
+            era = tally.change.clocks[tenant].era
+            clock = self.counts.clocks.get(tenant) or Clock(era)
+            tally.change.clocks[tenant] = clock.learning(times, era)
+        return tally.change
 
-    def admit_class(self, label: Label, pending: int = 0) -> None:
-        """Raises if there is no room for this class, after `pending` other new ones."""
-        known = len(self.counts.classes) + pending
-        if label not in self.counts.classes and known >= self.schema.limits.classes:
-            self.counts.classes_full = True
-            raise BadEvent(
-                "too-many-classes",
-                f"the label {quoted(label)} would pass the limit of {known:,} classes",
-            )
-
-    def paired_values(self, values: Values) -> Values:
-        return {n: self.attributes[n].pair_values([values.get(n)])[0] for n in self.paired}
-
-    def paired_columns(self, batch: Batch) -> dict[str, Sequence[Any]]:
-        """The values with which attributes take part in pairs."""
-        columns, missing = batch.columns, [None] * batch.size
-        return {n: self.attributes[n].pair_values(columns.get(n, missing)) for n in self.paired}
-
-    def paired_tables(self, counts: Counts, classes: Sequence[Label]) -> dict[str, Any]:
-        """The counts of the values with which attributes take part in pairs."""
-        return {n: self.attributes[n].pair_table(counts.tables[n], classes) for n in self.paired}
-
-    def _pair_up(self, names: set[str]) -> None:
-        if len(names) > MOST_PAIRED:
-            raise BadEvent("too-large", f"aode takes up to {MOST_PAIRED} categories")
-        self.paired = sorted(names)
-        self.pairs = [Pair(*both) for both in combinations(self.paired, 2)]
-
-    def _make_tables(self, attributes: Mapping[str, Attribute]) -> None:
-        for name, attribute in attributes.items():
-            self.counts.table(name, attribute.table).limit = self.schema.limits.values
-        if self.paired:
-            table = self.counts.table(PAIRS, PairCounts)
-            table.attributes = self.paired
-            table.limit = self.schema.limits.pairs // max(1, len(self.pairs))
-
-    def _with_pairs(self, values: Values) -> Values:
-        if not self.pairs:
-            return values
-        return values | {PAIRS: tuple(self.paired_values(values).values())}
-
-    def _batch_with_pairs(self, batch: Batch) -> Batch:
-        pairs = {PAIRS: list(zip(*self.paired_columns(batch).values()))} if self.pairs else {}
-        return replace(batch, columns=batch.columns | pairs)
-
-    def _learn_all(self, batch: Batch) -> tuple[Counts, Refusals]:
-        refused = self.excess_classes(batch)
-        delta = self.counts.add_batch(self._batch_with_pairs(batch.without(refused)))
-        delta.classes_full = bool(refused)
-        return delta, refused
-
-    def excess_classes(self, batch: Batch) -> Refusals:
-        """The rows whose class there is no room for, if all rows are learned in order."""
-        errors, admitted = {}, 0
-        for label in dict.fromkeys(batch.labels):
-            try:
-                self.admit_class(label, admitted)
-                admitted += label not in self.counts.classes
-            except BadEvent as error:
-                errors[label] = error
-        if not errors:
+    def without_room(self, batch: Batch) -> Refusals:
+        """The rows whose class or tenant there is no room for, if all are learned in order."""
+        limits, vocabulary = self._limits, self.counts.vocabulary
+        tenants = batch.tenants or [ONLY_TENANT] * batch.size
+        classes = dict.fromkeys(zip(tenants, batch.labels))
+        coming = Counter(tenant for tenant, _ in classes)
+        has_room = len(vocabulary.tenants) + len(coming) <= limits.tenants or not batch.tenants
+        if has_room and vocabulary.most_classes + max(coming.values(), default=0) <= limits.classes:
             return {}
-        return {row: errors[label] for row, label in enumerate(batch.labels) if label in errors}
+        held = self.counts.by_tenant(coming if has_room else None)
+        errors: dict[tuple[str, Label], BadEvent] = {}
+        for tenant, label in classes:
+            if tenant not in held and len(held) >= limits.tenants:
+                detail = f"the tenant {quoted(tenant)} would pass the limit of {limits.tenants:,}"
+                errors[tenant, label] = BadEvent("too-many-tenants", f"{detail} tenants")
+            elif label not in (own := held.setdefault(tenant, {})) and len(own) >= limits.classes:
+                detail = f"the label {quoted(label)} would pass the limit of {len(own):,} classes"
+                errors[tenant, label] = BadEvent("too-many-classes", detail)
+            else:
+                own.setdefault(label, 0)
+        rows = enumerate(zip(tenants, batch.labels))
+        return {row: errors[both] for row, both in rows if both in errors}
+
+    def _learn(self, batch: Batch) -> tuple[Counts, Refusals]:
+        """It takes a batch whole where that is sure to give the same, and else in two halves."""
+        entries = 3 * len(self.features.layout().pairs) * batch.size
+        if entries <= _MOST_ENTRIES:
+            if not any(batch.retractions):
+                return self._add(batch)
+            if change := self._retract_first(batch):
+                return change, {}
+            if batch.size == 1:
+                detail = "there is no such event in the counts to take back"
+                return self.counts.empty(), {0: BadEvent("not-learned", detail)}
+        half = batch.size // 2
+        (change, refusals), (later, more) = self._learn(batch[:half]), self._learn(batch[half:])
+        change.merge(later)
+        return change, refusals | {half + row: error for row, error in more.items()}
+
+    def _add(self, batch: Batch) -> tuple[Counts, Refusals]:
+        refusals = self.without_room(batch)
+        admitted = batch.without(refusals)
+        change = self.tally(admitted) if admitted.size else self.counts.empty()
+        for row, error in refusals.items():
+            limited = (batch.tenant(row) or ONLY_TENANT,)
+            if error.reason == "too-many-classes" and limited not in self.counts.refused:
+                change.refused[limited] = 1
+        self.counts.merge(change)
+        return change, refusals
+
+    def _retract_first(self, batch: Batch) -> Counts | None:
+        """The order does not matter if all retracted events are there, and no limit is reached."""
+        added = batch.without_retractions()
+        if added.size and (self.without_room(added) or self.tally(added).refused):
+            return None
+        change = self._retract(batch.select(np.flatnonzero(batch.retractions).tolist()))
+        if change and added.size:
+            change.merge(self._add(added)[0])
+        return change
+
+    def _retract(self, batch: Batch) -> Counts | None:
+        """Takes all these events back, unless the counts show that some were never learned."""
+        counts, is_clear = self.counts, True
+
+        def were_counted(keys: Indices, _: int) -> Flags | None:
+            """What a cell lacks must have been over the limit."""
+            nonlocal is_clear
+            wanted = summed(keys)
+            held = counts.table(COUNTED).get(wanted.keys)
+            is_short = held < wanted.amounts
+            is_clear &= batch.size == 1 or not held[is_short].any()
+            return ~is_short[wanted.keys.searchsorted(keys)] if is_short.any() else None
+
+        tally = Tally(counts, self.features.layout(batch.columns), batch, were_counted)
+        for tenant, times in tally.times().items() if counts.half_life else ():
+            clock = counts.clocks.get(tenant)
+            if not (clock and clock.times and max(times) <= max(clock.times)):
+                return None
+            tally.change.clocks[tenant] = noted = clock.noting(times)
+            is_clear &= all(n <= clock.times[time] for time, n in noted.times.items())
+        if not is_clear:
+            return None
+        counts.merge(tally.change, -1)
+        if not self._is_possible(tally.change, np.unique(tally.classes)):
+            counts.merge(tally.change)
+            return None
+        change = counts.empty()
+        change.merge(tally.change, -1)
+        return change
+
+    def _with_room(self, keys: Indices, limit: int) -> Flags | None:
+        """Each attribute and pair takes the first of its new rows to come, up to its limit."""
+        counts, rows = self.counts, keys - slot_of(keys)
+        distinct = summed(rows).keys
+        new = distinct[~counts.has(distinct)]
+        if not len(new):
+            return None
+        features = counts.vocabulary.features_of(new)
+        crowded, wanted = summed(features)
+        room = limit - counts.sizes.get(crowded)
+        if (wanted <= room).all():
+            return None
+        _, firsts = np.unique(rows[np.isin(rows, new)], return_index=True)
+        order = np.lexsort((firsts, features))
+        turns = np.arange(len(new)) - run_starts(features[order]).nonzero()[0].repeat(wanted)
+        return ~np.isin(rows, new[order][turns >= room.repeat(wanted)])
+
+    def _is_possible(self, taken: Counts, classes: Indices) -> bool:
+        """Whether any events could leave these counts, from which some were just taken."""
+        counts = self.counts
+        if any(counts.refused.get(limited, 0) < 0 for limited in taken.refused):
+            return False
+        parts: list[Part] = [COUNTED, *taken.eras]
+        for part in parts:
+            keys = taken.table(part).cells().keys
+            are_counts = (second_of(keys) == TOTAL) | (second_of(keys) >= FIRST_SYMBOL)
+            if (counts.table(part).get(keys[are_counts]) < 0).any():
+                return False
+            if not self._fits_its_events(part, classes):
+                return False
+        gone = classes[counts.table(COUNTED).get(classes) == 0]
+        held = (counts.vocabulary.classes_of(t.cells().keys) for t in counts.tables.values())
+        return not (len(gone) and any(np.isin(own, gone).any() for own in held))
+
+    def _fits_its_events(self, part: Part, classes: Indices) -> bool:
+        """No attribute may have more values than there are events, or a variance below zero."""
+        counts = self.counts
+        tenants = counts.vocabulary.meanings(counts.vocabulary.tenants_of(classes))
+        events = counts.table(part).get(classes)
+
+        def amounts(keys: Indices) -> Indices:
+            found = counts.table(part).get(keys)
+            return found + counts.table(SUMMED).get(keys) if part == COUNTED else found
+
+        for kind, names, _ in self.features.layout().groups:
+            if kind.has_words:
+                continue
+            nothing = counts.vocabulary.no_column
+            columns = np.array([[t.get(name, nothing).symbol for t in tenants] for name in names])
+            keys = row_of(columns, 0) + slot_of(classes)
+            n = counts.table(part).get(keys + row_of(0, TOTAL))
+            if (n > events).any():
+                return False
+            if isinstance(kind, Summed):
+                squares = amounts(keys + row_of(0, SQUARES)).astype(object)
+                rows = ROW_LENGTH * (FIRST_SUM + np.arange(kind.breadth))
+                sums = amounts(keys[..., None] + rows).astype(object)
+                spread = n.astype(object) * squares - (sums * sums).sum(axis=2)
+                if np.where(n > 1, spread < 0, (spread != 0) | (n == 0) & (squares != 0)).any():
+                    return False
+        return True
+
+    def turn_back(self, batch: Batch) -> None:
+        """Takes out these events, which come in the order of time, and all later weights.
+
+        If some later events are not among them, their weight would drown all else. Their tenant's
+        recent counts then start afresh.
+        """
+        counts, half_life = self.counts, self.counts.half_life or 0.0
+        tally = Tally(counts, self.features.layout(), batch, self._with_room)
+        before = class_totals(counts, list(tally.times()), is_recent=True)
+        counts.merge(tally.change, -1)
+        for tenant, times in tally.times().items():
+            counts.clocks[tenant] = Clock(weight_at(times[0], half_life)[0], {times[0]: 1})
+        counts.drop_old_eras()
+        after = class_totals(counts, list(tally.times()), is_recent=True)
+        is_off = (after < 0) | (after > 10 * before)
+        counts.drop_weights([tenant for tenant, off in zip(tally.times(), is_off) if off])

@@ -1,123 +1,216 @@
-"""The model: counts that learn, and the two ways to score with them, plain or calibrated."""
+"""The model: counts that learn, a sample, and the weights that it scores with."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from stream_nb.model.batch import Batch, Values
-from stream_nb.model.bayes import Bayes
-from stream_nb.model.calibration.sample import Sample
-from stream_nb.model.calibration.terms import TermReader
-from stream_nb.model.calibration.weights import Weights, score_calibrated
+from stream_nb.common.arrays import Flags
+from stream_nb.model.attributes.shift import Baseline
+from stream_nb.model.batch import Batch, Label, Values
 from stream_nb.model.counts import Counts
+from stream_nb.model.encoding import Encoded
+from stream_nb.model.evidence import Evidence
+from stream_nb.model.features import Features
+from stream_nb.model.gather import Gather, RecentGather
+from stream_nb.model.gathered import Gathered
 from stream_nb.model.learner import Learner
+from stream_nb.model.listing import Listing, new_counts
+from stream_nb.model.past import Past
+from stream_nb.model.sample import Sample
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Explanation, Scores, Scoring
-from stream_nb.model.tables import Label
+from stream_nb.model.scorer import weigh
+from stream_nb.model.scores import NO_CLASS, Explanation, Scores, places_among
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import terms_of
+from stream_nb.model.vocabulary import ONLY_TENANT, Tenant
+from stream_nb.model.weights import PLAIN, Weights
+
+_MOST_NUMBERS = 2_000_000  # The most evidence to read at once. A larger batch is scored in parts.
 
 
 class Model:
-    """Scores events with the counts that its `learner` keeps, and perhaps with weights."""
-
-    learner_kind = Learner
+    """It holds the counts of all tenants. `of` gives the model as one of them sees it."""
 
     def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
-        self.schema = schema
-        self.learner = self.learner_kind(schema, counts)
+        self.schema, self.features = schema, Features(schema)
+        self.attributes = self.features.attributes
+        self.counts = counts or new_counts(schema.declared, schema.half_life)
+        self.learner = Learner(self.features, self.counts)
         self.sample, self.weights = Sample(schema), Weights()
-        self.counts, self.attributes = self.learner.counts, self.learner.attributes
-        self.declared = tuple(schema.spellings.values()) if schema.label else schema.classes or ()
-        self._cache: dict[tuple[Any, ...], Any] = {}
+        self._gathers: tuple[Any, dict[bool, Gather]] = None, {}
 
-    def of(self, tenant: str | None) -> "Model":
-        """The model that scores this tenant's events. Without tenants, it is this one."""
-        return self
-
-    def split(self, batch: Batch) -> Iterator[tuple["Model", Sequence[int], Batch]]:
-        """Each model that scores some of these events, with their rows and those events."""
-        yield self, range(batch.size), batch
+    def of(self, tenant: str | None) -> "TenantModel":
+        return TenantModel(self, tenant or ONLY_TENANT)
 
     @property
-    def unmet(self) -> float:
+    def can_run(self) -> bool:
+        """Whether running sums can give all its plain evidence."""
+        return not any(kind.depends_on_ranks for kind in self.attributes.values())
+
+    def copy(self) -> "Model":
+        """A model with equal counts and an equal sample, which shares nothing with this one."""
+        other = Model(self.schema)
+        other.features.add(self.attributes)
+        other.counts.merge(Listing.of(self.counts).counts(other.counts))
+        other.sample.merge(self.sample)
+        other.weights = self.weights
+        return other
+
+    def score(
+        self, batch: Batch, scoring: Scoring, explain: bool = False, learned: Flags | None = None
+    ) -> Scores:
+        """Scores a batch. The events that are flagged as `learned` count for those after them.
+
+        With such flags, the batch must be within `reach`.
+        """
+        weights = self.weights if scoring.calibrate else PLAIN
+        step = batch.size if learned is not None or batch.size < 2 else self.reach(batch, weights)
+        parts = [batch] if step >= batch.size else batch.in_parts(step)
+        evidence = (self.evidence(part, scoring.alpha, weights, learned) for part in parts)
+        scores = Scores.joined([weigh(each, weights, explain) for each in evidence])
+        if not self.schema.tenant:
+            return scores.without_unknown_classes()
+        return replace(scores, unmet=self._unmet(scores)).without_unknown_classes()
+
+    def evidence(
+        self, batch: Batch, alpha: float, weights: Weights, learned: Flags | None = None
+    ) -> Evidence:
+        """The value of each term that these weights are for."""
+        vocabulary = self.counts.vocabulary
+        encoded = Encoded(vocabulary, batch, grows=learned is not None)
+        past = None if learned is None else self._past(encoded, learned)
+        return Evidence(
+            self.features.layout(batch.columns),
+            weights.families(self.schema),
+            encoded,
+            lambda is_recent: self._gather(encoded.tenants, is_recent),
+            alpha,
+            weights.imagined,
+            past,
+        )
+
+    def reach(self, batch: Batch, weights: Weights, with_past: bool = False) -> int:
+        """How many events like these can be scored at once, in bounded memory."""
+        layout = self.features.layout(batch.columns)
+        numbers = 4 * len(terms_of(layout, weights.families(self.schema)))
+        numbers += 4 * len(layout.paired) ** 2 if weights is PLAIN else 0
+        for kind, names, _ in layout.groups:
+            if kind.has_words and with_past:
+                texts = batch.columns.get(names[0], ())
+                numbers += 4 * sum(map(len, filter(None, texts))) // batch.size
+            elif batch.tenants or (with_past and not kind.depends_on_ranks):
+                numbers += kind.breadth * len(names)
+        classes = self.counts.vocabulary.most_classes + 1
+        if with_past:
+            classes = max(classes, min(len(set(batch.labels)), self.schema.limits.classes))
+        return max(1, _MOST_NUMBERS // (numbers * classes))
+
+    def _gather(self, tenants: Sequence[Tenant], is_recent: bool) -> Gather:
+        """It is kept while the counts stay the same, with all that was worked out from it."""
+        state = self.counts.revision, self.counts.vocabulary.revision, [t.symbol for t in tenants]
+        kept, gathers = self._gathers
+        if kept != state:
+            _, gathers = self._gathers = state, {}
+        is_recent &= self.schema.is_timed
+        if is_recent not in gathers:
+            gathers[is_recent] = (RecentGather if is_recent else Gather)(self.counts, tenants)
+        return gathers[is_recent]
+
+    def _past(self, encoded: Encoded, learned: Flags) -> Past:
+        batch, tenants, owners = encoded.batch, encoded.tenants, encoded.owners
+        by_event = np.broadcast_to(owners, batch.size)
+        for owner, label in dict.fromkeys(
+            zip(by_event[learned].tolist(), batch.labels_of(learned))
+        ):
+            tenants[owner].slot(label)
+        places = places_among(self._gather(tenants, False).names[owners], batch.labels)
+        ages = np.zeros(batch.size)
+        if half_life := self.schema.half_life:
+            clocks = (self.counts.clocks.get(tenant.name) for tenant in tenants)
+            nows = np.array([clock and clock.now for clock in clocks], float)
+            nows[np.isnan(nows)] = min(batch.times)
+            ages = (np.array(batch.times) - nows[owners]) / half_life
+        return Past(np.where(learned, places, NO_CLASS), ages, owners)
+
+    def _unmet(self, scores: Scores) -> Any:
         """The chance that a tenant's next event is of a class that it has not had yet.
 
         It is Good and Turing's estimate. A tenant is small for long, so it abstains by this too.
         """
-        seen = self.counts.classes
-        if not self.schema.tenant or (self.declared and len(seen) == len(self.declared)):
-            return 0.0
-        return (list(seen.values()).count(1) + 1) / (self.counts.events + 2)
+        events, declared = scores.events, len(self.schema.declared)
+        unmet = ((events == 1).sum(axis=1) + 1) / (events.sum(axis=1) + 2)
+        return unmet * ((events > 0).sum(axis=1) != declared) if declared else unmet
 
-    def classes(self, more: Iterable[Label] = ()) -> list[Label]:
-        """The classes, and any `more`, in the order of their names. That is how ties break."""
-        seen = self.counts.classes
-        return sorted(dict.fromkeys([*seen, *(self.declared if seen else ()), *more]), key=str)
+
+class TenantModel:
+    """One tenant's part of a model, until the counts change. A model without tenants has one."""
+
+    def __init__(self, whole: Model, tenant: str) -> None:
+        self.whole, self.tenant = whole, tenant
+        self.schema, self.attributes = whole.schema, whole.attributes
+
+    @cached_property
+    def class_counts(self) -> dict[Label, int]:
+        return self.whole.counts.classes_of(self.tenant)
+
+    @property
+    def events(self) -> int:
+        return sum(self.class_counts.values())
+
+    @property
+    def classes(self) -> list[Label]:
+        """The learned and the declared classes, by their names. At first it has none."""
+        declared = self.schema.declared if self.class_counts else ()
+        return sorted(dict.fromkeys([*self.class_counts, *declared]), key=str)
+
+    def score(self, values: Values, scoring: Scoring, explain: bool = False) -> Scores:
+        columns = {name: [value] for name, value in values.items()}
+        tenants = [self.tenant] if self.schema.tenant else ()
+        return self.whole.score(Batch(1, columns, tenants=tenants), scoring, explain)
 
     def probabilities(self, values: Values, scoring: Scoring) -> dict[Label, float]:
         """P(c | event) for each class. It is empty before anything is learned."""
-        if not self.counts.classes:
-            return {}
-        if scoring.calibrate:
-            scores = self.score(Batch.of([values], values), scoring)
-            return dict(zip(scores.classes, scores.probabilities[0].tolist()))
-        return self._bayes(scoring.alpha).probabilities(values)
-
-    def score(self, batch: Batch, scoring: Scoring, explain: bool = False) -> Scores:
-        """Scores a whole batch. Before anything is learned, the scores have no classes."""
-        if not (self.counts.classes and batch.size):
-            nothing, unused = np.zeros((batch.size, 0)), np.zeros(batch.size, bool)
-            return Scores(
-                [], np.zeros(0), [], nothing, nothing, dict.fromkeys(batch.columns, unused), {}
-            )
-        if scoring.calibrate:
-            scores = score_calibrated(self.term_reader(scoring.alpha), self.weights, batch, explain)
-        else:
-            scores = self._bayes(scoring.alpha).score(batch, explain)
-        return replace(scores, unmet=unmet) if (unmet := self.unmet) else scores
+        scores = self.score(values, scoring)
+        return scores.of_one(scores.probabilities)
 
     def explain(self, values: Values, scoring: Scoring) -> Explanation:
-        names = [name for name in self.attributes if name in values or name in self.learner.paired]
-        scored = self.score(Batch.of([values], names), scoring, explain=True)
-        classes = scored.classes
-        probabilities = dict(zip(classes, scored.probabilities[0].tolist()))
-        used = {name for name, flags in scored.used.items() if flags[0]}
+        scores = self.score(values, scoring, explain=True)
+        used = {name for name, flags in scores.used.items() if flags[0] and scores.known.any()}
         return Explanation(
-            prediction=scoring.predict(probabilities, self.unmet),
-            probabilities=probabilities,
-            scores=dict(zip(classes, scored.scores[0].tolist())),
-            prior=dict(zip(classes, scored.prior)),
-            evidence={
-                name: dict(zip(classes, logs[0].tolist()))
-                for name, logs in scored.evidence.items()
-                if name in used
-            },
+            prediction=scoring.predictions(scores)[0],
+            probabilities=scores.of_one(scores.probabilities),
+            scores=scores.of_one(scores.scores),
+            prior=scores.of_one(scores.prior),
+            evidence={n: scores.of_one(logs) for n, logs in scores.evidence.items() if n in used},
             skipped=[name for name in self.attributes if name not in used],
-            weights={name: weight for name, weight in scored.weights.items() if name in used},
+            weights={n: float(weight[0]) for n, weight in scores.weights.items() if n in used},
         )
 
-    def copy(self) -> "Model":
-        """A model with equal counts and an equal sample, which can change apart from this one."""
-        other = type(self)(self.schema, self.counts.empty())
-        other.learner.add_attributes(self.attributes)
-        other.counts.merge(self.counts)
-        other.sample.merge(self.sample)
-        return other
+    def gathers(self, classes: Sequence[Label] | None = None) -> tuple[Gather, Gather]:
+        """The lifetime counts and those that are scored with, for all classes or for these."""
+        counts, classes = self.whole.counts, self.classes if classes is None else classes
+        tenants = [counts.vocabulary.tenants.get(self.tenant, counts.vocabulary.nobody)]
+        lifetime = Gather(counts, tenants, classes)
+        return lifetime, RecentGather(counts, tenants, classes) if counts.half_life else lifetime
 
-    def term_reader(self, alpha: float) -> TermReader:
-        reader: TermReader = self._cached(TermReader, alpha, self.weights.legacy)
-        return reader
+    def baseline(self, name: str, classes: Sequence[Label] | None = None) -> Baseline:
+        """What was learned of an attribute, for all classes or for these."""
+        counts = self.whole.counts
+        encoded = Encoded(counts.vocabulary, Batch(0, {}, tenants=[self.tenant]), grows=False)
+        lifetime, recent = self._gathers if classes is None else self.gathers(classes)
+        plain = Gathered(lifetime, encoded, (name,))
+        return Baseline(
+            plain,
+            plain if recent is lifetime else Gathered(recent, encoded, (name,)),
+            self.classes if classes is None else classes,
+            self.events,
+            float(self._gathers[1].events.sum()),
+            counts.refused.get((self.tenant, name), 0),
+        )
 
-    def _bayes(self, alpha: float) -> Bayes:
-        bayes: Bayes = self._cached(Bayes, alpha)
-        return bayes
-
-    def _cached(self, kind: Any, *options: Any) -> Any:
-        """Makes a scorer of this kind, or reuses the last one if the counts have not changed."""
-        if (key := (self.counts.revision, kind, *options)) not in self._cache:
-            self._cache = {key: kind(self.learner, self.classes(), *options)}
-        return self._cache[key]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}}
+    @cached_property
+    def _gathers(self) -> tuple[Gather, Gather]:
+        return self.gathers()

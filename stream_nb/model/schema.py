@@ -11,9 +11,7 @@ from stream_nb.common.strict import Strict
 from stream_nb.common.times import ROW_NUMBER, Duration
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.attributes import Attribute, AttributeSetting
-from stream_nb.model.counts import Counts
-from stream_nb.model.forgetting.counts import most_ahead, new_counts
-from stream_nb.model.tenants.counts import TenantCounts
+from stream_nb.model.forgetting import most_ahead
 
 MOST_PAIRED = 64
 UNUSED_HALF_LIFE = 1e9
@@ -94,6 +92,11 @@ class Schema(Strict):
             if (key := canonical(name))
         }
 
+    @property
+    def declared(self) -> tuple[Any, ...]:
+        """The declared classes, as predictions spell them."""
+        return tuple(self.spellings.values()) if self.label else self.classes or ()
+
     @cached_property
     def open_spellings(self) -> dict[str | None, str]:
         """Each of the `label_spellings`, by its canonical spelling."""
@@ -111,9 +114,6 @@ class Schema(Strict):
     def pairs_up(self, attribute: Attribute) -> bool:
         """Whether this model counts such an attribute in pairs."""
         return self.model == "aode" and attribute.joins_pairs
-
-    def new_counts(self) -> Counts:
-        return TenantCounts(self.half_life) if self.tenant else new_counts(self.half_life)
 
     def stored(self) -> dict[str, Any]:
         """As JSON. Defaults are left out, so that a new setting changes no existing id."""

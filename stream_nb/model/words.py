@@ -9,9 +9,13 @@ import numpy as np
 from stream_nb.common.arrays import Floats
 from stream_nb.model.attributes.base import SCALED
 from stream_nb.model.attributes.text import Text
-from stream_nb.model.model import Model
-from stream_nb.model.scoring import Explanation, Scoring
-from stream_nb.model.tables import Label
+from stream_nb.model.batch import Label
+from stream_nb.model.evidence import LEAST_ALPHA
+from stream_nb.model.model import TenantModel
+from stream_nb.model.scores import Explanation
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import Family, terms_of
+from stream_nb.model.weights import PLAIN
 
 _MOST_MARKED = 60
 _LEAST_SHARE = 0.15  # of the strongest word's move
@@ -25,7 +29,7 @@ class Piece(NamedTuple):
 
 
 def deciding_words(
-    model: Model, event: Mapping[str, Any], explanation: Explanation, scoring: Scoring
+    model: TenantModel, event: Mapping[str, Any], explanation: Explanation, scoring: Scoring
 ) -> dict[str, list[Piece]]:
     """Cuts each text that was evidence into pieces, so that the deciding words can be marked."""
     marked, classes = {}, explanation.ranked()[:2]
@@ -39,25 +43,23 @@ def deciding_words(
 
 
 def _moves(
-    model: Model, name: str, words: list[str], classes: list[Label], scoring: Scoring
+    model: TenantModel, name: str, words: list[str], classes: list[Label], scoring: Scoring
 ) -> Floats:
     """How far each word moved the log odds. A pair of words gives half of its move to each."""
-    attribute, (counts, unit) = model.attributes[name], model.counts.current()
-    table, alpha, weights = counts.tables[name], scoring.alpha * unit, {}
-    if scoring.calibrate:
-        reader = model.term_reader(scoring.alpha)
-        table, alpha = reader.tables[name], reader.prior.alpha
-        weights = dict(zip((t.name for t in reader.terms), model.weights.of_terms(reader.terms)))
+    attribute, baseline = model.attributes[name], model.baseline(name, classes)
+    weights = model.whole.weights if scoring.calibrate else PLAIN
+    families = weights.families(model.schema)
+    counts = baseline.counts if Family.LIFETIME in families else baseline.current
+    alpha = max(scoring.alpha, LEAST_ALPHA) if scoring.calibrate else scoring.alpha
+    terms = [t for t in terms_of(model.whole.features.layout(), families) if t.owner == name]
+    of_parts = dict(zip((term.part for term in terms), weights.of_terms(terms).tolist()))
 
     def of(part: str, tokens: Iterable[str]) -> Floats:
-        alone = [[token] for token in tokens]
-        logs, known = attribute.evidence_column(table, alone, classes, alpha)
-        with np.errstate(invalid="ignore"):
-            moves: Floats = np.nan_to_num(
-                logs[:, 0] - logs[:, 1], posinf=_CERTAIN, neginf=-_CERTAIN
-            )
-        scaled = weights.get(f"{name}: {part}{SCALED}", 0.0) / max(1, int(known.sum())) ** 0.5
-        return moves * float(weights.get(f"{name}: {part}", 1.0) + scaled)
+        with np.errstate(all="ignore"):
+            logs, known = attribute.likelihoods(counts.at([[token] for token in tokens]), alpha)
+            moves = np.nan_to_num(logs[0, 0] - logs[1, 0], posinf=_CERTAIN, neginf=-_CERTAIN)
+        scaled = of_parts.get(part + SCALED, 0.0) / max(1, int(known.sum())) ** 0.5
+        return np.asarray(moves * (of_parts.get(part, 1.0) + scaled))
 
     moves = of("words", words)
     if "word pairs" in attribute.terms and len(words) > 1:

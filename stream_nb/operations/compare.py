@@ -23,7 +23,7 @@ from stream_nb.formats.events.source import EventSource
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.retractions import Standing
-from stream_nb.model.tenants.model import new_model
+from stream_nb.model.model import Model
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.paired import FEWEST_EVENTS, Difference, Verdict, difference, verdict
 from stream_nb.service.labelled_log import LabelledLog, LabelledParser, logged, undoes_in
@@ -52,7 +52,7 @@ class Contender:
     def __init__(self, log: LabelledLog, settings: Settings, start: Sequence[int] = ()) -> None:
         """`start` has the offset in each partition at which the model began to learn."""
         self.model, self.scoring, self._missing = (
-            new_model(log.schema),
+            Model(log.schema),
             settings.scoring,
             Counter[str](),
         )
@@ -79,7 +79,9 @@ class Contender:
         places = {(event.partition, event.offset) for event in standing}
 
         def add_grades(tested: Tested) -> None:
-            if tested.scores.classes and tenant in (None, tested.tenant):
+            if tenant:
+                tested = tested.select([row for row, t in enumerate(tested.tenants) if t == tenant])
+            if (tested := tested.with_a_model()).labels:
                 answers, _ = answers_of(tested.scores, tested.labels, self.scoring)
                 found = (
                     map(canonical, tested.labels),

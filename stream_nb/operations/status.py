@@ -15,10 +15,9 @@ from stream_nb.common.times import ROW_NUMBER, seconds_of
 from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.learning.delay import counts_events
 from stream_nb.model.batch import Batch
-from stream_nb.model.description import ModelReport, describe_attributes, outline_model
+from stream_nb.model.description import ModelReport, describe_attribute, outline_model
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.operations.tenants import (
     TenantFields,
     TenantSize,
@@ -107,9 +106,7 @@ class LiveModelReport(ModelReport, Whose):
 
 def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None) -> StatusReport:
     store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
-    stored_bytes = sum(
-        len(shard.snapshot().encode(store.schema)) for shard in store.shards.values()
-    )
+    stored_bytes = sum(len(shard.snapshot().encode()) for shard in store.shards.values())
     drift = read_input_drift(cluster, settings, store.model)
     served = checkpoints.served().report(settings.scoring) if checkpoints else None
     quality = store.quality
@@ -199,8 +196,8 @@ def describe_store(store: ModelStore, alpha: float, tenant: str | None = None) -
     elif store.schema.tenant:
         whose["tenants"] = tenant_sizes(store.model.counts)
     return {
-        **outline_model(own if tenant else store.model, alpha),
-        "attributes": describe_attributes(own, alpha),
+        **outline_model(store.model, alpha, tenant),
+        "attributes": {name: describe_attribute(own, name, alpha) for name in own.attributes},
         "offsets": store.version(),
         "time": store.time,
         "quality": quality_of(tenant, store.quality).report(),
@@ -209,16 +206,16 @@ def describe_store(store: ModelStore, alpha: float, tenant: str | None = None) -
 
 
 def model_summary(store: ModelStore, tenant: str | None = None) -> ModelSummary:
-    counts = (store.model.of(tenant) if tenant else store.model).counts
-    parts = tenants_of(counts).values() or [counts]
+    counts = store.model.counts
+    classes = counts.classes_of(tenant) if tenant else counts.classes
     return {
         "id": store.schema.model_id,
-        "events": counts.events,
-        "classes": len(counts.classes),
-        "values": sum(len(table) for part in parts for table in part.tables.values()),
+        "events": sum(classes.values()),
+        "classes": len(classes),
+        "values": counts.rows_of_values(tenant),
         "age_seconds": store.time and max(0.0, round(time.time() - store.time / 1000, 1)),
-        "over_limit": counts.over_limit(),
-        "class_limit_reached": counts.classes_full,
+        "over_limit": counts.over_limit(tenant),
+        "class_limit_reached": counts.classes_full(tenant),
     }
 
 
@@ -262,7 +259,7 @@ def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> Inpu
     name = settings.topic("predictions")
     topic = cluster.topics([name]).get(name)
     back = 2 * RECENT_EVENTS  # each prediction may be followed by a transaction's marker
-    has_baseline = model.counts.classes and not model.schema.tenant
+    has_baseline = model.counts.events and not model.schema.tenant
     records = scan_latest(cluster, topic, back) if topic and has_baseline else ()
     predictions = decoded(map(prediction_reader(settings).as_json, records))
     return measure_input_drift(model, scored_events(predictions, model.schema))

@@ -6,7 +6,6 @@ from typing import TypedDict
 
 from stream_nb.learning.erasure import digest_of
 from stream_nb.model.counts import Counts
-from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.quality.quality import Quality
 from stream_nb.quality.tenants import TenantFigures, worst_tenants
 from stream_nb.quality.trend import Figures, Sums, Tally
@@ -52,7 +51,7 @@ def tenant_fields(
     shut_out = {digest for shard in store.shards.values() for digest in shard.erasures.shut_out()}
     if store.schema.tenant:
         fields["tenants"] = {
-            "count": len(tenants_of(store.model.counts)),
+            "count": len(store.model.counts.by_tenant()),
             "worst": [] if tenant else worst_tenants(quality.tenants),
             "worst_served": [] if tenant else worst_tenants(served),
             "erased": len(shut_out),
@@ -76,10 +75,10 @@ def quality_of(tenant: str | None, quality: Quality) -> Quality:
 
 def tenant_sizes(counts: Counts, most: int | None = None, part: str = "") -> list[TenantSize]:
     """The tenants whose names hold `part` in any case. The largest comes first."""
-    tenants, part = tenants_of(counts), part.casefold()
-    found = [(-own.events, name) for name, own in tenants.items() if part in name.casefold()]
+    tenants, part = counts.by_tenant(), part.casefold()
+    found = [(-sum(own.values()), name) for name, own in tenants.items() if part in name.casefold()]
     return [
-        {"tenant": name, "events": -events, "classes": len(tenants[name].classes)}
+        {"tenant": name, "events": -events, "classes": len(tenants[name])}
         for events, name in heapq.nsmallest(most or len(found), found)
     ]
 

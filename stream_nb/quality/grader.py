@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats, Indices
-from stream_nb.model.scoring import Scores, Scoring
-from stream_nb.model.tables import Label
+from stream_nb.common.arrays import Flags, Floats, Indices, factorize
+from stream_nb.model.batch import Label
+from stream_nb.model.scores import NO_CLASS, Scores
+from stream_nb.model.scoring import Scoring
 from stream_nb.quality.quality import CALIBRATION_BINS, Quality
-from stream_nb.quality.trend import Tally, ratio
+from stream_nb.quality.trend import Sums, Tally, ratio
 
 SMALLEST_PROBABILITY = 1e-15  # as in River, so that one surprise costs a finite loss
 
@@ -51,16 +52,15 @@ def answers_of(
 
     A model that may abstain is graded on the answer that it held back.
     """
-    classes, probabilities = scores.classes, scores.probabilities
-    shares = np.broadcast_to(scores.shares, probabilities.shape)
-    rows, truths = np.arange(len(labels)), scores.indices_of(labels)
+    shares = np.broadcast_to(scores.shares, scores.probabilities.shape)
+    rows, truths = np.arange(len(labels)), scores.places_of(labels)
 
     def answers(matrix: Floats, winners: Indices) -> Answers:
-        predictions = list(map(classes.__getitem__, winners.tolist()))
-        of_labels = np.where(truths < 0, 0.0, matrix[rows, truths])
-        return Answers(labels, predictions, of_labels, matrix[rows, winners], truths == winners)
+        of_labels = np.where(truths == NO_CLASS, 0.0, matrix[rows, truths])
+        predictions, confidences = scores.labels_at(winners), matrix[rows, winners]
+        return Answers(labels, predictions, of_labels, confidences, truths == winners)
 
-    ours = answers(probabilities, scoring.decide_rows(classes, probabilities))
+    ours = answers(scores.probabilities, scoring.decide(scores))
     return ours, answers(shares, shares.argmax(axis=1))
 
 
@@ -74,15 +74,28 @@ def tally(answers: Answers, baseline: Answers | None = None, now: int = 0) -> Ta
     return total
 
 
-def grade(answers: Answers, baseline: Answers, now: int = 0, tenant: str | None = None) -> Quality:
+def sums_by_tenant(answers: Answers, baseline: Answers, tenants: Sequence[str]) -> dict[str, Sums]:
+    names, owners = factorize(tenants)
+
+    def sums(figures: Any, kind: type) -> Any:
+        return np.bincount(owners, figures).astype(kind).tolist()
+
+    ours = sums(answers.right, int), sums(answers.losses, float)
+    theirs = sums(baseline.right, int), sums(baseline.losses, float)
+    return dict(zip(names, zip(sums(None, int), *ours, *theirs)))
+
+
+def grade(
+    answers: Answers, baseline: Answers, now: int = 0, tenants: Sequence[str] = ()
+) -> Quality:
     """The `tally`, with which classes were confused and how well the confidence was calibrated.
 
     Tenants' classes make no table together, so a tenant's own sums take the place of that.
     """
     total = tally(answers, baseline, now)
     quality = Quality(total=total, periods=[total.model_copy()])
-    if tenant:
-        quality.tenants[tenant] = total.sums()
+    if tenants:
+        quality.tenants = sums_by_tenant(answers, baseline, tenants)
     else:
         for (label, prediction), n in Counter(zip(answers.labels, answers.predictions)).items():
             quality.confusion.setdefault(label, {})[prediction] = n

@@ -37,14 +37,10 @@ class InputDrift(TypedDict):
 
 def measure_input_drift(model: Model, recent: Batch) -> InputDrift:
     attributes: dict[str, AttributeDrift] = {}
-    if recent.size and model.counts.classes and not model.schema.tenant:
-        counts, (current, _) = model.counts, model.counts.current()
-        remembered = min(counts.events, counts.remembered_events())
+    if recent.size and (own := model.of(None)).events:  # A model with tenants has none of its own.
         for name, attribute in model.attributes.items():
-            if name in recent.columns and name in counts.tables:
-                tables = counts.tables[name], current.tables[name]
-                baseline = Baseline(*tables, model.classes(), counts.events, current.events)
-                attributes[name] = _drift(attribute, baseline, remembered, recent.columns[name])
+            if name in recent.columns:
+                attributes[name] = _drift(attribute, own.baseline(name), recent.columns[name])
     return {"events": recent.size, "attributes": attributes}
 
 
@@ -107,10 +103,9 @@ class InputWatch:
         return Batch.joined(batches).select(rows.tolist())
 
 
-def _drift(
-    attribute: Attribute, baseline: Baseline, remembered: float, column: Sequence[Any]
-) -> AttributeDrift:
+def _drift(attribute: Attribute, baseline: Baseline, column: Sequence[Any]) -> AttributeDrift:
     """Tests whether events have a value as often as before, and whether the values have moved."""
+    remembered = min(baseline.events, baseline.remembered)
     values = [value for value in column if value is not None]
     before, now = (
         attribute.learned_presence(baseline, values, len(column)),

@@ -12,9 +12,9 @@ from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.formats.events.fields import WHOLE_EVENT
 from stream_nb.formats.events.source import KEY
 from stream_nb.formats.predictions.reader import FormatName
-from stream_nb.model.calibration.terms import require_few_terms
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import require_few_terms
 from stream_nb.transport.registry_settings import RegistrySettings
 from stream_nb.transport.settings import KafkaSettings, reveal
 

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from river import checks
 from river.datasets import ImageSegments, Phishing
 from sklearn.linear_model import LogisticRegression
+from stream_nb.model.calibration import weights as weighing
+from stream_nb.model.in_turn import past_of
 
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.learning.loop import Prequential
-from stream_nb.model.calibration import weights as weighing
-from stream_nb.model.calibration.fitting import Graded, fit
-from stream_nb.model.calibration.terms import Term
-from stream_nb.model.in_turn import past_of
+from stream_nb.model.fitting import Graded, fit
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.terms import Term
 from tests.support.models import as_batch, counts, trained
 from tests.support.strategies import ATTRIBUTES, alphas, events, examples, models
 

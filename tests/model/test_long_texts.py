@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stream_nb.model.calibration.lift import Prior
+from stream_nb.model.tables import WordCounts
 
 from stream_nb.model.attributes import Bag, Set, Text
 from stream_nb.model.attributes.multinomial import FEW_CLASSES
 from stream_nb.model.batch import Batch
-from stream_nb.model.calibration.lift import Prior
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.tables import WordCounts
 
 words = st.lists(st.sampled_from("abcdefg"), min_size=1, max_size=6)
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from river import checks
+from stream_nb.model.pairs.counts import PAIRS
 
 from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.learner import Learner
-from stream_nb.model.pairs.counts import PAIRS
 from stream_nb.model.schema import Schema
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver

@@ -5,12 +5,12 @@ import copy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stream_nb.model.in_turn import reach_in_turn, score_in_turn
 
 from stream_nb import BadEvent
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.learning.loop import Prequential
-from stream_nb.model.in_turn import reach_in_turn, score_in_turn
 from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema

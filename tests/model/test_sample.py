@@ -4,12 +4,12 @@ import random
 
 import numpy as np
 import pytest
+from stream_nb.model.calibration import sample as sampling
 
 from stream_nb.learning.refitting import refit
 from stream_nb.model.batch import Batch
-from stream_nb.model.calibration import sample as sampling
-from stream_nb.model.calibration.sample import Sample
 from stream_nb.model.model import Model
+from stream_nb.model.sample import Sample
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 

@@ -6,6 +6,7 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stream_nb.model.tenants.mixed import can_mix
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
@@ -14,8 +15,7 @@ from stream_nb.formats.events.headers import RETRACT_HEADER, marker_record
 from stream_nb.formats.stored import export
 from stream_nb.learning.erasure import Marker, digest_of
 from stream_nb.model.batch import Batch
-from stream_nb.model.calibration.weights import Weights
-from stream_nb.model.tenants.mixed import can_mix
+from stream_nb.model.weights import Weights
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES, events, models

@@ -10,7 +10,7 @@ import pytest
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb import StreamNBError
-from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.weights import Weights
 from stream_nb.offline.trial.evaluation import Evaluation
 from stream_nb.service.model_topic import weights as publishing
 from stream_nb.service.settings import Settings
@@ -206,7 +206,7 @@ def test_a_trainer_that_is_behind_grades_all_along_its_batch():
 
 
 def test_learning_waits_for_a_fit_only_at_first_however_large_the_events_are(monkeypatch):
-    monkeypatch.setattr("stream_nb.model.calibration.sample.MOST_CHARACTERS", 3000)
+    monkeypatch.setattr("stream_nb.model.sample.MOST_CHARACTERS", 3000)
     events = [event | {"t": t - 2000} for t, event in enumerate(churn(2000, seed=0))]
     trainer = taught(events, half_life=100, time="t").step(Trainer)
     assert trainer.store.weights.latest.events < 200

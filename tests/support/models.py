@@ -4,6 +4,7 @@ from itertools import compress
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
 from stream_nb.formats.events.parser import BatchParser
+from stream_nb.model.listing import differences
 
 
 def trained(examples, **options):
@@ -13,8 +14,18 @@ def trained(examples, **options):
     return model
 
 
+class Comparable:
+    """Counts that equal others with the same cells, whatever their vocabularies."""
+
+    def __init__(self, counts):
+        self.counts = counts
+
+    def __eq__(self, other):
+        return not list(differences(self.counts, getattr(other, "counts", other)))
+
+
 def counts(classifier):
-    return classifier._model.counts
+    return Comparable(classifier._model.counts)
 
 
 def as_batch(schema, examples, retractions=()):

@@ -31,8 +31,8 @@ def run(args: Namespace) -> int:
             else:
                 say(f"Nothing was changed. To learn new events of {name} again, add --yes.")
             return 0
-        counts = read_store(cluster, settings).model.of(tenant).counts
-        say(f"The model has {counts.events:,} events of {name}, in {len(counts.classes)} classes.")
+        own = read_store(cluster, settings).model.of(tenant)
+        say(f"The model has {own.events:,} events of {name}, in {len(own.class_counts)} classes.")
         if args.yes:
             erase.send_markers(cluster, settings, marker)
             _report_progress(cluster, settings, marker)

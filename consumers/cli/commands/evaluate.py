@@ -20,7 +20,6 @@ from stream_nb.model.description import looking_like_ids
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.tenants.counts import tenants_of
 from stream_nb.offline.files.rows import Row
 from stream_nb.offline.trial.evaluation import (
     Evaluation,
@@ -184,13 +183,14 @@ def _warn(report: EvaluationReport, model: Model, scoring: Scoring, bad: BadRows
             "The rows come in long runs of one label, as in a sorted file, and that distorts "
             "these figures. Unless your events really arrive so, add --shuffle 1."
         )
-    models = [model.of(tenant) for tenant in tenants_of(model.counts)] or [model]
-    slips = dict.fromkeys(w for own in models for w in label_warnings(map(str, own.classes())))
+    models = list(map(model.of, model.counts.by_tenant()))
+    slips = dict.fromkeys(w for own in models for w in label_warnings(map(str, own.classes)))
     for warning in islice(slips, _MOST_WARNINGS):
         log.warning("%s", warning)
-    if scoring.positive is not None and scoring.positive_place(model.classes()) is None:
+    classes = [label for own in models for label in own.classes]
+    if scoring.positive is not None and scoring.positive_place(classes) is None:
         log.warning("No row has the positive class %r.", scoring.positive)
-    for warning in looking_like_ids(model.schema, model.counts).values():
+    for warning in looking_like_ids(model).values():
         log.warning("%s", warning)
     for name, values in model.counts.over_limit().items():
         log.warning("%s: %d values over the limit counted as missing.", name, values)

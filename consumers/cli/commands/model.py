@@ -8,8 +8,6 @@ from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.stored import export
 from stream_nb.model.description import AttributeReport, highlights
 from stream_nb.model.model import Model
-from stream_nb.model.tenants.counts import TenantCounts
-from stream_nb.model.tenants.model import new_model
 from stream_nb.operations.status import LiveModelReport, describe_store
 from stream_nb.operations.tenants import has_no_events
 from stream_nb.service.model_topic.store import no_model, read_store
@@ -30,7 +28,7 @@ def run(args: Namespace) -> int:
     with Cluster(settings.kafka) as cluster:
         store = read_store(cluster, settings)
     tenant = tenant_from(args, store.schema)
-    events = (store.model.of(tenant) if tenant else store.model).counts.events
+    events = store.model.of(tenant).events if tenant else store.model.counts.events
     # As JSON, a trainer's empty model is an answer too.
     if not (events or (args.json and store.origin)):
         raise (
@@ -49,9 +47,7 @@ def run(args: Namespace) -> int:
 
 def _only(tenant: str, model: Model) -> Model:
     """A model with the shared weights, and no other tenant's counts."""
-    counts, own = TenantCounts(model.schema.half_life), model.of(tenant).counts
-    counts.put(tenant, own, own)
-    alone = new_model(model.schema, counts)
+    alone = Model(model.schema, model.counts.of_tenant(tenant))
     alone.weights = model.weights
     return alone
 

@@ -16,6 +16,7 @@ from stream_nb.formats.events.source import EventSource
 from stream_nb.formats.predictions.record import (
     Explained,
     ModelVersion,
+    as_served,
     can_tell_apart,
     explain_as_served,
 )
@@ -67,20 +68,20 @@ def run(args: Namespace) -> int:
     except BadEvent as error:
         hint = " Give it, or --tenant NAME." if error.reason == "no-tenant" and not chosen else ""
         raise UsageError(f"{error}.{hint}") from None
-    model = model.of(tenant)
-    explanation = explain_as_served(model, values, scoring)
+    own = model.of(tenant)
+    explanation = explain_as_served(own, values, scoring)
     for name in event:
-        if name in explanation.skipped and model.counts.events:
-            log.warning("%s: %s", name, why_skipped(model, name, event[name], values[name]))
+        if name in explanation.skipped and own.events:
+            log.warning("%s: %s", name, why_skipped(own, name, event[name], values[name]))
     if args.json:
-        print_json(Explained.of(explanation, ModelVersion.of(model, offsets, scoring)))
-    elif tenant and not model.counts.events:
+        print_json(Explained.of(explanation, ModelVersion.of(own, offsets, scoring)))
+    elif tenant and not own.events:
         console().print(safe(f"No answer. {has_no_events(tenant)}"))
-    elif not can_tell_apart(model):
+    elif not can_tell_apart(own):
         console().print("No answer. The model knows only one class.")
     else:
         show_explanation(explanation, event, bool(tenant))
-        show_words(deciding_words(model, event, explanation, scoring), explanation)
+        show_words(deciding_words(own, event, explanation, scoring), explanation)
     return 0
 
 
@@ -114,7 +115,7 @@ def _predict_file(
 ) -> int:
     file, id_field = data_file(args, args.input), reader.id_field or "id"
     rows, bad = events_in(file, source, reader, bool(args.tenant)), BadRows(file)
-    writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.of(args.tenant).classes()
+    writer, classes = csv.writer(sys.stdout, lineterminator="\n"), model.of(args.tenant).classes
     # Tenants have no classes in common, so their rows give only the prediction's probability.
     is_mixed = model.schema.tenant and not args.tenant
     if not args.json:
@@ -135,8 +136,9 @@ def _predict_file(
                 {"row": row.number, "id": name, **why} | ({"tenant": tenant} if tenant else {})
             )
         else:
-            probabilities = own.probabilities(values, scoring) if can_tell_apart(own) else {}
-            prediction = scoring.predict(probabilities, own.unmet)
+            scores = as_served(own.score(values, scoring))
+            probabilities = scores.of_one(scores.probabilities)
+            (prediction,) = scoring.predictions(scores)
             shares = (
                 [probabilities.get(prediction), _cell(tenant)]
                 if is_mixed

@@ -111,7 +111,7 @@ def _show(found: Sequence[Found], search: Search) -> None:
     model, waiting = search.store.model, search.waiting
     rows: list[list[object]] = [["tenant", "class", "events in the model", "change"]]
     for (tenant, label), count in Counter((f.tenant, f.label) for f in found).most_common():
-        learned = model.of(tenant).counts.classes.get(label, 0) + waiting[tenant, label]
+        learned = model.of(tenant).class_counts.get(label, 0) + waiting[tenant, label]
         rows.append([tenant, label, f"{learned:,}", f"-{count:,}"])
     heads, *rows = rows if model.schema.tenant else (row[1:] for row in rows)
     sys.stdout.flush()

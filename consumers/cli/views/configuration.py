@@ -10,7 +10,7 @@ from pydantic import BaseModel, SecretStr
 from stream_nb.common.values import fold
 from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.model.attributes import Attribute, to_setting
-from stream_nb.model.calibration.terms import MOST_TERMS
+from stream_nb.model.terms import MOST_TERMS
 from stream_nb.offline.trial.proposal import Proposal
 from stream_nb.offline.trial.sample import Sample
 from stream_nb.offline.trial.search import Found

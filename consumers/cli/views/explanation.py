@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stream_nb.model.account import Account, Reason, account_of
-from stream_nb.model.scoring import Explanation
+from stream_nb.model.scores import Explanation
 from stream_nb.model.words import Piece
 
 from ..terminal import console, decimal, percent, safe, table

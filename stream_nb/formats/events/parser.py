@@ -15,9 +15,8 @@ from stream_nb.formats.events.fields import WHOLE_EVENT, Columns, Event, Faults,
 from stream_nb.formats.events.headers import DONE_HEADER, RETRACT_HEADER, with_header
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import KEY, PLAIN_JSON, EventSource, Part
-from stream_nb.model.batch import Batch
+from stream_nb.model.batch import Batch, Label
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import Label
 
 _PIECE = 50
 

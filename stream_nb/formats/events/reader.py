@@ -51,10 +51,6 @@ class EventReader:
         self._attributes = schema.attributes if attributes is None else attributes
         self._list_paths = [name for name in self._attributes if EACH in name]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A reader that an earlier release pickled has no paths through lists."""
-        vars(self).update({"_list_paths": []} | state)
-
     def values(self, event: Event) -> Values:
         """Reads the attributes, and refuses an event that has none of them."""
         if not (values := self.present_values(event)):

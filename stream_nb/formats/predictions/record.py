@@ -1,10 +1,10 @@
 """Predictions as they appear on the topic."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache
 from io import BytesIO
-from itertools import chain, islice, repeat
+from itertools import repeat
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -14,12 +14,11 @@ from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.parser import Parsed
-from stream_nb.model.batch import Batch, Values
-from stream_nb.model.model import Model
+from stream_nb.model.batch import Label, Values
+from stream_nb.model.model import Model, TenantModel
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Explanation, Scores, Scoring
-from stream_nb.model.tables import Label
-from stream_nb.model.tenants.mixed import can_mix, score_mixed
+from stream_nb.model.scores import NO_CLASS, Explanation, Scores
+from stream_nb.model.scoring import Scoring
 
 LogScores = dict[str, float | None]
 """A log score for each class. JSON has no -Infinity, so a class that is ruled out has null."""
@@ -51,18 +50,18 @@ class ModelVersion(Struct, omit_defaults=True):
     @classmethod
     def of(
         cls,
-        model: Model,
+        model: TenantModel,
         offsets: list[int],
         scoring: Scoring,
         top: int | None = None,
         pinned: str | None = None,
     ) -> "ModelVersion":
         decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
-        version = cls(model.schema.model_id, scoring.alpha, model.counts.events, offsets, *decision)
-        version.weights = model.weights.id if scoring.calibrate else None
+        version = cls(model.schema.model_id, scoring.alpha, model.events, offsets, *decision)
+        version.weights = model.whole.weights.id if scoring.calibrate else None
         version.abstain_below, version.pinned = scoring.abstain_below, pinned
         if top is not None:
-            version.top, version.classes = top, len(model.classes())
+            version.top, version.classes = top, len(model.classes)
         return version
 
     def scoring(self) -> Scoring:
@@ -150,14 +149,20 @@ class Explained(Struct, omit_defaults=True):
         return cls(**asdict(explanation), model=version)
 
 
-def can_tell_apart(model: Model) -> bool:
+def can_tell_apart(model: TenantModel) -> bool:
     """A model that has learned one class would be sure of it for any event, so it is not asked."""
-    return len(model.counts.classes) > 1
+    return len(model.class_counts) > 1
 
 
-def explain_as_served(model: Model, values: Values, scoring: Scoring) -> Explanation:
+def explain_as_served(model: TenantModel, values: Values, scoring: Scoring) -> Explanation:
     found = model.explain(values, scoring)
     return found if can_tell_apart(model) else Explanation(None, {}, {}, {}, {}, found.skipped)
+
+
+def as_served(scores: Scores) -> Scores:
+    """Leaves no classes to the events whose model cannot tell any apart."""
+    can_tell = np.count_nonzero(scores.events, axis=1, keepdims=True) > 1
+    return scores if can_tell.all() else replace(scores, known=scores.known & can_tell)
 
 
 class Predicted(NamedTuple):
@@ -182,105 +187,68 @@ def predict(
 ) -> Predicted:
     """Scores a batch. Columns and `map` avoid running Python code for each event."""
     batch, records = parsed.batch, parsed.records
-    used = {name: np.zeros(batch.size, bool) for name in batch.columns}
-    parts, confidences = [], [np.zeros(0)]
-    for rows, scores, versions in _scored(model, batch, scoring, version, explain):
-        parts.append(
-            (rows, [versions, *_answers(scores, bool(batch.tenants), version.top, scoring)])
-        )
-        if scores.classes:
-            confidences.append(scores.probabilities.max(axis=1))
-        for name, flags in used.items():
-            flags[rows if len(rows) < batch.size else ...] = scores.used[name]
-    versions, winners, probabilities, *explained = _in_order(parts)
+    whole = model.score(batch, scoring, explain)
+    scores, used = as_served(whole), {name: whole.used[name] for name in batch.columns}
+    winners = scoring.answers(scores)
+    by_class = _by_class(scores, winners, version.top)
     columns = [
         parsed.ids,
-        classes := list(islice(winners, batch.size)),
-        probabilities,
+        classes := scores.labels_at(winners),
+        by_class(scores.probabilities),
         map(_object_with(*parsed.raw), *parsed.raw.values()),
         _skipped(used, batch.size),
         [record.time for record in records],
-        versions,
+        _versions(whole, version),
         [Source(record.partition, record.offset) for record in records],
         map(_object_with(*parsed.kept), *parsed.kept.values()) if parsed.kept else repeat(UNSET),
-        *explained,
+        *(_explained(scores, by_class) if explain else [repeat(UNSET)] * 4),
         batch.tenants or repeat(UNSET),
     ]
     lines = BytesIO(_encoder.encode_lines(map(Prediction, *columns)))
+    confidences = scores.probabilities.max(axis=1)[scores.has_classes]
     # bytes.split() would take two to four times as long.
-    return Predicted(list(map(bytes.rstrip, lines)), used, classes, np.concatenate(confidences))
+    return Predicted(list(map(bytes.rstrip, lines)), used, classes, confidences)
 
 
-def _scored(
-    model: Model, batch: Batch, scoring: Scoring, version: ModelVersion, explain: bool
-) -> Iterator[tuple[Sequence[int], Scores, Iterable[Any]]]:
-    """Yields some rows, their scores, and the version of each one's model."""
+def _versions(scores: Scores, version: ModelVersion) -> Iterable[Raw]:
+    """The version of each event's model, which has its own tenant's numbers."""
 
-    def own(events: int, scores: Scores) -> Raw:
-        classes = len(scores.classes) if version.top else None
-        return Raw(to_json(msgspec.structs.replace(version, events=events, classes=classes)))
+    @cache
+    def own(events: int, classes: int) -> Raw:
+        listed = classes if version.top else None
+        return Raw(to_json(msgspec.structs.replace(version, events=events, classes=listed)))
 
-    if can_mix(model, batch, scoring) and not explain:
-        for rows, scores, events in score_mixed(model, batch, scoring):
-            versions = map({n: own(n, scores) for n in set(events)}.get, events)
-            yield rows, scores if len(scores.classes) > 1 else _unanswered(scores), versions
+    sizes = scores.events.sum(axis=1).astype(int).tolist(), scores.known.sum(axis=1).tolist()
+    return map(own, *sizes) if len(scores.events) > 1 else repeat(own(sizes[0][0], sizes[1][0]))
+
+
+def _by_class(scores: Scores, winners: Indices, top: int | None) -> _ByClass:
+    if top:
+        listed = listed_columns(np.where(scores.known, scores.probabilities, -1), winners, top)
+
+        def picked(matrix: Any) -> Any:
+            return np.take_along_axis(matrix, listed, 1)
+
+        few = replace(scores, names=picked(scores.names), known=picked(scores.known))
+        return lambda matrix: few.by_class(picked(matrix))
+    if len(scores.names) == 1 and scores.known.all():  # Structs are quicker than dicts.
+        return lambda matrix: map(_object_with(*scores.classes), *matrix.T.tolist())
+    return scores.by_class
+
+
+def _explained(scores: Scores, by_class: _ByClass) -> _Columns:
+    """The columns scores, prior, evidence and weights."""
+    prior = by_class(np.broadcast_to(scores.prior, scores.scores.shape))
+    columns: _Columns = [by_class(scores.scores), prior, _evidence(scores, by_class)]
+    if not scores.weights:
+        columns.append(repeat(UNSET))
+    elif max(map(len, scores.weights.values())) == 1:
+        columns.append(repeat(Raw(to_json({n: w.item() for n, w in scores.weights.items()}))))
     else:
-        for one, rows, part in model.split(batch):
-            scores = one.score(part, scoring, explain)
-            served = scores if can_tell_apart(one) else _unanswered(scores)
-            yield rows, served, repeat(own(one.counts.events, scores))
-
-
-def _unanswered(scores: Scores) -> Scores:
-    return replace(scores, classes=[], evidence={}, weights={})
-
-
-def _answers(scores: Scores, by_tenant: bool, top: int | None, scoring: Scoring) -> _Columns:
-    """The columns prediction, probabilities, scores, prior, evidence and weights."""
-    answers: _Columns = [repeat(None), repeat({})]
-    by_class: _ByClass = partial(_as_dicts if by_tenant else _as_structs, scores)
-    if scores.classes:
-        winners = predicted_columns(scores, scoring)
-        if top:
-            by_class = _listed_classes(scores, listed_columns(scores.probabilities, winners, top))
-        answers = [predicted_classes(scores, winners), by_class(scores.probabilities)]
-    explained: _Columns = [repeat(UNSET)] * 3
-    if scores.evidence:
-        priors = (
-            by_class(np.broadcast_to(scores.prior, scores.scores.shape))
-            if top
-            else repeat(Raw(to_json(dict(zip(scores.classes, scores.prior)))))
-        )
-        explained = [by_class(scores.scores), priors, _evidence(scores, by_class)]
-    weights = Raw(to_json(scores.weights)) if scores.weights else UNSET
-    return [*answers, *explained, repeat(weights)]
-
-
-def _in_order(parts: Sequence[tuple[Sequence[int], _Columns]]) -> _Columns:
-    """Puts the columns of several tenants' rows together."""
-    if len(parts) == 1:
-        return parts[0][1]
-    order = np.argsort(list(chain.from_iterable(rows for rows, _ in parts))).tolist()
-    sizes = [len(rows) for rows, _ in parts]
-    by_field = zip(*(columns for _, columns in parts))
-    joined = (list(chain.from_iterable(map(islice, pieces, sizes))) for pieces in by_field)
-    return [map(column.__getitem__, order) for column in joined]
-
-
-def _as_dicts(scores: Scores, matrix: Floats) -> Iterator[Any]:
-    """Structs are quicker, but each tenant's classes would need a type of their own."""
-    return map(dict, map(zip, scores.names or repeat(scores.classes), matrix.tolist()))
-
-
-def _as_structs(scores: Scores, matrix: Floats) -> Iterator[Any]:
-    return map(_object_with(*scores.classes), *matrix.T.tolist())
-
-
-def _listed_classes(scores: Scores, listed: Indices) -> _ByClass:
-    """Make objects of each row's listed classes. They are dicts, since the keys differ by row."""
-    names = np.array(scores.names or [scores.classes], object)
-    keys = np.take_along_axis(names, listed, 1).tolist()
-    return lambda matrix: map(dict, map(zip, keys, np.take_along_axis(matrix, listed, 1).tolist()))
+        by_event = np.array(np.broadcast_arrays(*scores.weights.values())).T.tolist()
+        columns.append(map(dict, map(zip, repeat(scores.weights), by_event)))
+    has_classes = scores.has_classes.tolist()
+    return [[x if has else UNSET for x, has in zip(column, has_classes)] for column in columns]
 
 
 def _skipped(used: dict[str, Flags], size: int) -> list[tuple[str, ...]]:
@@ -312,25 +280,6 @@ def _object_with(*keys: str) -> Any:
         return lambda *values: {k: v for k, v in zip(keys, values) if v is not UNSET}
 
 
-ABSTAINED = -1
-
-
-def predicted_columns(scores: Scores, scoring: Scoring) -> Indices:
-    """For each event the column of its predicted class, or `ABSTAINED`."""
-    winners = scoring.decide_rows(scores.classes, scores.probabilities)
-    if scoring.abstain_below:
-        winners[scoring.abstains(scores.sureness)] = ABSTAINED
-    return winners
-
-
-def predicted_classes(scores: Scores, winners: Indices) -> list[Label | None]:
-    if scores.names:
-        rows = zip(scores.names, winners.tolist())
-        return [None if place == ABSTAINED else names[place] for names, place in rows]
-    names = [*scores.classes, None]  # the last is at the index ABSTAINED
-    return list(map(names.__getitem__, winners.tolist()))
-
-
 def listed_columns(probabilities: Floats, winners: Indices, top: int) -> Indices:
     """Each event's likeliest columns, in order. A winner that is not among them goes last.
 
@@ -338,6 +287,6 @@ def listed_columns(probabilities: Floats, winners: Indices, top: int) -> Indices
     [[2, 1], [2, 0]]
     """
     listed: Indices = np.argsort(-probabilities, axis=1, kind="stable")[:, :top]
-    left_out = (winners != ABSTAINED) & (listed != winners[:, None]).all(axis=1)
+    left_out = (winners != NO_CLASS) & (listed != winners[:, None]).all(axis=1)
     listed[left_out, -1] = winners[left_out]
     return listed

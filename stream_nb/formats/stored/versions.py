@@ -1,18 +1,16 @@
 """Everything stored is JSON with a format number, so that newer data is not taken for damage."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import msgspec
 from pydantic import BaseModel, ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
-from stream_nb.formats.events.fields import EACH
-from stream_nb.model.schema import Limits, Schema
 
-FIRST_FORMAT, SECOND_FORMAT, LATEST_FORMAT = 1, 2, 3
-"""Data is written in the earliest format that can hold it, so that old processes read along."""
-_KINDS = {"category": 1, "number": 1, "text": 1, "bag": 2, "histogram": 2, "set": 2, "time": 2}
-_OPTIONS = {"ngrams": 2, "notes": 3, "tokenizer": 3}
+FORMAT = 4
+FIRST_FORMAT = SECOND_FORMAT = LATEST_FORMAT = FORMAT
 T = TypeVar("T", bound=BaseModel)
+Shape = TypeVar("Shape")
 
 
 class Damaged(StreamNBError):
@@ -23,18 +21,22 @@ class NewerFormat(StreamNBError):
     pass
 
 
-class _Versioned(BaseModel):
+class _Versioned(msgspec.Struct):
     format: int
 
 
-def format_for(schema: Schema) -> int:
-    """The earliest format that has all of this schema's kinds and settings."""
-    needed = [FIRST_FORMAT] + [LATEST_FORMAT] * bool(schema.label_spellings or schema.tenant)
-    needed += [LATEST_FORMAT] * (schema.limits.tenants != Limits().tenants)
-    for name, attribute in schema.attributes.items():
-        needed.append(LATEST_FORMAT if EACH in name else _KINDS.get(attribute.kind, LATEST_FORMAT))
-        needed += (since for option, since in _OPTIONS.items() if getattr(attribute, option, None))
-    return max(needed)
+def decode(shape: type[Shape], data: bytes) -> Shape:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Damaged(str(error)) from None
+
+
+def convert(shape: type[Shape], decoded: Any) -> Shape:
+    try:
+        return msgspec.convert(decoded, shape)
+    except msgspec.ValidationError as error:
+        raise Damaged(str(error)) from None
 
 
 def parse(shape: type[T], data: bytes) -> T:
@@ -45,13 +47,14 @@ def parse(shape: type[T], data: bytes) -> T:
 
 
 def parse_versioned(shape: type[T], data: bytes, where: str) -> T:
-    require_known_format(data, where)
+    format_of(data, where)
     return parse(shape, data)
 
 
-def require_known_format(data: bytes, where: str) -> None:
-    if (version := parse(_Versioned, data).format) > LATEST_FORMAT:
+def format_of(data: bytes, where: str) -> int:
+    if (version := decode(_Versioned, data).format) > FORMAT:
         raise NewerFormat(
-            f"{where} is in format {version}, and this stream-nb reads up to format "
-            f"{LATEST_FORMAT}. Upgrade stream-nb."
+            f"{where} is in format {version}, and this stream-nb reads up to format {FORMAT}. "
+            "Upgrade stream-nb."
         )
+    return version

@@ -1,17 +1,13 @@
 """`bag`: words that were already counted, as by River's `BagOfWords`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import is_missing, is_number
 from stream_nb.model.attributes.base import SCALED
-from stream_nb.model.attributes.frequencies import log_shares
-from stream_nb.model.attributes.multinomial import FEW_CELLS, Multinomial
-from stream_nb.model.calibration.lift import Prior
-from stream_nb.model.tables import Label, WordCounts
+from stream_nb.model.attributes.multinomial import Multinomial
 
 MOST_WORDS = 1_000_000
 
@@ -45,16 +41,3 @@ class Bag(Multinomial):
                 raise BadEvent("too-large", f"an event may have up to {MOST_WORDS:,} words")
             words += [str(word)] * int(count)
         return words or None
-
-    def evidence(
-        self, table: WordCounts, value: list[str], classes: Sequence[Label], alpha: float
-    ) -> list[float] | None:
-        if not (alpha and len(table)) or len(value) * len(classes) > FEW_CELLS:
-            return super().evidence(table, value, classes, alpha)
-        logs = (log_shares(r, table.totals, len(table), classes, alpha) for r in table.rows(value))
-        return list(map(sum, zip(*logs)))
-
-    def log_lifts(
-        self, table: WordCounts, values: Sequence[Any], prior: Prior
-    ) -> tuple[Sequence[Floats], Flags]:
-        return self._both_terms(table, values, prior)

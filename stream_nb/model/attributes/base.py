@@ -1,16 +1,16 @@
-"""What a kind of attribute supplies: how to read a value, and how to weigh it as evidence."""
+"""What a kind of attribute supplies: how to read a value, and how to turn counts into terms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, TypedDict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypedDict
 
+import numpy as np
 from pydantic import ConfigDict
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices, Integers
 from stream_nb.model.attributes.shift import Baseline, Shift
-from stream_nb.model.calibration.lift import Prior
-from stream_nb.model.running import Past
-from stream_nb.model.tables import Label, RowTable
+from stream_nb.model.gathered import Gathered
+from stream_nb.model.lift import Prior
 
 SCALED = ", scaled"
 """It ends the name of a term that is another one divided by the root of a text's length."""
@@ -30,17 +30,29 @@ class Learned(TypedDict, total=False):
     gaussians: dict[Any, Gaussian]
 
 
+class AsCategory(NamedTuple):
+    """Values as they take part in pairs, with the counts that they have alone."""
+
+    symbols: Indices
+    own: Floats
+    known: Flags
+    totals: Floats
+    distinct: Indices
+
+
 class Attribute(ABC):
     """A kind is a frozen dataclass whose fields are its options in the configuration.
 
-    Methods come in twos: one for a value, for clarity, and one for a column, for speed. Property
-    tests hold them equal. A missing value is None throughout.
+    Its formulas take several attributes at once: all that are of one `family`. Their arrays are
+    indexed as `Gathered` says. A missing value is None throughout.
     """
 
     __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)
     kind: str
-    table: ClassVar[type[RowTable]]
-    """The type of table that counts its values. The methods below are given such a table."""
+    has_words: ClassVar[bool] = False
+    """Whether a value is a list, each of whose words counts in a row of its own."""
+    depends_on_ranks: ClassVar[bool] = False
+    """Whether its evidence rests on a whole column, and so cannot follow the events of a batch."""
 
     @abstractmethod
     def read(self, raw: Any) -> Any:
@@ -53,39 +65,31 @@ class Attribute(ABC):
         """The fields as predictions carry them. Read again, they must give the same `values`."""
         return raws
 
-    def evidence(
-        self, table: Any, value: Any, classes: Sequence[Label], alpha: float
-    ) -> list[float] | None:
-        """log P(value | class) for each class, or None if the value is to be skipped."""
-        logs, used = self.evidence_column(table, [value], classes, alpha)
-        return list(logs[0].tolist()) if used[0] else None
+    @property
+    def family(self) -> Hashable | None:
+        """It is equal for attributes that have the same formulas, and None for one of its own."""
+        return type(self)
+
+    @property
+    def breadth(self) -> int:
+        """About how many numbers its formulas hold for each column and class."""
+        return 1
 
     @abstractmethod
-    def evidence_column(
-        self, table: Any, values: Sequence[Any], classes: Sequence[Label], alpha: float
-    ) -> tuple[Floats, Flags]:
-        """A row of evidence for each value, zeros if skipped, and which values were used."""
+    def likelihoods(self, counts: Gathered, alpha: float) -> tuple[Floats, Flags]:
+        """log P(value | class), and which values are evidence. The others' figures are ignored."""
 
     @property
     def terms(self) -> Mapping[str, float]:
         """The names of its terms in a calibrated model, each with its share of the first weight."""
         return {"value": 1.0}
 
-    @property
-    def legacy_terms(self) -> Mapping[str, float]:
-        """The `terms` as release 1.1 started them. It gave a scaled term's share to the other."""
-        if not (scaled := [part for part in self.terms if part.endswith(SCALED)]):
-            return self.terms
-        return {part: 0.0 if part in scaled else 1 / len(scaled) for part in self.terms}
-
-    def log_lifts(
-        self, table: Any, values: Sequence[Any], prior: Prior
-    ) -> tuple[Sequence[Floats], Flags]:
-        """The evidence for calibration: a finite matrix for each of the `terms`."""
-        logs, used = self.evidence_column(table, values, prior.classes, prior.alpha)
+    def lifts(self, counts: Gathered, prior: Prior) -> tuple[Sequence[Floats], Flags]:
+        """The evidence for calibration: a finite array for each of the `terms`."""
+        logs, used = self.likelihoods(counts, prior.alpha)
         return [prior.bounded(logs)], used
 
-    def shown_shares(self, table: Any, events: int) -> Mapping[str, float]:
+    def shown_shares(self, counts: Gathered, events: Floats) -> Mapping[str, Any]:
         """How much of each term's weight goes into the one weight that explanations show."""
         return {part: (start > 0) / sum(self.terms.values()) for part, start in self.terms.items()}
 
@@ -94,11 +98,10 @@ class Attribute(ABC):
         """The `terms` that it adds from the recent counts of a model with a half-life."""
         return {"value": 1.0}
 
-    def recent_lifts(
-        self, table: Any, recent: Any, values: Sequence[Any], prior: Prior, past: Past
-    ) -> Sequence[Floats]:
-        """A matrix for each of the `recent_terms`. `table` has the lifetime counts."""
-        return [prior.bounded(past.evidence(self, recent, values, prior.alpha))]
+    def recent_lifts(self, lifetime: Gathered, recent: Gathered, prior: Prior) -> Sequence[Floats]:
+        """An array for each of the `recent_terms`."""
+        logs, used = self.likelihoods(recent, prior.alpha)
+        return [prior.bounded(where_used(logs, used))]
 
     @property
     def joins_pairs(self) -> bool:
@@ -108,19 +111,31 @@ class Attribute(ABC):
         """The category that stands for each value in pairs, if this kind `joins_pairs`."""
         return values
 
-    def pair_table(self, table: Any, classes: Sequence[Label]) -> Any:
-        """The counts of the categories that `pair_values` gives."""
-        return table
+    def as_category(self, counts: Gathered) -> AsCategory:
+        alone = counts.own, counts.known, counts.totals(), counts.distinct()
+        return AsCategory(counts.symbols, *alone)
 
     def learned_presence(self, baseline: Baseline, values: Sequence[Any], events: int) -> float:
         """The share of learned events with a value. `values` are from `events` recent ones."""
-        counted: float = sum(baseline.table.events_by_class().values()) / baseline.weight
-        return min(1.0, counted + int(baseline.counts.over_limit) / baseline.events)
+        return min(1.0, baseline.values_each)
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
         """How far recent values, none of them missing, are from those of `learned` events."""
         return Shift()
 
     @abstractmethod
-    def describe(self, counts: Any, table: Any, classes: Sequence[Label], alpha: float) -> Learned:
-        """Says what was learned. `table` is what is scored with, which forgetting may change."""
+    def describe(self, baseline: Baseline, alpha: float) -> Learned:
+        """Says what was learned."""
+
+
+class Summed(Attribute):
+    """A kind whose values are not counted one by one, but summed with their squares."""
+
+    @abstractmethod
+    def integers(self, values: Sequence[Any]) -> tuple[Integers, Integers]:
+        """Values, none of them missing, as rows of integers, and each row's sum of squares."""
+
+
+def where_used(logs: Floats, used: Flags) -> Floats:
+    """Evidence, with zeros for the values that are skipped."""
+    return logs if used.all() else np.where(used, logs, 0.0)

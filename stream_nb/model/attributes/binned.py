@@ -1,7 +1,7 @@
 """`number` with `bins`: a category over those edges."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +11,6 @@ import numpy as np
 
 from stream_nb.model.attributes.category import Discrete
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.tables import ValueCounts
 
 
 @dataclass(frozen=True)
@@ -44,5 +43,5 @@ class Binned(Numeric, Discrete):
         places = np.where(np.isnan(numbers), -1, np.searchsorted(self.bins, numbers, "right"))
         return list(np.array([*self.names, None], dtype=object)[places].tolist())
 
-    def in_order(self, counts: ValueCounts) -> Sequence[str]:
-        return self.names
+    def in_order(self, values: Collection[str]) -> list[str]:
+        return [name for name in self.names if name in values]

@@ -1,67 +1,37 @@
 """Smoothed relative frequencies: the likelihood of a category, a bin or a word."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import inf, log
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats, Indices
+from stream_nb.common.arrays import Floats
 from stream_nb.model.attributes.base import Learned
-from stream_nb.model.tables import Frequencies, Label, as_matrix
+from stream_nb.model.attributes.shift import Baseline
 
 
-def log_frequencies(
-    table: Frequencies, key: str, classes: Sequence[Label], alpha: float
-) -> list[float] | None:
-    """log P(v|c) = log (n(a,v,c) + alpha) / (n(a,c) + alpha K); None if v was never seen."""
-    row = table.row(key)
-    return None if row is None else log_shares(row, table.totals, len(table), classes, alpha)
-
-
-def log_shares(
-    row: Mapping[Label, int],
-    totals: Mapping[Label, int],
-    distinct: int,
-    classes: Sequence[Label],
-    alpha: float,
-) -> list[float]:
-    """For each class, the logarithm of the row's smoothed share of the total."""
-    logs = []
-    for label in classes:
-        total = totals.get(label, 0) + alpha * distinct
-        frequency = (row.get(label, 0) + alpha) / total if total else 1 / distinct
-        logs.append(log(frequency) if frequency else -inf)
-    return logs
-
-
-def log_shares_matrix(
-    counts: Floats, totals: Floats, distinct: int | Indices, alpha: float
-) -> Floats:
-    """Does what `log_shares` does, for many rows at once."""
+def log_shares(counts: Floats, totals: Floats, distinct: Any, alpha: float) -> Floats:
+    """log P(v|c) = log (n(a,v,c) + alpha) / (n(a,c) + alpha K), with 1 / K for 0 / 0."""
     totals = totals + alpha * distinct
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs: Floats = np.log(np.where(totals > 0, (counts + alpha) / totals, 1 / distinct))
+    shares = (counts + alpha) / totals
+    logs: Floats = np.log(shares if alpha else np.where(totals > 0, shares, 1 / distinct))
     return logs
 
 
-def smoothing(
-    table: Frequencies, classes: Sequence[Label], alpha: float
-) -> Callable[[Floats], Floats]:
-    """The function from rows of this table to their `log_frequencies`."""
-    totals = as_matrix([table.totals], classes)
-    return lambda counts: log_shares_matrix(counts, totals, max(1, len(table)), alpha)
-
-
-def describe_frequencies(
-    counts: Frequencies,
-    table: Frequencies,
-    keys: Iterable[str],
-    classes: Sequence[Label],
-    alpha: float,
+def frequency_table(
+    names: Sequence[str], counts: Floats, logs: Floats, classes: Sequence[Any]
 ) -> Learned:
-    counted, probabilities = {}, {}
-    for key in keys:
-        if logs := log_frequencies(table, key, classes, alpha):
-            counted[key] = {label: counts.count(key, label) for label in classes}
-            probabilities[key] = dict(zip(classes, np.exp(logs).tolist()))
-    return {"counts": counted, "probabilities": probabilities}
+    """A table for people, from counts and log shares that are indexed by class and name."""
+
+    def by_name(figures: Any) -> dict[str, dict[Any, Any]]:
+        return {name: dict(zip(classes, row)) for name, row in zip(names, figures.T.tolist())}
+
+    return {"counts": by_name(counts.astype(int)), "probabilities": by_name(np.exp(logs))}
+
+
+def describe_values(baseline: Baseline, values: list[str], alpha: float) -> Learned:
+    """Describes these values or words, all of which were counted."""
+    counts, current = baseline.counts.at(values), baseline.current.at(values)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = log_shares(current.own, current.totals(), current.distinct(), alpha)
+    return frequency_table(values, counts.own[:, 0], logs[:, 0], baseline.classes)

@@ -4,7 +4,7 @@ The grid is a number of significant digits, so it needs no edges and counts add 
 the cells are put into groups of equal mass, and each group borrows counts from its neighbours.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -14,64 +14,73 @@ import numpy as np
 from pydantic import Field
 
 from stream_nb.common.arrays import Flags, Floats, Indices
-from stream_nb.model.attributes.base import Learned
+from stream_nb.model.attributes.base import AsCategory, Learned
 from stream_nb.model.attributes.binned import Binned
-from stream_nb.model.attributes.frequencies import describe_frequencies, log_shares_matrix
+from stream_nb.model.attributes.frequencies import frequency_table, log_shares
 from stream_nb.model.attributes.number import Numeric
-from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_cells
-from stream_nb.model.calibration.lift import SHRINKAGE, Prior
-from stream_nb.model.running import Past
-from stream_nb.model.tables import HistogramCounts, Label, ValueCounts
+from stream_nb.model.attributes.shift import Baseline, Shift, in_order, shift_of_cells
+from stream_nb.model.gathered import Gathered
+from stream_nb.model.lift import SHRINKAGE, Prior
 
 GROUPS = 64
-
-
-class Ranks:
-    """The cells in `GROUPS` groups of equal mass, and the group of each of some numbers.
-
-    A cell is never split. It goes where its middle is, so a heap of zeros leaves groups empty.
-    """
-
-    def __init__(self, table: HistogramCounts, classes: Sequence[Label], values: Sequence[Any]):
-        cells, self._counts = table.in_order(classes)
-        below = np.concatenate([[0.0], np.cumsum(self._counts.sum(axis=1))])
-        scale = GROUPS / (2 * below[-1]) if below[-1] else 0.0
-
-        def group(twice_the_rank: Floats) -> Indices:
-            return np.minimum((twice_the_rank * scale).astype(np.intp), GROUPS - 1)
-
-        firsts = np.searchsorted(group(below[:-1] + below[1:]), np.arange(GROUPS + 1))
-        filled = firsts[:-1] < firsts[1:]
-        self.by_group = np.zeros((GROUPS, len(classes)))
-        self.by_group[filled] = np.add.reduceat(self._counts, firsts[:-1][filled])
-
-        numbers = np.array(values, float)
-        self._from, self._to = (
-            np.searchsorted(cells, numbers),
-            np.searchsorted(cells, numbers, "right"),
-        )
-        self.groups = group(below[self._from] + below[self._to])
-        self.shares: Floats = (below[self._from] + below[self._to] + 1) / (2 * below[-1] + 2)
-        """The share of the counted numbers that is below each number. It is never 0 or 1."""
-        self.used: Flags = ~np.isnan(numbers) & (scale > 0)
-
-    def own_cells(self) -> Floats:
-        """The counts of each number's own cell."""
-        counts, seen = np.zeros((len(self._from), self._counts.shape[1])), self._from < self._to
-        counts[seen] = self._counts[self._from[seen]]
-        return counts
-
-
 DIGITS = 3
 _WIDTHS = {"wide": 8.0, "medium": 2.5, "narrow": 0.7}  # of the Gaussian kernels, in groups
 _DISTANCES = np.subtract.outer(np.arange(GROUPS), np.arange(GROUPS))
 _KERNELS = np.array([np.exp(-0.5 * (_DISTANCES / width) ** 2) for width in _WIDTHS.values()])
 _JOINED = 4  # Recent counts are few, so they take this many groups as one.
-_MEDIUM = _KERNELS[1]
+_MEDIUM = 1  # the place of that kernel
 _NORMAL_SCORES = np.array([NormalDist().inv_cdf((g + 0.5) / GROUPS) for g in range(GROUPS)])
 _LEAST_SPREAD = 0.01  # so that rounding errors are not blown up into a direction
 _TINY, _FAR = 1e-4, 2.0  # The least recent variance, and the most deviations that count.
 _DESCRIBED_BINS = 8
+
+
+class Ranks:
+    """Each column's cells in `GROUPS` groups of equal mass.
+
+    A cell is never split. It goes where its middle is, so a heap of zeros leaves groups empty.
+    """
+
+    def __init__(self, counts: Gathered) -> None:
+        columns, numbers, amounts = counts.contents
+        # Complex numbers are ordered by their real part first, which is the column here.
+        cells = columns + 1j * numbers.astype(float)
+        order = np.lexsort((cells.imag, columns))
+        self._cells = cells[order]
+        self._firsts = columns[order].searchsorted(np.arange(counts.size))
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        places -= self._firsts[columns]
+        masses = np.zeros((counts.size, places.max(initial=0) + 2))
+        masses[columns, places + 1] = amounts.sum(axis=0)
+        self._below = masses.cumsum(axis=1)
+        self._totals = self._below[:, -1]
+        doubled = self._below[columns, places] + self._below[columns, places + 1]
+        self.by_group = counts.pooled(self.groups(columns, doubled), GROUPS)
+        self.smoothed = self.by_group @ _KERNELS[:, None]
+        """The counts by kernel, class, column and group."""
+
+    def doubled(self, columns: Indices, numbers: Floats) -> Floats:
+        """Twice each number's rank: the mass below it, plus the mass up to it."""
+        cells, firsts = columns + 1j * np.nan_to_num(numbers), self._firsts[columns]
+        below = self._below[columns, self._cells.searchsorted(cells, "left") - firsts]
+        up_to = self._below[columns, self._cells.searchsorted(cells, "right") - firsts]
+        return np.asarray(below + up_to)
+
+    def groups(self, columns: Indices, doubled: Floats) -> Indices:
+        scales = GROUPS / (2 * np.maximum(1, self._totals[columns]))
+        return np.asarray(np.minimum((doubled * scales).astype(np.intp), GROUPS - 1))
+
+    def log_odds(self, columns: Indices, doubled: Floats) -> Floats:
+        """Those of the share of the counted numbers that is below each. It is never 0 or 1."""
+        shares = (doubled + 1) / (2 * self._totals[columns] + 2)
+        return np.asarray(np.log(shares / (1 - shares)))
+
+    def of_events(self, counts: Gathered) -> tuple[Floats, Flags]:
+        """The `doubled` rank of each event's number, and whether it is evidence."""
+        numbers = np.array(counts.values, float)
+        used = ~np.isnan(numbers) & (self._totals[counts.columns] > 0)
+        return self.doubled(counts.columns, numbers), used
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,8 @@ class Histogram(Numeric):
     bins: tuple[float, ...] | None = None
     """Edges through which it takes part in pairs."""
 
-    table = HistogramCounts
+    depends_on_ranks = True
+    breadth = 4 * GROUPS
     terms = {**dict.fromkeys(_WIDTHS, 1 / len(_WIDTHS)), "cell": 0.0, "trend": 0.0, "fall": 0.0}
     recent_terms = {"group": 0.5, "curve": 0.5, "trend": 0.0, "fall": 0.0}
 
@@ -101,52 +111,53 @@ class Histogram(Numeric):
         cells = [float(form % x) + 0.0 if x == x else None for x in distinct.tolist()]
         return list(map(cells.__getitem__, codes.tolist()))
 
-    def evidence_column(
-        self, table: HistogramCounts, values: Sequence[Any], classes: Sequence[Label], alpha: float
-    ) -> tuple[Floats, Flags]:
+    @property
+    def family(self) -> Hashable:
+        return Histogram, self.bins
+
+    def likelihoods(self, counts: Gathered, alpha: float) -> tuple[Floats, Flags]:
         """Treats a number's group as a category, whose counts the medium kernel has smoothed."""
-        ranks = Ranks(table, classes, values)
-        totals = ranks.by_group.sum(axis=0) * _MEDIUM[GROUPS // 2].sum()
-        logs = log_shares_matrix(_MEDIUM @ ranks.by_group, totals, GROUPS, alpha)
-        return np.where(ranks.used[:, None], logs[ranks.groups], 0.0), ranks.used
+        ranks = counts.cached(Ranks)
+        doubled, used = ranks.of_events(counts)
+        own = ranks.smoothed[_MEDIUM][:, counts.columns, ranks.groups(counts.columns, doubled)]
+        totals = counts.totals() * _KERNELS[_MEDIUM, GROUPS // 2].sum()
+        return log_shares(own, totals, GROUPS, alpha), used
 
-    def log_lifts(
-        self, table: HistogramCounts, values: Sequence[Any], prior: Prior
-    ) -> tuple[Sequence[Floats], Flags]:
-        ranks = Ranks(table, prior.classes, values)
-        smoothed = prior.log_lift(_KERNELS @ ranks.by_group).take(ranks.groups, axis=1)
-        smoothed *= ranks.used[:, None]
-        events = ranks.by_group.sum(axis=0) + SHRINKAGE * prior.unit
-        means = _NORMAL_SCORES @ ranks.by_group / events
-        overall = means @ events / events.sum()
-        distances = (_NORMAL_SCORES[ranks.groups] - overall) * ranks.used
-        trends = _trends(distances[:, None], means - overall)
-        return [*smoothed, prior.log_lift(ranks.own_cells()), *trends], ranks.used
+    def lifts(self, counts: Gathered, prior: Prior) -> tuple[Sequence[Floats], Flags]:
+        ranks, columns = counts.cached(Ranks), counts.columns
+        doubled, used = ranks.of_events(counts)
+        groups = ranks.groups(columns, doubled)
+        smoothed = map(prior.log_lift, ranks.smoothed[:, :, columns, groups])
+        events = counts.totals() + SHRINKAGE
+        means = (ranks.by_group @ _NORMAL_SCORES)[:, columns] / events
+        overall = (means * events).sum(axis=0) / (events * prior.seen).sum(axis=0)
+        trends = _trends(_NORMAL_SCORES[groups] - overall, means - overall, prior.seen)
+        return [*smoothed, prior.log_lift(counts.own), *trends], used
 
-    def recent_lifts(
-        self, table: Any, recent: HistogramCounts, values: Sequence[Any], prior: Prior, past: Past
-    ) -> Sequence[Floats]:
+    def recent_lifts(self, lifetime: Gathered, recent: Gathered, prior: Prior) -> Sequence[Floats]:
         """Ranks are taken among the lifetime counts, so they hold still while events come and go.
 
         The curve is a Gaussian for each class on the log odds of the rank.
         """
-        (cells, counts), size = recent.in_order(past.classes), len(values)
-        ranks = Ranks(table, past.classes, [*values, *cells.tolist()])
-        (groups, of_cells), used = np.split(ranks.groups // _JOINED, [size]), ranks.used[:size]
-        stored = np.zeros((GROUPS // _JOINED, len(past.classes)))
-        np.add.at(stored, of_cells, counts)
-        by_group = prior.log_lift(past.sums(stored[groups], used, groups))
+        ranks, (columns, cells, _) = lifetime.cached(Ranks), recent.contents
+        of_cells = ranks.doubled(columns, cells.astype(float))
+        of_events, used = ranks.of_events(lifetime)
+        stored = recent.pooled(ranks.groups(columns, of_cells) // _JOINED, GROUPS // _JOINED)
+        groups = ranks.groups(recent.columns, of_events) // _JOINED
+        by_group = prior.log_lift(recent.each(stored, used, groups))
 
-        x, of_cells = np.split(np.log(ranks.shares / (1 - ranks.shares)), [size])
-        n, sums, squares = (past.sums(of_cells**k @ counts, x**k * used) for k in range(3))
-        events = n.sum(axis=1, keepdims=True) + _TINY
-        mean = sums.sum(axis=1, keepdims=True) / events
-        variance = np.maximum(squares.sum(axis=1, keepdims=True) / events - mean**2, _TINY)
-        distances = np.clip((x[:, None] - mean) / np.sqrt(variance), -_FAR, _FAR)
-        means = (sums - n * mean) / (n + 1) / np.sqrt(variance)
-        within = 1 - (n * means**2).sum(axis=1, keepdims=True) / (events + 1)
+        x, stored_x = ranks.log_odds(recent.columns, of_events), ranks.log_odds(columns, of_cells)
+        n, sums, squares = (
+            recent.each(recent.pooled(0, 1, stored_x**power), x**power * used) for power in range(3)
+        )
+        events = n.sum(axis=0) + _TINY
+        mean = sums.sum(axis=0) / events
+        deviation = np.sqrt(np.maximum(squares.sum(axis=0) / events - mean**2, _TINY))
+        distances = np.clip((x - mean) / deviation, -_FAR, _FAR)
+        means = (sums - n * mean) / (n + 1) / deviation
+        within = 1 - (n * means**2).sum(axis=0) / (events + 1)
         curve = prior.bounded(-0.5 * (distances - means) ** 2 / within)
-        return [logs * used[:, None] for logs in (by_group, curve, *_trends(distances, means))]
+        return [by_group, curve, *_trends(distances, means, prior.seen)]
 
     @property
     def joins_pairs(self) -> bool:
@@ -155,31 +166,31 @@ class Histogram(Numeric):
     def pair_values(self, values: Sequence[Any]) -> Sequence[Any]:
         return self._binned.read_column(values)
 
-    def pair_table(self, table: HistogramCounts, classes: Sequence[Label]) -> ValueCounts:
-        return _in_bins(table, self._binned, classes)
+    def as_category(self, counts: Gathered) -> AsCategory:
+        stored = _in_bins(counts, self._binned)
+        bins = np.searchsorted(self._binned.bins, np.array(counts.values, float), "right")
+        own = counts.each(stored, counts.present, bins) * counts.present
+        distinct = stored.any(axis=0).sum(axis=1)[counts.columns]
+        symbols = counts.encoded.symbols(counts.names, map(self.pair_values, counts.values))
+        return AsCategory(symbols, own, own.sum(axis=0) > 0, counts.totals(), distinct)
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
         return shift_of_cells(baseline, values, (learned, len(values)))
 
-    def describe(
-        self,
-        counts: HistogramCounts,
-        table: HistogramCounts,
-        classes: Sequence[Label],
-        alpha: float,
-    ) -> Learned:
+    def describe(self, baseline: Baseline, alpha: float) -> Learned:
         """Describes the histogram as a few bins with about as many events in each."""
-        cells, matrix = counts.in_order(classes)
-        mass = matrix.sum(axis=1)
-        if not mass.any():
+        cells, masses = in_order(baseline.counts)
+        if not len(cells):
             return {"counts": {}, "probabilities": {}}
         shares = np.arange(1, _DESCRIBED_BINS) / _DESCRIBED_BINS
         # The edge is above the quantile's cell, so a heap of zeros gets a bin of its own.
-        quantiles = np.searchsorted(np.cumsum(mass[mass > 0]), shares * mass.sum())
-        edges = np.unique(cells[mass > 0].take(quantiles + 1, mode="clip"))
-        binned = Binned(bins=tuple(edges.tolist()))
-        counted, scored = (_in_bins(either, binned, classes) for either in (counts, table))
-        return describe_frequencies(counted, scored, binned.names, classes, alpha)
+        quantiles = np.searchsorted(masses.cumsum(), shares * masses.sum())
+        binned = Binned(bins=tuple(np.unique(cells.take(quantiles + 1, mode="clip")).tolist()))
+        counts, current = (_in_bins(c, binned)[:, 0] for c in (baseline.counts, baseline.current))
+        filled = current.sum(axis=0) > 0
+        logs = log_shares(current[:, filled], current.sum(axis=1)[:, None], filled.sum(), alpha)
+        names = [name for name, is_filled in zip(binned.names, filled) if is_filled]
+        return frequency_table(names, counts[:, filled], logs, baseline.classes)
 
     @cached_property
     def _format(self) -> str:
@@ -190,23 +201,19 @@ class Histogram(Numeric):
         return Binned(bins=self.bins or ())
 
 
-def _trends(distances: Floats, means: Floats) -> list[Floats]:
+def _trends(distances: Floats, means: Floats, seen: Flags) -> list[Floats]:
     """Evidence in proportion to a number's distance from the middle, as in logistic regression.
 
     It finds effects that other attributes hide: a price may say nothing alone, and much beside the
     loan that pays it. `means` has the mean distance of each class.
     """
-    if means.shape[-1] == 2:  # No weight is below zero, so each direction has a term.
-        return [distances * [-1.0, 1.0], distances * [1.0, -1.0]]
-    trend = distances * 2 * means / np.maximum(np.ptp(means, axis=-1, keepdims=True), _LEAST_SPREAD)
-    return [trend, np.zeros_like(trend)]
+    spread = np.where(seen, means, -np.inf).max(axis=0) - np.where(seen, means, np.inf).min(axis=0)
+    trend = distances * 2 * means / np.maximum(spread, _LEAST_SPREAD)
+    # No weight is below zero, so with two classes each direction has a term.
+    has_two, rising = seen.sum(axis=0) == 2, distances * (2 * seen.cumsum(axis=0) - 3)
+    return [np.where(has_two, rising, trend), np.where(has_two, -rising, 0.0)]
 
 
-def _in_bins(table: HistogramCounts, binned: Binned, classes: Sequence[Label]) -> ValueCounts:
-    cells, counts = table.in_order(classes)
-    edges = [0, *np.searchsorted(cells, binned.bins).tolist(), len(cells)]
-    in_bins = ValueCounts()
-    for name, start, stop in zip(binned.names, edges, edges[1:]):
-        for label, amount in zip(classes, counts[start:stop].sum(axis=0).tolist()):
-            in_bins.increase(name, label, int(amount))
-    return in_bins
+def _in_bins(counts: Gathered, binned: Binned) -> Floats:
+    bins = np.searchsorted(binned.bins, counts.contents.values.astype(float), "right")
+    return counts.pooled(bins, len(binned.names))

@@ -3,23 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Integers
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import LARGEST_NUMBER, is_missing, require_scalar
-from stream_nb.model.attributes.base import Attribute, Learned
+from stream_nb.model.attributes.base import Attribute, Learned, Summed
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_moments
-from stream_nb.model.running import Past, RunningEvidence
-from stream_nb.model.tables import Label, Moments, Sums
+from stream_nb.model.gathered import Gathered
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."})
 VARIANCE_FLOOR = 1e-9  # as a share of the attribute's overall variance
 ROUNDING = 1e-12
-
-X = TypeVar("X", float, Floats)
+# Times this, every float from 1e-100 up is an integer. Integer sums, unlike float moments, are the
+# same in any order and can be unlearned.
+_SCALE = 2**400
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,8 @@ def _to_float(raw: Any) -> float:
 
 
 @dataclass(frozen=True)
-class Number(Numeric, RunningEvidence):
+class Number(Numeric, Summed):
     kind: Literal["number"] = "number"
-
-    table = Moments
 
     def read(self, raw: Any) -> float | None:
         return self.number(raw)
@@ -89,82 +87,77 @@ class Number(Numeric, RunningEvidence):
             values[row] = None
         return values
 
-    def evidence(
-        self, table: Moments, value: float, classes: Sequence[Label], alpha: float
-    ) -> list[float] | None:
-        return [
-            log_density(value, *gaussian) for gaussian in gaussians(table, classes, alpha)
-        ] or None
+    def integers(self, values: Sequence[Any]) -> tuple[Integers, Integers]:
+        integers = _scaled(np.array(values, float))
+        return integers[:, None], integers * integers
 
-    def evidence_column(
-        self, table: Moments, values: Sequence[Any], classes: Sequence[Label], alpha: float
-    ) -> tuple[Floats, Flags]:
-        numbers = np.array(values, dtype=float)
-        fitted = gaussians(table, classes, alpha)
-        used = ~np.isnan(numbers) & bool(fitted)
-        evidence = np.zeros((len(numbers), len(classes)))
-        with np.errstate(over="ignore"):
-            for column, gaussian in enumerate(fitted):
-                evidence[:, column] = np.where(used, log_density(numbers, *gaussian), 0.0)
-        return evidence, used
-
-    def running_evidence(
-        self, table: Moments, values: Sequence[Any], past: Past, alpha: float
-    ) -> Floats:
-        """Follows `gaussians` in floats. The sums are taken around the mean, for precision."""
-        numbers, stored = np.array(values, float), list(map(table.of, past.classes))
-        present, overall = ~np.isnan(numbers), Sums(*map(sum, zip(*stored)))
-        centre = overall.mean if overall.n else numbers[present.argmax()] if present.any() else 0.0
-        x = np.where(present, numbers - centre, 0.0)
-        counts, means, variances = np.array([(s.n, s.mean, s.variance) for s in stored], float).T
-        with np.errstate(all="ignore"):
-            n = past.sums(counts, present)
-            total = past.sums(counts * (means - centre), x)
-            squares = past.sums(counts * (variances + (means - centre) ** 2), x * x)
-            all_n, all_total, all_squares = (s.sum(axis=1)[:, None] for s in (n, total, squares))
-            all_mean = all_total / all_n
-            all_variance = all_squares / all_n - all_mean**2
-            mean = np.where(n > 0, total / n, all_mean)
-            variance = (squares - total * mean + alpha * all_variance) / (n + alpha)
-            variance = np.maximum(variance, VARIANCE_FLOOR * all_variance)
-            logs = -0.5 * (np.log(math.tau * variance) + (x[:, None] - mean) ** 2 / variance)
-            has_varied = all_variance > ROUNDING * all_squares / all_n
-        return np.where(present[:, None] & has_varied, logs, 0.0)
+    def likelihoods(self, counts: Gathered, alpha: float) -> tuple[Floats, Flags]:
+        numbers = np.array(counts.values, float)
+        means, variances, has_varied = _gaussians(counts, numbers, alpha)
+        logs = -0.5 * (np.log(math.tau * variances) + (numbers - means) ** 2 / variances)
+        return logs, has_varied & ~np.isnan(numbers)
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
-        overall = Sums(*map(sum, zip(*map(baseline.table.of, baseline.classes))))
-        return shift_of_moments(overall, np.array(values, float), (learned, len(values)))
+        centre, n, sums, squares = (float(part.sum()) for part in _sums(baseline.current))
+        sd = math.sqrt(max(0.0, squares / n - (sums / n) ** 2))
+        return shift_of_moments(centre + sums / n, sd, np.array(values), (learned, len(values)))
 
-    def describe(
-        self, counts: Moments, table: Moments, classes: Sequence[Label], alpha: float
-    ) -> Learned:
-        unvaried = [(table.of(label).mean, 0.0) for label in classes]
-        fitted = zip(classes, gaussians(table, classes, alpha) or unvaried)
+    def describe(self, baseline: Baseline, alpha: float) -> Learned:
+        observed, classes = baseline.counts.totals().ravel().astype(int), baseline.classes
+        means, variances, has_varied = _gaussians(baseline.current, np.full((1, 1), np.nan), alpha)
+        if not has_varied.all():
+            means, variances = np.where(observed, means.ravel(), 0.0), np.zeros(len(classes))
+        fitted = zip(classes, means.ravel().tolist(), np.sqrt(variances).ravel().tolist())
         return {
-            "observed": {label: counts.of(label).n for label in classes},
-            "gaussians": {c: {"mean": mean, "sd": math.sqrt(var)} for c, (mean, var) in fitted},
+            "observed": dict(zip(classes, observed.tolist())),
+            "gaussians": {label: {"mean": mean, "sd": sd} for label, mean, sd in fitted},
         }
 
 
-def log_density(x: X, mean: float, variance: float) -> X:
-    distance = x - mean
-    return -0.5 * (math.log(math.tau * variance) + distance * distance / variance)
+class _Sums(NamedTuple):
+    """Sums of the distances from each column's mean. Around 0, floats would lose the variance."""
+
+    centres: Floats
+    n: Floats
+    distances: Floats
+    squares: Floats
 
 
-def gaussians(table: Moments, classes: Sequence[Label], alpha: float) -> list[tuple[float, float]]:
-    """Each class's mean and variance, or nothing while the attribute has never varied.
+def _scaled(numbers: Floats) -> Integers:
+    return np.array(list(map(int, (numbers * float(_SCALE)).tolist())), object)
+
+
+def _sums(counts: Gathered) -> _Sums:
+    moments, units = counts.moments(1, are_large=True), counts.units.astype(object)
+    n, squares, sums = (part.astype(object) for part in (*moments[:2], moments.sums[:, :, 0]))
+    centres = (sums.sum(axis=0) / (np.maximum(1, n.sum(axis=0)) * _SCALE)).astype(float)
+    exact = _scaled(centres)
+    distances = sums - n * exact
+    squares = squares - exact * (sums + distances)
+    parts = n / units, distances / (units * _SCALE), squares / (units * _SCALE**2)
+    return _Sums(centres, *(part.astype(float)[:, :, None] for part in parts))
+
+
+def _gaussians(counts: Gathered, numbers: Floats, alpha: float) -> tuple[Floats, Floats, Flags]:
+    """Each class's mean and variance, and whether the attribute has ever varied.
 
     The variance is max((M2 + alpha V) / (n + alpha), 1e-9 V), with V the overall variance.
     """
-    by_class = [table.of(label) for label in classes]
-    overall = Sums(*map(sum, zip(*by_class)))
-    if (overall_variance := overall.variance) == 0:
-        return []
-    fitted = []
-    for own in by_class:
-        if n := own.n:
-            variance = n / (n + alpha) * own.variance + alpha / (n + alpha) * overall_variance
-            fitted.append((own.mean, max(variance, VARIANCE_FLOOR * overall_variance)))
-        else:
-            fitted.append((overall.mean, overall_variance))
-    return fitted
+    stored, present = counts.cached(_sums), ~np.isnan(numbers)
+    centres, is_empty = stored.centres, stored.n.sum(axis=(0, 2)) == 0
+    if is_empty.any():  # The first number that comes is the nearest to the mean that is known.
+        centres, columns = centres.copy(), np.broadcast_to(counts.columns, numbers.shape)
+        comes_first = present & is_empty[columns]
+        centres[columns[comes_first][::-1]] = numbers[comes_first][::-1]
+    centres = centres[counts.columns]
+    x = np.where(present, numbers - centres, 0.0)
+    n, sums, squares = map(counts.each, stored[1:], (present, x, x * x))
+
+    events, mean_square = n.sum(axis=0), squares.sum(axis=0) / n.sum(axis=0)
+    overall_mean = sums.sum(axis=0) / events
+    overall_variance = mean_square - overall_mean**2
+    means = np.where(n > 0, sums / n, overall_mean)
+    variances = (squares - sums * means + alpha * overall_variance) / (n + alpha)
+    variances = np.where(n > 0, variances, overall_variance)
+    variances = np.maximum(variances, VARIANCE_FLOOR * overall_variance)
+    return centres + means, variances, overall_variance > ROUNDING * mean_square

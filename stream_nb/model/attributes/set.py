@@ -10,9 +10,9 @@ from pydantic_core import from_json
 from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import canonical
-from stream_nb.model.attributes.multinomial import Multinomial, WordEvidence, sum_by_event
-from stream_nb.model.calibration.lift import Prior
-from stream_nb.model.tables import WordCounts
+from stream_nb.model.attributes.multinomial import Multinomial
+from stream_nb.model.gathered import Gathered
+from stream_nb.model.lift import SHRINKAGE, Prior
 
 
 def members(raw: Any) -> Sequence[Any]:
@@ -41,8 +41,10 @@ class Set(Multinomial):
     def read(self, raw: Any) -> list[str] | None:
         return sorted({value for item in members(raw) if (value := canonical(item))}) or None
 
-    def log_lifts(
-        self, table: WordCounts, values: Sequence[Any], prior: Prior
-    ) -> tuple[Sequence[Floats], Flags]:
-        logs, members = sum_by_event(table, values, prior.classes, WordEvidence.log_lift(prior))
-        return [logs], members > 0
+    def lifts(self, counts: Gathered, prior: Prior) -> tuple[Sequence[Floats], Flags]:
+        """The sum of `Prior.log_lift` over the known members."""
+        words, shares = counts.words(counts.values[0]), prior.shares[:, 0]
+        known = words.total(words.known)
+        numerators = words.log_product(SHRINKAGE * shares, words.known) - known * np.log(shares)
+        denominators = words.total(np.log(words.in_all_classes() + SHRINKAGE) * words.known)
+        return [(numerators - denominators)[:, None]], known[None] > 0

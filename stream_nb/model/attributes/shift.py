@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from stream_nb.common.arrays import Floats
-from stream_nb.model.tables import Frequencies, Label, Sums
+from stream_nb.model.gathered import Gathered
 
 _SURPRISE = 18.0  # chance passes a test about once in e ** 18, or 65 million, looks
 _OWN_GROUPS = 20  # the most common values; the rest are pooled, or their noise would add up
@@ -39,14 +39,28 @@ class Shift(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """What an attribute has learned. `table` and `weight` are as scored with, after forgetting."""
+    """What one attribute has learned for one tenant."""
 
-    counts: Any
-    table: Any
-    classes: Sequence[Label]
+    counts: Gathered
+    current: Gathered
+    """The counts that are scored with. Forgetting makes them differ from the others."""
+    classes: Sequence[Any]
     events: int
-    weight: int
-    """The total weight of all events, on the scale of `table`."""
+    remembered: float
+    """The number of events, less what has been forgotten of them."""
+    over_limit: int
+
+    @property
+    def values_each(self) -> float:
+        """How many values or words an event has had, on average."""
+        return float(self.current.totals().sum()) / self.remembered + self.over_limit / self.events
+
+
+def in_order(counts: Gathered) -> tuple[Floats, Floats]:
+    """A histogram's cells from the lowest up, and their counts in all classes together."""
+    cells, masses = counts.by_value()
+    order = cells.astype(float).argsort()
+    return cells[order].astype(float), masses[order]
 
 
 def shift_of_shares(
@@ -84,18 +98,17 @@ def shift_of_frequencies(
     As Good and Turing found, unseen values are to be expected about as often as those that were
     learned once, or up to `rare` times. Fewer are no news: the recent events may be learned by now.
     """
-    counts: Frequencies = baseline.counts
-    weights = plain = _by_value(counts)
-    if baseline.table is not counts:
-        weights = _by_value(baseline.table)
-    counted, found = sum(plain.values()) + counts.over_limit, recent.total()
+    weights = plain = _by_value(baseline.counts)
+    if baseline.current is not baseline.counts:
+        weights = dict.fromkeys(plain, 0.0) | _by_value(baseline.current)
+    counted, found = sum(plain.values()) + baseline.over_limit, recent.total()
     if not (weight := sum(weights.values())):
         return Shift()
-    scale = (1 - counts.over_limit / counted) / weight
+    scale = (1 - baseline.over_limit / counted) / weight
 
     known = [value for value in recent if value in plain]
     unseen = 1 - sum(map(recent.__getitem__, known)) / found
-    seldom = (sum(n for n in plain.values() if n <= rare) + counts.over_limit) / counted
+    seldom = (sum(n for n in plain.values() if n <= rare) + baseline.over_limit) / counted
     expected = min(unseen, seldom)
 
     def shares(value: str) -> tuple[float, float]:
@@ -117,11 +130,10 @@ def shift_of_cells(
     baseline: Baseline, values: Sequence[float], sizes: tuple[float, float]
 ) -> Shift:
     """Compare the shares of a histogram's learned tenths, and of what lies beyond either end."""
-    cells, matrix = baseline.table.in_order(baseline.classes)
-    mass, counts = matrix.sum(axis=1), baseline.counts
-    if not mass.any():
+    cells, mass = in_order(baseline.current)
+    if not len(cells):
         return Shift()
-    cells, mass = cells[mass > 0], mass[mass > 0] / mass.sum()
+    mass = mass / mass.sum()
     tops = np.unique(cells.take(np.searchsorted(mass.cumsum(), _TENTHS), mode="clip"))
 
     def grouped(numbers: Floats, shares: Floats) -> Floats:
@@ -129,8 +141,9 @@ def shift_of_cells(
         return np.append(np.bincount(groups, shares, len(tops) + 2), max(0.0, 1 - shares.sum()))
 
     # A full table does not know where the numbers that it turned away were.
-    kept = [value for value in values if value in counts] if counts.over_limit else values
-    turned_away = counts.over_limit / (counts.over_limit + sum(counts.totals.values()))
+    counted, over_limit = _by_value(baseline.counts), baseline.over_limit
+    kept = [value for value in values if value in counted] if over_limit else values
+    turned_away = over_limit / (over_limit + sum(counted.values()))
     learned = grouped(cells, mass * (1 - min(turned_away, 1 - len(kept) / len(values))))
     recent = grouped(np.array(kept, float), np.full(len(kept), 1 / len(values)))
     edges = [f"{edge:.15g}" for edge in (cells[0], *tops)]
@@ -139,14 +152,13 @@ def shift_of_cells(
     return shift_of_shares(names, learned, recent, sizes)
 
 
-def shift_of_moments(learned: Sums, recent: Floats, sizes: tuple[float, float]) -> Shift:
+def shift_of_moments(mean: float, sd: float, recent: Floats, sizes: tuple[float, float]) -> Shift:
     """Compare numbers by mean and variance alone, without trusting them to be Gaussian.
 
     One outlier on either side changes a variance at will. So the means are compared by the wider
     deviation, and the deviations count only once the means differ. A spread that grows shows as
     more numbers far from the mean than Chebyshev's inequality allows.
     """
-    mean, sd = learned.mean, math.sqrt(learned.variance)
     offsets = recent - mean
     gap, recent_sd = float(offsets.mean()), float(offsets.std())
     wider = max(sd, recent_sd, 1e-9 * abs(mean), 1e-100)
@@ -189,8 +201,9 @@ def shift_of_vectors(
     return Shift(distance, bool(gap > limit), moves)
 
 
-def _by_value(table: Frequencies) -> dict[str, int]:
-    return {value: sum(row.values()) for value, row in table.items()}
+def _by_value(counts: Gathered) -> dict[Any, float]:
+    values, totals = counts.by_value()
+    return dict(zip(values.tolist(), totals.tolist()))
 
 
 def _quoted(value: str) -> str:

@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
-from stream_nb.common.arrays import Flags, Floats
 from stream_nb.common.values import canonical
 from stream_nb.model.attributes.base import SCALED
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.attributes.tokenizers import SecondTokenizer, Tokenizer
-from stream_nb.model.calibration.lift import Prior
-from stream_nb.model.tables import WordCounts
 
 _TOKENIZERS = {None: Tokenizer(), 2: SecondTokenizer()}
 tokenize = Tokenizer().words
@@ -48,15 +45,11 @@ class Text(Multinomial):
         parts = ["words", "word pairs"] if self.ngrams else ["words"]
         return {p + end: w / len(parts) for p in parts for end, w in (("", 0.0), (SCALED, 0.5))}
 
-    def log_lifts(
-        self, table: WordCounts, values: Sequence[Any], prior: Prior
-    ) -> tuple[Sequence[Floats], Flags]:
-        parts = [values]
-        if self.ngrams:  # n words are followed by n - 1 pairs
-            cuts = [(len(value or ()) + 1) // 2 for value in values]
-            parts = [
-                [value and value[:cut] for value, cut in zip(values, cuts)],
-                [value and value[cut:] for value, cut in zip(values, cuts)],
-            ]
-        found = [self._both_terms(table, part, prior) for part in parts]
-        return [logs for both, _ in found for logs in both], found[0][1] | found[-1][1]
+    def parts(self, texts: Sequence[Any]) -> list[Sequence[Any]]:
+        if not self.ngrams:
+            return [texts]
+        cuts = [(len(text or ()) + 1) // 2 for text in texts]  # n words come before n - 1 pairs.
+        return [
+            [text and text[:cut] for text, cut in zip(texts, cuts)],
+            [text and text[cut:] for text, cut in zip(texts, cuts)],
+        ]

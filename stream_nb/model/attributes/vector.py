@@ -3,25 +3,40 @@
 import math
 import re
 import struct
+from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Integers
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import is_missing
-from stream_nb.model.attributes.base import Attribute, Learned
+from stream_nb.model.attributes.base import Learned, Summed, where_used
 from stream_nb.model.attributes.number import MISSING_WORDS, ROUNDING, VARIANCE_FLOOR
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_vectors
-from stream_nb.model.calibration.lift import Prior
-from stream_nb.model.running import Past, RunningEvidence
-from stream_nb.model.tables import Label, VectorSums
-from stream_nb.model.tables.vector_sums import PACKED, pack, unpack
+from stream_nb.model.gathered import Gathered
+from stream_nb.model.lift import Prior
+from stream_nb.model.vocabulary import MOST_SUMS
 
-MOST_NUMBERS = 8192
+MOST_NUMBERS = MOST_SUMS
+PACKED = "float16:"
+"""A vector is held as text: this, and then its numbers as little-endian float16 in base64."""
 _PACKED_TEXT = re.compile(rf"{PACKED}[A-Za-z0-9+/]{{3,}}=*")
+_SCALE = 2.0**24  # Times this, every float16 is an integer below 2**40.
+_HALF = 20  # bits
+
+
+def pack(numbers: Any) -> list[str]:
+    """The text of each row of a float16 matrix."""
+    return [PACKED + b64encode(row).decode() for row in numbers]
+
+
+def unpack(values: Sequence[str]) -> Floats:
+    """A matrix with a row for each of one or more vectors."""
+    data = b"".join([b64decode(value[len(PACKED) :]) for value in values])
+    return np.frombuffer(data, "<f2").reshape(len(values), -1).astype(float)
 
 
 def numbers_of(raw: Any) -> Sequence[Any]:
@@ -62,24 +77,12 @@ def abridged(raw: Any) -> Any:
     return raw
 
 
-class _Products(NamedTuple):
-    """All that the evidence needs of the sums. Each has a column for each class."""
-
-    n: Floats
-    squares: Floats
-    with_event: Floats
-    """The dot product of the class's sum with the event's vector."""
-    with_itself: Floats
-    with_all: Floats
-    """The dot product of the class's sum with the sum of all classes."""
-
-
 @dataclass(frozen=True)
-class Vector(Attribute, RunningEvidence):
+class Vector(Summed):
     size: int
     kind: Literal["vector"] = "vector"
 
-    table = VectorSums
+    family = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.size <= MOST_NUMBERS:
@@ -103,62 +106,60 @@ class Vector(Attribute, RunningEvidence):
     def echo(self, raws: Sequence[Any], values: Sequence[Any]) -> Sequence[Any]:
         return [value or raw for raw, value in zip(raws, values)]
 
-    def evidence_column(
-        self, table: VectorSums, values: Sequence[Any], classes: Sequence[Label], alpha: float
-    ) -> tuple[Floats, Flags]:
-        (vectors, present), (n, squares, sums) = (
-            self._matrix(values),
-            table.floats(classes, self.size),
+    @property
+    def breadth(self) -> int:
+        return self.size
+
+    def integers(self, values: Sequence[Any]) -> tuple[Integers, Integers]:
+        integers = (unpack(values) * _SCALE).astype(np.int64)
+        # A square can need 80 bits, so it is put together from the products of two halves.
+        high, low = integers >> _HALF, integers & (1 << _HALF) - 1
+        top, middle, bottom = (
+            np.einsum("ij,ij->i", *halves).astype(object)
+            for halves in ((high, high), (high, low), (low, low))
         )
-        with_sums = _squared_lengths(sums)[None], (sums @ sums.sum(axis=0))[None]
-        products = _Products(n[None], squares[None], vectors @ sums.T, *with_sums)
-        return _log_densities(vectors, present, products, alpha)
+        return integers, (top << 2 * _HALF) + (middle << _HALF + 1) + bottom
 
-    def running_evidence(
-        self, table: VectorSums, values: Sequence[Any], past: Past, alpha: float
-    ) -> Floats:
-        vectors, present = self._matrix(values)
-        n, squares, sums = table.floats(past.classes, self.size)
-        found = np.zeros((3, len(vectors), len(n)))
-        sums /= past.unit
-        lengths, overall = _squared_lengths(sums), sums.sum(axis=0)
-        for row, (vector, (truth, kept, weight)) in enumerate(zip(vectors, past.turns())):
-            found[:, row] = sums @ vector, lengths, sums @ overall
-            if kept != 1:
-                sums, lengths, overall = sums * kept, lengths * kept**2, overall * kept
-            if truth >= 0:
-                sums[truth] += (weighted := weight * vector)
-                overall += weighted
-                lengths[truth] = sums[truth] @ sums[truth]
-        counted = past.sums(n, present), past.sums(squares, _squared_lengths(vectors))
-        return _log_densities(vectors, present, _Products(*counted, *found), alpha)[0]
+    def likelihoods(self, counts: Gathered, alpha: float) -> tuple[Floats, Flags]:
+        """A class's mean has `alpha` imagined events at the mean of all.
 
-    def log_lifts(
-        self, table: VectorSums, values: Sequence[Any], prior: Prior
-    ) -> tuple[Sequence[Floats], Flags]:
-        logs, used = self.evidence_column(table, values, prior.classes, prior.unit)
-        return [prior.centred(logs) * self._damping], used
+        The variance is that within the classes, with `alpha` imagined events of the overall
+        variance. A vector is skipped while all that were learned are the same.
+        """
+        present, vectors = counts.present, self._matrix(counts)
+        stored_n, stored_squares, stored_sums = counts.cached(self._sums)
+        n, squares = counts.each(stored_n, present), counts.each(stored_squares, _squared(vectors))
+        sums = counts.each(stored_sums, vectors, np.arange(self.size)[:, None])
 
-    def recent_lifts(
-        self, table: Any, recent: Any, values: Sequence[Any], prior: Prior, past: Past
-    ) -> Sequence[Floats]:
-        return [prior.centred(past.evidence(self, recent, values, 1.0)) * self._damping]
+        events = n.sum(axis=0)
+        mean, mean_square = sums.sum(axis=0) / events, squares.sum(axis=0) / events
+        overall = mean_square - _squared(mean)
+        between = np.where(n > 0, _squared(sums) / n, 0).sum(axis=0)
+        spread = (squares.sum(axis=0) - between + alpha * overall) / (events + alpha)
+        variance = np.maximum(spread, VARIANCE_FLOOR * overall) / self.size
+        means = np.where(n > 0, (sums + alpha * mean) / (n + alpha), mean)
+        distances = _squared(vectors) - 2 * _products(means, vectors) + _squared(means)
+        logs = -0.5 * (self.size * np.log(math.tau * variance) + distances / variance)
+        return logs, present & (overall > ROUNDING * mean_square)
 
-    def shown_shares(self, table: Any, events: int) -> Mapping[str, float]:
+    def lifts(self, counts: Gathered, prior: Prior) -> tuple[Sequence[Floats], Flags]:
+        logs, used = self.likelihoods(counts, alpha=1.0)
+        return [prior.centred(where_used(logs, used)) * self._damping], used
+
+    def recent_lifts(self, lifetime: Gathered, recent: Gathered, prior: Prior) -> Sequence[Floats]:
+        return self.lifts(recent, prior)[0]
+
+    def shown_shares(self, counts: Gathered, events: Floats) -> Mapping[str, Any]:
         return {"value": self._damping}
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:
-        parts = baseline.table.floats(baseline.classes, self.size)
-        n, squares, total = (part.sum(axis=0) for part in parts)
-        return shift_of_vectors(
-            total / n, float(squares / n), unpack(values), (learned, len(values))
-        )
+        n, squares, total = (part.sum(axis=0)[0] for part in self._sums(baseline.current))
+        sizes = learned, len(values)
+        return shift_of_vectors(total / n, float(squares[0] / n[0]), unpack(values), sizes)
 
-    def describe(
-        self, counts: VectorSums, table: VectorSums, classes: Sequence[Label], alpha: float
-    ) -> Learned:
-        events = counts.events_by_class()
-        return {"observed": {label: events.get(label, 0) for label in classes}}
+    def describe(self, baseline: Baseline, alpha: float) -> Learned:
+        observed = baseline.counts.totals().ravel().astype(int)
+        return {"observed": dict(zip(baseline.classes, observed.tolist()))}
 
     @property
     def _damping(self) -> float:
@@ -177,44 +178,27 @@ class Vector(Attribute, RunningEvidence):
         except (struct.error, OverflowError, TypeError):
             raise BadEvent("bad-value", "a vector must hold finite numbers only") from None
 
-    def _matrix(self, values: Sequence[Any]) -> tuple[Floats, Flags]:
-        """The vectors, with zeros for a missing one, and which are not missing."""
-        present = np.array([value is not None for value in values], bool)
-        vectors = np.zeros((len(values), self.size))
-        if present.any():
-            vectors[present] = unpack(list(filter(None, values)))
-        return vectors, present
+    def _matrix(self, counts: Gathered) -> Floats:
+        """The vectors by dimension and event, with zeros for a missing one."""
+        vectors = np.zeros((len(counts.values[0]), self.size))
+        if counts.present.any():
+            vectors[counts.present[0]] = unpack(list(filter(None, counts.values[0])))
+        return vectors.T
+
+    def _sums(self, counts: Gathered) -> tuple[Floats, Floats, Floats]:
+        """By class and column: the number of vectors, their squared lengths, and their sum."""
+        n, squares, sums = (part.astype(float) for part in counts.moments(self.size, False))
+        units = counts.units.astype(float)[:, None]
+        return n[..., None] / units, squares[..., None] / units / _SCALE**2, sums / units / _SCALE
 
 
-def _squared_lengths(vectors: Floats) -> Floats:
-    lengths: Floats = np.einsum("ij,ij->i", vectors, vectors)
-    return lengths
+def _squared(vectors: Floats) -> Floats:
+    """Squared lengths. Vectors have their dimensions where other arrays have the attributes."""
+    return np.asarray(np.einsum("...de,...de->...e", vectors, vectors))[..., None, :]
 
 
-def _log_densities(
-    vectors: Floats, present: Flags, sums: _Products, alpha: float
-) -> tuple[Floats, Flags]:
-    """A class's mean has `alpha` imagined events at the mean of all.
-
-    The variance is that within the classes, with `alpha` imagined events of the overall variance.
-    A vector is skipped while all that were learned are the same.
-    """
-    size, (n, squares, with_event, _, with_all) = (
-        vectors.shape[1],
-        (part.sum(axis=1, keepdims=True) for part in sums),
-    )
-    with np.errstate(all="ignore"):
-        overall = squares / n - with_all / n**2
-        between = np.where(sums.n > 0, sums.with_itself / sums.n, 0).sum(axis=1, keepdims=True)
-        spread = (squares - between + alpha * overall) / (n + alpha)
-        variance = np.maximum(spread, VARIANCE_FLOOR * overall) / size
-        # A class's mean is `own` times its sum, plus `shared` times the sum of all classes.
-        own = np.where(sums.n > 0, 1 / (sums.n + alpha), 0)
-        shared = (1 - own * sums.n) / n
-        mean_lengths = own**2 * sums.with_itself + 2 * own * shared * sums.with_all
-        mean_lengths += shared**2 * with_all
-        alignments = own * sums.with_event + shared * with_event
-        distances = _squared_lengths(vectors)[:, None] - 2 * alignments + mean_lengths
-        logs = -0.5 * (size * np.log(math.tau * variance) + distances / variance)
-        used = present & (overall > ROUNDING * squares / n)[:, 0]
-    return np.where(used[:, None], logs, 0.0), used
+def _products(means: Floats, vectors: Floats) -> Floats:
+    """The dot product of each class's mean with each event's vector."""
+    if means.shape[2] == 1:
+        return (means[:, :, 0] @ vectors)[:, None]
+    return np.asarray(np.einsum("cde,de->ce", means, vectors))[:, None]

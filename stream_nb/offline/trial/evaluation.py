@@ -1,19 +1,17 @@
 """Test-then-train: each event is graded by the model of the events before it, then learned."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple, NotRequired, TypedDict, cast
-
-import numpy as np
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
-from stream_nb.model.batch import Batch
+from stream_nb.model.batch import Batch, rows_by
+from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scores, Scoring
-from stream_nb.model.tenants.model import new_model
+from stream_nb.model.scoring import Scoring
 from stream_nb.offline.trial.trials import changes_rarely
 from stream_nb.quality.grader import Answers, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
@@ -104,7 +102,7 @@ class _Baselines:
         self._last: Any = None
         self._events = 0
 
-    def answer(self, label: Any, arrived: int) -> tuple[Any, Any, float, float]:
+    def answer(self, label: Any, arrived: float) -> tuple[Any, Any, float, float]:
         """The commonest label's answer to the next event, once so many labels have come."""
         seen = self._seen
         while self._events < arrived and self._waiting:
@@ -129,7 +127,7 @@ class Evaluation:
         tenant: str | None = None,
     ) -> None:
         """With a `tenant`, only its events are graded. All are learned, for the weights."""
-        self.model, self._tenant = new_model(schema), tenant
+        self.model, self._tenant = Model(schema), tenant
         self._scoring, self._on_prediction = scoring, on_prediction
         delay, exact = LabelDelay(schema, scoring), not scoring.calibrate
         self._loop = Prequential(self.model, scoring, self._grade, exact, delay=delay)
@@ -218,40 +216,38 @@ class Evaluation:
         }
 
     def _grade(self, tested: Tested) -> None:
-        rows, labels, scores, arrived, tenant = tested
-        if self._tenant not in (None, tenant):
-            return
-        majority = list(map(self._baselines[tenant].answer, labels, arrived))
-        self._labels.update(labels)
-        predictions: list[Any] = [None] * len(labels)
-        if scores.classes:
-            answers, _ = answers_of(scores, labels, self._scoring)
-            self._quality.merge(graded := grade(answers, Answers.of(majority)))
-            if tenant:
-                self._by_tenant[tenant] = add_sums(self._by_tenant.get(tenant), graded.total.sums())
-            self._thresholds.add(
-                labels, scores.classes, scores.probabilities, sureness=scores.sureness
-            )
-            if len(self._labels) <= 2:
-                self._ranking.update(labels, scores.classes, scores.probabilities)
-            answered = ~self._scoring.abstains(scores.sureness)
-            self._answered.graded += int(answered.sum())
-            self._answered.correct += int(answers.right[answered].sum())
-            predictions = [p if sure else None for p, sure in zip(answers.predictions, answered)]
-        if self._on_prediction:
-            for row, label, prediction, shares in zip(
-                rows, labels, predictions, self._listed(scores)
-            ):
-                found = {"label": label, "prediction": prediction, "probabilities": shares}
-                place = {"row": row.number, "tenant": tenant} if tenant else {"row": row.number}
-                self._predicted.append(cast(Predicted, place | found))
+        for tenant, rows in rows_by(tested.tenants or [None] * len(tested.labels)).items():
+            if self._tenant in (None, tenant):
+                self._grade_own(tested.select(rows) if tenant else tested, tenant)
 
-    def _listed(self, scores: Scores) -> Iterator[dict[Any, float]]:
-        """Each event's probabilities, of the classes that the model knew at its turn."""
-        declared = np.array([label in self.model.declared for label in scores.classes], bool)
-        known = np.broadcast_to((scores.shares > 0) | declared, scores.probabilities.shape)
-        for row, flags in zip(scores.probabilities.tolist(), known.tolist()):
-            yield dict(compress(zip(scores.classes, row), flags))
+    def _grade_own(self, tested: Tested, tenant: str | None) -> None:
+        majority = list(map(self._baselines[tenant].answer, tested.labels, tested.arrived))
+        self._labels.update(tested.labels)
+        if self._on_prediction:
+            self._note_predictions(tested, tenant)
+        majority = list(compress(majority, tested.scores.has_classes))
+        if not majority:
+            return
+        tested = tested.with_a_model()
+        labels, scores = tested.labels, tested.scores.without_unknown_classes()
+        answers, _ = answers_of(scores, labels, self._scoring)
+        self._quality.merge(graded := grade(answers, Answers.of(majority)))
+        if tenant:
+            self._by_tenant[tenant] = add_sums(self._by_tenant.get(tenant), graded.total.sums())
+        self._thresholds.add(labels, scores.classes, scores.probabilities, sureness=scores.sureness)
+        if len(self._labels) <= 2:
+            self._ranking.update(labels, scores.classes, scores.probabilities)
+        answered = ~self._scoring.abstains(scores.sureness)
+        self._answered.graded += int(answered.sum())
+        self._answered.correct += int(answers.right[answered].sum())
+
+    def _note_predictions(self, tested: Tested, tenant: str | None) -> None:
+        scores = tested.scores
+        answers = self._scoring.predictions(scores), scores.by_class(scores.probabilities)
+        for row, label, prediction, shares in zip(tested.tags, tested.labels, *answers):
+            found = {"label": label, "prediction": prediction, "probabilities": shares}
+            place = {"row": row.number, "tenant": tenant} if tenant else {"row": row.number}
+            self._predicted.append(cast(Predicted, place | found))
 
 
 def looks_sorted(report: EvaluationReport) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 from math import sqrt
 from typing import Any, Generic, TypeVar
 
@@ -22,8 +22,7 @@ from stream_nb.model.attributes import Attribute, Category, Number, Time, Vector
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from stream_nb.model.scoring import Scores, Scoring
-from stream_nb.model.tenants.model import new_model
+from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import Answers, answers_of, tally
 from stream_nb.quality.trend import Tally
 
@@ -282,15 +281,25 @@ def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool 
     answers, rows = [], list[int]()
     classes: list[Any] = sorted(set(examples.labels))
 
+    chance = 1 / len(classes)
+
     def add_answers(tested: Tested) -> None:
-        scores = tested.scores
-        if not scores.classes:  # No label has come yet, so all classes are alike.
-            even = np.full((len(tested.labels), len(classes)), 1 / len(classes))
-            scores = Scores(classes, even, [], even, even, {}, {})
+        scores, has_classes = tested.scores, tested.scores.has_classes
+        if not has_classes.all():  # For some no label has come yet, so all classes are alike.
+            even = Answers.of(
+                [
+                    (label, classes[0], chance, chance)
+                    for label in compress(tested.labels, ~has_classes)
+                ]
+            )
+            answers.append((even, even))
+            rows.extend(compress(tested.tags, ~has_classes))
+            tested = tested.with_a_model()
+            scores = tested.scores
         answers.append(answers_of(scores, tested.labels, scoring))
         rows.extend(tested.tags)
 
-    loop = Prequential(new_model(schema), scoring, add_answers, delay=LabelDelay(schema, scoring))
+    loop = Prequential(Model(schema), scoring, add_answers, delay=LabelDelay(schema, scoring))
     loop.run(batch[:first], most_tested=0)
     loop.run(batch[first:], order[first:])
     result, majority = (Result.of(some, rows) for some in zip(*answers))

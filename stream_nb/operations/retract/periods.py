@@ -34,8 +34,8 @@ def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iter
             within[:: len(within) // _MOST_SCORED + 1]
         ).batch.without_retractions()
         right: list[bool] = []
-        for own, _, part in model.split(sample):
-            if part.size and own.counts.classes:
-                scores = own.score(part, settings.scoring)
-                right += answers_of(scores, part.labels, settings.scoring)[0].right.tolist()
+        if sample.size:
+            scores = model.score(sample, settings.scoring)
+            answers, _ = answers_of(scores, sample.labels, settings.scoring)
+            right = answers.right[scores.has_classes].tolist()
         yield Period(number * length, len(within), ratio(sum(right), len(right)))

@@ -14,7 +14,7 @@ from stream_nb.formats.events import headers
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.retractions import Logged, Standing, Undoes
-from stream_nb.model.tables import Label
+from stream_nb.model.batch import Label
 from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
 from stream_nb.service.model_topic.store import read_store
 from stream_nb.service.settings import Settings

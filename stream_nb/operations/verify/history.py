@@ -6,13 +6,10 @@ from collections.abc import Iterator, Sequence
 from stream_nb.common.errors import quoted
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events.parser import Parsed
-from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.learning.erasure import named_by
-from stream_nb.model.counts import Counts
 from stream_nb.model.learner import Learner
+from stream_nb.model.listing import differences
 from stream_nb.model.model import Model
-from stream_nb.model.tenants.counts import TenantCounts, tenants_of
-from stream_nb.model.tenants.model import new_learner, new_model
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.service.labelled_log import LabelledLog
 from stream_nb.service.model_topic.store import ModelStore
@@ -62,7 +59,7 @@ class History:
         self._keep_alive, self._tenant = keep_alive, tenant
         self.available = self._log_exists(is_copy) and self._log_is_whole()
         self._replays: list[_Replay] = []
-        self._sum = new_model(self.schema)
+        self._sum = Model(self.schema)
         self._log.on_guarded, self._log.on_erased = self._check_guard, self._erase
         self._retracted: set[bytes] = set()
         self._lost: dict[tuple[int, int], str | None] = {}
@@ -89,7 +86,9 @@ class History:
             return
         self._findings.checked["labelled events counted"] = model.counts.events
         for partition, shard in self._store.shards.items():
-            for difference in _differences(shard.counts, self._replays[partition].learner.counts):
+            true = self._replays[partition].learner.counts
+            for cell, ours, theirs in sorted(differences(shard.counts, true)):
+                difference = f"{cell} is {ours} in the model and {theirs} in the log"
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
 
         for (number, offset), name in self._lost.items():
@@ -97,13 +96,9 @@ class History:
             self._findings.fault("lost retraction", f"{detail}, but was taken for a repeat")
 
     def _erase(self, partition: int, digest: str) -> None:
-        counts = self._replays[partition].learner.counts
-        for tenant in named_by(digest, tenants_of(counts)):
-            assert isinstance(counts, TenantCounts)
-            counts.erase(tenant)
-            self._sum = new_model(self.schema)
-            for replay in self._replays:
-                self._sum.counts.merge(replay.learner.counts)
+        shares = [replay.learner.counts for replay in self._replays]
+        for tenant in named_by(digest, self._sum.counts.vocabulary.tenants):
+            self._sum.counts.erase_from(tenant, shares[partition], shares)
 
     def _check_guard(self, before: Parsed, after: Parsed) -> None:
         """A retraction may be dropped only if an equal one was applied. This shares no hash with
@@ -123,11 +118,14 @@ class History:
     def _rewind(self) -> None:
         self._log.rewind()
         self._retracted.clear()
-        self._sum = new_model(self.schema)
+        self._sum = Model(self.schema)
         self._replays = [
-            _Replay(scan(self._cluster, {p: start}, {p: end}), start, new_learner(self.schema))
+            _Replay(scan(self._cluster, {p: start}, {p: end}), start, self._new_learner())
             for p, start, end in zip(self._partitions, self._starts, self.latest)
         ]
+
+    def _new_learner(self) -> Learner:
+        return Learner(self._sum.features, self._sum.counts.empty())
 
     def _log_exists(self, is_copy: bool) -> bool:
         name = self._origin.topic
@@ -161,27 +159,3 @@ class History:
     @staticmethod
     def _pad(offsets: Sequence[int], defaults: Sequence[int]) -> list[int]:
         return [*offsets, *defaults[len(offsets) :]]
-
-
-def _differences(stored: Counts, true: Counts) -> Iterator[str]:
-    if stored == true:
-        return
-    ours, theirs = _cells(stored), _cells(true)
-    places = sorted(cell for cell in ours | theirs if ours.get(cell) != theirs.get(cell))
-    for cell in places:
-        yield f"{cell} is {ours.get(cell, 0)} in the model and {theirs.get(cell, 0)} in the log"
-    if not places:
-        yield "the model's weights or limit flags differ from the log's"
-
-
-def _cells(counts: Counts) -> dict[str, int]:
-    if tenants := tenants_of(counts):
-        return {
-            f"for the tenant {tenant!r}, {cell}": amount
-            for tenant, own in tenants.items()
-            for cell, amount in _cells(own).items()
-        }
-    cells = {f"the count of class {label!r}": n for label, n in counts.classes.items()}
-    for name, key, label, amount in StoredCounts.of(counts).each_count():
-        cells[f"the count of {name}={key!r} in class {label!r}"] = amount
-    return cells

@@ -11,11 +11,9 @@ from stream_nb.formats.events.parser import BatchParser
 from stream_nb.formats.predictions.record import (
     Prediction,
     can_tell_apart,
-    predicted_classes,
-    predicted_columns,
 )
-from stream_nb.model.model import Model
-from stream_nb.model.tables import Label
+from stream_nb.model.batch import Label
+from stream_nb.model.model import Model, TenantModel
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
 from stream_nb.service.model_topic.weights import KEPT
@@ -59,14 +57,14 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
     if not history.available:
         return
     whole = history.at(version.offsets)
-    model = whole and whole.of(predictions[0].tenant or None)
-    if model is None or model.counts.events != version.events:
+    model = whole.of(predictions[0].tenant or None) if whole else None
+    if model is None or model.events != version.events:
         detail = f"names a model of {version.events} events at {version.offsets}, which never was"
         findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
         return
     if not version.events:
         return
-    if version.top is not None and version.classes != (classes := len(model.classes())):
+    if version.top is not None and version.classes != (classes := len(model.classes)):
         detail = f"names a model of {version.classes} classes, which had {classes}"
         findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
         return
@@ -78,7 +76,7 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
                 detail = f"names the weights {version.weights!r}, which never were"
                 findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
             return
-        model.weights = weights
+        model.whole.weights = weights
     _recompute(predictions, model, findings)
 
 
@@ -92,9 +90,9 @@ def rescore_pinned(
     if not (model := export and export.of(predictions[0].tenant or None)):
         findings.skip(f"Predictions pinned to {version.pinned} need that file, as --model FILE.")
     elif (
-        (version.id, version.events) != (model.schema.model_id, model.counts.events)
-        or version.weights not in (None, model.weights.id)
-        or version.classes not in (None, len(model.classes()))
+        (version.id, version.events) != (model.schema.model_id, model.events)
+        or version.weights not in (None, model.whole.weights.id)
+        or version.classes not in (None, len(model.classes))
     ):
         detail = f"names another model than the one in the file {version.pinned}"
         findings.fault("wrong model", f"{_name(predictions[0])} {detail}")
@@ -102,7 +100,7 @@ def rescore_pinned(
         _recompute(predictions, model, findings)
 
 
-def _recompute(predictions: list[Prediction], model: Model, findings: Findings) -> None:
+def _recompute(predictions: list[Prediction], model: TenantModel, findings: Findings) -> None:
     version = predictions[0].model
     try:
         scoring = version.scoring()
@@ -112,10 +110,10 @@ def _recompute(predictions: list[Prediction], model: Model, findings: Findings) 
         findings.fault("unreadable", f"{_name(predictions[0])}, or one near it, is malformed")
         return
 
-    scores = model.score(batch, scoring)
-    winners = predicted_classes(scores, predicted_columns(scores, scoring))
-    for prediction, row, winner in zip(predictions, scores.probabilities.tolist(), winners):
-        true, said = dict(zip(scores.classes, row)), prediction.probabilities
+    scores = model.whole.score(batch, scoring)
+    winners = scoring.predictions(scores)
+    for prediction, row, winner in zip(predictions, scores.by_class(scores.probabilities), winners):
+        true, said = row, prediction.probabilities
         # Releases up to 1.2 answered with a model's only class, so that passes too.
         if not can_tell_apart(model) and not said and prediction.prediction is None:
             continue

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
 from msgspec import structs
 from pydantic import ValidationError
 
+from stream_nb.common.arrays import softmax
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import (
@@ -18,10 +20,11 @@ from stream_nb.formats.predictions.record import (
 )
 from stream_nb.learning.erasure import digest_of
 from stream_nb.model.account import Account, account_of
-from stream_nb.model.calibration.weights import Weights
+from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
-from stream_nb.model.scoring import Explanation, Scoring, normalize
-from stream_nb.model.tenants.model import new_learner
+from stream_nb.model.scores import Explanation
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.weights import Weights
 from stream_nb.model.words import Piece, deciding_words
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
@@ -58,7 +61,9 @@ class Why(Prediction):
             return {label: -math.inf if log is None else log for label, log in logs.items()}
 
         scores, prior = finite(self.scores), finite(self.prior)
-        all_classes = dict(zip(scores, normalize(list(scores.values()), list(prior.values()))))
+        all_classes = dict(
+            zip(scores, softmax(*(np.array([*d.values()]) for d in (scores, prior))).tolist())
+        )
         evidence = {name: finite(logs) for name, logs in (self.evidence or {}).items()}
         probabilities, weights = all_classes | self.probabilities, self.weights or {}
         return Explanation(
@@ -138,7 +143,7 @@ def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> 
         values = EventReader(model.schema).values(prediction.attributes)
     except BadEvent:  # it is another model's prediction
         return why
-    if model.counts.events:
+    if model.events:
         version = ModelVersion.of(model, store.version(), scoring)
         why.today = Explained.of(explain_as_served(model, values, scoring), version)
     return why
@@ -148,10 +153,10 @@ def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = N
     """Takes the evidence from the first model that gives the published probabilities, if any."""
     version = why.model
     for model in (whole.of(why.tenant or None) for whole in models):
-        if (model.schema.model_id, model.counts.events) != (version.id, version.events):
+        if (model.schema.model_id, model.events) != (version.id, version.events):
             continue
         if weights:
-            model.weights = weights
+            model.whole.weights = weights
         try:
             scoring = version.scoring()
             found = model.explain(EventReader(model.schema).values(why.attributes), scoring)
@@ -185,10 +190,12 @@ def earlier_models(
     its counts are put back.
     """
     assert store.origin
-    starts, latest, counts = store.origin.start, store.version(), store.model.of(tenant).counts
+    starts, latest, counts = store.origin.start, store.version(), store.model.counts
     offsets = [*version, *starts[len(version) :]]
     offsets += [0] * (len(latest) - len(offsets))
-    is_whole = not (store.schema.is_timed or counts.over_limit() or counts.classes_full)
+    is_whole = not (
+        store.schema.is_timed or counts.over_limit(tenant) or counts.classes_full(tenant)
+    )
     if offsets == latest or (
         is_whole and _subtract(cluster, settings, store, offsets, progress, tenant)
     ):
@@ -225,7 +232,8 @@ def _subtract(
             batch = parsed.batch.of_tenant(tenant)
             taken_back = batch.select([row for row, was in enumerate(batch.retractions) if was])
             for part, factor in ((taken_back, 1), (batch.without_retractions(), -1)):
-                change, _ = new_learner(store.schema).learn(replace(part, retractions=()))
+                learner = Learner(store.model.features, store.new_counts())
+                change, _ = learner.learn(replace(part, retractions=()))
                 store.model.counts.merge(change, factor)
             done += parsed.batch.size
             progress("Taking away what was learned since", done, sum(latest) - sum(offsets))

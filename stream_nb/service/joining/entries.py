@@ -10,7 +10,7 @@ from stream_nb.formats.stored.versions import (
     LATEST_FORMAT,
     SECOND_FORMAT,
     Damaged,
-    require_known_format,
+    format_of,
 )
 from stream_nb.learning.erasure import Marker, digest_of
 
@@ -133,5 +133,5 @@ def decode_queued(data: bytes) -> Queued:
             return entry
     except (msgspec.DecodeError, UnicodeError):
         pass
-    require_known_format(data, "The joiner's state")
+    format_of(data, "The joiner's state")
     raise Damaged("it is neither an event nor a label")

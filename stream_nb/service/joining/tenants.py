@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from stream_nb.common.records import Output
-from stream_nb.formats.stored.versions import LATEST_FORMAT, Damaged, require_known_format
+from stream_nb.formats.stored.versions import LATEST_FORMAT, Damaged, format_of
 from stream_nb.learning.erasure import digest_of
 from stream_nb.quality.grader import SMALLEST_PROBABILITY
 from stream_nb.quality.hindsight import MOST_CLASSES, HindsightTally, checksum_of
@@ -142,7 +142,7 @@ class Tenants:
 
 
 def decode_tenant(data: bytes, where: str) -> TenantState:
-    require_known_format(data, where)
+    format_of(data, where)
     try:
         return msgspec.json.decode(data, type=TenantState)
     except (msgspec.DecodeError, UnicodeError) as error:

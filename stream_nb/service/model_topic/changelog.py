@@ -1,13 +1,12 @@
 """Writing one input partition's counts: a delta for each commit, and now and then a snapshot."""
 
 from stream_nb.common.records import Output
-from stream_nb.formats.stored.versions import FIRST_FORMAT
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.service.model_topic.records import HEADER, ChunkHeader, Delta
 from stream_nb.service.model_topic.store import ModelStore
 
 _CHUNK_BYTES = 256 * 1024
 _LEAST_BETWEEN_SNAPSHOTS = 16 * 1024
-_COST_OF_EVENTS = 2  # Events are slower to restore than counts, so snapshots must come sooner.
 
 
 class ChangelogWriter:
@@ -29,10 +28,10 @@ class ChangelogWriter:
         """`start` is the shard's offset before the delta, or None if it was never stored."""
         outputs = []
         if start is not None:  # A delta precedes even a snapshot, so that readers can skip that.
-            data = delta.encode(self._store.schema)
+            data = delta.encode()
             outputs += self._chunks("delta", self._delta_chunks, start, delta, data)
             self._delta_chunks += len(outputs)
-            self._bytes_until_snapshot -= len(data) * (_COST_OF_EVENTS if delta.events else 1)
+            self._bytes_until_snapshot -= len(data)
         return outputs + self._snapshot() if self._bytes_until_snapshot <= 0 else outputs
 
     def rewrite(self) -> list[Output]:
@@ -40,24 +39,23 @@ class ChangelogWriter:
         return self._snapshot() + self.purge()
 
     def purge(self) -> list[Output]:
-        """Leaves the latest snapshot as the only data, by writing blanks under all other keys.
-
-        Tombstones would do, but earlier releases take those for damage.
-        """
+        """Leaves the latest snapshot as the only data, by deleting all other keys."""
         offset, latest = self._offset(), self._keys.get(self._key("snapshot", 0))
         outputs = [] if latest and latest.end == offset else self._snapshot()
-        blank = self._header(FIRST_FORMAT, offset, offset, chunk=0, chunks=1)
+        for key in self._superseded():
+            del self._keys[key]
+            outputs.append(Output(self._topic, key, None, [], 0))
         self.needs_purge = False
-        return outputs + [self._record(key, blank, b"{}") for key in self._superseded()]
+        return outputs
 
     def _superseded(self) -> list[bytes]:
         """The keys that hold data, other than those of an up-to-date snapshot."""
         current = None, self._offset()
-        return [k for k, h in self._keys.items() if not h.is_blank and (h.start, h.end) != current]
+        return [k for k, h in self._keys.items() if (h.start, h.end) != current]
 
     def _snapshot(self) -> list[Output]:
         snapshot = self._store.shards[self._partition].snapshot()
-        data, self._delta_chunks = snapshot.encode(self._store.schema), 0
+        data, self._delta_chunks = snapshot.encode(), 0
         self._bytes_until_snapshot = max(len(data), _LEAST_BETWEEN_SNAPSHOTS)
         return self._chunks("snapshot", 0, None, snapshot, data)
 
@@ -68,7 +66,7 @@ class ChangelogWriter:
         return [
             self._record(
                 self._key(kind, first_key + chunk),
-                self._header(entry.format, start, entry.offset, chunk=chunk, chunks=len(cuts)),
+                self._header(start, entry.offset, chunk=chunk, chunks=len(cuts)),
                 data[cut : cut + self._chunk_bytes],
             )
             for chunk, cut in enumerate(cuts)
@@ -78,10 +76,10 @@ class ChangelogWriter:
         self._keys[key] = header
         return Output(self._topic, key, value, [(HEADER, header.model_dump_json().encode())], 0)
 
-    def _header(self, format: int, start: int | None, end: int, **place: int) -> ChunkHeader:
+    def _header(self, start: int | None, end: int, **place: int) -> ChunkHeader:
         model, partition = self._store.schema.model_id, self._partition
         return ChunkHeader(
-            format=format, model=model, partition=partition, start=start, end=end, **place
+            format=FORMAT, model=model, partition=partition, start=start, end=end, **place
         )
 
     def _key(self, kind: str, number: int) -> bytes:

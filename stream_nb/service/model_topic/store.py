@@ -10,12 +10,15 @@ from pydantic import ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.records import Record
-from stream_nb.formats.stored.versions import Damaged, parse_versioned
-from stream_nb.learning.erasure import Erasures
-from stream_nb.model.calibration.sample import Sample
+from stream_nb.formats.stored.versions import FORMAT, Damaged, parse_versioned
+from stream_nb.learning.erasure import Erasures, named_by
+from stream_nb.model.counts import Counts
+from stream_nb.model.features import Features
+from stream_nb.model.learner import Learner
+from stream_nb.model.listing import new_counts
 from stream_nb.model.model import Model
+from stream_nb.model.sample import Sample
 from stream_nb.model.schema import Schema
-from stream_nb.model.tenants.model import new_learner, new_model
 from stream_nb.quality.quality import Quality
 from stream_nb.service.model_topic.records import (
     COPY_KEY,
@@ -48,22 +51,37 @@ class ModelStore:
         self, schema: Schema, adopt_stored_schema: bool = False, with_samples: bool = True
     ) -> None:
         """A process that only scores saves memory without the samples."""
-        self.schema, self._with_samples = schema, with_samples
+        self._with_samples = with_samples
         self.origin: Origin | None = None
         self.shards: dict[int, Shard] = {}
-        self.weights = PublishedWeights()
         self.incomplete: set[int] = set()
         """The partitions that are in the middle of an entry, or wait for a snapshot after a gap."""
         self.keys: defaultdict[int, dict[bytes, ChunkHeader]] = defaultdict(dict)
         """For each input partition, the header of the latest record under each of its keys."""
         self._adopt = adopt_stored_schema
         self._chunks: dict[int, tuple[ChunkHeader, list[bytes]]] = {}
+        self._begin(schema, FORMAT)
+
+    def _begin(self, schema: Schema, format: int) -> None:
+        self.schema, self.weights = schema, PublishedWeights(schema, format)
+        self._features, self._blank = (
+            Features(schema),
+            new_counts(schema.declared, schema.half_life),
+        )
         self._sum: Model | None = None
+
+    def new_counts(self) -> Counts:
+        """Empty counts that can be added to the shards' and to their sum."""
+        return self._blank.empty()
+
+    def learner(self, partition: int) -> Learner:
+        shard = self.shards.get(partition)
+        return Learner(self._features, shard.counts if shard else self.new_counts())
 
     @property
     def model(self) -> Model:
         if self._sum is None:
-            self._sum = new_model(self.schema)
+            self._sum = Model(self.schema, self.new_counts())
             self._sum.weights = self.weights.latest
             for shard in self.shards.values():
                 self._sum.counts.merge(shard.counts)
@@ -76,8 +94,11 @@ class ModelStore:
 
     def erase(self, partition: int, digest: str) -> None:
         """Drops all that a partition holds of the tenant with this digest."""
-        self.shards[partition].erase(digest)
-        self._sum = None
+        shard, shares = self.shards[partition], [each.counts for each in self.shards.values()]
+        for tenant in named_by(digest, [*shard.counts.vocabulary.tenants, *shard.quality.tenants]):
+            shard.erase(tenant)
+            self.model.counts.erase_from(tenant, shard.counts, shares)
+        self._blank.sharing.sweep()
 
     def sample_of(self, partition: int) -> Sample:
         shard = self.shards[partition]
@@ -116,6 +137,9 @@ class ModelStore:
                 self.weights.apply(record)
                 if self._sum:
                     self._sum.weights = self.weights.latest
+            elif record.value is None:
+                for keys in self.keys.values():
+                    keys.pop(record.key or b"", None)
             elif (header := record.header(HEADER)) and record.value:
                 chunk = parse_versioned(ChunkHeader, header, where)
                 self.keys[chunk.partition][record.key or b""] = chunk
@@ -137,14 +161,13 @@ class ModelStore:
                 f"{where} has a schema that this stream-nb does not know ({summarize(error)}). "
                 "Upgrade stream-nb."
             ) from None
-        if self._adopt:
-            self.schema, self._sum = stored, None
-        elif differences := self.schema.differences(stored):
+        if not self._adopt and (differences := self.schema.differences(stored)):
             raise StreamNBError(
                 f"{where} has another schema than these settings: {'; '.join(differences)}. "
                 f"{RETRAIN}"
             )
         self.origin = origin
+        self._begin(stored if self._adopt else self.schema, origin.format)
 
     def _apply_copy(self, copy: Origin) -> None:
         if not self.origin or copy.model != self.origin.model:
@@ -157,7 +180,9 @@ class ModelStore:
         partition = header.partition
         shard = self.shards.get(partition)
         if shard and header.end <= shard.offset:
-            return  # It is our own commit, a blank, or a snapshot of what we have.
+            if header.start is None and self._blank.sharing.emptied_cells:
+                self._blank.sharing.sweep()  # A snapshot follows each retraction.
+            return  # It is our own commit, or a snapshot of what we have.
 
         self.incomplete.add(partition)
         first, chunks = self._chunks.pop(partition, (header, []))
@@ -176,21 +201,23 @@ class ModelStore:
             self._chunks[partition] = (first, chunks)
             return
 
-        delta = Delta.decode(header.end, b"".join(chunks), self.schema, self._with_samples)
+        delta = Delta.decode(header, b"".join(chunks), self.learner(partition), self._with_samples)
         if shard and header.start is not None:
             total = self.model.counts  # It is summed first, if need be, to count the delta once.
-            if delta.events:
-                delta.counts, _ = new_learner(self.schema, shard.counts).learn(delta.events)
-            else:
-                shard.counts.merge(delta.counts)
+            shard.counts.merge(delta.counts)
             total.merge(delta.counts)
             if delta.sample:
                 self.sample_of(partition).merge(delta.sample)
             shard.advance(delta)
         else:
-            shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample)
+            is_replaced, shard = (
+                bool(shard),
+                Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample),
+            )
             shard.erasures = Erasures(delta.erasures)
             self.shards[partition], self._sum = shard, None
+            if is_replaced:  # That may have erased a tenant.
+                self._blank.sharing.sweep()
         shard.guard.apply(delta.marks)
         shard.future.apply(delta.future)
         self.incomplete.remove(partition)

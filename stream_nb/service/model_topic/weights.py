@@ -6,32 +6,35 @@ recomputed for as long as the set is kept.
 
 from collections import deque
 from dataclasses import replace
+from typing import Any
+
+import msgspec
 
 from stream_nb.common.records import Output, Record
-from stream_nb.common.strict import Strict
-from stream_nb.formats.stored.versions import LATEST_FORMAT, parse_versioned
-from stream_nb.formats.stored.weights import StoredWeights
-from stream_nb.model.calibration.weights import INITIAL, Weights
-from stream_nb.service.model_topic.records import HEADER
+from stream_nb.formats.stored import migrate
+from stream_nb.formats.stored.versions import FORMAT, decode, format_of
+from stream_nb.formats.stored.weights import store_weights
+from stream_nb.model.schema import Schema
+from stream_nb.model.weights import INITIAL, Weights
 
 WEIGHTS_PREFIX = b"weights/"
 KEPT = 1000
 _DAY_MS, _FREE_SETS, _GAP_MS = 86_400_000, 100, 600_000
-# A reader of an earlier format looks for this header, and then asks to be upgraded.
-_HEADERS = [(HEADER, b'{"format":%d}' % LATEST_FORMAT)]
 
 
-class _Publication(Strict):
+class _Publication(msgspec.Struct):
     format: int
     time: int
-    weights: StoredWeights
+    weights: Any
     version: int = 0
-    """The sum of the input offsets that the fit had reached. Format 2 lacks it."""
+    """The sum of the input offsets that the fit had reached."""
 
 
 class PublishedWeights:
-    def __init__(self) -> None:
-        self.latest = Weights(legacy=True)
+    def __init__(self, schema: Schema, format: int = FORMAT) -> None:
+        """`format` is the one that the model was begun in."""
+        self._schema, self._initial = schema, migrate.initial_weights(format, schema)
+        self.latest = self._initial
         """Of sets from several trainers, the one whose fit had reached furthest."""
         self.version = 0
         self._times = deque[int](maxlen=_FREE_SETS)
@@ -45,9 +48,9 @@ class PublishedWeights:
 
     def get(self, name: str) -> Weights | None:
         if name == INITIAL:
-            return Weights(legacy=True)
+            return self._initial
         data = self._kept.get(WEIGHTS_PREFIX + name.encode())
-        return None if data is None else _decode(data).weights.weights()
+        return None if data is None else self._weights(_decode(data))
 
     def apply(self, record: Record | Output) -> None:
         key = record.key or b""
@@ -58,7 +61,7 @@ class PublishedWeights:
             self._kept[key] = record.value
             self._times.append(published.time)
             if published.version >= self.version:
-                self.latest, self.version = published.weights.weights(), published.version
+                self.latest, self.version = self._weights(published), published.version
 
     def has_room(self, now: int) -> bool:
         """After 100 sets in a day, one may follow each ten minutes. So the kept sets span days."""
@@ -69,16 +72,17 @@ class PublishedWeights:
         self, topic: str, name: str, fitted: Weights, version: int, now: int
     ) -> list[Output]:
         """The record of a new set, and tombstones for the oldest ones."""
-        stored = StoredWeights.of(replace(fitted, id=name))
-        value = _Publication(format=LATEST_FORMAT, time=now, weights=stored, version=version)
+        value = _Publication(FORMAT, now, store_weights(replace(fitted, id=name)), version)
         oldest = list(self._kept)[: max(0, len(self._kept) + 1 - KEPT)]
         return [
-            Output(
-                topic, WEIGHTS_PREFIX + name.encode(), value.model_dump_json().encode(), _HEADERS, 0
-            ),
-            *(Output(topic, key, None, _HEADERS, 0) for key in oldest),
+            Output(topic, WEIGHTS_PREFIX + name.encode(), msgspec.json.encode(value), [], 0),
+            *(Output(topic, key, None, [], 0) for key in oldest),
         ]
+
+    def _weights(self, published: _Publication) -> Weights:
+        return migrate.weights(published.weights, published.format, self._schema)
 
 
 def _decode(data: bytes) -> _Publication:
-    return parse_versioned(_Publication, data, "The model's weights")
+    format_of(data, "The model's weights")
+    return decode(_Publication, data)

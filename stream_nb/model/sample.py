@@ -24,9 +24,9 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from stream_nb.model.batch import Batch
+from stream_nb.common.arrays import add_to
+from stream_nb.model.batch import Batch, Label
 from stream_nb.model.schema import Schema
-from stream_nb.model.tables import ByClass, Label, add_to
 
 MOST_EVENTS, MOST_LATEST_EVENTS = 10_000, 20_000
 MOST_CHARACTERS = 6_000_000
@@ -37,6 +37,7 @@ _POOLED = ""
 
 Event = tuple[float, int, str, Label]
 """An event's time (0 without a half-life), its hash, its values as JSON, and its label."""
+_hash_and_label = itemgetter(1, 3)
 
 
 class Coverage(NamedTuple):
@@ -57,7 +58,7 @@ class Sample:
         self.classes: dict[Label, int] = {}
         self.retractions = 0
         self.blur = 0.0
-        """In the units of time: how much older an event can be, if its hash is e times lower."""
+        """With it, events are kept in the order of time - blur * log(hash), the highest first."""
         self._characters: Counter[Label] = Counter()
         # These two only spare work and improve the sample, so they need not be stored.
         self._cutoffs: dict[Label, float] = {}
@@ -114,7 +115,7 @@ class Sample:
         add_to(self.classes, _POOLED, -min(events, self.classes.get(_POOLED, 0)))
         self.retractions += events
 
-    def grouped(self, classes: ByClass) -> ByClass:
+    def grouped(self, classes: dict[Label, int]) -> dict[Label, int]:
         """A model's events of each class, in the groups by which a sample counts them."""
         return {_POOLED: sum(classes.values())} if self.schema.tenant and classes else classes
 
@@ -161,7 +162,8 @@ class Sample:
             if self.strata[stratum].get(event, 0) + changed.get(event, 0):
                 add_to(changed, event, step)
                 continue
-            copies = passed.pop(key := event[1::2], 0) + step
+            key = _hash_and_label(event)
+            copies = passed.pop(key, 0) + step
             if step > 0 and event[1] < copies * cutoffs.get(stratum, HASHES):
                 add_to(changed, event, copies)
             elif copies > 0:
@@ -196,7 +198,7 @@ class Sample:
         self._characters[stratum] = sum([len(event[2]) for event in kept])
         if dropped and not self.schema.is_timed:
             self._cutoffs[stratum] = dropped[0][1] / held[dropped[0]]
-            self._passed |= {event[1::2]: held[event] for event in dropped}
+            self._passed |= {_hash_and_label(event): held[event] for event in dropped}
 
     def _events(self, batch: Batch) -> Iterable[Event]:
         texts = encode_values(self.schema, batch)

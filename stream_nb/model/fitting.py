@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices
-from stream_nb.model.calibration.terms import Term
-from stream_nb.model.tables import Label
+from stream_nb.model.batch import Label
+from stream_nb.model.terms import Term
 
 MOST_NUMBERS = 12_000_000
 """The most evidence that one fit takes, as terms times classes times events."""

@@ -1,1 +1,0 @@
-"""Forgetting makes recent events count for more than old ones."""

@@ -1,0 +1,95 @@
+"""The one scorer. Each term's evidence counts as much as its weight says:
+
+score(c) = bias(c) + sum over the terms t of  w_t evidence_t(c)
+"""
+
+from typing import Any
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats, softmax
+from stream_nb.model.evidence import Evidence
+from stream_nb.model.scores import Scores
+from stream_nb.model.terms import Family
+from stream_nb.model.weights import Weights
+
+
+def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
+    of_terms, priors = _term_weights(evidence, weights)
+    seen = evidence.prior.seen[:, 0]
+    biases = _biases(evidence, weights)
+    with np.errstate(all="ignore"):
+        prior = biases + np.einsum("t,cte->ce", of_terms[priors], evidence.logs[:, priors])
+        scores = biases + np.einsum("t,cte->ce", of_terms, evidence.logs)
+        known = seen
+        if not seen.all():
+            known = seen | _are_declared(evidence) & seen.any(axis=0)
+            # A class that is only declared has its imagined events, and no evidence.
+            total = np.logaddexp.reduce(np.where(seen, prior, -np.inf), axis=0)
+            events = evidence.events.sum(axis=0) + weights.imagined * seen.sum(axis=0)
+            unseen = np.where(known, total + np.log(weights.imagined / events), -np.inf)
+            prior, scores = np.where(seen, prior, unseen), np.where(seen, scores, unseen)
+        probabilities = softmax(scores, prior)
+    return Scores(
+        evidence.names,
+        known.T,
+        evidence.events.T,
+        (evidence.prior.shares[:, 0] * seen).T,
+        prior.T,
+        scores.T,
+        np.where(known, probabilities, 0.0).T if known is not seen else probabilities.T,
+        evidence.used(),
+        _by_owner(evidence, of_terms) if explain else {},
+        _shown_weights(evidence, of_terms) if explain and not evidence.is_plain else {},
+    )
+
+
+def _term_weights(evidence: Evidence, weights: Weights) -> tuple[Floats, Any]:
+    """The weight of each term, and the places of the priors. Looking them up takes long."""
+    cache, terms = evidence.layout.cache, evidence.terms
+    found = cache.get(Weights)
+    if found is None or found[0] is not weights:
+        priors = np.flatnonzero([term.owner is None for term in terms])
+        found = cache[Weights] = weights, weights.of_terms(terms), priors
+    return found[1], found[2]
+
+
+def _biases(evidence: Evidence, weights: Weights) -> Any:
+    """Only a model without tenants has any."""
+    if not weights.biases:
+        return 0.0
+    return np.array([[weights.biases.get(label, 0.0)] for label in evidence.names[0]])
+
+
+def _are_declared(evidence: Evidence) -> Any:
+    declared = set(evidence.lifetime.counts.vocabulary.declared)
+    if not declared:
+        return False
+    return np.array([[label in declared for label in row] for row in evidence.names.T.tolist()])
+
+
+def _owners(evidence: Evidence) -> list[str]:
+    """The attributes in their own order, then the pairs, and then the same from recent counts."""
+    layout, owners = evidence.layout, dict.fromkeys(term.owner for term in evidence.terms)
+    lifetime = [*layout.names, *(pair.title for pair in layout.pairs)]
+    return [
+        name + end for end in ("", Family.LATELY.value) for name in lifetime if name + end in owners
+    ]
+
+
+def _by_owner(evidence: Evidence, of_terms: Floats) -> dict[str, Floats]:
+    shape = evidence.logs.shape[2], evidence.logs.shape[0]
+    sums = {owner: np.zeros(shape) for owner in _owners(evidence)}
+    for place, (term, weight) in enumerate(zip(evidence.terms, of_terms.tolist())):
+        if term.owner is not None:
+            sums[term.owner] += weight * evidence.logs[:, place].T
+    return sums
+
+
+def _shown_weights(evidence: Evidence, of_terms: Floats) -> dict[str, Floats]:
+    """One weight for each attribute and pair, where 1 is to take its evidence as it is."""
+    sums = dict.fromkeys(_owners(evidence), np.zeros(1))
+    for term, weight, share in zip(evidence.terms, of_terms.tolist(), evidence.shown_shares()):
+        if term.owner is not None:
+            sums[term.owner] = sums[term.owner] + share * weight
+    return sums

@@ -1,0 +1,40 @@
+"""Weights say how much each term counts. Plain Naive Bayes gives each of its terms 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats
+from stream_nb.model.batch import Label
+from stream_nb.model.sample import Coverage
+from stream_nb.model.schema import Schema
+from stream_nb.model.terms import Family, Term, fitted_families, prior_name
+
+INITIAL = "initial"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One set of weights. A term that it lacks has its starting weight, and a class no bias."""
+
+    id: str = INITIAL
+    events: int = 0
+    """How many events the sample stood for."""
+    terms: dict[str, float] = field(default_factory=dict)
+    biases: dict[Label, float] = field(default_factory=dict)
+    imagined: float = 1.0
+    """The prior is smoothed with so many imagined events of each class."""
+    coverage: Coverage | None = None
+    """That of the model's sample at the fit. It is None if they came from elsewhere."""
+
+    def families(self, schema: Schema) -> tuple[Family, ...]:
+        """The families of terms that these weights are for: those whose prior they name."""
+        named = tuple(family for family in Family if prior_name(family) in self.terms)
+        return named or fitted_families(schema)
+
+    def of_terms(self, terms: Sequence[Term]) -> Floats:
+        return np.array([self.terms.get(term.name, term.start) for term in terms])
+
+
+PLAIN = Weights(terms={prior_name(Family.PLAIN): 1.0}, imagined=0.0)
