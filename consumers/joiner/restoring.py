@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
-from stream_nb.formats.stored.versions import FIRST_FORMAT, Damaged
+from stream_nb.formats.stored.versions import FORMAT, Damaged
 from stream_nb.service.joining.checkpoints import (
     START_AGAIN,
     Checkpoint,
@@ -40,13 +40,13 @@ def owned_checkpoints(
         original_size = min((other.partitions for other in committed.of(role)), default=topic.size)
         for partition in sorted(set(partitions) & set(topic.partitions)):
             if stored := committed.get((role, partition.number)):
-                ids = {"topic_id": topic.id or "", "layout": layout}
-                owned[partition] = stored.model_copy(update=ids, deep=True)
+                current = {"format": FORMAT, "topic_id": topic.id or "", "layout": layout}
+                owned[partition] = stored.model_copy(update=current, deep=True)
                 continue
             # --start applies neither to the queue nor to partitions that were added later.
             from_zero = role == QUEUE or partition.number >= original_size
             owned[partition] = Checkpoint(
-                format=FIRST_FORMAT,
+                format=FORMAT,
                 role=role,
                 partition=partition.number,
                 topic_id=topic.id or "",

@@ -12,7 +12,7 @@ from stream_nb.common.strict import Strict
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.headers import TIME_HEADER, row_headers
-from stream_nb.formats.stored.versions import SECOND_FORMAT
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.offline.files.rows import Row
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
 from stream_nb.service.model_topic.store import read_store
@@ -120,7 +120,7 @@ class Seeder(Closable):
         if not (same or as_new) and seeds:
             same = self._earlier_versions(seeds, rows)
         if same and self._reaches_the_model(same[0]):
-            return same[0].model_copy(update={"sha256": self._sha256})
+            return same[0].model_copy(update={"format": FORMAT, "sha256": self._sha256})
         if same and not as_new:
             raise StreamNBError(
                 f"{self._path} was seeded before, but the model began after some or all of those "
@@ -128,7 +128,7 @@ class Seeder(Closable):
                 "will then count those twice."
             )
         return Seed(
-            format=SECOND_FORMAT,
+            format=FORMAT,
             id=uuid.uuid4().hex,
             file=self._path.name,
             sha256=self._sha256,

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from typing_extensions import TypedDict
 
-from stream_nb.common.strict import left_out_if_empty
 from stream_nb.quality.trend import Figures, Sums, Trend, add_sums, ratio
 
 CALIBRATION_BINS = 10
@@ -55,9 +54,9 @@ class Quality(Trend):
     """How many events a trainer learned without grading them, because it was behind."""
     drifts: int = 0
     last_drift: Drift | None = None
-    tenants: dict[str, Sums] = left_out_if_empty({})
+    tenants: dict[str, Sums] = {}
     """Each tenant's share of the total."""
-    shut_out: int = left_out_if_empty(0)
+    shut_out: int = 0
     """How many events were skipped, because their tenants were erased."""
 
     def merge(self, later: Self) -> None:

@@ -7,7 +7,7 @@ from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
 from stream_nb.formats.events import dead_letters
 from stream_nb.formats.events.headers import GROUP_HEADER, REDRIVEN_HEADER
-from stream_nb.formats.stored.versions import SECOND_FORMAT
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.topics import ids_differ
@@ -125,7 +125,7 @@ class DeadLetters:
         for key, letter in latest.items():
             assert self._topic
             progress = _Progress(
-                format=SECOND_FORMAT,
+                format=FORMAT,
                 group=letter.group,
                 reason=letter.reason,
                 topic=self._topic.name,

@@ -1,20 +1,18 @@
 """Both promises of compatibility, against the releases themselves. They are installed from git."""
 
 import doctest
-import json
 import random
-import re
 import subprocess
 from contextlib import contextmanager
 
 import pytest
 
-from tests.faults.rig import ALL_ROLES, anomalies, drained
+from tests.faults.rig import anomalies
 from tests.faults.workload import SCHEMA, Workload
 from tests.release import GIT_URL
-from tests.support import PASSENGERS, ROOT, eventually
+from tests.support import PASSENGERS, ROOT
 
-RELEASES = {"1.0": "2cdd037", "1.1": "76ff630"}
+RELEASES = {"1.0": "2cdd037", "1.1": "76ff630", "1.2": "38fa999"}
 pytestmark = pytest.mark.timeout(900)
 
 
@@ -86,66 +84,10 @@ def test_it_goes_on_from_what_the_release_stored(project, old, settings, variant
     project.run("verify")
     assert variant is None or not anomalies(project, **variant)
 
-    with old():  # going back works, until a new feature has stored something
-        send_labels(project, range(900, 950))
-        catch_up(project)
-        project.run("verify")
     project.configure("calibrate = true\n" + settings + SCHEMA)
     workload.send(500)
     catch_up(project)
     project.run("verify")
-    project.configure(settings + SCHEMA)
-    with old():
-        assert "pgrade" in project.run("trainer", "--until-idle", status=1).stderr
-
-
-@pytest.mark.parametrize(
-    ("release", "calibrate"),
-    [*((commit, False) for commit in RELEASES.values()), (RELEASES["1.1"], True)],
-    scope="session",
-)
-def test_the_processes_are_replaced_one_by_one_under_load(project, old, calibrate):
-    project.configure("calibrate = true" * calibrate + SCHEMA)
-    workload, turns = Workload(project), iter(range(300, 10**6, 600))
-
-    def work():
-        workload.send(300)
-        send_labels(project, range(first := next(turns), first + 200))
-
-    work()
-    with old():
-        before = {role: project.start(role).wait_for("Reading") for role in ALL_ROLES}
-    for role in ("scorer", "joiner", "trainer"):
-        if calibrate and role == "trainer":  # An old one cannot read what a new one writes.
-            assert before[role].stop() == 0
-            work()
-            project.start(role)
-            break
-        group, new = project.topic(ALL_ROLES[role][1]), project.start(role)
-        work()
-        eventually(lambda group=group: len(project.kafka.members(group)) == 2)
-        new.wait_for("Reading")
-        for _ in range(3):
-            work()
-            drained(project, *ALL_ROLES)
-        work()
-        assert before[role].stop() == 0
-        assert re.search(r"So far: [1-9]", before[role].log)
-    work()
-    drained(project, "scorer")
-    drained(project, *ALL_ROLES)
-    work()
-    drained(project, "scorer")
-    drained(project, *ALL_ROLES)
-    # The checker knows only today's formula for weights. `verify` recomputes the release's too.
-    assert not anomalies(project, rescore=not calibrate)
-    assert "Not checked" not in project.run("verify").stdout
-    used = {prediction["model"].get("weights") for prediction in project.predictions()}
-    stored = project.kafka.read(project.topic("model"))
-    sets = [json.loads(r.value()) for r in stored if r.key().startswith(b"weights/")]
-    assert {s["format"] for s in sets if s["weights"]["id"] in used} == (
-        {2, 3} if calibrate else set()
-    )
 
 
 def test_the_python_examples_of_the_release_still_run(project, monkeypatch, release):

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ValidationError
 from stream_nb.common.errors import StreamNBError, summarize
 
 FORMAT = 4
-FIRST_FORMAT = SECOND_FORMAT = LATEST_FORMAT = FORMAT
 T = TypeVar("T", bound=BaseModel)
 Shape = TypeVar("Shape")
 

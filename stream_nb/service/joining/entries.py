@@ -5,13 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from stream_nb.formats.stored.versions import (
-    FIRST_FORMAT,
-    LATEST_FORMAT,
-    SECOND_FORMAT,
-    Damaged,
-    format_of,
-)
+from stream_nb.formats.stored.versions import FORMAT, Damaged, format_of
 from stream_nb.learning.erasure import Marker, digest_of
 
 Rank = tuple[int, int, int]
@@ -29,7 +23,7 @@ class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
     id: str
     time: int
     label: str | None
-    """The label, or None to withdraw it. A withdrawal needs format 2."""
+    """The label, or None to withdraw it."""
     partition: int
     offset: int
     key: bytes | None
@@ -88,13 +82,6 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
         return self.label is not None and self.learned_in is None
 
     @property
-    def earliest_format(self) -> int:
-        """The oldest format that can hold it. Format 1 takes every labelled event as learned."""
-        if self.tenant:
-            return LATEST_FORMAT
-        return SECOND_FORMAT if self.is_held_back else FIRST_FORMAT
-
-    @property
     def delay(self) -> int:
         if self.first_delay is not None:
             return self.first_delay
@@ -129,7 +116,8 @@ def decode_entry(data: bytes) -> Entry:
 def decode_queued(data: bytes) -> Queued:
     try:
         entry: Queued = _decode(data)
-        if entry.format <= LATEST_FORMAT:
+        if entry.format <= FORMAT:
+            entry.format = FORMAT  # Earlier formats only lack fields, and it may be written again.
             return entry
     except (msgspec.DecodeError, UnicodeError):
         pass

@@ -8,7 +8,7 @@ from stream_nb.common.values import read_tenant, require_scalar, required_id
 from stream_nb.formats.events.fields import WHOLE_EVENT, field
 from stream_nb.formats.events.headers import marker_in
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.stored.versions import FIRST_FORMAT, LATEST_FORMAT, SECOND_FORMAT
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.learning.erasure import Marker
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.entries import (
@@ -62,7 +62,7 @@ class Intake:
 
     def relay(self, marker: Marker, source: int) -> list[Output]:
         """A marker goes to every partition of the queue, as any may hold the tenant's entries."""
-        value = encode_entry(RelayedMarker(LATEST_FORMAT, marker, source))
+        value = encode_entry(RelayedMarker(FORMAT, marker, source))
         key = marker.digest.encode()
         return [Output(self._queue, key, value, None, number) for number in range(self._partitions)]
 
@@ -74,7 +74,7 @@ class Intake:
         event, withdraws = part
         tenant = self._events.tenant(event) if self._tenant_field else None
         return LateLabel(
-            LATEST_FORMAT if tenant else SECOND_FORMAT if withdraws else FIRST_FORMAT,
+            FORMAT,
             required_id(field(event, self._id_field), self._id_field),
             record.time,
             None if withdraws else self._events.label(event),
@@ -99,8 +99,8 @@ class Intake:
             more = rest | more
         fields = more | {self._id_field: served.id} | served.attributes
         answer, unlisted = (served.prediction, served.probabilities), served.unlisted_probability
-        event = ServedEvent(FIRST_FORMAT, name, served.time, fields, *answer, unlisted=unlisted)
+        event = ServedEvent(FORMAT, name, served.time, fields, *answer, unlisted=unlisted)
         if self._tenant_field:
             event.tenant = read_tenant(served.tenant or None, self._tenant_field)
-            event.fields[self._tenant_field], event.format = event.tenant, LATEST_FORMAT
+            event.fields[self._tenant_field] = event.tenant
         return event

@@ -9,6 +9,7 @@ from stream_nb.common.records import Output, Record
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST, row_headers
 from stream_nb.formats.events.reader import EventReader
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.learning.erasure import digest_of
 from stream_nb.service.codecs import event_source
 from stream_nb.service.joining.entries import (
@@ -217,9 +218,7 @@ class Matcher:
         withdrawal = [(RETRACT_HEADER, b"true")] if label is None else []
         headers = (*self._prepared, *withdrawal)
         key = event.id.encode()
-        return LateLabel(
-            event.format, event.id, time, label, partition, offset, key, value, headers
-        )
+        return LateLabel(FORMAT, event.id, time, label, partition, offset, key, value, headers)
 
     def _accept(self, event: ServedEvent, late: LateLabel) -> None:
         self._count(event, late)
@@ -227,7 +226,6 @@ class Matcher:
         self._replace_label(event, late.label)
         if event.is_held_back and self._learns == "at-once":
             self._learn(event)
-        event.format = event.earliest_format
 
     def _replace_label(self, event: ServedEvent, label: str | None) -> None:
         if event.label != label:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NotRequired, Self
 
 import numpy as np
 from msgspec import Struct
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field
 
 from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import Answers, tally
@@ -61,7 +61,7 @@ class Served(Trend):
     delay: int = 0
     """The sum of the times from each event to its first label, in milliseconds."""
     abstained: int | None = None
-    """The count of abstentions: None, and not stored or reported, unless the model may abstain."""
+    """The count of abstentions: None, and not reported, unless the model may abstain."""
     withdrawn: int | None = None
     only_graded: int | None = None
     """The count of labelled events that were not passed on: by `joiner.learn`, or an erasure."""
@@ -141,10 +141,6 @@ class Served(Trend):
         if self.waiting_labels:
             report["waiting_labels"] = self.waiting_labels
         return report
-
-    @model_serializer(mode="wrap")
-    def _without_nulls(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        return {name: value for name, value in serialize(self).items() if value is not None}
 
 
 def _difference(grades: Sequence[Grade]) -> HindsightTally:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from stream_nb.common.records import Output
-from stream_nb.formats.stored.versions import LATEST_FORMAT, Damaged, format_of
+from stream_nb.formats.stored.versions import FORMAT, Damaged, format_of
 from stream_nb.learning.erasure import digest_of
 from stream_nb.quality.grader import SMALLEST_PROBABILITY
 from stream_nb.quality.hindsight import MOST_CLASSES, HindsightTally, checksum_of
@@ -128,7 +128,8 @@ class Tenants:
     def _to_change(self, digest: str) -> TenantState:
         self._changed.add(digest)
         if digest not in self._states:
-            self._states[digest] = TenantState(LATEST_FORMAT, self._partition, digest)
+            self._states[digest] = TenantState(FORMAT, self._partition, digest)
+        self._states[digest].format = FORMAT
         return self._states[digest]
 
     def _remove_entries(self, digest: str, below: int) -> int:
