@@ -10,6 +10,7 @@ from river import checks, datasets, evaluate, metrics, preprocessing
 from sklearn.naive_bayes import CategoricalNB
 
 from stream_nb import BadEvent, NaiveBayes, StreamNBError
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.offline.passengers import passengers, write_csv
 from tests.support import PASSENGERS
 from tests.support.models import counts, trained
@@ -108,7 +109,7 @@ def test_a_file_that_is_no_model_or_too_new_is_named(tmp_path):
     whole = path.read_text()
     for text, message in [
         (whole[:-20], "not a whole stream-nb model"),
-        (json.dumps({"format": 4}), "format 4.*Upgrade"),
+        (json.dumps({"format": FORMAT + 1}), f"format {FORMAT + 1}.*Upgrade"),
     ]:
         path.write_text(text)
         with pytest.raises(StreamNBError, match=message):

@@ -11,13 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
-from stream_nb.model.calibration import sample as sampling
 
 from consumers.trainer import Trainer
 from stream_nb import NaiveBayes, StreamNBError
 from stream_nb.learning import delay as delaying
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential
+from stream_nb.model import sample as sampling
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring

@@ -12,7 +12,7 @@ from stream_nb.learning.loop import Prequential
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from tests.support.models import as_batch
+from tests.support.models import Comparable, as_batch
 from tests.support.project import COLOUR_SCHEMA
 from tests.support.strategies import ATTRIBUTES, alphas, examples, models
 
@@ -29,12 +29,13 @@ def test_an_exact_loop_scores_as_one_event_at_a_time(
     loop = Prequential(Model(schema), scoring, found.append, exact=True)
     loop.run(batch)
     assert [row for tested in found for row in tested.tags] == list(range(batch.size))
-    for rows, labels, scores, *_ in found:
-        for row, label, shares in zip(rows, labels, scores.probabilities):
-            expected = single.probabilities(batch.values(row), scoring)
+    for tested in found:
+        scores = tested.scores
+        for row, shares in zip(tested.tags, scores.probabilities):
+            expected = single.of(None).probabilities(batch.values(row), scoring)
             assert [expected.get(c, 0) for c in scores.classes] == pytest.approx(shares, abs=1e-6)
-            single.learner.learn_one(batch.values(row), label, batch.time(row))
-    assert loop.model.counts == single.counts
+            single.learner.learn(batch[row : row + 1])
+    assert Comparable(loop.model.counts) == single.counts
 
 
 def test_a_thousand_classes_are_tested_in_a_few_slices():

@@ -5,14 +5,15 @@ import math
 import pytest
 
 from stream_nb.model.account import account_of
-from stream_nb.model.scoring import Explanation, normalize
+from stream_nb.model.scores import Explanation
 
 
 def explained(moves, prediction="yes"):
     prior = {"no": math.log(0.75), "yes": math.log(0.25)}
     evidence = {name: {"no": min(0, -move), "yes": min(0, move)} for name, move in moves.items()}
     scores = {c: prior[c] + sum(logs[c] for logs in evidence.values()) for c in prior}
-    probabilities = dict(zip(scores, normalize(list(scores.values()), list(prior.values()))))
+    total = sum(map(math.exp, scores.values()))
+    probabilities = {c: math.exp(score) / total for c, score in scores.items()}
     event = {name: 1 for name in moves if "×" not in name}
     return account_of(Explanation(prediction, probabilities, scores, prior, evidence, []), event)
 

@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from river import checks
 from river.datasets import ImageSegments, Phishing
 from sklearn.linear_model import LogisticRegression
-from stream_nb.model.calibration import weights as weighing
-from stream_nb.model.in_turn import past_of
 
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.learning.loop import Prequential
+from stream_nb.model.counts import COUNTED, SUMMED
 from stream_nb.model.fitting import Graded, fit
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -100,7 +99,7 @@ def test_a_batch_that_is_too_large_is_scored_in_parts_alike(monkeypatch):
     model, batch, scoring = Model(schema), as_batch(schema, rows), Scoring(calibrate=True)
     Prequential(model, scoring).run(batch)
     whole = model.score(batch, scoring, explain=True)
-    monkeypatch.setattr(weighing, "MOST_NUMBERS", 500)
+    monkeypatch.setattr("stream_nb.model.model._MOST_NUMBERS", 500)
     parts = model.score(batch, scoring, explain=True)
     assert parts.probabilities == pytest.approx(whole.probabilities)
     for name, logs in whole.evidence.items():
@@ -192,15 +191,16 @@ def test_recent_evidence_in_turn_is_what_a_scorer_would_have_had(examples, model
     batch = as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples * 2)])
     model, later = Model(schema), batch[len(examples) :]
     model.learner.learn(batch[: len(examples)])
-    reader = model.term_reader(1.0)
-    in_turn, _ = reader.read(later, past_of(model, later, reader.prior.classes))
-    lifetime = model.copy().term_reader(1.0)
-    recent = [term.name.endswith("lately") and "size" not in term.name for term in reader.terms]
-    for row in range(later.size):
-        lifetime._recent, lifetime._unit = model.counts.current()
-        single, _ = lifetime.read(later[row : row + 1])
-        assert single[recent, :, 0] == pytest.approx(in_turn[recent, :, row], abs=1e-5)
-        model.learner.learn(later[row : row + 1])
+    held = model.copy()
+    in_turn = model.evidence(later, 1.0, model.weights, np.ones(later.size, bool))
+    recent = [term.name.endswith("lately") and "size" not in term.name for term in in_turn.terms]
+    for row, event in enumerate(later.in_parts(1)):
+        single = held.evidence(event, 1.0, model.weights).logs
+        assert single[:, recent, 0] == pytest.approx(in_turn.logs[:, recent, row], abs=1e-5)
+        change = held.learner.tally(event)
+        for lifetime in (COUNTED, SUMMED):
+            change.tables.pop(lifetime, None)
+        held.counts.merge(change)
 
 
 def test_it_abstains_below_the_probability():

@@ -1,6 +1,5 @@
 """Faults that users of other projects met, each with the right value."""
 
-import copy
 import json
 import math
 
@@ -70,7 +69,7 @@ def test_one_batch_is_the_same_model():  # scikit-learn 14054
 
 def test_scoring_changes_nothing():  # River 195
     model = trained([(x | {"t": "ok"}, y) for x, y in F], attributes={"t": "text"})
-    before = copy.deepcopy(counts(model))
+    before = counts(model).copy()
     for _ in range(100):
         model.predict_proba_one({"t": "unknown", "field": 1})
     assert counts(model) == before

@@ -10,7 +10,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.attributes import Histogram, Set, Time
-from stream_nb.model.description import describe_attributes
+from stream_nb.model.description import describe_attribute
 from stream_nb.model.schema import Schema
 from tests.support.models import counts, trained
 
@@ -70,7 +70,7 @@ def test_with_bins_a_histogram_takes_part_in_pairs():
 
 def test_a_heap_of_zeros_is_described_as_a_bin_of_its_own():
     model = of_kind("histogram", [(0, "a")] * 90 + [(n, "b") for n in range(5, 15)])
-    described = describe_attributes(model._model, 1)["x"]["counts"]
+    described = describe_attribute(model._model.of(None), "x", 1)["counts"]
     assert described == {"< 5": {"a": 90, "b": 0}, ">= 5": {"a": 0, "b": 10}}
 
 

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from river import checks
-from stream_nb.model.pairs.counts import PAIRS
 
 from consumers.trainer import Trainer
 from stream_nb import BadEvent, NaiveBayes
-from stream_nb.model.learner import Learner
+from stream_nb.model.batch import Batch
+from stream_nb.model.gather import class_totals
+from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
+from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import as_batch, counts, trained
@@ -50,10 +52,10 @@ def test_pairs_learn_exclusive_or():
 
 def test_pair_tables_stop_growing_at_their_limit():
     kinds = dict.fromkeys("pqr", "category")
-    model = Learner(Schema(attributes=kinds, model="aode", limits={"pairs": 60}))
+    model = Model(Schema(attributes=kinds, model="aode", limits={"pairs": 60}))
     for number in range(500):
-        model.learn_one(dict.fromkeys(kinds, str(number)), "a")
-    assert len(model.counts.tables[PAIRS]) == 60
+        model.learner.learn(Batch.of_one(dict.fromkeys(kinds, str(number)), "a", 0))
+    assert model.counts.rows_of_values() == 3 * 500 + 60
 
 
 def test_rivers_checks_pass():
@@ -65,9 +67,9 @@ def test_order_splitting_and_batching_change_nothing(examples, random, model):
     whole, shuffled = fading(examples, model), random.sample(examples, len(examples))
     merged = fading(shuffled[::2], model).merge(fading(shuffled[1::2], model))
     schema = Schema(label="y", attributes=ATTRIBUTES, model=model, half_life=1, time="t")
-    batched = Learner(schema)
+    batched = Model(schema)
     for part in (shuffled[:5], shuffled[5:]):
-        batched.learn(as_batch(schema, part))
+        batched.learner.learn(as_batch(schema, part))
     assert counts(whole) == counts(merged) == batched.counts
 
 
@@ -105,7 +107,8 @@ def test_an_absurd_time_is_judged_against_its_own_record():
         Trainer, [{"colour": "red", "y": "a", "at": t} for t in times], time=10**12
     )
     assert [error.reason for _, error in outcome.rejected] == ["bad-time"] * 4
-    assert driver.store().model.counts.remembered_events() == pytest.approx(2.5)
+    remembered = class_totals(driver.store().model.counts, [ONLY_TENANT], is_recent=True)
+    assert remembered == pytest.approx([2.5])
     with pytest.raises(BadEvent, match="after it was sent"):
         NaiveBayes(half_life="1d").learn_one({"colour": "red"}, "a", t=time.time() + 1e6)
 

@@ -1,21 +1,19 @@
 """Order, batching and splitting change nothing; the fast paths equal the plain ones."""
 
-import copy
-
+import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stream_nb.model.in_turn import reach_in_turn, score_in_turn
 
-from stream_nb import BadEvent
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.formats.stored.counts import StoredCounts
+from stream_nb.formats.stored.counts import StoredCounts, restore_counts, store_counts
 from stream_nb.learning.loop import Prequential
-from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from tests.support.models import as_batch, counts, trained
+from stream_nb.model.weights import PLAIN
+from tests.support.models import Comparable, as_batch, counts, trained
 from tests.support.strategies import ATTRIBUTES, alphas, examples, models
 
 SCHEMA = Schema(label="y", attributes=ATTRIBUTES)
@@ -48,18 +46,14 @@ def test_splitting_and_merging_does_not_change_the_counts(examples, cut, model):
 @given(examples, cuts, st.sampled_from([{}, {"classes": 2, "values": 3, "pairs": 15}]), models)
 def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, limits, model):
     schema = Schema(label="y", attributes=ATTRIBUTES, limits=limits, model=model)
-    singly, in_batches, from_deltas = Learner(schema), Learner(schema), Learner(schema)
-    refused = 0
-    for x, y in examples:
-        try:
-            singly.learn_one(EventReader(schema).values(x), y)
-        except BadEvent:
-            refused += 1
+    singly, in_batches, from_deltas = Model(schema), Model(schema), Model(schema)
+    events = as_batch(schema, examples).in_parts(1)
+    refused = sum(len(singly.learner.learn(event)[1]) for event in events)
     for part in (examples[:cut], examples[cut:]):
-        delta, errors = in_batches.learn(as_batch(schema, part))
-        from_deltas.counts.merge(delta)
+        delta, errors = in_batches.learner.learn(as_batch(schema, part))
+        from_deltas.counts.merge(restore_counts(store_counts(delta), from_deltas.counts))
         refused -= len(errors)
-    assert singly.counts == in_batches.counts == from_deltas.counts
+    assert singly.counts == Comparable(in_batches.counts) == from_deltas.counts
     assert refused == 0
 
 
@@ -81,18 +75,18 @@ def test_batches_score_as_single_events_do(
     scoring = Scoring(alpha=alpha, positive="b", threshold=threshold, calibrate=calibrate)
     batch = as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)])
     Prequential(model, scoring).run(batch)
-    before = copy.deepcopy(model.counts)
+    before = Comparable(model.counts).copy()
     scores = model.score(as_batch(SCHEMA, queries * repeats), scoring, explain=True)
     unexplained = model.score(as_batch(SCHEMA, queries * repeats), scoring)
     assert unexplained.probabilities == pytest.approx(scores.probabilities)
-    winners = scoring.decide_rows(scores.classes, scores.probabilities)
+    winners = scoring.predictions(scores)
     for row, (x, _) in enumerate(queries):
         values = EventReader(SCHEMA).values(x)
-        single = list(model.probabilities(values, scoring).values())
+        single = list(model.of(None).probabilities(values, scoring).values())
         assert single == pytest.approx(scores.probabilities[row])
         assert sum(single) == pytest.approx(1)
-        assert scoring.decide(scores.classes, single) == winners[row]
-        why = model.explain(values, scoring)
+        why = model.of(None).explain(values, scoring)
+        assert why.prediction == winners[row]
         assert why.skipped == [name for name in ATTRIBUTES if not scores.used[name][row]]
         for label, score in zip(scores.classes, scores.scores[row]):
             evidence = sum(logs[label] for logs in why.evidence.values())
@@ -103,8 +97,9 @@ def test_batches_score_as_single_events_do(
 @given(examples)
 def test_counts_survive_storage_exactly(examples):
     original = counts(trained(examples, attributes=ATTRIBUTES))
-    stored = StoredCounts.of(original).model_dump_json()
-    assert StoredCounts.model_validate_json(stored).counts(SCHEMA) == original
+    text = msgspec.json.encode(store_counts(original.counts))
+    stored = msgspec.json.decode(text, type=StoredCounts)
+    assert restore_counts(stored, Model(SCHEMA).counts) == original
 
 
 @given(examples, st.randoms(), st.sampled_from([0.3, 2, 50]), st.sampled_from([0.5, 1.0]))
@@ -119,9 +114,9 @@ def test_scoring_in_turn_is_testing_then_training_one_by_one(examples, random, h
     ]
     batch = as_batch(schema, timed)
     model.learner.learn(batch[:3])
-    assert reach_in_turn(model, scoring, batch[3:]) == len(examples)
-    scores = score_in_turn(model, scoring, batch[3:])
+    assert model.reach(batch[3:], PLAIN, with_past=True) >= len(examples)
+    scores = model.score(batch[3:], scoring, learned=np.ones(len(examples), bool))
     for row, in_turn in enumerate(scores.probabilities, 3):
-        single = model.probabilities(batch.values(row), scoring)
+        single = model.of(None).probabilities(batch.values(row), scoring)
         assert list(single.values()) == pytest.approx(in_turn, abs=1e-5)
-        model.learner.learn_one(batch.values(row), batch.labels[row], batch.time(row))
+        model.learner.learn(batch[row : row + 1])

@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 import pytest
-from stream_nb.model.calibration import sample as sampling
 
 from stream_nb.learning.refitting import refit
+from stream_nb.model import sample as sampling
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.sample import Sample

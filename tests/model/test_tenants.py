@@ -6,7 +6,6 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stream_nb.model.tenants.mixed import can_mix
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
@@ -14,10 +13,11 @@ from stream_nb.common.records import Record
 from stream_nb.formats.events.headers import RETRACT_HEADER, marker_record
 from stream_nb.formats.stored import export
 from stream_nb.learning.erasure import Marker, digest_of
-from stream_nb.model.batch import Batch
+from stream_nb.model.terms import fitted_families, terms_of
 from stream_nb.model.weights import Weights
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
+from tests.support.models import Comparable
 from tests.support.strategies import ATTRIBUTES, events, models
 
 TENANTS = ["acme", "Acme", "7"]
@@ -85,13 +85,10 @@ def test_a_mixed_batch_gives_what_each_tenants_model_gives(log, queries, calibra
     scorer = driver.step(Scorer)
     model = scorer.store.model
     if calibrate:
-        terms = model.of(log[0][2]).term_reader(1.0).terms
+        terms = terms_of(model.features.layout(), fitted_families(model.schema))
         model.weights = Weights(terms={term.name: 0.1 + at / 50 for at, term in enumerate(terms)})
     rows = [query | {"org": org} for query in queries for org in [*TENANTS, "new"]]
     records = [Record("in", 0, 0, 0, None, json.dumps(row).encode()) for row in rows]
-    assert can_mix(
-        model, Batch(16, {}, tenants=[row["org"] for row in rows]), scorer.settings.scoring
-    )
     for record, output in zip(records, scorer.process(records, {}, 1).outputs, strict=True):
         mixed, alone = (
             json.loads(o.value) for o in (output, *scorer.process([record], {}, 1).outputs)
@@ -105,7 +102,7 @@ def test_an_event_without_a_tenant_is_a_dead_letter(org):
     for kind in (Trainer, Scorer):
         outcome = driver.run(kind, [{"x": 1, "y": "a", "org": org}, {"x": 1, "y": "a", "org": 7}])
         assert [error.reason for _, error in outcome.rejected] == ["no-tenant"]
-    assert list(driver.store().model.counts.tenants) == ["7"]
+    assert list(driver.store().model.counts.by_tenant()) == ["7"]
 
 
 def test_limits_are_each_tenants_own():
@@ -121,7 +118,7 @@ def test_equal_ids_of_two_tenants_are_retracted_apart():
     driver.run(Trainer, rows)
     outcome = driver.run(Trainer, rows[:2], headers=[(RETRACT_HEADER, b"1")])
     assert not outcome.rejected
-    assert list(driver.store().model.counts.tenants) == ["r"]
+    assert list(driver.store().model.counts.by_tenant()) == ["r"]
 
 
 def test_a_small_tenant_abstains_because_it_may_not_have_met_the_class():
@@ -153,14 +150,17 @@ def test_tenants_share_weights_and_an_export_keeps_both(half_life, model, tmp_pa
     driver.run(Trainer, rows[-10:], time=100_000)
     driver.idle()
     stored = driver.store().model
-    assert stored.counts == driver.step(Trainer).store.model.counts
+    assert Comparable(stored.counts) == driver.step(Trainer).store.model.counts
     assert stored.weights.terms
     assert not stored.weights.biases
     [found] = predictions(driver, [{"org": "o1", "x": "o1-a", "copy": "o1-a"}])
     assert found["probabilities"]["o1-a"] > 0.8
     export.save(tmp_path / "model.json", stored, driver.settings.scoring)
     loaded, _ = export.load(tmp_path / "model.json")
-    assert (loaded.counts, loaded.weights.terms) == (stored.counts, stored.weights.terms)
+    assert (Comparable(loaded.counts), loaded.weights.terms) == (
+        stored.counts,
+        stored.weights.terms,
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"calibrate": True}, {"calibrate": True, "half_life": 50}])
@@ -180,4 +180,4 @@ def test_erasing_leaves_nothing_and_shuts_the_tenant_out(options):
     assert list(store.quality.tenants) == ["stayer"]
     mark(driver, "leaver", lets_in=True, partitions=(0, 1))
     driver.run(Trainer, tickets("leaver", 2), time=100_000)
-    assert driver.store().model.of("leaver").counts.events == 2
+    assert driver.store().model.of("leaver").events == 2

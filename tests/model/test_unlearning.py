@@ -1,15 +1,13 @@
 """Unlearning leaves the model as if the event had never been learned."""
 
-import copy
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import BadEvent, NaiveBayes
-from stream_nb.model.learner import Learner
+from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
-from tests.support.models import as_batch, counts, trained
+from tests.support.models import Comparable, as_batch, counts, trained
 from tests.support.project import MODEL_F
 from tests.support.strategies import ATTRIBUTES, examples, models
 
@@ -53,7 +51,7 @@ def test_what_was_never_learned_is_refused_and_changes_nothing(x, y):
     model = NaiveBayes({"notes": "text"})
     for size in (1, 2):
         model.learn_one({"colour": "red", "size": size, "notes": "ok"}, "A")
-    before = copy.deepcopy(counts(model))
+    before = counts(model).copy()
     with pytest.raises(BadEvent, match="no such event"):
         model.unlearn_one(x, y)
     assert counts(model) == before
@@ -64,13 +62,8 @@ def test_a_batch_retracts_as_single_events_do(examples, random, model, limits):
     schema = Schema(label="y", attributes=ATTRIBUTES, model=model, limits=limits)
     log = random.choices(examples, k=30)
     batch = as_batch(schema, log, retractions=[random.random() < 0.4 for _ in log])
-    singly, at_once, refused = Learner(schema), Learner(schema), set()
-    for row, retracts in enumerate(batch.retractions):
-        try:
-            act = singly.unlearn_one if retracts else singly.learn_one
-            act(batch.values(row), batch.labels[row])
-        except BadEvent:
-            refused.add(row)
-    delta, errors = at_once.learn(batch)
-    assert at_once.counts == singly.counts == delta
+    singly, at_once = Model(schema), Model(schema)
+    refused = {row for row in range(batch.size) if singly.learner.learn(batch[row : row + 1])[1]}
+    delta, errors = at_once.learner.learn(batch)
+    assert at_once.counts == Comparable(singly.counts) == delta
     assert errors.keys() == refused

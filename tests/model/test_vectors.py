@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 
 from stream_nb import BadEvent, NaiveBayes
-from stream_nb.formats.stored.counts import StoredCounts
+from stream_nb.formats.stored.counts import restore_counts, store_counts
 from stream_nb.formats.stored.versions import Damaged
 from stream_nb.model.attributes import Vector, from_setting
 from stream_nb.model.batch import Batch
+from stream_nb.model.counts import SUMMED
+from stream_nb.model.listing import differences, new_counts
 from stream_nb.quality.input_drift import measure_input_drift
 from tests.support.models import counts, trained
 
@@ -89,9 +91,9 @@ def test_the_size_has_a_limit_at_which_the_sums_are_still_exact():
     with pytest.raises(ValueError, match="from 1 to 8,192"):
         from_setting({"kind": "vector", "size": 8193})
     model = trained([({"e": np.full(8192, -65504.0)}, "A")] * 2)
-    rows = dict(counts(model).tables["e"].named_rows())
-    assert rows["squares"] == {"A": 2 * 8192 * (65504 << 24) ** 2}
-    assert rows["8191"] == {"A": -2 * (65504 << 24)}
+    cells = {name: n for name, n, _ in differences(counts(model).counts, new_counts())}
+    assert cells["the count of e and squares in class 'A'"] == 2 * 8192 * (65504 << 24) ** 2
+    assert cells["the count of e and sum 8191 in class 'A'"] == -2 * (65504 << 24)
 
 
 def test_a_vector_that_was_never_learned_cannot_be_unlearned():
@@ -99,12 +101,13 @@ def test_a_vector_that_was_never_learned_cannot_be_unlearned():
         trained(POINTS, attributes=PLANE).unlearn_one({"e": [1, 0]}, "A")
 
 
-def test_stored_sums_that_lack_a_dimension_are_damaged():
+def test_stored_sums_that_lack_an_amount_are_damaged():
     model = trained(POINTS, attributes=PLANE)
-    stored = StoredCounts.of(counts(model))
-    del stored.tables["e"].rows["0"]
-    with pytest.raises(Damaged, match="lack '0'"):
-        stored.counts(model._model.schema)
+    stored = store_counts(counts(model).counts)
+    [squares] = [table for table in stored["tables"] if table["part"] == SUMMED]
+    squares["amounts"].pop()
+    with pytest.raises(Damaged, match="cannot be read"):
+        restore_counts(stored, new_counts())
 
 
 @pytest.mark.parametrize("options", [{}, {"half_life": 500}])

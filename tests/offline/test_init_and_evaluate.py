@@ -13,6 +13,7 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from stream_nb import NaiveBayes
 from stream_nb.offline.passengers import passengers
 from tests.support import PASSENGERS
+from tests.support.models import counts
 
 
 def as_csv(rows):
@@ -135,7 +136,7 @@ def test_a_stream_gives_the_model_that_evaluate_saves(project):
     assert "cancel" in project.run("model").stdout
     project.run("model", "--export", "live.json")
     offline, live = (NaiveBayes.load(project.folder / f"{n}.json") for n in ("offline", "live"))
-    assert offline._model.counts == live._model.counts
+    assert counts(offline) == counts(live)
 
 
 def test_live_accuracy_is_close_to_evaluates(project):

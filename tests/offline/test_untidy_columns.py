@@ -7,13 +7,13 @@ import tomllib
 
 import pandas as pd
 import pytest
-from stream_nb.model.calibration import terms
 
 from stream_nb import NaiveBayes
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.parser import BatchParser
+from stream_nb.model import terms
 from stream_nb.model.attributes import Set, from_setting
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring

@@ -69,7 +69,7 @@ class Stream:
 
 def learned(batch, **settings):
     model = Model(Schema(label="y", attributes=KINDS, **settings))
-    model.counts.add_batch(batch)
+    model.learner.learn(batch)
     return model
 
 
@@ -81,7 +81,7 @@ def watch(events, seed):
         recent = stream.take(RECENT_EVENTS)
         for name, model in models.items():
             if MODELS[name][1] and look % 50 == 1:
-                model.counts.add_batch(recent)
+                model.learner.learn(recent)
             yield name, measure_input_drift(model, recent)["attributes"]
 
 

@@ -41,7 +41,7 @@ def test_the_distance_is_the_share_of_events_that_would_have_to_change():
     model = Model(Schema(label="y", attributes={"colour": "category"}))
     recent = Batch(200, {"colour": ["red"] * 100 + ["teal"] * 80 + ["blue"] * 20})
     assert measure_input_drift(model, recent)["attributes"] == {}
-    model.counts.add_batch(Batch(200, {"colour": ["red", "blue"] * 100}, ["yes"] * 200))
+    model.learner.learn(Batch(200, {"colour": ["red", "blue"] * 100}, ["yes"] * 200))
     assert drift_alerts(measure_input_drift(model, recent)) == {
         "colour": "Input drift in colour, distance 0.40. From the learned events to the last 200 "
         "scored: 'blue' went from 50% to 10%; unseen values such as 'teal' went from 0% to 40%."
@@ -63,7 +63,7 @@ def test_the_distance_is_the_share_of_events_that_would_have_to_change():
 )
 def test_constants_and_outliers(kind, before, after, drifting):
     model = Model(Schema(label="y", attributes={"x": kind}))
-    model.counts.add_batch(Batch(500, {"x": (before * 500)[:500]}, ["yes"] * 500))
+    model.learner.learn(Batch(500, {"x": (before * 500)[:500]}, ["yes"] * 500))
     found = measure_input_drift(model, Batch(500, {"x": (after * 500)[:500]}))["attributes"]["x"]
     assert (found["drifting"], found["distance"] > 0.05) == (drifting, drifting)
 

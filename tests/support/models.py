@@ -4,7 +4,7 @@ from itertools import compress
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
 from stream_nb.formats.events.parser import BatchParser
-from stream_nb.model.listing import differences
+from stream_nb.model.listing import Listing, differences, new_counts
 
 
 def trained(examples, **options):
@@ -21,7 +21,13 @@ class Comparable:
         self.counts = counts
 
     def __eq__(self, other):
-        return not list(differences(self.counts, getattr(other, "counts", other)))
+        other = getattr(other, "counts", other)
+        return self.counts.events == other.events and not list(differences(self.counts, other))
+
+    def copy(self):
+        """The counts as they are now, whatever is learned later."""
+        blank = new_counts(half_life=self.counts.half_life)
+        return Comparable(Listing.of(self.counts).counts(blank))
 
 
 def counts(classifier):

@@ -35,3 +35,25 @@ events = st.fixed_dictionaries(
 examples = st.lists(st.tuples(events, st.sampled_from("abc")), min_size=1, max_size=25)
 alphas = st.sampled_from([0.0, 0.5, 1.0])
 models = st.sampled_from(["naive-bayes", "aode"])
+
+
+def seeded_events(chance, size, tenants="pqr", labels="abc"):
+    """Examples from a `random.Random`, with a time `t` and a tenant `org`. It is much quicker."""
+    for at in range(size):
+        words = ["ok", "bad", "fine", "late", "new", "old"]
+        x = {
+            "colour": chance.choice(words),
+            "shape": chance.choice(words[:3]),
+            "size": chance.choice([1, 2.5, -3, 40]),
+            "weight": chance.uniform(-1, 3),
+            "notes": " ".join(chance.choices(words, k=3)),
+            "title": " ".join(chance.choices(words, k=2)),
+            "price": chance.choice([-1, 0.5, 2, 7, 30]),
+            "tags": chance.sample(words, 2),
+            "at": chance.randrange(10**6),
+            "place": chance.choices([0, -1.5, 0.1, 7], k=3),
+        }
+        x = {name: value for name, value in x.items() if chance.random() < 0.8}
+        tenant = chance.choice(tenants)
+        own_labels = labels[tenants.index(tenant) % len(labels) :]
+        yield x | {"t": at + chance.randrange(3), "org": tenant}, chance.choice(own_labels)
