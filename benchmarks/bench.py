@@ -8,32 +8,39 @@ from functools import cache
 from itertools import islice
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
+from benchmarks.release import BASELINE, launcher
 from benchmarks.workloads import PARTITIONS
 from consumers.cli.views.configuration import assignment
 from tests.support import eventually
 from tests.support.kafka import PlainKafka
-from tests.support.project import Project
+from tests.support.project import PROGRAM, Project
 
 WARM_UP_SECONDS, TIMED_SECONDS = 1.0, 3.0
+_TRAINING_SECONDS = 600
 
 
 class Bench:
-    def __init__(self, folder, address, data=None):
+    def __init__(self, folder, address, data=None, release=BASELINE):
         self.folder, self.address, self.kafka = folder, address, PlainKafka(address)
         self._producer = self.kafka.producer(linger_ms=50, queue_buffering_max_messages=0)
         self.data = data
         """The folder of data sets, if one was given."""
+        self.release = release
+        """The git revision that today's code is compared with."""
         self.reached = {}
         """The figure that this run gave for each `Target`."""
         self._topics = 0
-        self.filled, self.training = cache(self._filled), cache(self._training)
+        self.filled, self.trained = cache(self._filled), cache(self._trained)
+        self.training_file = cache(self._training_file)
+        self._wait_for_groups()
 
     @contextmanager
-    def project(self, workload, client="confluent", **topics):
+    def project(self, workload, client="confluent", release=None, **topics):
         """Its services are killed and its own topics deleted afterwards."""
         project = Project(self.folder, self.address)
+        project.program = release and (*launcher(self.folder, release), PROGRAM)
         project.set_kafka(client=client)
         lines = ['label = "y"', assignment("attributes", workload.attributes)]
         lines.append(assignment("calibrate", workload.calibrate))
@@ -93,7 +100,7 @@ class Bench:
 
         return sum(max(0, partition.offset) for partition in eventually(partitions)[0])
 
-    def rate(self, service, group, backlog, warm_up=WARM_UP_SECONDS):
+    def rate(self, service, group, backlog, warm_up=WARM_UP_SECONDS, seconds=TIMED_SECONDS):
         """Events a second from one commit to a later one, as the group's offsets show them."""
         commits = []
 
@@ -103,22 +110,35 @@ class Bench:
             if done > (commits[-1][1] if commits else 0):
                 commits.append((time.monotonic(), done))
             warm = [commit for commit in commits if commit[0] >= commits[0][0] + warm_up]
-            over = done >= backlog or (len(warm) > 1 and warm[-1][0] - warm[0][0] >= TIMED_SECONDS)
+            over = done >= backlog or (len(warm) > 1 and warm[-1][0] - warm[0][0] >= seconds)
             return over and (warm if len(warm) > 2 else commits)
 
         (began, first), *_, (ended, last) = eventually(timed_enough, 180, pause=0.04)
         return (last - first) / (ended - began)
+
+    def _wait_for_groups(self):
+        """librdkafka's admin client can crash if it asks before a new broker has a coordinator."""
+        consumer = Consumer(self.kafka.options | {"group.id": "benchmark"})
+        consumer.committed([TopicPartition(self.new_topic(1), 0)], 60)
+        consumer.close()
 
     def _filled(self, workload, size):
         topic = self.new_topic(workload.partitions)
         self.send(topic, workload.events(size, seed=2), workload.encode)
         return topic
 
-    def _training(self, workload):
-        """The same events as a file for the peers, and as a model topic."""
-        events = list(workload.events(workload.training, seed=1))
-        self.send(labeled := self.new_topic(), events)
-        (file := self.folder / f"{labeled}.jsonl").write_text("\n".join(map(json.dumps, events)))
-        with self.project(workload, labeled=labeled, model=f"{labeled}.model") as project:
-            project.run("trainer", "--until-idle")
-        return str(file), f"{labeled}.model"
+    def _training_file(self, workload):
+        """For the peers."""
+        file = self.folder / f"training-{id(workload)}.jsonl"
+        file.write_text("\n".join(map(json.dumps, workload.events(workload.training, seed=1))))
+        return str(file)
+
+    def _trained(self, workload, release=None):
+        """A model topic that has learned the same events."""
+        labeled = self.new_topic(workload.partitions)
+        self.send(labeled, workload.events(workload.training, seed=1))
+        topics = {"labeled": labeled, "model": f"{labeled}.model"}
+        with self.project(workload, release=release, **topics) as project:
+            trainer = project.start("trainer", "--until-idle")
+            assert trainer.process.wait(_TRAINING_SECONDS) == 0, trainer.log
+        return topics["model"]

@@ -22,7 +22,7 @@ _THROUGHPUT = Target(f"serve: calls a second from {CALLERS} callers", 2000)
 
 def calls(bench, repeats):
     for workload in chosen_workloads(bench, {"telco": SCORED["telco"]}):
-        training, model = bench.training(workload)
+        training, model = bench.training_file(workload), bench.trained(workload)
         bodies = list(map(msgspec.json.encode, workload.events(5000, seed=2)))
         with bench.project(workload, model=model) as project:
             project.env["PYTHONPATH"] = str(ROOT)

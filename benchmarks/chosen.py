@@ -5,12 +5,14 @@ import json
 import tomllib
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from benchmarks.accuracy.ours import command
 from benchmarks.contenders import Contender
 from benchmarks.targets import Target
 from benchmarks.throughput import race
-from benchmarks.workloads import Workload
+from benchmarks.workloads import PARTITIONS, Workload
+from stream_nb.common.times import ROW_NUMBER
 from stream_nb.common.values import canonical
 
 SCORED = {"telco": ("churn", 400_000), "banking": ("category", 150_000)}
@@ -20,6 +22,8 @@ LEARNED = {
     "electricity": ("class", 900_000),
 }
 """Each file's label, and a backlog that outlasts the timing."""
+_COUNTER = "counter"
+"""A field that numbers the events. Unlike `@row`, it means the same to every release."""
 
 
 def chosen(bench, repeats):
@@ -47,11 +51,24 @@ def learning(bench, repeats):
 
 def chosen_workloads(bench, files):
     for name, (label, backlog) in files.items():
-        if not (bench.data and (path := bench.data / f"{name}.csv").exists()):
-            print(f"Leaving out {name}: --data has no {name}.csv.\n")
-            continue
-        printed = command(bench.folder, "init", path.resolve(), "--label", label)
-        yield workload_of(path, tomllib.loads(printed), backlog)
+        if path := _data_file(bench, name):
+            printed = command(bench.folder, "init", path.resolve(), "--label", label)
+            yield workload_of(path, tomllib.loads(printed), backlog)
+
+
+def fixed_workloads(bench, **backlogs):
+    """On the settings in `settings/`, which spare the wait for `init`."""
+    for name, backlog in backlogs.items():
+        if path := _data_file(bench, name):
+            config = Path(__file__).with_name("settings") / f"{name}.toml"
+            yield workload_of(path, tomllib.loads(config.read_text()), backlog)
+
+
+def _data_file(bench, name):
+    if bench.data and (path := bench.data / f"{name}.csv").exists():
+        return path
+    print(f"Leaving out {name}: --data has no {name}.csv.\n")
+    return None
 
 
 def workload_of(path, config, backlog):
@@ -62,16 +79,18 @@ def workload_of(path, config, backlog):
             {name: _typed(row[name]) for name in attributes} | {"y": canonical(row[label])}
             for row in csv.DictReader(file)
         ]
-    numbered = config.get("time") == "@row"
+    numbered = config.get("time") == _COUNTER
     own = ("name", "label", "label_spellings", "id", "attributes", "calibrate")
     return Workload(
         path.stem,
         attributes,
-        lambda _, number: rows[number % len(rows)] | ({"@row": number + 1} if numbered else {}),
+        lambda _, number: rows[number % len(rows)] | ({_COUNTER: number + 1} if numbered else {}),
         len(rows),
         backlog,
         config.get("calibrate", False),
         settings={name: value for name, value in config.items() if name not in own},
+        # An event's offset is its row only in a topic of one partition.
+        partitions=1 if config.get("time") == ROW_NUMBER else PARTITIONS,
     )
 
 

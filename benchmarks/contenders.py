@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from benchmarks.bench import WARM_UP_SECONDS
+from benchmarks.bench import TIMED_SECONDS, WARM_UP_SECONDS
 from benchmarks.programs import program
 from benchmarks.workloads import GAUSSIAN, PARTITIONS, TEXT, WIDE, Workload
 from stream_nb import NaiveBayes
@@ -39,10 +39,13 @@ class Contender:
     """score, copy, ready-made, decode (ready-made, after decoding), test-then-train or learn."""
     loop: str
     model: str = "stream-nb"
+    release: str | None = None
+    """A git revision of stream-nb, to run in place of today's code."""
+    seconds: float = TIMED_SECONDS
 
     @property
     def who(self):
-        return _MODELS[self.model]
+        return f"stream-nb at {self.release}" if self.release else _MODELS[self.model]
 
     @property
     def client(self):
@@ -54,8 +57,9 @@ class Contender:
         topic, ours = bench.filled(self.workload, size), self.model == "stream-nb"
         topics = {"labeled": topic}
         if self.task == "score":
-            topics = {"unlabeled": topic, "model": bench.training(self.workload)[1]}
-        with bench.project(self.workload, self.loop.replace("_", "-"), **topics) as project:
+            topics = {"unlabeled": topic, "model": bench.trained(self.workload, self.release)}
+        client = self.loop.replace("_", "-")
+        with bench.project(self.workload, client, self.release, **topics) as project:
             if not ours:
                 yield self._start_peer(bench, project, topic), project.name, project
             elif self.task == "score":
@@ -67,10 +71,12 @@ class Contender:
         warm_up = _JAVA_WARM_UP_SECONDS if self.model == "java" else WARM_UP_SECONDS
         warm_up = self.workload.warm_up or warm_up
         with self.started(bench, self.workload.backlog) as (service, group, _):
-            return bench.rate(service, group, self.workload.backlog, warm_up)
+            return bench.rate(service, group, self.workload.backlog, warm_up, self.seconds)
 
     def check(self, bench):
         """Raises `Missing` if this machine cannot run it."""
+        if self.release:
+            return  # Its own benchmark checked it.
         events = {event["id"]: event for event in self.workload.events(CHECKED_EVENTS, seed=2)}
         with self._finished(bench) as project:
             outputs = project.predictions()
@@ -116,7 +122,7 @@ class Contender:
             "group": project.name,
             "input": topic,
             "output": project.topic("predictions"),
-            "training": bench.training(self.workload)[0],
+            "training": bench.training_file(self.workload),
             "attributes": self.workload.attributes,
             "batch": 10 if self.workload is WIDE else 5000,
             **{name: getattr(self, name) for name in ("task", "loop", "model")},

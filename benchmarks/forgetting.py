@@ -12,12 +12,16 @@ from benchmarks.workloads import PASSENGERS
 _NEW_YEAR_2020 = 1_577_836_800
 
 
-def _fading(name, half_life, time, start, partitions):
+def _timed(chance, number):
+    return PASSENGERS.draw(chance, number) | {"at": _NEW_YEAR_2020 + number}
+
+
+def _fading(name, half_life, time, draw, partitions):
     """Each event is one unit of time after the last."""
     return replace(
         PASSENGERS,
         name=name,
-        draw=lambda chance, number: PASSENGERS.draw(chance, number) | {time: start + number},
+        draw=draw,
         backlog=1_000_000,
         settings={"half_life": half_life, "time": time},
         partitions=partitions,
@@ -25,8 +29,8 @@ def _fading(name, half_life, time, start, partitions):
 
 
 FADING = (
-    _fading("half-life of 30 events, one partition", 30, "@row", 1, 1),
-    _fading("half-life of 30 s by `time`, three partitions", "30s", "at", _NEW_YEAR_2020, 3),
+    _fading("half-life of 30 events, one partition", 30, "@row", PASSENGERS.draw, 1),
+    _fading("half-life of 30 s by `time`, three partitions", "30s", "at", _timed, 3),
 )
 
 

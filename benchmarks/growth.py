@@ -48,7 +48,7 @@ def memory(bench, _):
         rows.append(
             ["Trainer", *_peaks(bench, project.start("trainer"), project.topic("model.trainer"))]
         )
-    with bench.project(PASSENGERS, unlabeled=topic, model=bench.training(PASSENGERS)[1]) as project:
+    with bench.project(PASSENGERS, unlabeled=topic, model=bench.trained(PASSENGERS)) as project:
         rows.append(["Scorer", *_peaks(bench, project.start("scorer"), project.topic("scorer"))])
     print_table(["Peak resident memory, MB", "To 1 million events", "To 10 million"], rows)
 

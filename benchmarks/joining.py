@@ -19,7 +19,7 @@ WAITING = int(os.environ.get("JOINER_WAITING", "1000000"))
 def joiner(bench, repeats):
     topics = {
         "unlabeled": bench.filled(PASSENGERS, WAITING),
-        "model": bench.training(PASSENGERS)[1],
+        "model": bench.trained(PASSENGERS),
     }
     labels = [{"id": e["id"], "y": e["y"]} for e in PASSENGERS.events(WAITING, seed=2)]
     random.Random(0).shuffle(labels)

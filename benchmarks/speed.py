@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import throughput
+from benchmarks.against import core, release
 from benchmarks.avro import avro
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibrated, weights
@@ -19,6 +20,7 @@ from benchmarks.joining import joiner
 from benchmarks.latency import latency
 from benchmarks.library import library
 from benchmarks.pairs import pairs
+from benchmarks.release import BASELINE
 from benchmarks.rest import rest
 from benchmarks.serving_shapes import serving_shapes
 from benchmarks.targets import print_targets
@@ -40,6 +42,7 @@ PARTS = {
         for part in (calls, joiner, library, latency, width, memory, restart, rest)
     },
     **{part.__name__: part for part in (calibrated, weights, avro, takeover, evaluate, seed, demo)},
+    **{part.__name__: part for part in (core, release)},
 }
 
 
@@ -48,6 +51,9 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--data", type=Path, metavar="DIR", help="see docs/accuracy.md")
+    parser.add_argument(
+        "--against", default=BASELINE, metavar="REVISION", help="for `core` and `release`"
+    )
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)!r}")
@@ -59,7 +65,7 @@ def main():
             Path(folder, "broker"), free_port(), QUICK_BROKER | {"log.segment.delete.delay.ms": 0}
         )
         with node.running():
-            bench = Bench(Path(folder), node.address, args.data)
+            bench = Bench(Path(folder), node.address, args.data, args.against)
             for part in args.parts or PARTS:
                 PARTS[part](bench, args.repeats)
     print_targets(bench.reached)

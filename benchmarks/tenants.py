@@ -15,7 +15,7 @@ TENANTS, EVENTS_EACH = 10_000, 20
 _ATTRIBUTES = {f"c{at}": "category" for at in range(5)}
 
 
-def _workload(tenants):
+def with_tenants(tenants):
     def draw(chance, _):
         tenant, label = chance.randrange(tenants), chance.randrange(3)
         values = {name: f"v{chance.randrange(4) + label}" for name in _ATTRIBUTES}
@@ -26,7 +26,7 @@ def _workload(tenants):
 
 
 def tenants(bench, repeats):
-    many, one = _workload(TENANTS), _workload(1)
+    many, one = with_tenants(TENANTS), with_tenants(1)
     for who, task in (("Scorer", "score"), ("Trainer", "test-then-train")):
         ours, alone = (Contender(workload, task, "confluent") for workload in (many, one))
         race(bench, repeats, [ours, alone], {alone: Target(f"{who}: many tenants ÷ one", 0.5)})
@@ -41,4 +41,4 @@ def _kilobytes_each(workload):
     (model := Model(schema)).learner.learn(batch)
     size, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    return size / len(model.counts.tenants) / 1000
+    return size / len(model.counts.by_tenant()) / 1000
