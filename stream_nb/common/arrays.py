@@ -22,11 +22,20 @@ def add_to(counts: dict[K, int], key: K, amount: int) -> None:
         counts.pop(key, None)
 
 
+def all_of(array: NDArray[Any]) -> bool:
+    """What `array.all()` gives, several times as quickly for the small arrays of one event."""
+    return bool(np.count_nonzero(array) == array.size)
+
+
+def any_of(array: NDArray[Any]) -> bool:
+    return bool(np.count_nonzero(array))
+
+
 def softmax(scores: Floats, fallback: Floats) -> Floats:
     """Shares in proportion to exp(score) along the first axis, or to `fallback` if all are 0."""
     top = scores.max(axis=0)
-    if np.isneginf(top).any():
-        scores = np.where(np.isneginf(top), fallback, scores)
+    if any_of(top == -np.inf):
+        scores = np.where(top == -np.inf, fallback, scores)
         top = scores.max(axis=0)
     odds = np.exp(scores - top)
     shares: Floats = odds / odds.sum(axis=0)

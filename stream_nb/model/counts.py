@@ -80,13 +80,15 @@ class Counts:
 
     def add(self, part: Part, cells: Cells) -> None:
         """Adds cells to one of the tables. Their keys must be distinct and in order."""
+        if not len(cells.keys):
+            return
         if part not in self.tables:
             self.tables[part] = Table()
         self.revision += 1
         came = self.tables[part].add(cells)
         if came is not None and part == COUNTED:
-            self.sharing.emptied_cells += int(np.count_nonzero(came < 0))
-            self._resize(Cells(cells.keys, came).without_zeros())
+            self.sharing.emptied_cells += int(np.count_nonzero(came.amounts < 0))
+            self._resize(came)
 
     def merge(self, other: "Counts", factor: int = 1) -> None:
         """Adds other counts of the same vocabulary, or with a factor of -1 subtracts them."""
@@ -208,7 +210,7 @@ class Counts:
             rows, gained = _rows_of_values(came)
             filled = self._filled_cells(rows)
             changes = np.subtract(filled > 0, filled > gained, dtype=np.int64)
-            self._sizes.add(summed(self.vocabulary.features_of(rows), changes))
+            self._sizes.add(summed(self.vocabulary.features_of(rows), changes).without_zeros())
 
     def _filled_cells(self, rows: Indices) -> Indices:
         return np.bincount(self.tables[COUNTED].spans(rows, ROW_LENGTH)[0], minlength=len(rows))

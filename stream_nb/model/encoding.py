@@ -1,13 +1,13 @@
 """Encoding turns a batch's tenants, classes and values into symbols."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from stream_nb.common.arrays import Indices, factorize
+from stream_nb.common.lazy import lazy
 from stream_nb.model.batch import Batch
 from stream_nb.model.vocabulary import ONLY_TENANT, UNSEEN, Column, Tenant, Vocabulary
 
@@ -19,6 +19,7 @@ class Encoded:
 
     def __init__(self, vocabulary: Vocabulary, batch: Batch, grows: bool) -> None:
         self.batch, self._vocabulary, self._grows = batch, vocabulary, grows
+        self._found: dict[str, list[Column]] = {}
         names, owners = factorize(batch.tenants) if batch.tenants else ([ONLY_TENANT], _FIRST)
         self.owners: Indices = owners if len(names) > 1 else _FIRST
         """The place of each event's tenant. If they all have one, this has one entry for all."""
@@ -27,7 +28,7 @@ class Encoded:
             for name in names
         ]
 
-    @cached_property
+    @lazy
     def slots(self) -> Indices:
         """The slot of each event's class."""
         labels = self.batch.labels
@@ -61,19 +62,28 @@ class Encoded:
         symbols = self._look_up(name, chain.from_iterable(texts), by_word)
         return np.fromiter(symbols, int, sum(lengths)), np.arange(len(texts)).repeat(lengths)
 
+    def largest_columns(self, names: Sequence[str]) -> Indices:
+        """For each attribute, the most values that the vocabulary has for any of the tenants."""
+        return np.array([max(map(len, self._columns(name))) for name in names]) - 1
+
     def _columns(self, name: str) -> list[Column]:
+        if name not in self._found:
+            self._found[name] = list(
+                self._get(self.tenants, repeat(name), self._vocabulary.no_column)
+            )
+        return self._found[name]
+
+    def _get(self, mappings: Iterable[Any], keys: Iterable[Any], unknown: Any) -> Iterator[Any]:
         if self._grows:
-            return [tenant[name] for tenant in self.tenants]
-        return [tenant.get(name, self._vocabulary.no_column) for tenant in self.tenants]
+            return map(dict.__getitem__, mappings, keys)
+        return map(dict.get, mappings, keys, repeat(unknown))
 
     def _look_up(
         self, name: str, values: Iterable[Any], spread: Callable[[list[Column]], Iterator[Column]]
     ) -> Iterator[int]:
         columns = self._columns(name)
         owning = spread(columns) if len(columns) > 1 else repeat(columns[0])
-        if self._grows:
-            return map(dict.__getitem__, owning, values)
-        return map(dict.get, owning, values, repeat(UNSEEN))
+        return self._get(owning, values, UNSEEN)
 
     def _by_event(self, by_tenant: list[Any]) -> Iterator[Any]:
         return map(by_tenant.__getitem__, self.owners.tolist())

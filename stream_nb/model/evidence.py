@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, all_of
 from stream_nb.model.attributes.base import where_used
 from stream_nb.model.encoding import Encoded
 from stream_nb.model.features import Group, Layout
@@ -146,6 +146,6 @@ class Evidence:
             stop = start + (1 if used is None else len(used))
             logs[:, start:stop] = block if used is None else where_used(block, used)
             start = stop
-        if not (self.is_plain or self.prior.seen.all()):
+        if not (self.is_plain or all_of(self.prior.seen)):
             np.copyto(logs, 0.0, where=~self.prior.seen)
         return logs

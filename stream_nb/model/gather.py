@@ -5,13 +5,13 @@ each, and those with fewer classes have zeros at the end.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from stream_nb.common.arrays import Floats, Indices, Integers
+from stream_nb.common.lazy import lazy
 from stream_nb.model.batch import Label
 from stream_nb.model.counts import COUNTED, Counts
 from stream_nb.model.forgetting import ERA, Clock
@@ -41,8 +41,8 @@ class Gather:
         self.counts, self.tenants = counts, tenants
         self._classes = [tenant.classes for tenant in tenants] if classes is None else [classes]
         self.width = max(1, *map(len, self._classes))
-        slots = [[t.slots[c] for c in own] for t, own in zip(tenants, self._classes)]
-        self._slots = np.array([own + [NO_SLOT] * (self.width - len(own)) for own in slots]).T
+        slots = [[*map(t.slots.__getitem__, own)] for t, own in zip(tenants, self._classes)]
+        self._slots = np.array([own + [NO_SLOT] * (self.width - len(own)) for own in slots])
         self.units: Integers = np.ones(len(tenants), np.int64)
         """What one new event would add to each tenant's amounts."""
         self._cache: dict[Hashable, Any] = {}
@@ -53,17 +53,17 @@ class Gather:
         found: T = self._cache[key]
         return found
 
-    @cached_property
+    @lazy
     def names(self) -> Any:
         """An array of the classes by tenant and place, with None where there is none."""
         padded = ([*own, *[None] * (self.width - len(own))] for own in self._classes)
         return np.fromiter(chain.from_iterable(padded), object).reshape(-1, self.width)
 
-    @cached_property
+    @lazy
     def prior_rows(self) -> Indices:
         return row_of(np.array([[tenant.symbol for tenant in self.tenants]]), TOTAL)
 
-    @cached_property
+    @lazy
     def events(self) -> Floats:
         """The events by place and tenant."""
         return self.rows(self.prior_rows, np.arange(len(self.tenants)))[:, 0]
@@ -74,12 +74,14 @@ class Gather:
 
     def rows(self, rows: Indices, owners: Indices) -> Floats:
         """Counts in events, by place and row. `owners` has the tenants along the last axis."""
-        return self.exact(rows, owners).astype(float)
+        return self.exact(rows, owners).astype(float, order="C")
 
     def exact(self, rows: Indices, owners: Indices, part: str = COUNTED) -> Integers:
         """The same as integers, on the scale of `units`."""
         if self.width <= FEW_CLASSES:
-            return self._get(rows + self._slots[:, None, owners], owners, part)
+            # A row's cells are looked up one after the other, while they are in the cache.
+            keys = rows[..., None] + self._slots[owners]
+            return self._get(keys, owners[:, None], part).transpose(2, 0, 1)
         owners = np.broadcast_to(owners, rows.shape).ravel()
         found = self.spans(rows.ravel(), ROW_LENGTH, owners, part)
         amounts = np.zeros((self.width, rows.size), found.amounts.dtype)
@@ -93,10 +95,10 @@ class Gather:
         found = Found(spans, places, *cells)
         return found if places.min(initial=0) >= 0 else Found(*(f[places >= 0] for f in found))
 
-    @cached_property
+    @lazy
     def _places(self) -> Indices:
-        places, owners = (self._slots != NO_SLOT).nonzero()
-        slots = self._slots[places, owners]
+        owners, places = (self._slots != NO_SLOT).nonzero()
+        slots = self._slots[owners, places]
         by_slot = np.full((len(self.tenants), slots.max(initial=0) + 2), -1)
         by_slot[owners, slots] = places
         return by_slot

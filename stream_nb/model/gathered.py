@@ -5,19 +5,19 @@ has one entry where all events have the same. Behind that may be several tenants
 counts, and the earlier events of the batch. A kind's formulas are the same for all of these.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices, Integers
+from stream_nb.common.lazy import lazy
 from stream_nb.model.batch import Batch
 from stream_nb.model.counts import COUNTED, SUMMED
 from stream_nb.model.encoding import Encoded
-from stream_nb.model.gather import FEW_CLASSES, Found, Gather
+from stream_nb.model.gather import Found, Gather
 from stream_nb.model.past import Past
-from stream_nb.model.table import summed
+from stream_nb.model.table import run_starts, summed
 from stream_nb.model.vocabulary import (
     FIRST_SUM,
     FIRST_SYMBOL,
@@ -31,7 +31,7 @@ from stream_nb.model.vocabulary import (
 )
 
 T = TypeVar("T")
-_FEW_CELLS = 50_000  # Up to so many words times classes, a full row for each word is quicker.
+_FEW_SYMBOLS = 500
 
 
 class Contents(NamedTuple):
@@ -58,7 +58,7 @@ class Gathered:
     def __init__(
         self, gather: Gather, encoded: Encoded, names: tuple[str, ...], past: Past | None = None
     ) -> None:
-        self.gather, self.encoded, self.names, self._past = gather, encoded, names, past
+        self.gather, self.encoded, self.names, self.past = gather, encoded, names, past
         self.values = list(map(encoded.values, names))
         self.size = len(names) * len(gather.tenants)
         """How many columns there are."""
@@ -73,34 +73,34 @@ class Gathered:
         """Keeps something that follows from the columns alone, until the counts change."""
         return self.gather.cached((self.names, make), lambda: make(self))
 
-    @cached_property
+    @lazy
     def columns(self) -> Indices:
         """The number of each value's column."""
         return np.arange(0, self.size, len(self.gather.tenants))[:, None] + self.encoded.owners
 
-    @cached_property
+    @lazy
     def units(self) -> Integers:
         """What one new event would add to each column's exact amounts."""
         return self.gather.units[self._column_owners]
 
-    @cached_property
+    @lazy
     def present(self) -> Flags:
         return np.array([[value is not None for value in column] for column in self.values], bool)
 
-    @cached_property
+    @lazy
     def symbols(self) -> Indices:
         return self.encoded.symbols(self.names, self.values)
 
-    @cached_property
+    @lazy
     def column_symbols(self) -> Indices:
         return self.cached(Gathered._symbols_of_columns)[:, self.encoded.owners]
 
-    @cached_property
+    @lazy
     def own(self) -> Floats:
         """The counts of each event's own value."""
         return self.of_rows(self.column_symbols, self.symbols)
 
-    @cached_property
+    @lazy
     def known(self) -> Flags:
         """Whether each value was ever counted, even if its weight is gone."""
         if not self.gather.counts.half_life:
@@ -113,28 +113,48 @@ class Gathered:
     def totals(self, lengths: Callable[[], Any] | None = None) -> Floats:
         """How many values each column has counted. Each event has one, or has these `lengths`."""
         stored = self.cached(Gathered._totals_of_columns)
-        if not self._past:
+        if not self.past:
             return stored[:, :, self.encoded.owners]
         return self.each(stored.reshape(-1, self.size, 1), lengths() if lengths else self.present)
 
     def distinct(self, new: Callable[[], tuple[Indices, Indices]] | None = None) -> Indices:
         """How many values each column knows. `new` gives the column and event of unknown ones."""
         sizes = self.cached(Gathered._sizes_of_columns)[:, self.encoded.owners]
-        if not self._past:
+        if not self.past:
             return sizes
         columns, events = np.broadcast_arrays(self.columns, np.arange(self.encoded.batch.size))
         is_new = None if new else ~self.known & (self.symbols != MISSING)
         counted = new() if new else (columns[is_new], events[is_new])
-        return sizes + self._past.count(counted, columns, events)
+        return sizes + self.past.count(counted, columns, events)
 
     def of_rows(self, firsts: Indices, seconds: Indices, counted: Flags | None = None) -> Floats:
         """The counts of a row for each event. It is `counted` there unless a symbol is missing."""
         rows = row_of(firsts, seconds)
         stored = self.gather.rows(rows, self.encoded.owners)
-        if not self._past:
+        if not self.past:
             return stored
         counted = (firsts != MISSING) & (seconds != MISSING) if counted is None else counted
         return self._with_past(stored, rows, counted)
+
+    def of_pairs(self, symbols: Indices, firsts: Indices, seconds: Indices) -> Floats:
+        """The counts of the rows that the symbols at these places make with each other."""
+        if self.past or symbols.size < _FEW_SYMBOLS:
+            return self.of_rows(symbols[firsts], symbols[seconds])
+        distinct, places, codes = np.unique(symbols, return_index=True, return_inverse=True)
+        if len(distinct) ** 2 > 8 * symbols.shape[1] * len(firsts):
+            return self.of_rows(symbols[firsts], symbols[seconds])
+        # Most pairs of values come many times, and are looked up once.
+        pairs, numbers = (
+            codes[firsts] * len(distinct) + codes[seconds],
+            np.zeros(len(distinct) ** 2, int),
+        )
+        numbers[pairs] = 1
+        found = numbers.nonzero()[0]
+        numbers[found] = np.arange(len(found))
+        first, second = np.divmod(found, len(distinct))
+        owners = np.broadcast_to(self.encoded.owners, symbols.shape).ravel()[places[first]]
+        counts = self.gather.rows(row_of(distinct[first], distinct[second])[None], owners)
+        return counts[:, 0].take(numbers[pairs], axis=1)
 
     def each(self, stored: Floats, amounts: Any, buckets: Any = 0) -> Floats:
         """Gives each event its bucket of a figure that adds up over events.
@@ -143,7 +163,7 @@ class Gathered:
         """
         places = self.columns * stored.shape[2] + buckets
         found = stored.reshape(len(stored), -1).take(places, axis=1)
-        return self._with_past(found, places, amounts) if self._past else found
+        return self._with_past(found, places, amounts) if self.past else found
 
     @property
     def contents(self) -> Contents:
@@ -175,26 +195,22 @@ class Gathered:
         values = self.gather.counts.vocabulary.meanings(symbols)
         return values, amounts.astype(float) / float(self.units[0])
 
-    def words(self, texts: Sequence[Any]) -> "Words":
-        """The counts of these events' words. It is for one attribute."""
-        return Words(self, texts, self._past)
-
     def were_counted(self, rows: Indices, events: Indices) -> Flags:
         known = self.gather.counts.has(rows)
-        if self._past:
+        if self.past:
             symbols = second_of(rows)
-            known |= self._past.count((symbols, events), symbols, events) > 0
+            known |= self.past.count((symbols, events), symbols, events) > 0
         return known
 
     def _with_past(self, stored: Floats, groups: Indices, amounts: Any) -> Floats:
-        assert self._past
+        assert self.past
         events = np.arange(self.encoded.batch.size)
         groups, events, amounts = np.broadcast_arrays(groups, events, amounts)
         stored = np.broadcast_to(stored, (len(stored), *groups.shape))
         flat = stored.reshape(len(stored), -1), groups.ravel(), events.ravel(), amounts.ravel()
-        return self._past.sums(*flat).reshape(stored.shape)
+        return self.past.sums(*flat).reshape(stored.shape)
 
-    @cached_property
+    @lazy
     def _column_owners(self) -> Indices:
         return np.arange(self.size) % len(self.gather.tenants)
 
@@ -216,93 +232,10 @@ class Gathered:
 
     def _contents_of_columns(self) -> Contents:
         found = self._cells_of_columns()
-        symbols, firsts, places = np.unique(second_of(found.keys), True, True)
-        amounts = np.zeros((self.gather.width, len(symbols)))
-        amounts[found.places, places] = found.amounts
-        values = self.gather.counts.vocabulary.meanings(symbols)
-        return Contents(found.spans[firsts], values, amounts)
-
-
-class Words:
-    """The distinct words of each event of a batch, as one list, and the counts that they meet."""
-
-    def __init__(self, counts: Gathered, texts: Sequence[Any], past: Past | None) -> None:
-        self._counts, self._gather, self._past, self._size = counts, counts.gather, past, len(texts)
-        symbols, events = counts.encoded.words(counts.names[0], texts)
-        both, self._repeats = summed(events * SYMBOLS + symbols)
-        self._events, symbols = np.divmod(both, SYMBOLS)
-        self._owners = np.broadcast_to(counts.encoded.owners, len(texts))[self._events]
-        columns = np.broadcast_to(counts.column_symbols[0], len(texts))[self._events]
-        self._rows = row_of(columns, symbols)
-
-    @cached_property
-    def known(self) -> Flags:
-        """Whether each word was ever counted, even if its weight is gone."""
-        if self._past:
-            return self._counts.were_counted(self._rows, self._events)
-        rows, _, places = self._distinct_rows
-        return self._gather.counts.has(rows)[places]
-
-    def new(self) -> tuple[Indices, Indices]:
-        """The column and the event of each unknown word."""
-        return self._owners[~self.known], self._events[~self.known]
-
-    def total(self, by_word: Any) -> Floats:
-        """Adds up a figure over each event's words. A word that is repeated counts again."""
-        return np.bincount(self._events, self._repeats * by_word, self._size).astype(float)
-
-    def in_all_classes(self) -> Floats:
-        found, (rows, _, places) = self._cells, self._distinct_rows
-        return np.bincount(found.spans, self._amounts, len(rows)).astype(float)[places]
-
-    def log_product(self, smoothing: Any, chosen: Flags) -> Floats:
-        """The sum of log(count + smoothing) over each event's chosen words, by class and event."""
-        smoothing = np.broadcast_to(smoothing, (self._gather.width, self._size))
-        is_small = len(smoothing) <= FEW_CLASSES or len(smoothing) * len(chosen) <= _FEW_CELLS
-        if not (self._past or is_small):
-            return self._sparse_log_product(smoothing, chosen)
-        counts = self._gather.rows(self._rows[None], self._owners)[:, 0]
-        if self._past:
-            counts = self._past.sums(counts, self._rows, self._events, self._repeats)
-        logs = np.where(chosen, np.log(counts + smoothing[:, self._events]), 0.0) * self._repeats
-        events, sums = summed(self._events, logs.T)
-        products = np.zeros(smoothing.shape)
-        products[:, events] = sums.T
-        return products
-
-    def _sparse_log_product(self, smoothing: Floats, chosen: Flags) -> Floats:
-        """Takes each word as unseen in every class, then corrects that where it has a count."""
-        from scipy.sparse import csr_array  # It is slow to load, and most models never need it.
-
-        found, (rows, firsts, places) = self._cells, self._distinct_rows
-        repeats = csr_array(
-            (self._repeats * chosen, (self._events, places)), (self._size, len(rows)), float
-        )
-
-        def by_event(by_cell: Floats) -> Floats:
-            cells = csr_array((by_cell, (found.spans, found.places)), (len(rows), len(smoothing)))
-            return np.asarray((repeats @ cells).toarray().T)
-
-        words, is_smoothed = self.total(chosen), smoothing.all()
-        if not is_smoothed:  # A word that a class has not had then rules it out.
-            products = by_event(np.log(self._amounts))
-            return np.where(by_event(np.ones(len(found.spans))) < words, -np.inf, products)
-        of_cells = smoothing[found.places, self._events[firsts][found.spans]]
-        return by_event(np.log1p(self._amounts / of_cells)) + words * np.log(smoothing)
-
-    @cached_property
-    def _distinct_rows(self) -> tuple[Indices, Indices, Indices]:
-        """The rows, where each comes first, and the place of each word's row."""
-        return np.unique(self._rows, return_index=True, return_inverse=True)
-
-    @cached_property
-    def _cells(self) -> Found:
-        rows, firsts, _ = self._distinct_rows
-        return self._gather.spans(rows, ROW_LENGTH, self._owners[firsts])
-
-    @cached_property
-    def _amounts(self) -> Floats:
-        """The counts of the `_cells`, in events."""
-        owners = self._owners[self._distinct_rows[1]][self._cells.spans]
-        units = self._gather.units.astype(float)[owners]
-        return np.asarray(self._cells.amounts.astype(float) / units)
+        order = found.keys.argsort(kind="stable")  # They are nearly in order already.
+        symbols = second_of(found.keys[order])
+        is_first = run_starts(symbols)
+        amounts = np.zeros((self.gather.width, np.count_nonzero(is_first)))
+        amounts[found.places[order], is_first.cumsum() - 1] = found.amounts[order]
+        values = self.gather.counts.vocabulary.meanings(symbols[is_first])
+        return Contents(found.spans[order][is_first], values, amounts)

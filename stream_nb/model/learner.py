@@ -1,10 +1,11 @@
 """Learning events into counts, and taking them back, within the schema's limits."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Indices
+from stream_nb.common.arrays import Indices
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.model.attributes.base import Summed
 from stream_nb.model.batch import Batch, Label
@@ -12,7 +13,7 @@ from stream_nb.model.counts import COUNTED, SUMMED, Counts, Part
 from stream_nb.model.features import Features
 from stream_nb.model.forgetting import Clock, weight_at
 from stream_nb.model.gather import class_totals
-from stream_nb.model.table import run_starts, summed
+from stream_nb.model.table import Cells, run_starts, summed
 from stream_nb.model.tally import Tally
 from stream_nb.model.vocabulary import (
     FIRST_SUM,
@@ -29,7 +30,7 @@ from stream_nb.model.vocabulary import (
 Refusals = dict[int, BadEvent]
 """Why some events of a batch were not learned, by their row."""
 
-_MOST_ENTRIES = 2_000_000  # of pairs, in one tally
+_MOST_ENTRIES = 1_000_000  # of pairs, in one tally
 
 
 class Learner:
@@ -45,7 +46,7 @@ class Learner:
 
     def tally(self, batch: Batch) -> Counts:
         """The change that learning these events would make, if there is room for their classes."""
-        tally = Tally(self.counts, self.features.layout(batch.columns), batch, self._with_room)
+        tally = Tally(self.counts, self.features.layout(batch.columns), batch, self._over_limit)
         for tenant, times in tally.times().items() if self.counts.half_life else ():
             era = tally.change.clocks[tenant].era
             clock = self.counts.clocks.get(tenant) or Clock(era)
@@ -55,10 +56,12 @@ class Learner:
     def without_room(self, batch: Batch) -> Refusals:
         """The rows whose class or tenant there is no room for, if all are learned in order."""
         limits, vocabulary = self._limits, self.counts.vocabulary
+        if not batch.tenants and vocabulary.most_classes + len(set(batch.labels)) <= limits.classes:
+            return {}
         tenants = batch.tenants or [ONLY_TENANT] * batch.size
         classes = dict.fromkeys(zip(tenants, batch.labels))
         coming = Counter(tenant for tenant, _ in classes)
-        has_room = len(vocabulary.tenants) + len(coming) <= limits.tenants or not batch.tenants
+        has_room = len(vocabulary.tenants) + len(coming) <= limits.tenants
         if has_room and vocabulary.most_classes + max(coming.values(), default=0) <= limits.classes:
             return {}
         held = self.counts.by_tenant(coming if has_room else None)
@@ -77,7 +80,7 @@ class Learner:
 
     def _learn(self, batch: Batch) -> tuple[Counts, Refusals]:
         """It takes a batch whole where that is sure to give the same, and else in two halves."""
-        entries = 3 * len(self.features.layout().pairs) * batch.size
+        entries = len(self.features.layout().pairs) * batch.size
         if entries <= _MOST_ENTRIES:
             if not any(batch.retractions):
                 return self._add(batch)
@@ -109,6 +112,9 @@ class Learner:
             return None
         change = self._retract(batch.select(np.flatnonzero(batch.retractions).tolist()))
         if change and added.size:
+            if change.refused:  # What it took from those might instead be an event of this batch.
+                self.counts.merge(change, -1)
+                return None
             change.merge(self._add(added)[0])
         return change
 
@@ -116,16 +122,15 @@ class Learner:
         """Takes all these events back, unless the counts show that some were never learned."""
         counts, is_clear = self.counts, True
 
-        def were_counted(keys: Indices, _: int) -> Flags | None:
+        def uncounted(wanted: Cells, *_: object) -> Indices:
             """What a cell lacks must have been over the limit."""
             nonlocal is_clear
-            wanted = summed(keys)
             held = counts.table(COUNTED).get(wanted.keys)
             is_short = held < wanted.amounts
             is_clear &= batch.size == 1 or not held[is_short].any()
-            return ~is_short[wanted.keys.searchsorted(keys)] if is_short.any() else None
+            return wanted.keys[is_short]
 
-        tally = Tally(counts, self.features.layout(batch.columns), batch, were_counted)
+        tally = Tally(counts, self.features.layout(batch.columns), batch, uncounted)
         for tenant, times in tally.times().items() if counts.half_life else ():
             clock = counts.clocks.get(tenant)
             if not (clock and clock.times and max(times) <= max(clock.times)):
@@ -142,22 +147,21 @@ class Learner:
         change.merge(tally.change, -1)
         return change
 
-    def _with_room(self, keys: Indices, limit: int) -> Flags | None:
+    def _over_limit(self, cells: Cells, limit: int, in_order: Callable[[], Indices]) -> Indices:
         """Each attribute and pair takes the first of its new rows to come, up to its limit."""
-        counts, rows = self.counts, keys - slot_of(keys)
-        distinct = summed(rows).keys
+        counts, rows = self.counts, cells.keys - slot_of(cells.keys)
+        distinct = rows[run_starts(rows)]
         new = distinct[~counts.has(distinct)]
-        if not len(new):
-            return None
         features = counts.vocabulary.features_of(new)
         crowded, wanted = summed(features)
         room = limit - counts.sizes.get(crowded)
-        if (wanted <= room).all():
-            return None
-        _, firsts = np.unique(rows[np.isin(rows, new)], return_index=True)
+        firsts = np.zeros(len(new), np.intp)
+        if ((room > 0) & (wanted > room)).any():
+            coming = (keys := in_order()) - slot_of(keys)
+            _, firsts = np.unique(coming[np.isin(coming, new)], return_index=True)
         order = np.lexsort((firsts, features))
         turns = np.arange(len(new)) - run_starts(features[order]).nonzero()[0].repeat(wanted)
-        return ~np.isin(rows, new[order][turns >= room.repeat(wanted)])
+        return cells.keys[np.isin(rows, new[order][turns >= room.repeat(wanted)])]
 
     def _is_possible(self, taken: Counts, classes: Indices) -> bool:
         """Whether any events could leave these counts, from which some were just taken."""
@@ -211,7 +215,7 @@ class Learner:
         recent counts then start afresh.
         """
         counts, half_life = self.counts, self.counts.half_life or 0.0
-        tally = Tally(counts, self.features.layout(), batch, self._with_room)
+        tally = Tally(counts, self.features.layout(), batch, self._over_limit)
         before = class_totals(counts, list(tally.times()), is_recent=True)
         counts.merge(tally.change, -1)
         for tenant, times in tally.times().items():

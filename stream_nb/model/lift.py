@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats, softmax
+from stream_nb.common.arrays import Flags, Floats, all_of, softmax
 
 SHRINKAGE = 4.0
 """A value's classes are estimated as if it had this many more events, spread like the prior."""
@@ -40,7 +40,7 @@ class Prior:
 
         A missing value thus needs no evidence of its own, and is skipped as in a plain model.
         """
-        if (present == events).all():  # Rounding errors must not pass for evidence.
+        if all_of(present == events):  # Rounding errors must not pass for evidence.
             return np.zeros(present.shape)
         return self.log_lift(present) - self.log_lift(np.maximum(0, events - present))
 

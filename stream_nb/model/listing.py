@@ -95,7 +95,7 @@ class Listing:
         for part, listed in self.tables.items():
             rows = row_of(symbols[listed.firsts], symbols[listed.seconds])
             slots = self._slots_in(vocabulary, vocabulary.tenants_of(rows), listed.labels)
-            counts.add(part, summed(rows + slots, listed.amounts))
+            counts.add(part, summed(rows + slots, listed.amounts).without_zeros())
         if counted := self.tables.get(COUNTED):
             is_prior = counted.firsts < FIRST_SYMBOL + len(self.tenants)
             counts.events = int(counted.amounts[is_prior].sum())

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stream_nb.common.arrays import Flags
+from stream_nb.common.lazy import lazy
 from stream_nb.model.attributes.shift import Baseline
 from stream_nb.model.batch import Batch, Label, Values
 from stream_nb.model.counts import Counts
@@ -152,7 +152,7 @@ class TenantModel:
         self.whole, self.tenant = whole, tenant
         self.schema, self.attributes = whole.schema, whole.attributes
 
-    @cached_property
+    @lazy
     def class_counts(self) -> dict[Label, int]:
         return self.whole.counts.classes_of(self.tenant)
 
@@ -211,6 +211,6 @@ class TenantModel:
             counts.refused.get((self.tenant, name), 0),
         )
 
-    @cached_property
+    @lazy
     def _gathers(self) -> tuple[Gather, Gather]:
         return self.gathers()

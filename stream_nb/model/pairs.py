@@ -1,12 +1,12 @@
 """What pairs of attributes say: as AODE in a plain model, and as lifts in a calibrated one."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.lazy import lazy
 from stream_nb.model.attributes.base import AsCategory
 from stream_nb.model.attributes.frequencies import log_shares
 from stream_nb.model.features import Group, Layout
@@ -35,7 +35,9 @@ class Pairs:
         lifts = np.exp(prior.log_lift(self.alone.own))
         expected = (prior.shares * lifts)[:, self._layout.firsts] * lifts[:, self._layout.seconds]
         expected /= expected.sum(axis=0)
-        counts = self._together * ~self._are_full  # Partial counts say nothing.
+        counts = self._together
+        if self._are_full.any():  # Partial counts say nothing.
+            counts = counts * ~self._are_full
         return log_ratio(counts, expected, _SHRINKAGE), np.asarray(counts.any(axis=0))
 
     def aode(self, prior: Prior) -> Floats:
@@ -81,12 +83,11 @@ class Pairs:
         factors[:, each, each] = np.where(prior.seen, joint - np.log(prior.shares), -np.inf)
         return factors
 
-    @cached_property
+    @lazy
     def _together(self) -> Floats:
-        symbols = self.alone.symbols
-        return self._counts.of_rows(symbols[self._layout.firsts], symbols[self._layout.seconds])
+        return self._counts.of_pairs(self.alone.symbols, self._layout.firsts, self._layout.seconds)
 
-    @cached_property
+    @lazy
     def _are_full(self) -> Flags:
         """Whether each pair has passed its limit, by pair and event."""
         gather, pairs = self._counts.gather, self._layout.pairs

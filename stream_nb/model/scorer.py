@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats, softmax
+from stream_nb.common.arrays import Floats, all_of, any_of, softmax
 from stream_nb.model.evidence import Evidence
 from stream_nb.model.scores import Scores
 from stream_nb.model.terms import Family
 from stream_nb.model.weights import Weights
+
+_DROWNING = -1e9  # In a lower score, rounding swallows the prior and the other evidence.
 
 
 def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
@@ -22,7 +24,7 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
         prior = biases + np.einsum("t,cte->ce", of_terms[priors], evidence.logs[:, priors])
         scores = biases + np.einsum("t,cte->ce", of_terms, evidence.logs)
         known = seen
-        if not seen.all():
+        if not all_of(seen):
             known = seen | _are_declared(evidence) & seen.any(axis=0)
             # A class that is only declared has its imagined events, and no evidence.
             total = np.logaddexp.reduce(np.where(seen, prior, -np.inf), axis=0)
@@ -30,6 +32,10 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
             unseen = np.where(known, total + np.log(weights.imagined / events), -np.inf)
             prior, scores = np.where(seen, prior, unseen), np.where(seen, scores, unseen)
         probabilities = softmax(scores, prior)
+        if any_of(is_drowned := scores.max(axis=0) < _DROWNING):
+            apart = biases + np.einsum("t,cte->ce", of_terms, _less_the_best(evidence))
+            mended = softmax(np.where(seen, apart, -np.inf), prior)
+            probabilities = np.where(is_drowned, mended, probabilities)
     return Scores(
         evidence.names,
         known.T,
@@ -42,6 +48,12 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
         _by_owner(evidence, of_terms) if explain else {},
         _shown_weights(evidence, of_terms) if explain and not evidence.is_plain else {},
     )
+
+
+def _less_the_best(evidence: Evidence) -> Floats:
+    """The evidence without the part that all classes share, which changes no probability."""
+    best = np.where(evidence.prior.seen, evidence.logs, -np.inf).max(axis=0)
+    return np.asarray(evidence.logs - np.nan_to_num(best, neginf=0.0))
 
 
 def _term_weights(evidence: Evidence, weights: Weights) -> tuple[Floats, Any]:

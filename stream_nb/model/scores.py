@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats, Indices
+from stream_nb.common.arrays import Flags, Floats, Indices, all_of
 from stream_nb.model.batch import Label
 
 NO_CLASS = -1
@@ -133,6 +133,8 @@ class Scores:
 
     def without_unknown_classes(self) -> "Scores":
         """Leaves out the places at which no event has a class, but for one if none has any."""
+        if all_of(self.known):
+            return self
         kept = self.known.any(axis=0)
         if kept.all() or not kept.any():
             return self

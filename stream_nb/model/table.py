@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Indices, Integers
+from stream_nb.common.arrays import Flags, Indices, Integers, all_of, any_of
 
 _SMALL_TABLE = 20_000  # Up to so many cells, an insert into one sorted run is cheap.
 _LARGEST_INT64 = 2**61  # It leaves room for one more addition.
@@ -33,19 +33,25 @@ def summed(keys: Indices, amounts: Integers | None = None) -> Cells:
     if not len(keys):
         return NO_CELLS if amounts is None else Cells(keys, amounts)
     if amounts is None:
-        keys, amounts = np.sort(keys), np.ones(len(keys), np.int64)
-    else:
-        order = keys.argsort()
-        keys, amounts = keys[order], amounts[order]
+        keys = np.sort(keys)
+        bounds = _run_bounds(keys).nonzero()[0]
+        return Cells(keys[bounds[:-1]], bounds[1:] - bounds[:-1])
+    order = keys.argsort()
+    keys = keys[order]
     starts = run_starts(keys).nonzero()[0]
-    return Cells(keys[starts], np.add.reduceat(amounts, starts))
+    return Cells(keys[starts], np.add.reduceat(amounts[order], starts))
 
 
 def run_starts(keys: Indices) -> Flags:
     """Whether each key differs from the one before it."""
-    starts = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
-    return starts
+    return _run_bounds(keys)[:-1]
+
+
+def _run_bounds(keys: Indices) -> Flags:
+    bounds = np.empty(len(keys) + 1, bool)
+    bounds[0] = bounds[-1] = True
+    np.not_equal(keys[1:], keys[:-1], out=bounds[1:-1])
+    return bounds
 
 
 class Table:
@@ -71,7 +77,7 @@ class Table:
         """The cells from each start up to `length` further, and the place of each one's start."""
         parts = [_spans(run, starts, length) for run in self._runs or [NO_CELLS]]
         spans, keys, amounts = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))
-        if amounts.all():
+        if all_of(amounts):
             return spans, Cells(keys, amounts)
         return spans[amounts != 0], Cells(keys, amounts).without_zeros()
 
@@ -80,39 +86,45 @@ class Table:
         if not self._runs:
             return NO_CELLS
         cells = self._runs[0] if len(self._runs) == 1 else _merged(*self._runs)
-        return cells if cells.amounts.all() else cells.without_zeros()
+        return cells if all_of(cells.amounts) else cells.without_zeros()
 
-    def add(self, cells: Cells) -> Integers | None:
-        """Adds cells, whose keys must be distinct and in order.
+    def add(self, cells: Cells) -> Cells | None:
+        """Adds cells, whose keys must be distinct and in order, and whose amounts are not 0.
 
-        If any came or went, it returns 1 for each that came, -1 for each that went, and else 0.
+        If any came or went, it returns their keys, with 1 for each that came and else -1.
         """
-        before = self.get(cells.keys)
-        after = Cells(cells.keys, before + cells.amounts)
-        if after.amounts.dtype != object and abs(after.amounts).max(initial=0) > _LARGEST_INT64:
-            after = Cells(cells.keys, after.amounts.astype(object))
-        self._set(after)
-        if before.all() and after.amounts.all():
-            return None
-        came: Integers = np.subtract(before == 0, after.amounts == 0, dtype=np.int64)
-        return came
+        changes = []
+        for number, run in enumerate(self._runs):
+            places = run.keys.searchsorted(cells.keys)
+            is_held = run.keys.take(places, mode="clip") == cells.keys
+            if all_of(is_held):
+                changes += self._add_to_run(number, places, cells.amounts)
+                break
+            changes += self._add_to_run(number, places[is_held], cells.amounts[is_held])
+            cells = cells.where(~is_held)
+        else:
+            self._insert(Cells(cells.keys, cells.amounts.copy()))
+            changes.append(Cells(cells.keys, np.ones(len(cells.keys), np.int64)))
+        if len(changes) > 1:
+            return Cells(*map(np.concatenate, zip(*changes)))
+        return changes[0] if changes else None
 
     def keep(self, cells: Cells) -> None:
         """Makes these the only cells. Their keys must be distinct and in order."""
         self._runs = [Cells(cells.keys, cells.amounts.copy())] if len(cells.keys) else []
 
-    def _set(self, cells: Cells) -> None:
-        for number, run in enumerate(self._runs):
-            if cells.amounts.dtype == object and run.amounts.dtype != object:
-                run = self._runs[number] = Cells(run.keys, run.amounts.astype(object))
-            places = run.keys.searchsorted(cells.keys)
-            is_held = run.keys.take(places, mode="clip") == cells.keys
-            if is_held.all():
-                run.amounts[places] = cells.amounts
-                return
-            run.amounts[places[is_held]] = cells.amounts[is_held]
-            cells = cells.where(~is_held)
-        self._insert(cells)
+    def _add_to_run(self, number: int, places: Indices, amounts: Integers) -> list[Cells]:
+        keys, held = self._runs[number]
+        before = held[places]
+        after = before + amounts
+        if held.dtype != object and (after.dtype == object or any_of(abs(after) > _LARGEST_INT64)):
+            held = held.astype(object)
+            self._runs[number] = Cells(keys, held)
+        held[places] = after
+        if all_of(before) and all_of(after):
+            return []
+        came = np.subtract(before == 0, after == 0, dtype=np.int64)
+        return [Cells(keys[places], came).without_zeros()]
 
     def _insert(self, cells: Cells) -> None:
         if len(self._runs) == 2:

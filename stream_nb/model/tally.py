@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Indices, Integers, add_to
+from stream_nb.common.arrays import Flags, Indices, Integers, add_to, all_of
 from stream_nb.model.attributes.base import Summed
 from stream_nb.model.batch import Batch
 from stream_nb.model.counts import COUNTED, SUMMED, Counts
 from stream_nb.model.encoding import Encoded
 from stream_nb.model.features import Group, Layout
 from stream_nb.model.forgetting import KEPT_ERAS, Clock, weight_at
-from stream_nb.model.table import Cells, summed
+from stream_nb.model.table import NO_CELLS, Cells, summed
 from stream_nb.model.vocabulary import (
     FIRST_SUM,
     MISSING,
@@ -26,8 +26,8 @@ from stream_nb.model.vocabulary import (
     slot_of,
 )
 
-Fitting = Callable[[Indices, int], Flags | None]
-"""Given cells in the order of their events, and a limit on rows: which count, or None if all do."""
+Unfitting = Callable[[Cells, int, Callable[[], Indices]], Indices]
+"""Gives the keys of the cells that do not count, given a limit on rows and the keys in order."""
 
 
 class Entries(NamedTuple):
@@ -36,14 +36,17 @@ class Entries(NamedTuple):
     keys: Indices
     events: Indices
     amounts: Integers | None = None
+    finish: Callable[[Cells], Cells] = lambda cells: cells
+    """It adds the cells that follow from these."""
 
     def where(self, chosen: Flags) -> "Entries":
-        return Entries(*(part if part is None else part[chosen] for part in self))  # type: ignore[arg-type]
+        amounts = None if self.amounts is None else self.amounts[chosen]
+        return Entries(self.keys[chosen], self.events[chosen], amounts, self.finish)
 
     def cells(self, weights: Integers | None = None) -> Cells:
         """With `weights`, each event counts as often as its weight says."""
         if self.amounts is None:
-            return summed(self.keys, None if weights is None else weights[self.events])
+            return self.finish(summed(self.keys, None if weights is None else weights[self.events]))
         amounts = self.amounts if weights is None else self.amounts * weights[self.events, None]
         keys, sums = summed(self.keys, amounts)
         keys = keys[:, None] + ROW_LENGTH * np.arange(amounts.shape[1])
@@ -53,8 +56,9 @@ class Entries(NamedTuple):
 class Tally:
     """Works out the `change` that a batch makes to some counts, without making it."""
 
-    def __init__(self, counts: Counts, layout: Layout, batch: Batch, fitting: Fitting) -> None:
-        self._counts, self._layout, self._fitting = counts, layout, fitting
+    def __init__(self, counts: Counts, layout: Layout, batch: Batch, unfitting: Unfitting) -> None:
+        self._counts, self._layout, self._unfitting = counts, layout, unfitting
+        self._limits = layout.features.schema.limits
         self._encoded = encoded = Encoded(counts.vocabulary, batch, grows=True)
         self._events, self._slots = np.arange(batch.size), encoded.slots
         self.change = counts.empty()
@@ -67,11 +71,12 @@ class Tally:
         entries = [Entries(self.classes, self._events)]
         for group in layout.groups:
             entries += self._sums(group) if isinstance(group.kind, Summed) else self._values(group)
-        if layout.pairs:
-            entries.append(self._pairs())
         ones = [(each.keys, each.events) for each in entries if each.amounts is None]
         entries = [each for each in entries if each.amounts is not None]
-        entries.append(Entries(*map(np.concatenate, zip(*ones))))
+        keys, events = map(np.concatenate, zip(*ones))
+        entries.append(Entries(keys, events))
+        if layout.pairs:
+            entries.append(self._pairs())
 
         for each in entries:
             is_large = each.amounts is not None and each.amounts.dtype == object
@@ -99,10 +104,12 @@ class Tally:
         else:
             symbols = self._symbols[names] = encoded.symbols(names, map(encoded.values, names))
             entries = self._present(row_of(columns, symbols), symbols != MISSING)
-        limit = self._layout.features.schema.limits.values
+        limit, keys = self._limits.values, entries.keys
         # The vocabulary knows every counted value, so below the limit nothing was ever refused.
-        if len(self._counts.vocabulary) > limit or self._counts.refused:
-            entries = self._fit(entries, limit)
+        may_be_full = len(self._counts.vocabulary) > limit
+        if self._counts.refused or (may_be_full and encoded.largest_columns(names).max() > limit):
+            refused = self._refuse(summed(keys), limit, lambda: keys)
+            entries = entries.where(~np.isin(keys, refused))
         totals = row_of(first_of(entries.keys), TOTAL) + slot_of(entries.keys)
         return [entries, Entries(totals, entries.events)]
 
@@ -114,7 +121,7 @@ class Tally:
         if not present.any():
             return []
         columns = encoded.columns(group.names)[:, encoded.owners]
-        keys, events, _ = self._present(row_of(columns, 0), present)
+        keys, events, *_ = self._present(row_of(columns, 0), present)
         integers, squares = group.kind.integers([value for value in values if value is not None])
         return [
             Entries(keys + row_of(0, TOTAL), events),
@@ -126,17 +133,28 @@ class Tally:
         """Each event counts in the row of both values, and in each one's row with the other."""
         encoded, layout = self._encoded, self._layout
         symbols = np.concatenate(list(self._paired_symbols()))
-        columns = encoded.columns(layout.paired)[:, encoded.owners]
-        firsts, seconds = symbols[layout.firsts], symbols[layout.seconds]
-        rows = [
-            row_of(firsts, seconds),
-            row_of(firsts, columns[layout.seconds]),
-            row_of(seconds, columns[layout.firsts]),
-        ]
-        has_both = (firsts != MISSING) & (seconds != MISSING)
-        keys = np.stack([self._present(each, has_both).keys for each in rows], axis=1)
-        entries = Entries(keys.ravel(), has_both.nonzero()[1].repeat(len(rows)))
-        return self._fit(entries, layout.features.schema.limits.pairs // len(layout.pairs))
+        columns_of, is_present = self._counts.vocabulary.columns_of, symbols != MISSING
+        rows = row_of(symbols, 0)[layout.firsts] + row_of(0, symbols)[layout.seconds]
+        entries = self._present(rows, is_present[layout.firsts] & is_present[layout.seconds])
+
+        def three(keys: Indices) -> Indices:
+            first, second, slots = first_of(keys), second_of(keys), slot_of(keys)
+            with_other = row_of(first, columns_of(second)), row_of(second, columns_of(first))
+            return np.stack([keys, *(rows + slots for rows in with_other)], axis=1).ravel()
+
+        def finish(cells: Cells) -> Cells:
+            cells = summed(three(cells.keys), cells.amounts.repeat(3))
+            return cells.where(~np.isin(cells.keys, refused)) if len(refused) else cells
+
+        refused, entries = NO_CELLS.keys, entries._replace(finish=finish)
+        limit, sizes = (
+            self._limits.pairs // len(layout.pairs),
+            encoded.largest_columns(layout.paired),
+        )
+        most_rows = (sizes[layout.firsts] + 1) * (sizes[layout.seconds] + 1)
+        if most_rows.max() > limit or self._counts.refused:
+            refused = self._refuse(entries.cells(), limit, lambda: three(entries.keys))
+        return entries
 
     def _paired_symbols(self) -> Iterator[Indices]:
         for kind, names, is_paired in self._layout.groups:
@@ -147,18 +165,20 @@ class Tally:
                 yield self._symbols[names]
 
     def _present(self, rows: Indices, present: Flags) -> Entries:
-        return Entries((rows + self._slots)[present], present.nonzero()[1])
+        keys = rows + self._slots
+        if all_of(present):
+            return Entries(keys.ravel(), np.concatenate([self._events] * len(keys)))
+        return Entries(keys[present], present.nonzero()[1])
 
-    def _fit(self, entries: Entries, limit: int) -> Entries:
-        """Leaves out the entries that do not count, and notes them as refused."""
-        if (fits := self._fitting(entries.keys, limit)) is None:
-            return entries
-        vocabulary = self._counts.vocabulary
-        features, values = summed(vocabulary.features_of(entries.keys[~fits]))
+    def _refuse(self, cells: Cells, limit: int, in_order: Callable[[], Indices]) -> Indices:
+        """Notes the cells that do not count as refused, and returns their keys."""
+        vocabulary, refused = self._counts.vocabulary, self._unfitting(cells, limit, in_order)
+        amounts = cells.amounts[cells.keys.searchsorted(refused)]
+        features, values = summed(vocabulary.features_of(refused), amounts)
         columns = (vocabulary.meanings(part(features)) for part in (first_of, second_of))
         for first, second, n in zip(*columns, values.tolist()):
             add_to(self.change.refused, (first.tenant.name, *sorted({first.name, second.name})), n)
-        return entries.where(fits)
+        return refused
 
     def _weigh(self, entries: Sequence[Entries], half_life: float) -> None:
         encoded, clocks = self._encoded, self._counts.clocks

@@ -12,7 +12,6 @@ Each number is called a symbol. A row is two symbols, and a cell's key is a row 
 
 import json
 from collections.abc import Iterable, Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +34,7 @@ ONLY_TENANT = ""
 
 def row_of(first: Any, second: Any) -> Indices:
     """The key of a row's first slot."""
-    rows: Indices = (first * SYMBOLS + second) * ROW_LENGTH
+    rows: Indices = first * (SYMBOLS * ROW_LENGTH) + second * ROW_LENGTH
     return rows
 
 
@@ -85,11 +84,13 @@ class Column(dict[Any, int]):
 class Tenant(dict[str, Column]):
     """A tenant's columns by their names, and its classes. Indexing it makes a new column."""
 
-    __slots__ = ("_classes", "name", "slots", "symbol", "vocabulary")
+    __slots__ = ("_classes", "labels", "name", "slots", "symbol", "vocabulary")
 
     def __init__(self, vocabulary: "Vocabulary", name: str) -> None:
         self.vocabulary, self.name, self.symbol = vocabulary, name, UNSEEN
         self.slots: dict[Label, int] = {}
+        self.labels: list[Label | None] = []
+        """The class in each slot, or None if it is free."""
         self._classes: list[Label] | None = None
 
     def __missing__(self, name: str) -> Column:
@@ -107,16 +108,18 @@ class Tenant(dict[str, Column]):
     def slot(self, label: Label) -> int:
         """The slot of a class, which it is given if it has none."""
         if label not in self.slots:
-            taken = set(self.slots.values())
-            slot = next(slot for slot in count() if slot not in taken)
+            if len(self.labels) == len(self.slots):
+                self.labels.append(None)
+            slot = self.labels.index(None)
             if slot == NO_SLOT:
                 raise StreamNBError(f"A model takes up to {NO_SLOT:,} classes. Lower the [limits].")
-            self.slots[label], self._classes = slot, None
+            self.slots[label], self.labels[slot], self._classes = slot, label, None
             self.vocabulary.note_classes(len(self.slots))
         return self.slots[label]
 
     def keep_classes(self, labels: Iterable[Label]) -> None:
         self.slots, self._classes = {label: self.slots[label] for label in labels}, None
+        self.labels = [label if label in self.slots else None for label in self.labels]
 
 
 class Vocabulary:
@@ -183,9 +186,7 @@ class Vocabulary:
     def labels_of(self, keys: Indices) -> list[tuple[Tenant, Label]]:
         """Each cell's tenant and class, by name."""
         tenants = self.meanings(self.tenants_of(keys)).tolist()
-        distinct = {tenant.symbol: tenant for tenant in tenants}.items()
-        labels = {s: dict(zip(own.slots.values(), own.slots)) for s, own in distinct}
-        return [(t, labels[t.symbol][slot]) for t, slot in zip(tenants, slot_of(keys).tolist())]
+        return [(own, own.labels[slot]) for own, slot in zip(tenants, slot_of(keys).tolist())]
 
     def features_of(self, rows: Indices) -> Indices:
         """A key for the attribute, or the pair, that each row of values belongs to."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypedDict
 import numpy as np
 from pydantic import ConfigDict
 
-from stream_nb.common.arrays import Flags, Floats, Indices, Integers
+from stream_nb.common.arrays import Flags, Floats, Indices, Integers, all_of
 from stream_nb.model.attributes.shift import Baseline, Shift
 from stream_nb.model.gathered import Gathered
 from stream_nb.model.lift import Prior
@@ -138,4 +138,4 @@ class Summed(Attribute):
 
 def where_used(logs: Floats, used: Flags) -> Floats:
     """Evidence, with zeros for the values that are skipped."""
-    return logs if used.all() else np.where(used, logs, 0.0)
+    return logs if all_of(used) else np.where(used, logs, 0.0)

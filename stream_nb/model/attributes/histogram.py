@@ -45,7 +45,8 @@ class Ranks:
         columns, numbers, amounts = counts.contents
         # Complex numbers are ordered by their real part first, which is the column here.
         cells = columns + 1j * numbers.astype(float)
-        order = np.lexsort((cells.imag, columns))
+        order = cells.imag.argsort()
+        order = order[columns[order].astype(np.min_scalar_type(counts.size)).argsort(kind="stable")]
         self._cells = cells[order]
         self._firsts = columns[order].searchsorted(np.arange(counts.size))
         places = np.empty_like(order)

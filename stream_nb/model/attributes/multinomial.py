@@ -12,6 +12,7 @@ from stream_nb.model.attributes.base import SCALED, Attribute, Learned
 from stream_nb.model.attributes.frequencies import describe_values
 from stream_nb.model.attributes.shift import Baseline, Shift, shift_of_frequencies
 from stream_nb.model.gathered import Gathered
+from stream_nb.model.gathered_words import Words
 from stream_nb.model.lift import Prior
 
 _ENOUGH_FOR_A_LENGTH = 30  # events
@@ -85,7 +86,7 @@ class Multinomial(Attribute):
         self, counts: Gathered, texts: Sequence[Any], alpha: float
     ) -> tuple[Floats, Floats]:
         """The sum of log P(word | c) over each event's usable words, and their number."""
-        words = counts.words(texts)
+        words = Words(counts, texts)
         distinct = counts.distinct(words.new)
         chosen = words.known if self.skips_unseen or not alpha else words.known | True
         number = words.total(chosen) * (distinct > 0)

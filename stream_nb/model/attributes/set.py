@@ -12,6 +12,7 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import canonical
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.gathered import Gathered
+from stream_nb.model.gathered_words import Words
 from stream_nb.model.lift import SHRINKAGE, Prior
 
 
@@ -43,7 +44,7 @@ class Set(Multinomial):
 
     def lifts(self, counts: Gathered, prior: Prior) -> tuple[Sequence[Floats], Flags]:
         """The sum of `Prior.log_lift` over the known members."""
-        words, shares = counts.words(counts.values[0]), prior.shares[:, 0]
+        words, shares = Words(counts, counts.values[0]), prior.shares[:, 0]
         known = words.total(words.known)
         numerators = words.log_product(SHRINKAGE * shares, words.known) - known * np.log(shares)
         denominators = words.total(np.log(words.in_all_classes() + SHRINKAGE) * words.known)
