@@ -30,6 +30,7 @@ from .shapes import AttributeExcerpt, ClassProfile, ModelExcerpt, OwnValue, Valu
 _MOST_ATTRIBUTES, _MOST_VALUES, _MOST_CHOICES = 200, 15, 200
 _MOST_PROBABILITIES = 45_000  # which leaves at least 15 classes, and the page shows 8
 _CANDIDATE_WORDS = 2000  # a word tells little unless it is common in some class
+_WORDS_AT_ONCE = 200  # each takes a number for every class
 
 
 class ModelAnswer:
@@ -165,5 +166,9 @@ def _commonest_part(
 
 
 def _most_telling(counts: Gathered, words: list[str]) -> list[str]:
-    merits = telling(counts.at(words).own[:, 0].T, counts.totals().ravel()).max(axis=1)
-    return heapq.nlargest(_MOST_VALUES, words, dict(zip(words, merits.tolist())).__getitem__)
+    merits: dict[str, float] = {}
+    for start in range(0, len(words), _WORDS_AT_ONCE):
+        some = words[start : start + _WORDS_AT_ONCE]
+        by_class = telling(counts.at(some).own[:, 0].T, counts.totals().ravel())
+        merits.update(zip(some, by_class.max(axis=1).tolist()))
+    return heapq.nlargest(_MOST_VALUES, words, merits.__getitem__)

@@ -100,7 +100,6 @@ def test_a_label_that_was_cut_off_gets_an_even_share_of_the_rest():
     driver = trained(scorer={"top": 2})
     joiner = join(driver, score(driver, RED), r="a")
     assert checkpoints(joiner).served().report()["log_loss"] == pytest.approx(-log(3 / 32))
-    assert {json.loads(r.value)["format"] for r in joiner.records("joiner_state")} == {1}
     joiner.send("labels", {"id": "r", "y": "c"}, 2)
     joiner.run()
     assert checkpoints(joiner).served().report()["log_loss"] == pytest.approx(-log(4 / 16))

@@ -97,7 +97,7 @@ def test_a_rare_value_takes_little_memory_and_an_id_is_named(caplog):
     assert "ticket looks like an id" in caplog.text
     tracemalloc.start()
     store = driver.store()
-    values, (held, _) = len(store.model.counts.tables["ticket"]), tracemalloc.get_traced_memory()
+    values, (held, _) = store.model.counts.rows_of_values(), tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert values == 30_000
     assert held / values < 190  # bytes, which is 570 MB for three million

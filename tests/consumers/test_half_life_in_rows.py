@@ -5,7 +5,6 @@ import json
 import pytest
 
 from stream_nb import Client
-from stream_nb.formats.stored.versions import format_for
 from stream_nb.service.configuration import load_settings
 from tests.support.kafka import headers
 from tests.support.project import COLOUR_SCHEMA
@@ -74,7 +73,7 @@ def test_an_event_without_a_row_is_refused_where_offsets_give_no_order(rows):
 def test_a_model_of_release_1_2_keeps_its_rows_and_its_refusals(rows):
     """That release had the row in a field, and refused an event without it."""
     schema = load_settings(rows.folder / "stream-nb.toml").model_schema
-    origin = {"format": format_for(schema), "model": schema.model_id, "schema": schema.stored()}
+    origin = {"format": 1, "model": schema.model_id, "schema": schema.stored()}
     origin |= {"topic": rows.topic("labeled"), "topic_id": "", "start": [0]}
     rows.kafka.create(rows.topic("labeled"), 1, retention_ms=-1)
     rows.kafka.create(rows.topic("model"), 1, cleanup_policy="compact")

@@ -43,7 +43,7 @@ def test_a_withdrawn_event_is_unlearned_and_waits_again():
     label(driver, "e1", "b")
     label(driver, "e1", "a", time=2500)
     driver.run()
-    assert formats(driver) == {1}
+    assert formats(driver) == {4}
     withdraw(driver, "e1")
     driver.run()
     assert learned(driver) == {"e1": ["b", "-b", "a", "-a"]}
@@ -101,7 +101,7 @@ def test_a_label_that_is_held_back_is_graded_at_once(learn):
     predict(driver, "silent")
     label(driver, "labelled", "a")
     driver.run(watermark=11_000)
-    assert (learned(driver), report(driver)["accuracy"], formats(driver)) == ({}, 1, {1, 2})
+    assert (learned(driver), report(driver)["accuracy"], formats(driver)) == ({}, 1, {4})
     driver.run(watermark=11_001)
     assert learned(driver) == ({} if learn == "never" else {"labelled": ["a"], "silent": ["b"]})
 

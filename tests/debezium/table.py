@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+from tests.faults.checker import cells_of
+
 CONFIGURATION = """
 label = "churned"
 id = "id"
@@ -103,12 +105,5 @@ def learned(project):
     """The same counts, from the exported model."""
     project.run("model", "--export", "model.json")
     stored = json.loads((project.folder / "model.json").read_text())["counts"]
-    tables = {"": {"rows": {"": stored["classes"]}}, **stored["tables"]}
-    return Counter(
-        {
-            (attribute, value, stored["labels"][label]): count
-            for attribute, table in tables.items()
-            for value, cells in table["rows"].items()
-            for label, count in zip(cells[::2], cells[1::2])
-        }
-    )
+    cells = cells_of(stored, _VALUES).items()
+    return Counter({(*(row or ("", "")), label): count for (_, label, *row), count in cells})

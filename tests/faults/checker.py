@@ -3,16 +3,20 @@
 It knows the formats from the docs, and the model from the textbook.
 """
 
+import base64
 import json
 from collections import Counter, defaultdict
-from itertools import repeat
+
+import numpy as np
+import zstandard
 
 from tests.support.textbook import Textbook
 
 ATTRIBUTES = ("colour", "shape")
+TOTAL, FIRST_SYMBOL = 2, 8196
 
 
-def check(kafka, name, calls=None, rescore=True, **variant):
+def check(kafka, name, calls=None, **variant):
     """A count of each anomaly; empty if every promise was kept.
 
     `calls` has each event that was sent to `serve`, by its id, and whether it was said to be
@@ -62,9 +66,7 @@ def check(kafka, name, calls=None, rescore=True, **variant):
     _exactly_once({place for place, e in unlabelled.items() if e}, predicted, anomalies)
     promised = {name for name, (_, is_recorded) in (calls or {}).items() if is_recorded}
     anomalies["lost call"] += len(promised - called.keys())
-    if rescore:
-        models = defaultdict(lambda: Textbook(**variant))
-        _check_probabilities(models, labelled, by_version, anomalies)
+    _check_probabilities(defaultdict(lambda: Textbook(**variant)), labelled, by_version, anomalies)
     _check_joins(labelled, unlabelled | called, labels, anomalies)
     return +anomalies
 
@@ -73,10 +75,8 @@ def stored_counts(kafka, topic, anomalies):
     """The last snapshot of each partition, plus the deltas after it."""
     entries, chunks = defaultdict(list), defaultdict(dict)
     for record in kafka.read(topic):
-        if not record.key().startswith((b"origin/", b"weights/")):
+        if record.value() and not record.key().startswith((b"origin/", b"weights/")):
             head = json.loads(dict(record.headers())["stream-nb"])
-            if head["start"] == head["end"]:
-                continue  # a blank
             parts = chunks[head["partition"], head["start"], head["end"]]
             parts[head["chunk"]] = record.value()
             if len(parts) == head["chunks"]:
@@ -93,19 +93,32 @@ def stored_counts(kafka, topic, anomalies):
         offset = None
         for head, data in chain:
             anomalies["broken chain"] += head["start"] != offset
-            offset, stored = head["end"], json.loads(data)["counts"]
-            for _, values, label in json.loads(data).get("events", ()):
-                cells = zip(repeat(None), repeat(label), ATTRIBUTES, json.loads(values))
-                counts.update([(None, label), *cells])
-            for tenant, own in (stored.get("tenants") or {None: stored}).items():
-                rows = [((), own["classes"])]
-                for attribute in ATTRIBUTES:
-                    table = own["tables"].get(attribute, {"rows": {}})
-                    rows += [((attribute, value), row) for value, row in table["rows"].items()]
-                for cell, row in rows:
-                    for label, amount in zip(row[::2], row[1::2]):
-                        counts[tenant, own["labels"][label], *cell] += amount
+            offset = head["end"]
+            counts.update(cells_of(json.loads(data)["counts"], ATTRIBUTES))
     return counts
+
+
+def cells_of(stored, attributes):
+    """The counts of the classes and of the values of these attributes, without those of pairs."""
+    tenants, columns = stored["tenants"], stored["columns"]
+    paths = [(tenant or None,) for tenant in tenants]
+    for owner, name in zip(_integers(stored["owners"]).cumsum(), columns + stored["values"]):
+        paths.append((*paths[owner - FIRST_SYMBOL], name))
+    cells = {}
+    for table in (table for table in stored["tables"] if table["part"] == "counted"):
+        firsts, seconds, labels = _integers(table["cells"]).reshape(3, -1).cumsum(axis=1).tolist()
+        amounts = _integers(table["amounts"]).tolist()
+        for first, second, label, amount in zip(firsts, seconds, labels, amounts):
+            tenant, *row = paths[first - FIRST_SYMBOL]
+            if not row and second == TOTAL:
+                cells[tenant, stored["labels"][label]] = amount
+            elif len(row) == 1 and row[0] in attributes and second >= FIRST_SYMBOL:
+                cells[tenant, stored["labels"][label], *paths[second - FIRST_SYMBOL][1:]] = amount
+    return cells
+
+
+def _integers(text):
+    return np.frombuffer(zstandard.decompress(base64.b64decode(text)), "<i8")
 
 
 def published_weights(kafka, topic, anomalies):
@@ -157,7 +170,11 @@ def _check_probabilities(models, labelled, by_version, anomalies):
             if len(+model.events) < 2:
                 true = {}
             else:
-                true = model.calibrated(x, **weights) if weights else model.probabilities(x)
+                true = (
+                    model.calibrated(x, legacy=False, **weights)
+                    if weights
+                    else model.probabilities(x)
+                )
             anomalies["wrong probability"] += said.keys() != true.keys() or any(
                 abs(said[y] - true[y]) > 1e-9 for y in true
             )

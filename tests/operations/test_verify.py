@@ -1,7 +1,13 @@
 import json
 
+import msgspec
 import pytest
 
+from stream_nb.formats.stored.counts import StoredCounts, restore_counts, store_counts
+from stream_nb.model.listing import new_counts
+from stream_nb.model.model import Model
+from stream_nb.service.configuration import load_settings
+from tests.support.models import as_batch
 from tests.support.project import MODEL_F
 
 
@@ -37,7 +43,10 @@ def test_a_sound_system_passes_and_each_forgery_is_named(served):
     served.send("labeled", MODEL_F[:1], partition=0)
     snapshot = served.kafka.read(served.topic("model"))[-1]
     state, header = json.loads(snapshot.value()), snapshot.headers()[0][1]
-    state["counts"]["classes"][1] += 10
+    counts = restore_counts(msgspec.convert(state["counts"], StoredCounts), new_counts())
+    schema = load_settings(served.folder / "stream-nb.toml").model_schema
+    Model(schema, counts).learner.learn(as_batch(schema, [({}, "A")] * 10))
+    state["counts"] = msgspec.to_builtins(store_counts(counts))
     headers = [("stream-nb", header.replace(b'"end":8', b'"end":9'))]
     served.send("model", [state], key=snapshot.key(), headers=headers)
 

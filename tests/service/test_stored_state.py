@@ -1,7 +1,5 @@
 """The model topic's format, under any compaction."""
 
-import copy
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +10,7 @@ from stream_nb import StreamNBError
 from stream_nb.service.model_topic import changelog
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
+from tests.support.models import Comparable
 
 SETTINGS = Settings(label="y", attributes={"c": "category"})
 commits = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 30)), min_size=1, max_size=12)
@@ -38,7 +37,7 @@ def test_a_reader_never_sees_a_torn_shard(commits, compacted_before, read_so_far
             driver.restart()
             driver.idle()
         shard = driver._trainer.store.shards[partition]
-        states[partition, shard.offset] = copy.deepcopy(shard.counts)
+        states[partition, shard.offset] = Comparable(shard.counts).copy()
 
     # The reader starts on a partly compacted log, which is compacted again under it.
     cut = int(compacted_before * len(driver.log))
@@ -48,10 +47,10 @@ def test_a_reader_never_sees_a_torn_shard(commits, compacted_before, read_so_far
     for record in read + [r for r in compacted(log) if r.offset > read[-1].offset]:
         store.apply(record)
         for partition, shard in store.shards.items():
-            assert shard.counts == states[partition, shard.offset]
+            assert states[partition, shard.offset] == shard.counts
         assert store.model.counts.events == sum(s.offset for s in store.shards.values())
     assert not store.incomplete
-    assert store.model.counts == driver._trainer.store.model.counts
+    assert Comparable(store.model.counts) == driver._trainer.store.model.counts
 
 
 def test_the_compacted_log_follows_the_models_size_not_its_age():
@@ -67,9 +66,9 @@ def test_the_compacted_log_follows_the_models_size_not_its_age():
     ("damage", "message"),
     [
         ({"value": b'{"counts": 5}'}, "corrupt at offset 1"),
-        ({"value": None}, "corrupt"),
+        ({"value": b""}, "corrupt"),
         ({"headers": None}, "did not write"),
-        ({"headers": [("stream-nb", b'{"format": 4}')]}, "format 4.*Upgrade"),
+        ({"headers": [("stream-nb", b'{"format": 5}')]}, "format 5.*Upgrade"),
     ],
 )
 def test_damage_is_named(damage, message):
@@ -94,11 +93,11 @@ def test_no_key_keeps_a_value_that_was_retracted(restarts):
     for headers in (None, [("stream-nb-retract", b"")]):
         for start in range(0, 600, 50):
             driver.run(Trainer, secrets[start : start + 50], headers=headers)
-    assert any(b"secret" in record.value for record in compacted(driver.log))
+    assert any(b"secret" in (record.value or b"") for record in compacted(driver.log))
     if restarts:
         driver.restart()
     driver.idle()
-    assert not any(b"secret" in record.value for record in compacted(driver.log))
+    assert not any(b"secret" in (record.value or b"") for record in compacted(driver.log))
     driver.run(Trainer, [{"c": "kept", "y": "a"}])
     store = driver.store(compacted(driver.log))
     assert (store.model.counts.events, store.incomplete) == (2, set())

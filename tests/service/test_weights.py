@@ -17,7 +17,7 @@ from stream_nb.service.settings import Settings
 from tests.model.test_calibration import echoes
 from tests.service.test_stored_state import compacted
 from tests.support.driver import Driver
-from tests.support.models import as_batch
+from tests.support.models import Comparable, as_batch
 
 EVENTS = [x | {"y": y} for x, y in echoes(6000)]
 ATTRIBUTES = dict.fromkeys(next(echoes(1))[0], "category")
@@ -83,7 +83,7 @@ def test_only_so_many_sets_of_weights_are_kept(monkeypatch):
 
 
 def test_after_a_hundred_sets_in_a_day_one_may_follow_each_ten_minutes():
-    weights = publishing.PublishedWeights()
+    weights = publishing.PublishedWeights(SETTINGS.model_schema)
     for number in range(100):
         assert weights.has_room(number)
         weights.apply(weights.publishing("t", str(number), Weights(), number, number)[0])
@@ -152,19 +152,19 @@ def test_a_backlog_of_large_events_counts_as_one_too():
     assert driver.store().quality.ungraded - before == 150
 
 
-def test_a_few_events_with_pairs_are_stored_as_events():
+def test_a_few_events_with_pairs_make_a_small_delta():
     driver = Driver(SETTINGS)
     feed(driver, EVENTS[:3000], commit=1000)
     (delta,) = driver.run(Trainer, EVENTS[:2]).outputs
-    assert len(delta.value) < 1200
-    assert driver.store().model.counts == driver.step(Trainer).store.model.counts
+    assert len(delta.value) < 1500
+    assert Comparable(driver.store().model.counts) == driver.step(Trainer).store.model.counts
 
 
 def test_calibration_can_be_switched_on_and_off_for_a_model_that_exists():
     plain = Settings(label="y", attributes=ATTRIBUTES)
     driver = Driver(plain)
     feed(driver, EVENTS[:3000])
-    assert all(b'"format":1' in record.header("stream-nb") for record in driver.log[1:])
+    assert not published(driver.log)
     assert "weights" not in served(driver, EVENTS[:1])[0]["model"]
 
     driver.settings = Settings(label="y", attributes=ATTRIBUTES, calibrate=True)

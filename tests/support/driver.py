@@ -7,6 +7,7 @@ from itertools import islice
 from consumers.runtime.batches import Batches, BatchSize
 from consumers.trainer import Trainer
 from stream_nb.common.records import Partition, Record
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.learning.refitting import overdue
 from stream_nb.service.model_topic.records import Origin
 from stream_nb.service.model_topic.store import ModelStore
@@ -37,7 +38,7 @@ class Driver:
         self.settings = settings
         schema = settings.model_schema
         origin = Origin(
-            format=1,
+            format=FORMAT,
             model=schema.model_id,
             schema=schema.stored(),
             topic="",

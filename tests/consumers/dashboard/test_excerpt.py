@@ -9,7 +9,7 @@ import pytest
 
 from consumers.dashboard import excerpt
 from consumers.dashboard.api import _predict
-from stream_nb.model.description import describe_attributes, highlights
+from stream_nb.model.description import describe_attribute, highlights
 from stream_nb.service.settings import Settings
 from tests.support.page import live_model
 
@@ -30,7 +30,8 @@ def test_it_shows_the_highlights_of_the_whole_description(size, half_life):
     ]
     live = live_model(Settings(label="y", attributes=KINDS, half_life=half_life), events)
     answer = described(live)
-    for name, whole in describe_attributes(live._store.model, 1.0).items():
+    for name in KINDS:
+        whole = describe_attribute(live._store.model.of(None), name, 1.0)
         part = answer["attributes"][name]
         assert [row["value"] for row in part["rows"]] == highlights(whole, 15)
         assert all(r["probabilities"] == whole["probabilities"][r["value"]] for r in part["rows"])
@@ -71,7 +72,7 @@ def test_a_wide_model_is_cut_and_says_so():
 def test_a_version_is_described_once_while_predictions_go_on(monkeypatch):
     settings, event = Settings(label="y", attributes={"c": "category"}), {"c": 1, "y": "a"}
     live, scans = live_model(settings, [event]), []
-    scanning, may_finish, commonest = threading.Event(), threading.Event(), excerpt._commonest
+    scanning, may_finish, commonest = threading.Event(), threading.Event(), excerpt.commonest
 
     def held_up(*arguments):
         scans.append(arguments)
@@ -79,7 +80,7 @@ def test_a_version_is_described_once_while_predictions_go_on(monkeypatch):
         may_finish.wait()
         return commonest(*arguments)
 
-    monkeypatch.setattr(excerpt, "_commonest", held_up)
+    monkeypatch.setattr(excerpt, "commonest", held_up)
     answer = excerpt.ModelAnswer(live)
     with ThreadPoolExecutor(6) as pool:
         calls = [pool.submit(answer) for _ in range(5)]
