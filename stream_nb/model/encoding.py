@@ -64,7 +64,7 @@ class Encoded:
 
     def largest_columns(self, names: Sequence[str]) -> Indices:
         """For each attribute, the most values that the vocabulary has for any of the tenants."""
-        return np.array([max(map(len, self._columns(name))) for name in names]) - 1
+        return np.array([max(map(len, self._columns(name))) - 1 for name in names])
 
     def _columns(self, name: str) -> list[Column]:
         if name not in self._found:

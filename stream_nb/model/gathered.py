@@ -154,7 +154,7 @@ class Gathered:
         first, second = np.divmod(found, len(distinct))
         owners = np.broadcast_to(self.encoded.owners, symbols.shape).ravel()[places[first]]
         counts = self.gather.rows(row_of(distinct[first], distinct[second])[None], owners)
-        return counts[:, 0].take(numbers[pairs], axis=1)
+        return np.asarray(counts[:, 0].take(numbers[pairs], axis=1))
 
     def each(self, stored: Floats, amounts: Any, buckets: Any = 0) -> Floats:
         """Gives each event its bucket of a figure that adds up over events.
