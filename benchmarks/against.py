@@ -104,7 +104,6 @@ def _probe(bench, repeats, name, workload, most):
 def _verify(bench, repeats, workload):
     with bench.project(workload) as before, bench.project(workload) as after:
         for project in (before, after):
-            project.forking = True  # Python's start would hide a part of the difference.
             project.train(list(workload.events(workload.training, seed=1)))
         for tenant in range(_ERASURES):
             after.run("erase", "--tenant", f"t{tenant}", "--yes")

@@ -111,7 +111,10 @@ class Contender:
         # River smooths no variance and skips no unseen word, so there it only comes close.
         tolerance = 0.05 if self.model == "river" and self.workload in (GAUSSIAN, TEXT) else 1e-9
         for event, found in answers:
-            for label, expected in reference.predict_proba_one(_x(event)).items():
+            answer = reference.predict_proba_one(_x(event))
+            if len(answer) == 1 and not found:
+                continue  # The service gives no answer for a tenant with one class.
+            for label, expected in answer.items():
                 assert abs(found[label] - expected) < tolerance, (self, event, found)
 
     def _start_peer(self, bench, project, topic):
