@@ -47,11 +47,12 @@ def test_an_event_sees_only_the_labels_that_had_come(examples, late, half_life, 
         loop.run(batch[start : start + 7], range(start, start + 7))
     loop.finish()
     assert [row for tested in found for row in tested.tags] == list(range(batch.size))
-    for rows, _, scores, arrived, _ in found:
-        for row, shares, labels in zip(rows, scores.probabilities, arrived):
+    for tested in found:
+        scores = tested.scores
+        for row, shares, labels in zip(tested.tags, scores.probabilities, tested.arrived):
             known = Model(schema)
             known.learner.learn(batch[: sum(t + late <= batch.times[row] for t in batch.times)])
-            expected = known.probabilities(batch.values(row), scoring)
+            expected = known.of(None).probabilities(batch.values(row), scoring)
             assert [expected.get(c, 0) for c in scores.classes] == pytest.approx(shares, abs=1e-6)
             assert labels == known.counts.events
     assert loop.model.counts.events == batch.size
