@@ -101,5 +101,6 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         frame = frame_of(validate_data(self, X, reset=reset, dtype=None, **options))
         if reset:
             self._columns = list(frame.series)
-        frame.series = dict(zip(self._columns, frame.series.values()))
+        names = getattr(self, "_columns", frame.series)  # A pickle of 1.2 goes by the names.
+        frame.series = dict(zip(names, frame.series.values()))
         return frame

@@ -9,13 +9,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Lock:
-    """A copy or a pickle of it is a new lock, so that its owner can be copied and pickled."""
-
     def __init__(self) -> None:
         self.held = threading.RLock()
-
-    def __reduce__(self) -> tuple[type["Lock"], tuple[()]]:
-        return Lock, ()
 
 
 def locked(method: Method) -> Method:

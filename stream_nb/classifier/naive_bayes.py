@@ -17,6 +17,7 @@ from stream_nb.common.errors import BadEvent, StreamNBError, summarize
 from stream_nb.common.times import ROW_NUMBER, has_unit
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored import export, pickles
+from stream_nb.formats.stored.migrate.objects import pickled_state
 from stream_nb.learning.refitting import learn_sample, refit
 from stream_nb.model.attributes import Attribute, Bag
 from stream_nb.model.batch import Batch, Values
@@ -30,6 +31,7 @@ from stream_nb.model.terms import require_few_terms
 from stream_nb.model.vocabulary import ONLY_TENANT
 
 _EARLIEST_REAL_TIME = 1e9  # in 2001; no count of events comes near it
+_REBUILT = {"_lock", "_model", "_bag", "_reader"}  # when a pickle is opened
 
 
 def merge(ours: Model, theirs: Model) -> None:
@@ -298,12 +300,13 @@ class NaiveBayes(base.MiniBatchClassifier):
     @locked
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds plain data in the stored format, and so depends on none of our classes."""
-        settings = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        settings = {name: value for name, value in vars(self).items() if name not in _REBUILT}
         return {"settings": settings, "model": pickles.pickled(self._model, self._scoring())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = pickled_state(state)
+        NaiveBayes.__init__(self)  # A setting that is newer than the pickle gets its default.
         vars(self).update(state["settings"])
-        self._lock = Lock()
         self._adopt(pickles.unpickled(state["model"]))
 
     @classmethod

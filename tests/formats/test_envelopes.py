@@ -10,6 +10,7 @@ from consumers.trainer import Trainer
 from stream_nb.common.errors import StreamNBError
 from stream_nb.service.configuration import layer_settings
 from tests.support.driver import Driver
+from tests.support.models import Comparable
 
 TABLE = {"label": "y", "attributes": {"plan": "category", "spend": "number"}}
 
@@ -28,7 +29,7 @@ def row(number, plan, y, spend=1):
 
 def counts_of(rows, **more):
     (plain := service(None, **more)).run(Trainer, rows, time=10**12)
-    return plain.store().model.counts
+    return Comparable(plain.store().model.counts)
 
 
 def reasons(outcome):

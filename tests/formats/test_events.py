@@ -11,6 +11,7 @@ from consumers.trainer import Trainer
 from stream_nb.common.records import Record
 from stream_nb.formats.events.codecs.base import Codec
 from stream_nb.formats.events.codecs.json import JSON
+from stream_nb.model.scoring import Scoring
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES
@@ -113,8 +114,11 @@ def test_limits_on_classes_and_values_are_stored_and_bound_memory(caplog):
     outcome = driver.run(Trainer, [{"c": n, "y": n % 3} for n in range(30)])
     counts = driver.store().model.counts
     assert [error.reason for _, error in outcome.rejected] == ["too-many-classes"] * 10
-    assert (counts.classes, counts.classes_full) == ({"0": 10, "1": 10}, True)
-    assert (list(counts.tables["c"]), counts.tables["c"].over_limit) == (["0", "1", "3"], 17)
+    assert (counts.classes, counts.classes_full()) == ({"0": 10, "1": 10}, True)
+    assert (counts.rows_of_values(), counts.over_limit()) == (3, {"c": 17})
+    own, scoring = driver.store().model.of(None), Scoring()
+    known = [value for value in "0134" if own.probabilities({"c": value}, scoring)["0"] != 0.5]
+    assert known == ["0", "1", "3"]
     assert "c has reached the limit" in caplog.text
 
 

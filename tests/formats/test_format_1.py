@@ -83,4 +83,4 @@ def test_a_joiner_goes_on_from_its_state():
 
 def test_a_newer_joiner_format_is_not_taken_for_damage():
     with pytest.raises(NewerFormat):
-        decode_entry(next(records("joiner-state")).value.replace(b'"format":1', b'"format":4'))
+        decode_entry(next(records("joiner-state")).value.replace(b'"format":1', b'"format":5'))

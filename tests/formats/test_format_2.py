@@ -66,7 +66,8 @@ def test_a_trainer_serves_the_stored_weights_and_then_moves_on_by_itself():
     assert driver.store().weights.latest.id == PREDICTION.model.weights
     driver.run(Trainer, events * 50)
     store = driver.store()
-    assert not store.weights.latest.legacy and store.weights.get(PREDICTION.model.weights).legacy
+    assert store.weights.latest.imagined == 1
+    assert store.weights.get(PREDICTION.model.weights).imagined == 0
 
 
 def test_an_event_that_was_learned_then_can_be_unlearned_now():

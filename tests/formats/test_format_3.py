@@ -18,7 +18,7 @@ from stream_nb.service.joining.entries import LateLabel
 from stream_nb.service.joining.matching import Matcher
 from tests.support import ROOT
 from tests.support.driver import Driver
-from tests.support.models import counts
+from tests.support.models import Comparable, counts
 from tests.support.stored import stored_records
 
 
@@ -70,7 +70,7 @@ def test_a_trainer_goes_on_from_the_stored_counts_and_sample(folder, driver):
         each.idle()
     resumed, whole = driver.store(), fresh.store()
     assert resumed.model.counts.events == 100
-    assert resumed.model.counts == whole.model.counts
+    assert resumed.model.counts == Comparable(whole.model.counts)
     assert resumed.weights.latest.terms == pytest.approx(whole.weights.latest.terms, abs=1e-6)
 
 

@@ -2,9 +2,12 @@
 
 from typing import TypedDict
 
+import msgspec
+
 from stream_nb.formats.stored.counts import restore_counts
 from stream_nb.formats.stored.export import exported
 from stream_nb.formats.stored.shapes import ExportedModel
+from stream_nb.formats.stored.versions import format_of
 from stream_nb.formats.stored.weights import (
     StoredSample,
     restore_sample,
@@ -30,6 +33,7 @@ def pickled(model: Model, scoring: Scoring) -> PickledModel:
 
 def unpickled(stored: PickledModel) -> Model:
     export = stored["export"]
+    format_of(msgspec.json.encode({"format": export["format"]}), "The pickled model")
     whole = Schema(**export["schema"])
     declared = {name: whole.attributes[name] for name in stored["declared"]}
     model = Model(whole.model_copy(update={"attributes": declared}))

@@ -4,7 +4,9 @@ No other code knows that there were earlier ones. Formats 1 to 3 held counts as 
 format 2 had weights for other terms.
 """
 
-from typing import Any, TypedDict
+from typing import Any
+
+from msgspec import Struct
 
 from stream_nb.formats.stored.counts import store_counts
 from stream_nb.formats.stored.migrate.rows import OldCounts, counts_from_rows
@@ -21,25 +23,32 @@ from stream_nb.model.weights import Weights
 _ARRAYS = 4  # the first format with the table's arrays
 
 
-class _OldExport(TypedDict, total=False):
+class OldExport(Struct, forbid_unknown_fields=True):
+    format: int
     schema: dict[str, Any]
     scoring: dict[str, Any]
     counts: OldCounts
-    weights: OldWeights | None
+    weights: OldWeights | None = None
+    fit: Any = None
+    """Format 2 kept the sums of its online fit here. The weights score without them."""
 
 
 def export(data: bytes, format: int) -> ExportedModel:
     if format >= _ARRAYS:
         return decode(ExportedModel, data)
-    old = decode(_OldExport, data)
-    schema, stored_weights = Schema(**old.get("schema", {})), old.get("weights")
-    counts = counts_from_rows(old.get("counts"), schema, new_counts(half_life=schema.half_life))
+    return from_old_export(decode(OldExport, data))
+
+
+def from_old_export(old: OldExport) -> ExportedModel:
+    schema = Schema(**old.schema)
+    counts = counts_from_rows(old.counts, schema, new_counts(half_life=schema.half_life))
+    unfitted = first_weights(schema) if old.scoring.get("calibrate") else store_weights(Weights())
     return {
         "format": FORMAT,
         "schema": schema.stored(),
-        "scoring": {"calibrate": False} | old.get("scoring", {}),
+        "scoring": {"calibrate": False} | old.scoring,
         "counts": store_counts(counts),
-        "weights": renamed(stored_weights, schema) if stored_weights else store_weights(Weights()),
+        "weights": renamed(old.weights, schema) if old.weights else unfitted,
     }
 
 

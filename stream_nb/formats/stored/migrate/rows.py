@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TypedDict
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from stream_nb.common.errors import quoted
 from stream_nb.formats.stored.counts import StoredLabel
@@ -26,42 +27,40 @@ from stream_nb.model.vocabulary import (
     row_of,
 )
 
-_AND = " AND "  # It is unambiguous, since a value has no capitals.
+AND = " AND "  # It is unambiguous, since a value has no capitals.
 _SUMS = {"n": TOTAL, "squares": SQUARES, "sum": FIRST_SUM}
 
 
-class OldTable(TypedDict, total=False):
+class OldTable(Struct, forbid_unknown_fields=True):
     rows: dict[str, list[int]]
-    over_limit: int
+    over_limit: int = 0
 
 
-class OldCounts(TypedDict, total=False):
-    labels: list[StoredLabel]
-    classes: list[int]
-    classes_full: bool
-    tables: dict[str, OldTable]
-    eras: dict[str, "OldCounts"]
-    times: list[tuple[float, int]]
-    tenants: dict[str, "OldCounts"]
+class OldCounts(Struct, forbid_unknown_fields=True):
+    labels: list[StoredLabel] = []
+    classes: list[int] = []
+    classes_full: bool = False
+    tables: dict[str, OldTable] = {}
+    eras: dict[Annotated[str, Meta(pattern=r"^-?[0-9]+$")], "OldCounts"] = {}
+    times: list[tuple[float, int]] = []
+    tenants: dict[str, "OldCounts"] = {}
 
 
-def counts_from_rows(old: OldCounts | None, schema: Schema, counts: Counts) -> Counts:
+def counts_from_rows(old: OldCounts, schema: Schema, counts: Counts) -> Counts:
     """Fills empty `counts`, and returns them."""
-    if old is None:
-        raise Damaged("there are no counts")
     tables = defaultdict[Part, Counter[int]](Counter)
-    for name, own in (old.get("tenants", {}) if schema.tenant else {ONLY_TENANT: old}).items():
+    for name, own in (old.tenants if schema.tenant else {ONLY_TENANT: old}).items():
         tenant = counts.vocabulary.tenant(name)
         for part, key, amount in _cells(own, schema, tenant):
             tables[part][key] += amount
-        counts.events += sum(own.get("classes", ())[1::2])
-        if own.get("classes_full"):
+        counts.events += sum(own.classes[1::2])
+        if own.classes_full:
             counts.refused[name,] = 1
-        for title, table in own.get("tables", {}).items():
-            if values := table.get("over_limit"):
+        for title, table in own.tables.items():
+            if values := table.over_limit:
                 counts.refused[name, *_names(title, schema)] = values
-        if eras := {int(era): weights for era, weights in own.get("eras", {}).items()}:
-            counts.clocks[name] = Clock(max(eras) - 1, dict(own.get("times", ())))
+        if eras := {int(era): weights for era, weights in own.eras.items()}:
+            counts.clocks[name] = Clock(max(eras) - 1, dict(own.times))
             _add_eras(tables, eras, schema, tenant)
     for part, cells in tables.items():
         amounts = np.array(list(cells.values()), object)
@@ -78,7 +77,7 @@ def _add_eras(
     later = Counter[int]()
     for era in range(max(eras), min(eras) - 1, -1):
         weights = Counter({key: -(amount << ERA) for key, amount in later.items()})
-        for _, key, amount in _cells(eras.get(era, {}), schema, tenant):
+        for _, key, amount in _cells(eras.get(era, OldCounts()), schema, tenant):
             weights[key] += amount
         later = Counter({key: amount for key, amount in weights.items() if amount})
         if later:
@@ -86,7 +85,7 @@ def _add_eras(
 
 
 def _cells(old: OldCounts, schema: Schema, tenant: Tenant) -> Iterator[tuple[Part, int, int]]:
-    slots = list(map(tenant.slot, old.get("labels", ())))
+    slots = list(map(tenant.slot, old.labels))
     for part, first, second, row in _rows(old, schema, tenant):
         if len(row) % 2 or not all(0 <= place < len(slots) for place in row[::2]):
             raise Damaged("a count belongs to no class")
@@ -97,10 +96,10 @@ def _cells(old: OldCounts, schema: Schema, tenant: Tenant) -> Iterator[tuple[Par
 def _rows(
     old: OldCounts, schema: Schema, tenant: Tenant
 ) -> Iterator[tuple[Part, int, int, list[int]]]:
-    yield COUNTED, tenant.symbol, TOTAL, old.get("classes", [])
-    for title, table in old.get("tables", {}).items():
+    yield COUNTED, tenant.symbol, TOTAL, old.classes
+    for title, table in old.tables.items():
         columns = [tenant[name] for name in _names(title, schema)]
-        for name, row in table.get("rows", {}).items():
+        for name, row in table.rows.items():
             if len(columns) > 1:
                 yield COUNTED, *_pair_row(name, *columns), row
                 continue
@@ -121,7 +120,7 @@ def _attribute_rows(name: str, kind: Attribute, column: Column) -> list[tuple[Pa
 
 
 def _pair_row(name: str, first: Column, second: Column) -> tuple[int, int]:
-    one, _, other = name.partition(_AND)
+    one, _, other = name.partition(AND)
     if not one:
         return second[other], first.symbol
     return first[one], second[other] if other else second.symbol
