@@ -45,7 +45,7 @@ def test_a_sound_system_passes_and_each_forgery_is_named(served):
     state, header = json.loads(snapshot.value()), snapshot.headers()[0][1]
     counts = restore_counts(msgspec.convert(state["counts"], StoredCounts), new_counts())
     schema = load_settings(served.folder / "stream-nb.toml").model_schema
-    Model(schema, counts).learner.learn(as_batch(schema, [({}, "A")] * 10))
+    Model(schema, counts).learner.learn(as_batch(schema, [({"colour": "red"}, "A")] * 10))
     state["counts"] = msgspec.to_builtins(store_counts(counts))
     headers = [("stream-nb", header.replace(b'"end":8', b'"end":9'))]
     served.send("model", [state], key=snapshot.key(), headers=headers)
