@@ -27,7 +27,7 @@ def pickled_state(state: Fields) -> Fields:
     """The state of a pickled classifier as it is pickled today."""
     if "_model" not in state:
         return state
-    model = vars(state["_model"])
+    model: Fields = dict(vars(state["_model"]))
     schema = _schema(vars(model["schema"]), model["attributes"])
     scoring = {"calibrate": state.get("calibrate", False)}
     old = OldExport(3, schema, scoring, _counts(vars(model["counts"])), _weights(model))
@@ -96,7 +96,8 @@ def _counts(old: Fields) -> OldCounts:
 
 
 def _cells(title: str, table: Fields) -> Iterator[Cell]:
-    for name, row in table.get("rows", table.get("_rows", {})).items():
+    rows: Fields = table.get("rows") or table.get("_rows") or {}
+    for name, row in rows.items():
         if isinstance(row, dict):  # A table of pairs has only its sizes here.
             yield from ((title, name, label, amount) for label, amount in row.items())
     for label, sums in table.get("_sums", {}).items():
