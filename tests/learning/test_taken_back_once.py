@@ -8,6 +8,7 @@ import pytest
 
 from consumers.trainer import Trainer
 from stream_nb.formats.events.headers import RETRACT_HEADER, UNDOES_LATEST
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.learning import retractions as guard
 from stream_nb.operations.verify import audit
 from stream_nb.service.configuration import layer_settings, load_settings
@@ -39,7 +40,7 @@ def test_a_second_retraction_leaves_the_twin_alone(first, second):
     assert [send(driver, *ROUTES[route]) for route in (first, second)] == [1, 1]
     assert [send(driver, ANN), send(driver, *ROUTES[second])] == [2, 1]
     headers = [json.loads(record.header("stream-nb")) for record in driver.log[1:]]
-    assert {header["format"] for header in headers} == {1}
+    assert {header["format"] for header in headers} == {FORMAT}
 
 
 def test_an_event_that_was_sent_twice_can_be_retracted_twice():
@@ -73,7 +74,7 @@ def test_the_narrow_marks_of_an_earlier_release_still_hold():
     driver.run(Trainer, [BOB])
     narrow = crc32(b"ann") << 32 | crc32(b"['red', 'a', False]")
     stored = json.loads(driver.log[1].value)
-    stored["quality"]["taken_back"] = {narrow: True}
+    stored["taken_back"] = {narrow: True}
     driver.log[1].value = json.dumps(stored).encode()
     driver.restart()
     assert send(driver, *ROUTES["ours"]) == 1

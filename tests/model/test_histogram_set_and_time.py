@@ -41,7 +41,7 @@ def test_a_histogram_rounds_to_significant_digits():
 def test_a_histogram_has_900_cells_for_each_power_of_ten():
     chance = random.Random(0)
     model = of_kind("histogram", ((chance.uniform(1, 9.99), "a") for _ in range(20_000)))
-    assert len(counts(model).tables["x"]) == 900
+    assert counts(model).counts.rows_of_values() == 900
 
 
 def test_scoring_between_changes_leaves_a_histogram_as_it_would_be():
@@ -114,7 +114,7 @@ def test_a_time_is_its_hour_and_weekday_in_168_rows(calibrate):
     model = of_kind("time", rows, calibrate=calibrate)
     later = ("2031-03-04T03:00", "2031-03-04T15:00", "2031-03-09T15:00")
     assert [model.predict_one({"x": at}) for at in later] == [True, False, True]
-    assert len(counts(model).tables["x"]) == 168
+    assert counts(model).counts.rows_of_values() == 168
 
 
 def test_word_pairs_equal_scikit_learn():

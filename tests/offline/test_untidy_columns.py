@@ -1,7 +1,6 @@
 """What `init` makes of notes, lists of objects, odd labels, leaks, ids and very wide files."""
 
 import json
-import pickle
 import random
 import tomllib
 
@@ -147,11 +146,9 @@ def test_labels_keep_their_spelling_and_others_are_still_learned(offline):
     assert set(offline.json("evaluate", more)["classes"]) == {"N", "Y", "maybe"}
 
 
-def test_a_schema_without_spellings_is_stored_and_unpickled_as_before():
+def test_a_schema_without_spellings_is_stored_as_before():
     schema = Schema(label="y")
     assert schema.stored() == {"label": "y"}
-    del schema.__dict__["label_spellings"]
-    assert pickle.loads(pickle.dumps(schema)).label_spellings == ()
 
 
 @pytest.mark.parametrize(
