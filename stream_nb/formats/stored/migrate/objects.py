@@ -1,7 +1,7 @@
 """Pickles of 1.0 to 1.2 held the model's own objects. They are read as the export of their day."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from stream_nb.common.arrays import Numbering
@@ -18,7 +18,7 @@ relics.install()
 
 _INTERNALS = {"_bag", "_lock", "_model", "_paths", "_reader", "_service", "_warned"}
 _PAIR_VALUES, _PAIR_CLASSES = 2**22, 2**18  # A pair's key had two values and a class as digits.
-Fields = dict[str, Any]
+Fields = Mapping[str, Any]
 Cell = tuple[str, Any, Any, int]
 """A table's title, a row's name, a class and an amount."""
 
@@ -27,7 +27,7 @@ def pickled_state(state: Fields) -> Fields:
     """The state of a pickled classifier as it is pickled today."""
     if "_model" not in state:
         return state
-    model: Fields = dict(vars(state["_model"]))
+    model = vars(state["_model"])
     schema = _schema(vars(model["schema"]), model["attributes"])
     scoring = {"calibrate": state.get("calibrate", False)}
     old = OldExport(3, schema, scoring, _counts(vars(model["counts"])), _weights(model))
@@ -41,7 +41,7 @@ def pickled_state(state: Fields) -> Fields:
     }
 
 
-def _schema(old: Fields, attributes: Fields) -> Fields:
+def _schema(old: Fields, attributes: Fields) -> dict[str, Any]:
     settings = {name: old[name] for name in Schema.model_fields if name in old}
     kinds = {name: _kind(attribute) for name, attribute in attributes.items()}
     return settings | {"attributes": kinds, "limits": vars(old["limits"])}
