@@ -23,7 +23,7 @@ Cell = tuple[str, Any, Any, int]
 """A table's title, a row's name, a class and an amount."""
 
 
-def pickled_state(state: Fields) -> Fields:
+def pickled_state(state: dict[str, Any]) -> dict[str, Any]:
     """The state of a pickled classifier as it is pickled today."""
     if "_model" not in state:
         return state
