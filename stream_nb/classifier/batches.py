@@ -48,7 +48,10 @@ def probabilities(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
     classes = _classes(model, batch := reader.batch())
     found = np.zeros((batch.size, len(classes) + 1))  # The last column takes unknown classes.
     for rows, scores, columns in _scored(model, scoring, batch, classes):
-        np.put_along_axis(found[rows], columns, scores.probabilities, axis=1)
+        if len(columns) == 1:
+            found[rows, columns[0]] = scores.probabilities
+        else:
+            np.put_along_axis(found[rows], columns, scores.probabilities, axis=1)
     return reader.frame.table(classes, found[:, :-1])
 
 

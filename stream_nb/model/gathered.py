@@ -98,7 +98,9 @@ class Gathered:
     @lazy
     def own(self) -> Floats:
         """The counts of each event's own value."""
-        return self.of_rows(self.column_symbols, self.symbols)
+        if self.past or self.symbols.size < _FEW_SYMBOLS:
+            return self.of_rows(self.column_symbols, self.symbols)
+        return self._each_row_once(self.column_symbols, self.symbols, codes=self.symbols)
 
     @lazy
     def known(self) -> Flags:
@@ -140,21 +142,9 @@ class Gathered:
         """The counts of the rows that the symbols at these places make with each other."""
         if self.past or symbols.size < _FEW_SYMBOLS:
             return self.of_rows(symbols[firsts], symbols[seconds])
-        distinct, places, codes = np.unique(symbols, return_index=True, return_inverse=True)
-        if len(distinct) ** 2 > 8 * symbols.shape[1] * len(firsts):
-            return self.of_rows(symbols[firsts], symbols[seconds])
-        # Most pairs of values come many times, and are looked up once.
-        pairs, numbers = (
-            codes[firsts] * len(distinct) + codes[seconds],
-            np.zeros(len(distinct) ** 2, int),
-        )
-        numbers[pairs] = 1
-        found = numbers.nonzero()[0]
-        numbers[found] = np.arange(len(found))
-        first, second = np.divmod(found, len(distinct))
-        owners = np.broadcast_to(self.encoded.owners, symbols.shape).ravel()[places[first]]
-        counts = self.gather.rows(row_of(distinct[first], distinct[second])[None], owners)
-        return np.asarray(counts[:, 0].take(numbers[pairs], axis=1))
+        distinct, codes = np.unique(symbols, return_inverse=True)
+        codes = (codes * len(distinct))[firsts] + codes[seconds]
+        return self._each_row_once(symbols[firsts], symbols[seconds], codes)
 
     def each(self, stored: Floats, amounts: Any, buckets: Any = 0) -> Floats:
         """Gives each event its bucket of a figure that adds up over events.
@@ -201,6 +191,22 @@ class Gathered:
             symbols = second_of(rows)
             known |= self.past.count((symbols, events), symbols, events) > 0
         return known
+
+    def _each_row_once(self, firsts: Indices, seconds: Indices, codes: Indices) -> Floats:
+        """In a large batch, most rows come many times. Equal `codes` mean equal counts."""
+        if (span := codes.max() + 1) > 8 * codes.size:
+            return self.of_rows(firsts, seconds)
+        places = np.full(span, -1)
+        places[codes.ravel()] = np.arange(codes.size)
+        distinct = (places >= 0).nonzero()[0]
+        examples = np.unravel_index(places[distinct], codes.shape)
+        first, second, owners = (
+            np.broadcast_to(part, codes.shape)[examples]
+            for part in (firsts, seconds, self.encoded.owners)
+        )
+        places[distinct] = np.arange(len(distinct))
+        counts: Floats = self.gather.rows(row_of(first, second)[None], owners)[:, 0]
+        return counts.take(places[codes], axis=1)
 
     def _with_past(self, stored: Floats, groups: Indices, amounts: Any) -> Floats:
         assert self.past

@@ -9,7 +9,7 @@ from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.lazy import lazy
 from stream_nb.model.gather import FEW_CLASSES, Found
 from stream_nb.model.gathered import Gathered
-from stream_nb.model.table import summed
+from stream_nb.model.table import run_starts, summed
 from stream_nb.model.vocabulary import (
     ROW_LENGTH,
     SYMBOLS,
@@ -20,14 +20,16 @@ _FEW_CELLS = 50_000  # Up to so many words times classes, a full row for each wo
 
 
 class Words:
-    """The distinct words of each event of a batch, as one list, and the counts that they meet."""
+    """The words of a batch's events, as one list, and the counts that they meet."""
 
     def __init__(self, counts: Gathered, texts: Sequence[Any]) -> None:
         self._counts, self._gather, self._past = counts, counts.gather, counts.past
         self._size = len(texts)
-        symbols, events = counts.encoded.words(counts.names[0], texts)
-        both, self._repeats = summed(events * SYMBOLS + symbols)
-        self._events, symbols = np.divmod(both, SYMBOLS)
+        symbols, self._events = counts.encoded.words(counts.names[0], texts)
+        self._repeats = np.ones(len(symbols), int)
+        if counts.past:  # A word must not meet its own copy among the earlier ones.
+            both, self._repeats = summed(self._events * SYMBOLS + symbols)
+            self._events, symbols = np.divmod(both, SYMBOLS)
         self._owners = np.broadcast_to(counts.encoded.owners, len(texts))[self._events]
         columns = np.broadcast_to(counts.column_symbols[0], len(texts))[self._events]
         self._rows = row_of(columns, symbols)
@@ -62,9 +64,8 @@ class Words:
         if self._past:
             counts = self._past.sums(counts, self._rows, self._events, self._repeats)
         logs = np.where(chosen, np.log(counts + smoothing[:, self._events]), 0.0) * self._repeats
-        events, sums = summed(self._events, logs.T)
-        products = np.zeros(smoothing.shape)
-        products[:, events] = sums.T
+        products, starts = np.zeros(smoothing.shape), run_starts(self._events).nonzero()[0]
+        products[:, self._events[starts]] = np.add.reduceat(logs, starts, axis=1)
         return products
 
     def _sparse_log_product(self, smoothing: Floats, chosen: Flags) -> Floats:
