@@ -73,6 +73,11 @@ class Clock:
                 add_to(change.times, oldest_kept, events)
         return change
 
+    def has_noted(self, times: Iterable[float]) -> bool:
+        """Whether events of these times are known, or are among the oldest, which are merged."""
+        merged = min(self.times) if len(self.times) >= _LATEST_TIMES else -inf
+        return all(time in self.times or time < merged for time in times)
+
     def noting(self, times: Iterable[float]) -> "Clock":
         """What events that were learned have added. Each counts at the next time that is noted."""
         noted = (min((at for at in self.times if at >= time), default=time) for time in times)

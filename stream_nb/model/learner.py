@@ -110,7 +110,9 @@ class Learner:
         added = batch.without_retractions()
         if added.size and (self.without_room(added) or self.tally(added).refused):
             return None
-        change = self._retract(batch.select(np.flatnonzero(batch.retractions).tolist()))
+        change = self._retract(
+            batch.select(np.flatnonzero(batch.retractions).tolist()), batch.size == 1
+        )
         if change and added.size:
             if change.refused:  # What it took from those might instead be an event of this batch.
                 self.counts.merge(change, -1)
@@ -118,8 +120,11 @@ class Learner:
             change.merge(self._add(added)[0])
         return change
 
-    def _retract(self, batch: Batch) -> Counts | None:
-        """Takes all these events back, unless the counts show that some were never learned."""
+    def _retract(self, batch: Batch, is_alone: bool) -> Counts | None:
+        """Takes all these events back, unless the counts show that some were never learned.
+
+        What is doubtful is left to the retraction of one event that `is_alone` in its batch.
+        """
         counts, is_clear = self.counts, True
 
         def uncounted(wanted: Cells, *_: object) -> Indices:
@@ -127,7 +132,7 @@ class Learner:
             nonlocal is_clear
             held = counts.table(COUNTED).get(wanted.keys)
             is_short = held < wanted.amounts
-            is_clear &= batch.size == 1 or not held[is_short].any()
+            is_clear &= is_alone or not held[is_short].any()
             return wanted.keys[is_short]
 
         tally = Tally(counts, self.features.layout(batch.columns), batch, uncounted)
@@ -136,6 +141,7 @@ class Learner:
             if not (clock and clock.times and max(times) <= max(clock.times)):
                 return None
             tally.change.clocks[tenant] = noted = clock.noting(times)
+            is_clear &= is_alone or clock.has_noted(times)
             is_clear &= all(n <= clock.times[time] for time, n in noted.times.items())
         if not is_clear:
             return None
