@@ -48,7 +48,7 @@ def core(bench, repeats):
         peer = Contender(adult, "learn", "confluent", "vowpal")
         target = Target("Trainer ÷ Vowpal Wabbit: adult", 0.8)
         _race(bench, repeats, _ours("Trainer", adult), peer, target)
-    _race_release(bench, repeats, "Trainer", replace(VECTORS, backlog=40_000), 3)
+    _race_release(bench, repeats, "Trainer", replace(VECTORS, backlog=60_000, warm_up=5.0), 3)
     _verify(bench, repeats, replace(with_tenants(2000), training=40_000))
     _probe(bench, repeats, "memory", _WORDS, 1)
 

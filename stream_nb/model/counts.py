@@ -36,19 +36,18 @@ class Sharing:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.counts = WeakValueDictionary[int, "Counts"]()
-        self.emptied_cells = 0
-        self._used_symbols = 0
+        self.doubtful = 0
+        """How many cells were emptied or refused since the last sweep."""
 
     def sweep(self) -> None:
         """Takes what was erased, retracted or refused out of the vocabulary."""
         keys = [table.cells().keys for c in self.counts.values() for table in c.tables.values()]
         self.vocabulary.keep_only(np.concatenate([np.zeros(0, np.int64), *keys]))
-        self._used_symbols, self.emptied_cells = len(self.vocabulary), 0
+        self.doubtful = 0
 
     def sweep_if_due(self) -> None:
-        """Sweeps once as much may be unused as was used, so that it takes a steady share."""
-        doubtful = len(self.vocabulary) - self._used_symbols + self.emptied_cells
-        if doubtful > max(self._used_symbols, _LEAST_UNUSED):
+        """Sweeps once half of the vocabulary may be unused, so that it takes a steady share."""
+        if self.doubtful > max(len(self.vocabulary) / 2, _LEAST_UNUSED):
             self.sweep()
 
 
@@ -87,7 +86,7 @@ class Counts:
         self.revision += 1
         came = self.tables[part].add(cells)
         if came is not None and part == COUNTED:
-            self.sharing.emptied_cells += int(np.count_nonzero(came.amounts < 0))
+            self.sharing.doubtful += int(np.count_nonzero(came.amounts < 0))
             self._resize(came)
 
     def merge(self, other: "Counts", factor: int = 1) -> None:

@@ -5,7 +5,7 @@ has one entry where all events have the same. Behind that may be several tenants
 counts, and the earlier events of the batch. A kind's formulas are the same for all of these.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -89,7 +89,14 @@ class Gathered:
 
     @lazy
     def symbols(self) -> Indices:
-        return self.encoded.symbols(self.names, self.values)
+        return self.symbols_of(self.values)
+
+    def symbols_of(self, values: Iterable[Sequence[Any]]) -> Indices:
+        return self.encoded.symbols(self.names, values)
+
+    def attributes_of(self, columns: Indices) -> Indices:
+        """The place of each column's attribute."""
+        return columns // len(self.gather.tenants)
 
     @lazy
     def column_symbols(self) -> Indices:

@@ -96,6 +96,7 @@ class Learner:
 
     def _add(self, batch: Batch) -> tuple[Counts, Refusals]:
         refusals = self.without_room(batch)
+        self.counts.sharing.doubtful += len(refusals)  # A test of them may have named their values.
         admitted = batch.without(refusals)
         change = self.tally(admitted) if admitted.size else self.counts.empty()
         for row, error in refusals.items():

@@ -23,7 +23,8 @@ class Pairs:
     def __init__(self, layout: Layout, groups: Sequence[tuple[Group, Gathered]]) -> None:
         self._layout, self._groups = layout, groups
         self._counts, self._size = groups[0][1], groups[0][1].encoded.batch.size
-        parts = zip(*(group.kind.as_category(counts) for group, counts in groups))
+        kind_of = layout.features.attributes.__getitem__
+        parts = zip(*(g.kind.as_category(c, list(map(kind_of, g.names))) for g, c in groups))
         self.alone = AsCategory(*map(self._joined, parts))
 
     def lifts(self, prior: Prior) -> tuple[Floats, Flags]:
@@ -105,4 +106,4 @@ class Pairs:
         if len(parts) == 1:
             return parts[0]
         events = max(part.shape[-1] for part in parts)
-        return np.concatenate([np.broadcast_to(p, (*p.shape[:-1], events)) for p in parts], -2)
+        return np.concatenate([p.repeat(events // p.shape[-1], axis=-1) for p in parts], axis=-2)

@@ -157,9 +157,10 @@ class Tally:
         return entries
 
     def _paired_symbols(self) -> Iterator[Indices]:
+        kinds = self._layout.features.attributes
         for kind, names, is_paired in self._layout.groups:
             if is_paired and kind.depends_on_ranks:
-                values = (kind.pair_values(self._encoded.values(name)) for name in names)
+                values = (kinds[name].pair_values(self._encoded.values(name)) for name in names)
                 yield self._encoded.symbols(names, values)
             elif is_paired:
                 yield self._symbols[names]
@@ -173,6 +174,7 @@ class Tally:
     def _refuse(self, cells: Cells, limit: int, in_order: Callable[[], Indices]) -> Indices:
         """Notes the cells that do not count as refused, and returns their keys."""
         vocabulary, refused = self._counts.vocabulary, self._unfitting(cells, limit, in_order)
+        self._counts.sharing.doubtful += len(refused)
         amounts = cells.amounts[cells.keys.searchsorted(refused)]
         features, values = summed(vocabulary.features_of(refused), amounts)
         columns = (vocabulary.meanings(part(features)) for part in (first_of, second_of))

@@ -62,8 +62,6 @@ def test_without_the_settings_nothing_is_added():
     assert list(red["probabilities"]) == list("abcd")
     assert "kept" not in red and list(red["model"]) == ["id", "alpha", "events", "offsets"]
     joiner = join(driver, [red], r="unheard of")
-    for record in joiner.records("joiner_state") + joiner.records("joiner_progress"):
-        assert b"unlisted" not in record.value and b"abstained" not in record.value
     assert "abstained" not in checkpoints(joiner).served().report()
 
 

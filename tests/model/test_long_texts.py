@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_nb.model import gathered
+from stream_nb.model import gathered_words
 from stream_nb.model.attributes import Bag, Set, Text
 from stream_nb.model.batch import Batch
 from stream_nb.model.gather import FEW_CLASSES
@@ -52,7 +52,7 @@ def test_a_column_gives_the_sum_over_each_events_words(examples, values, alpha, 
     shares = np.arange(1, width + 1) / sum(range(width + 1))
     prior = Prior(shares[:, None, None], np.ones((width, 1, 1), bool), alpha)
 
-    with patch.object(gathered, "_FEW_CELLS", 0), np.errstate(all="ignore"):
+    with patch.object(gathered_words, "_FEW_CELLS", 0), np.errstate(all="ignore"):
         found = {kind: kind.likelihoods(met, alpha) for kind in (Text(), Bag())}
         (lifts,), _ = Set().lifts(met, prior)
     for row, value in enumerate(values):

@@ -36,9 +36,10 @@ def test_a_table_holds_what_a_dict_does(largest, monkeypatch):
         keys = chance.sample(range(KEYS), chance.choice([0, 1, 5, 60]))
         top = chance.choice([3, largest])
         change = {key: chance.choice([-plain[key], -top, top, top]) for key in keys}
-        came = [bool(plain[key] + change[key]) - bool(plain[key]) for key in sorted(keys)]
+        change = {key: amount for key, amount in change.items() if amount}
+        came = {key: bool(plain[key] + change[key]) - bool(plain[key]) for key in change}
         found = table.add(cells_of(change))
-        assert not any(came) if found is None else found.tolist() == came
+        assert dict(listed(found) if found else []) == {k: n for k, n in came.items() if n}
         plain.update(change)
         runs.add(len(table._runs))
 

@@ -156,7 +156,7 @@ def test_a_few_events_with_pairs_make_a_small_delta():
     driver = Driver(SETTINGS)
     feed(driver, EVENTS[:3000], commit=1000)
     (delta,) = driver.run(Trainer, EVENTS[:2]).outputs
-    assert len(delta.value) < 1500
+    assert len(delta.value) < 1200
     assert Comparable(driver.store().model.counts) == driver.step(Trainer).store.model.counts
 
 

@@ -1,6 +1,6 @@
 """Counts as they are stored: names as JSON, and the tables' arrays compressed."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import zstandard
@@ -14,6 +14,7 @@ from stream_nb.model.listing import Listed, Listing
 from stream_nb.model.vocabulary import FIRST_SYMBOL
 
 StoredLabel = str | bool | int | float
+_SMALL = 50_000  # bytes; most commits are small, and can afford a better compression
 
 
 class StoredTable(TypedDict):
@@ -33,29 +34,25 @@ class StoredCounts(TypedDict):
     owners: bytes
     labels: list[StoredLabel]
     tables: list[StoredTable]
-    refused: list[tuple[list[str], int]]
-    clocks: dict[str, tuple[int, list[tuple[float, int]]]]
+    refused: NotRequired[list[tuple[list[str], int]]]
+    clocks: NotRequired[dict[str, tuple[int, list[tuple[float, int]]]]]
 
 
 def store_counts(counts: Counts) -> StoredCounts:
     listing: Any = Listing.of(counts)
-    return {
+    stored: StoredCounts = {
         "tenants": listing.tenants,
         "columns": listing.columns,
         "values": listing.values,
         "owners": _packed(np.diff(listing.owners, prepend=0)),
         "labels": listing.labels,
-        "tables": [
-            {
-                "part": part,
-                "cells": _packed(np.diff(cells, prepend=0)),
-                "amounts": amounts.tolist() if amounts.dtype == object else _packed(amounts),
-            }
-            for part, (*cells, amounts) in listing.tables.items()
-        ],
-        "refused": [(list(limited), values) for limited, values in listing.refused.items()],
-        "clocks": {name: (c.era, list(c.times.items())) for name, c in listing.clocks.items()},
+        "tables": [_stored(part, listed) for part, listed in listing.tables.items()],
     }
+    if refused := listing.refused.items():
+        stored["refused"] = [(list(limited), values) for limited, values in refused]
+    if clocks := listing.clocks.items():
+        stored["clocks"] = {name: (clock.era, list(clock.times.items())) for name, clock in clocks}
+    return stored
 
 
 def restore_counts(stored: StoredCounts, like: Counts) -> Counts:
@@ -68,8 +65,11 @@ def restore_counts(stored: StoredCounts, like: Counts) -> Counts:
             _unpacked(stored["owners"]).cumsum(),
             list(stored["labels"]),
             {table["part"]: _listed(table) for table in stored["tables"]},
-            {tuple(limited): values for limited, values in stored["refused"]},
-            {name: Clock(era, dict(times)) for name, (era, times) in stored["clocks"].items()},
+            {tuple(limited): values for limited, values in stored.get("refused", ())},
+            {
+                name: Clock(era, dict(times))
+                for name, (era, times) in stored.get("clocks", {}).items()
+            },
         )
         _check(listing)
         return listing.counts(like)
@@ -84,6 +84,13 @@ def plain_label(label: Any) -> Any:
             f"The label {quoted(label)} cannot be saved. Use strings, numbers or booleans."
         )
     return label
+
+
+def _stored(part: str | int, listed: Listed) -> StoredTable:
+    order = listed.labels.astype(np.int32).argsort(kind="stable")  # It compresses better by class.
+    *cells, amounts = (column[order] for column in listed)
+    exact = amounts.tolist() if amounts.dtype == object else _packed(amounts)
+    return {"part": part, "cells": _packed(np.diff(cells, prepend=0)), "amounts": exact}
 
 
 def _listed(table: StoredTable) -> Listed:
@@ -104,7 +111,8 @@ def _check(listing: Listing) -> None:
 
 
 def _packed(integers: Indices) -> bytes:
-    return zstandard.compress(integers.astype("<i8").tobytes(), 1)
+    data = integers.astype("<i8").tobytes()
+    return zstandard.compress(data, 9 if len(data) < _SMALL else 1)
 
 
 def _unpacked(data: bytes) -> Indices:

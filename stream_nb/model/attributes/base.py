@@ -111,7 +111,8 @@ class Attribute(ABC):
         """The category that stands for each value in pairs, if this kind `joins_pairs`."""
         return values
 
-    def as_category(self, counts: Gathered) -> AsCategory:
+    def as_category(self, counts: Gathered, kinds: Sequence[Any]) -> AsCategory:
+        """`kinds` has that of each attribute, with its own options."""
         alone = counts.own, counts.known, counts.totals(), counts.distinct()
         return AsCategory(counts.symbols, *alone)
 

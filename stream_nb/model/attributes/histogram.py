@@ -4,7 +4,8 @@ The grid is a number of significant digits, so it needs no edges and counts add 
 the cells are put into groups of equal mass, and each group borrows counts from its neighbours.
 """
 
-from collections.abc import Hashable, Sequence
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -43,9 +44,10 @@ class Ranks:
 
     def __init__(self, counts: Gathered) -> None:
         columns, numbers, amounts = counts.contents
+        self.numbers: Floats = numbers.astype(float)
         # Complex numbers are ordered by their real part first, which is the column here.
-        cells = columns + 1j * numbers.astype(float)
-        order = cells.imag.argsort()
+        cells = columns + 1j * self.numbers
+        order = self.numbers.argsort()
         order = order[columns[order].astype(np.min_scalar_type(counts.size)).argsort(kind="stable")]
         self._cells = cells[order]
         self._firsts = columns[order].searchsorted(np.arange(counts.size))
@@ -63,7 +65,10 @@ class Ranks:
 
     def doubled(self, columns: Indices, numbers: Floats) -> Floats:
         """Twice each number's rank: the mass below it, plus the mass up to it."""
-        cells, firsts = columns + 1j * np.nan_to_num(numbers), self._firsts[columns]
+        cells, firsts = (
+            columns + 1j * np.where(np.isnan(numbers), 0, numbers),
+            self._firsts[columns],
+        )
         below = self._below[columns, self._cells.searchsorted(cells, "left") - firsts]
         up_to = self._below[columns, self._cells.searchsorted(cells, "right") - firsts]
         return np.asarray(below + up_to)
@@ -111,10 +116,6 @@ class Histogram(Numeric):
         form = self._format
         cells = [float(form % x) + 0.0 if x == x else None for x in distinct.tolist()]
         return list(map(cells.__getitem__, codes.tolist()))
-
-    @property
-    def family(self) -> Hashable:
-        return Histogram, self.bins
 
     def likelihoods(self, counts: Gathered, alpha: float) -> tuple[Floats, Flags]:
         """Treats a number's group as a category, whose counts the medium kernel has smoothed."""
@@ -165,14 +166,21 @@ class Histogram(Numeric):
         return self.bins is not None
 
     def pair_values(self, values: Sequence[Any]) -> Sequence[Any]:
-        return self._binned.read_column(values)
+        edges, names = self._binned.bins, self._binned.names
+        return [None if value is None else names[bisect_right(edges, value)] for value in values]
 
-    def as_category(self, counts: Gathered) -> AsCategory:
-        stored = _in_bins(counts, self._binned)
-        bins = np.searchsorted(self._binned.bins, np.array(counts.values, float), "right")
+    def as_category(self, counts: Gathered, kinds: Sequence[Any]) -> AsCategory:
+        numbers, cells = np.array(counts.values, float), counts.cached(Ranks).numbers
+        attributes = counts.attributes_of(counts.contents.columns)
+        bins, of_cells = np.empty(numbers.shape, np.intp), np.empty(len(cells), np.intp)
+        for place, kind in enumerate(kinds):
+            edges, are_its = np.array(kind.bins), attributes == place
+            bins[place] = edges.searchsorted(numbers[place], "right")
+            of_cells[are_its] = edges.searchsorted(cells[are_its], "right")
+        stored = counts.pooled(of_cells, 1 + max(len(kind.bins) for kind in kinds))
         own = counts.each(stored, counts.present, bins) * counts.present
         distinct = stored.any(axis=0).sum(axis=1)[counts.columns]
-        symbols = counts.encoded.symbols(counts.names, map(self.pair_values, counts.values))
+        symbols = counts.symbols_of(map(Histogram.pair_values, kinds, counts.values))
         return AsCategory(symbols, own, own.sum(axis=0) > 0, counts.totals(), distinct)
 
     def shift(self, baseline: Baseline, values: Sequence[Any], learned: float) -> Shift:

@@ -180,7 +180,7 @@ class ModelStore:
         partition = header.partition
         shard = self.shards.get(partition)
         if shard and header.end <= shard.offset:
-            if header.start is None and self._blank.sharing.emptied_cells:
+            if header.start is None and self._blank.sharing.doubtful:
                 self._blank.sharing.sweep()  # A snapshot follows each retraction.
             return  # It is our own commit, or a snapshot of what we have.
 
