@@ -50,6 +50,8 @@ def test_calibrated_trainers_through_kills_and_a_zombie_do_as_well_as_evaluate(r
     workload = Workload(rigged, shapes=300)
     rigged.start("scorer")
     steady = rigged.start("trainer").wait_for("Reading")
+    workload.send(200)
+    drained(rigged)  # A first scorer waits for the trainers, and would else miss the early weights.
     for fault in ("commit:3:SIGKILL", "offsets:2:SIGKILL", "begin:3:SIGSTOP"):
         victim = sabotaged(rigged, fault, "trainer")
         keep_working_until(lambda v=victim: "STRUCK" in v.log, lambda: workload.send(200))
