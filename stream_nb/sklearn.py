@@ -44,6 +44,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         model: str = "naive-bayes",
         half_life: float | str | None = None,
         time: str | None = None,
+        trees: bool = False,
     ) -> None:
         self.attributes = attributes
         self.alpha = alpha
@@ -51,6 +52,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.model = model
         self.half_life = half_life
         self.time = time
+        self.trees = trees
 
     def fit(self, X: Any, y: Any) -> Self:
         self.__dict__.pop("model_", None)

@@ -14,7 +14,6 @@ from stream_nb.model.batch import Batch, Label
 from stream_nb.model.model import Model
 from stream_nb.model.scores import NO_CLASS, Scores
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import require_few_terms
 
 _ROWS = 32_768  # at once, which bounds the memory
 
@@ -28,15 +27,13 @@ def learn(
     batch = replace(batch, columns=columns, labels=labels, times=times)
     if refused := model.learner.without_room(batch):
         raise reader.frame.in_row(min(refused), refused[min(refused)])
-    add_attributes(model, scoring, {column.name: column.kind for column in new})
+    add_attributes(model, {column.name: column.kind for column in new})
     for part in batch.in_parts(_ROWS):
         Prequential(model, scoring).run(part, most_tested=0)
 
 
-def add_attributes(model: Model, scoring: Scoring, kinds: Mapping[str, Attribute]) -> None:
+def add_attributes(model: Model, kinds: Mapping[str, Attribute]) -> None:
     """One that the model has already is a category that has turned out to be text."""
-    if scoring.calibrate:
-        require_few_terms(model.attributes | dict(kinds), model.schema)
     known = kinds.keys() & model.attributes.keys()
     model.features.add(kinds)
     for name in known:

@@ -27,7 +27,6 @@ from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scores import Explanation
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import require_few_terms
 from stream_nb.model.vocabulary import ONLY_TENANT
 
 _EARLIEST_REAL_TIME = 1e9  # in 2001; no count of events comes near it
@@ -120,6 +119,8 @@ class NaiveBayes(base.MiniBatchClassifier):
         `calibrate`, recent events are then trusted only as far as they help at that age.
     tenant
         The field whose values each have their own classes and counts. Every event needs it.
+    trees
+        Fit boosted trees too, which see how attributes act together. It needs `calibrate`.
 
     Examples
     --------
@@ -146,6 +147,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         abstain_below: float | None = None,
         label_delay: float | str | None = None,
         tenant: str | None = None,
+        trees: bool = False,
     ) -> None:
         self.attributes = attributes
         self.alpha = alpha
@@ -159,16 +161,16 @@ class NaiveBayes(base.MiniBatchClassifier):
         self.abstain_below = abstain_below
         self.label_delay = label_delay
         self.tenant = tenant
+        self.trees = trees
         shaping = {"classes": classes, "model": model, "half_life": half_life, "time": time}
         try:
             self._scoring()
             schema = Schema.model_validate(
                 {"attributes": attributes or {}, "tenant": tenant, **shaping}
             )
-            if calibrate:
-                require_few_terms(schema.attributes, schema)
         except ValidationError as error:
             raise ValueError(summarize(error)) from None
+        self._scoring().check_with(schema)
         self._lock = Lock()
         self._adopt(Model(schema))
 
@@ -199,7 +201,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         if kinds := self._new_kinds(x, values):
             # A refused event must leave no attribute behind.
             _raise_any(model.learner.without_room(Batch.of_one({}, label, time, tenant=tenant)))
-            batches.add_attributes(model, self._scoring(), kinds)
+            batches.add_attributes(model, kinds)
             values = reader.present_values(x)
         event = Batch.of_one(values, label, time, tenant=tenant)
         _raise_any(model.learner.learn(event)[1])
@@ -357,6 +359,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             self.positive,
             self.threshold,
             self.calibrate,
+            self.trees,
             self.abstain_below,
             self.label_delay,
         )

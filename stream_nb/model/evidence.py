@@ -64,6 +64,25 @@ class Evidence:
         """For each attribute and pair, the events for which it was evidence."""
         return {name: row for names, flags in self._flags for name, row in zip(names, flags)}
 
+    def numbers(self, name: str) -> Floats:
+        """A numeric attribute's values, with NaN for those that are missing."""
+        return np.array(self._encoded.values(name), float)
+
+    def by_owner(self, weights: Floats) -> dict[str, Floats]:
+        """The weighted sum of each attribute's and each pair's terms, by class and event."""
+        sums = dict.fromkeys(self.owners, np.zeros(self.logs.shape[::2]))
+        for place, (term, weight) in enumerate(zip(self.terms, weights.tolist())):
+            if term.owner is not None and weight:
+                sums[term.owner] = sums[term.owner] + weight * self.logs[:, place]
+        return sums
+
+    @property
+    def owners(self) -> list[str]:
+        """The attributes in their own order, then the pairs, and the same from recent counts."""
+        layout, owners = self.layout, {term.owner for term in self.terms}
+        lifetime = [*layout.names, *(pair.title for pair in layout.pairs)]
+        return [n + end for end in ("", Family.LATELY.value) for n in lifetime if n + end in owners]
+
     def shown_shares(self) -> list[Any]:
         """How much of each term's weight goes into the one weight that its owner is shown with."""
         events, shares = self._weighed.sum(axis=0), dict[str, Any]()

@@ -6,7 +6,7 @@ It minimises this convex function by Newton's method, so the result has no trace
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Graded:
     """What is added to each class's score for each event. It is -inf for an impossible class."""
     truths: Indices
     importances: Floats
+    inputs: Floats
+    """What trees are given, by input and event. Without trees it has no rows."""
 
     @classmethod
     def joined(cls, parts: Sequence["Graded"]) -> "Graded":
@@ -46,11 +48,12 @@ class Graded:
             np.concatenate(offsets, axis=1),
             np.concatenate([part.truths for part in parts]),
             np.concatenate([part.importances for part in parts]),
+            np.concatenate([part.inputs for part in parts], axis=1),
         )
 
     def __getitem__(self, rows: slice | Indices) -> "Graded":
         picked = self.logs[:, :, rows], self.offsets[:, rows]
-        return Graded(*picked, self.truths[rows], self.importances[rows])
+        return Graded(*picked, self.truths[rows], self.importances[rows], self.inputs[:, rows])
 
 
 def fit(
@@ -95,9 +98,7 @@ class _Loss:
         size = max(100, _NUMBERS_AT_ONCE // (len(active) * len(graded.offsets)))
         for first in range(0, len(graded.truths), size):
             part = graded[first : first + size]
-            self._parts.append(
-                Graded(part.logs[active], part.offsets, part.truths, part.importances)
-            )
+            self._parts.append(replace(part, logs=part.logs[active]))
 
     def value(self, w: Floats) -> float:
         total = _RIDGE / 2 * (w - self._start) @ (w - self._start)

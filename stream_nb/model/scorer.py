@@ -1,6 +1,8 @@
 """The one scorer. Each term's evidence counts as much as its weight says:
 
 score(c) = bias(c) + sum over the terms t of  w_t evidence_t(c)
+
+Trees are one more term, whose weight is already in their leaves.
 """
 
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 from stream_nb.common.arrays import Floats, all_of, any_of, softmax
 from stream_nb.model.evidence import Evidence
 from stream_nb.model.scores import Scores
-from stream_nb.model.terms import Family
+from stream_nb.model.trees import Trees
 from stream_nb.model.weights import Weights
 
 _DROWNING = -1e9  # In a lower score, rounding swallows the prior and the other evidence.
@@ -22,7 +24,8 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
     biases = _biases(evidence, weights)
     with np.errstate(all="ignore"):
         prior = biases + np.einsum("t,cte->ce", of_terms[priors], evidence.logs[:, priors])
-        scores = biases + np.einsum("t,cte->ce", of_terms, evidence.logs)
+        beside = biases + weights.trees.scores(evidence) if weights.trees else biases
+        scores = beside + np.einsum("t,cte->ce", of_terms, evidence.logs)
         known = seen
         if not all_of(seen):
             known = seen | _are_declared(evidence) & seen.any(axis=0)
@@ -33,7 +36,7 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
             prior, scores = np.where(seen, prior, unseen), np.where(seen, scores, unseen)
         probabilities = softmax(scores, prior)
         if any_of(is_drowned := scores.max(axis=0) < _DROWNING):
-            apart = biases + np.einsum("t,cte->ce", of_terms, _less_the_best(evidence))
+            apart = beside + np.einsum("t,cte->ce", of_terms, _less_the_best(evidence))
             mended = softmax(np.where(seen, apart, -np.inf), prior)
             probabilities = np.where(is_drowned, mended, probabilities)
     return Scores(
@@ -45,7 +48,7 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
         scores.T,
         np.where(known, probabilities, 0.0).T if known is not seen else probabilities.T,
         evidence.used(),
-        _by_owner(evidence, of_terms) if explain else {},
+        _by_owner(evidence, of_terms, weights.trees) if explain else {},
         _shown_weights(evidence, of_terms) if explain and not evidence.is_plain else {},
     )
 
@@ -80,27 +83,17 @@ def _are_declared(evidence: Evidence) -> Any:
     return np.array([[label in declared for label in row] for row in evidence.names.T.tolist()])
 
 
-def _owners(evidence: Evidence) -> list[str]:
-    """The attributes in their own order, then the pairs, and then the same from recent counts."""
-    layout, owners = evidence.layout, dict.fromkeys(term.owner for term in evidence.terms)
-    lifetime = [*layout.names, *(pair.title for pair in layout.pairs)]
-    return [
-        name + end for end in ("", Family.LATELY.value) for name in lifetime if name + end in owners
-    ]
-
-
-def _by_owner(evidence: Evidence, of_terms: Floats) -> dict[str, Floats]:
-    shape = evidence.logs.shape[2], evidence.logs.shape[0]
-    sums = {owner: np.zeros(shape) for owner in _owners(evidence)}
-    for place, (term, weight) in enumerate(zip(evidence.terms, of_terms.tolist())):
-        if term.owner is not None:
-            sums[term.owner] += weight * evidence.logs[:, place].T
-    return sums
+def _by_owner(evidence: Evidence, of_terms: Floats, trees: Trees | None) -> dict[str, Floats]:
+    sums = evidence.by_owner(of_terms)
+    for name, share in trees.shares(evidence).items() if trees else ():
+        if name in sums:
+            sums[name] = sums[name] + share
+    return {name: logs.T for name, logs in sums.items()}
 
 
 def _shown_weights(evidence: Evidence, of_terms: Floats) -> dict[str, Floats]:
     """One weight for each attribute and pair, where 1 is to take its evidence as it is."""
-    sums = dict.fromkeys(_owners(evidence), np.zeros(1))
+    sums = dict.fromkeys(evidence.owners, np.zeros(1))
     for term, weight, share in zip(evidence.terms, of_terms.tolist(), evidence.shown_shares()):
         if term.owner is not None:
             sums[term.owner] = sums[term.owner] + share * weight

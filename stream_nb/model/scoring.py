@@ -12,6 +12,7 @@ from stream_nb.common.strict import Strict
 from stream_nb.common.times import has_unit, seconds_of
 from stream_nb.common.values import ClassName, canonical
 from stream_nb.model.batch import Label
+from stream_nb.model.schema import Schema
 from stream_nb.model.scores import NO_CLASS, Scores
 
 _TIE = 1e-12  # probabilities this close differ only by rounding
@@ -25,6 +26,8 @@ class Scoring(Strict):
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
     calibrate: bool = False
     """Weigh each piece of evidence by how well it has predicted so far."""
+    trees: bool = False
+    """Fit boosted trees too, which see how attributes act together. It needs `calibrate`."""
     abstain_below: Annotated[float, Field(ge=0, le=1)] | None = None
     """Predict nothing unless some class has this probability."""
     label_delay: float | str | None = None
@@ -43,6 +46,12 @@ class Scoring(Strict):
         if self.threshold is not None and self.positive is None:
             raise ValueError("a threshold needs `positive`, the class that it applies to")
         return self
+
+    def check_with(self, schema: Schema) -> None:
+        if self.trees and schema.tenant:
+            raise ValueError("trees are not for tenants, whose classes differ; leave `trees` out")
+        if self.trees and not self.calibrate:
+            raise ValueError("trees need calibrate = true")
 
     def positive_place(self, classes: Sequence[Label]) -> int | None:
         if self.positive is None:

@@ -3,18 +3,17 @@
 A model's terms come in one or two families, each of which reads the counts in its own way.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from enum import Enum
 from math import comb
 from typing import NamedTuple
 
-from stream_nb.common.errors import BadEvent
-from stream_nb.model.attributes import Attribute
 from stream_nb.model.attributes.base import SCALED
-from stream_nb.model.features import Layout
+from stream_nb.model.features import Features, Layout
 from stream_nb.model.schema import Schema
 
-MOST_TERMS = 1000  # A fit's time grows with the square of their number.
+MOST_TERMS = 1000
+"""A fit's time grows with the square of their number. Past this, each kind shares its weights."""
 PRESENT = "present"
 _INDEPENDENT_ATTRIBUTES = 5  # Until there is a fit, more attributes are taken to repeat each other.
 
@@ -34,6 +33,7 @@ class Family(Enum):
 
 class Term(NamedTuple):
     name: str
+    """That of its weight, which several terms may share."""
     owner: str | None
     """The attribute or pair that it is listed under in an explanation. A prior has none."""
     start: float
@@ -67,20 +67,18 @@ def _terms(layout: Layout, family: Family, share: float) -> Iterator[Term]:
         yield from (Term(name + family.value, name, 1.0) for name in [*alone, *layout.paired])
         return
     end, lately = family.value, family.value if family is Family.LATELY else ""
+    are_shared = _are_too_many(layout.features)
     for kind, names, _ in layout.groups:
         for part, start in (kind.recent_terms if lately else {**kind.terms, PRESENT: 0.0}).items():
-            yield from (Term(f"{n}: {part}{end}", n + lately, share * start, part) for n in names)
-    yield from (Term(pair.name + end, pair.title + lately, 0.0) for pair in layout.pairs)
+            for name in names:
+                whose = f"every {layout.features.attributes[name].kind}" if are_shared else name
+                yield Term(f"{whose}: {part}{end}", name + lately, share * start, part)
+    for pair in layout.pairs:
+        yield Term(("every pair" if are_shared else pair.name) + end, pair.title + lately, 0.0)
 
 
-def require_few_terms(attributes: Mapping[str, Attribute], schema: Schema) -> None:
+def _are_too_many(features: Features) -> bool:
     """The limit leaves out the terms that only vary another: scaled, falling and recent ones."""
-    parts = [part for attribute in attributes.values() for part in (*attribute.terms, PRESENT)]
-    paired = sum(schema.pairs_up(attribute) for attribute in attributes.values())
-    terms = 1 + sum(not part.endswith((SCALED, "fall")) for part in parts) + comb(paired, 2)
-    if terms > MOST_TERMS:
-        raise BadEvent(
-            "too-large",
-            f"calibrate learns up to {MOST_TERMS:,} weights, and these attributes and pairs need "
-            f"{terms:,}; use fewer attributes, or no pairs",
-        )
+    parts = [part for kind in features.attributes.values() for part in (*kind.terms, PRESENT)]
+    counted = sum(not part.endswith((SCALED, "fall")) for part in parts)
+    return 1 + counted + comb(len(features.paired), 2) > MOST_TERMS

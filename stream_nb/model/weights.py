@@ -10,6 +10,7 @@ from stream_nb.model.batch import Label
 from stream_nb.model.sample import Coverage
 from stream_nb.model.schema import Schema
 from stream_nb.model.terms import Family, Term, fitted_families, prior_name
+from stream_nb.model.trees import Trees
 
 INITIAL = "initial"
 
@@ -27,6 +28,7 @@ class Weights:
     """The prior is smoothed with so many imagined events of each class."""
     coverage: Coverage | None = None
     """That of the model's sample at the fit. It is None if they came from elsewhere."""
+    trees: Trees | None = None
 
     def families(self, schema: Schema) -> tuple[Family, ...]:
         """The families of terms that these weights are for: those whose prior they name."""

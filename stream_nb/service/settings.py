@@ -14,7 +14,6 @@ from stream_nb.formats.events.source import KEY
 from stream_nb.formats.predictions.reader import FormatName
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import require_few_terms
 from stream_nb.transport.registry_settings import RegistrySettings
 from stream_nb.transport.settings import KafkaSettings, reveal
 
@@ -160,9 +159,8 @@ class Settings(Strict):
     def _check_settings(self) -> Self:
         if not self.model_schema.attributes:
             raise ValueError("[attributes] must name at least one attribute")
-        if self.scoring.calibrate:
-            require_few_terms(self.model_schema.attributes, self.model_schema)
         schema = self.model_schema
+        self.scoring.check_with(schema)
         if self.input.envelope == "debezium" and schema.half_life and not schema.has_own_time:
             raise ValueError(
                 "half_life with the debezium envelope needs `time` to name a column, "

@@ -42,6 +42,8 @@ def save(path: Path, model: Model, scoring: Scoring) -> None:
     counts["labels"] = list(map(plain_label, counts["labels"]))
     weights["biases"] = [(plain_label(label), bias) for label, bias in weights["biases"]]
     weights["coverage"] = None
+    if trees := weights.get("trees"):
+        trees["classes"] = list(map(plain_label, trees["classes"]))
     draft = path.with_name(f".{path.name}.{os.getpid()}")  # a crash must not tear an older file
     try:
         draft.write_bytes(msgspec.json.encode(stored) + b"\n")

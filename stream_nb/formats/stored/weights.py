@@ -1,13 +1,27 @@
 """A calibrated model's weights and its sample, as they are stored."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
 
 from stream_nb.common.arrays import Numbering
 from stream_nb.formats.stored.counts import StoredLabel
 from stream_nb.formats.stored.versions import Damaged
+from stream_nb.model.boosting import Forest
 from stream_nb.model.sample import Coverage, Sample
 from stream_nb.model.schema import Schema
+from stream_nb.model.trees import Input, Inputs, Trees
 from stream_nb.model.weights import Weights
+
+
+class StoredTrees(TypedDict):
+    classes: list[StoredLabel]
+    inputs: list[tuple[str, int | None]]
+    usual: list[float]
+    questions: list[list[tuple[int, float]]]
+    """For each tree and level, the place of an input and the edge that it is compared with."""
+    leaves: bytes
+    """Little-endian 32-bit floats by tree, answers and class, without the first class."""
 
 
 class StoredWeights(TypedDict):
@@ -17,6 +31,7 @@ class StoredWeights(TypedDict):
     biases: list[tuple[StoredLabel, float]]
     imagined: float
     coverage: tuple[list[tuple[StoredLabel, int]], int] | None
+    trees: NotRequired[StoredTrees]
 
 
 class StoredSample(TypedDict):
@@ -32,7 +47,7 @@ class StoredSample(TypedDict):
 def store_weights(weights: Weights) -> StoredWeights:
     covered: Any = weights.coverage
     biases: Any = weights.biases
-    return {
+    stored: StoredWeights = {
         "id": weights.id,
         "events": weights.events,
         "terms": weights.terms,
@@ -40,6 +55,9 @@ def store_weights(weights: Weights) -> StoredWeights:
         "imagined": weights.imagined,
         "coverage": (list(covered.classes.items()), covered.retractions) if covered else None,
     }
+    if weights.trees:
+        stored["trees"] = _store_trees(weights.trees)
+    return stored
 
 
 def restore_weights(stored: StoredWeights) -> Weights:
@@ -51,6 +69,32 @@ def restore_weights(stored: StoredWeights) -> Weights:
         dict(stored["biases"]),
         stored["imagined"],
         Coverage(dict(covered[0]), covered[1]) if covered else None,
+        _restore_trees(stored["trees"]) if "trees" in stored else None,
+    )
+
+
+def _store_trees(trees: Trees) -> StoredTrees:
+    classes: Any = trees.inputs.classes
+    inputs, edges, leaves = trees.forest
+    return {
+        "classes": classes,
+        "inputs": [(name, place) for name, place in trees.inputs.listed],
+        "usual": trees.usual,
+        "questions": [list(zip(*tree)) for tree in zip(inputs.tolist(), edges.tolist())],
+        "leaves": leaves.astype("<f4").tobytes(),
+    }
+
+
+def _restore_trees(stored: StoredTrees) -> Trees:
+    inputs = Inputs(list(stored["classes"]), [Input(*each) for each in stored["inputs"]])
+    try:
+        places, edges = np.array(stored["questions"]).transpose(2, 0, 1)
+        shape = len(edges), 2 ** edges.shape[1], len(inputs.classes) - 1
+        leaves = np.frombuffer(stored["leaves"], "<f4").reshape(shape)
+    except ValueError as error:
+        raise Damaged(f"the trees cannot be read: {error}") from None
+    return Trees(
+        inputs, stored["usual"], Forest(places.astype(np.intp), edges, leaves.astype(float))
     )
 
 

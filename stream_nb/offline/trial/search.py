@@ -10,13 +10,11 @@ from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
 
-from stream_nb.common.errors import BadEvent
 from stream_nb.common.times import ROW_NUMBER, seconds_of
 from stream_nb.model.attributes import Attribute, Number, Text
 from stream_nb.model.attributes.number import Numeric
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
-from stream_nb.model.terms import require_few_terms
 from stream_nb.offline.trial.numbers import histogram_for
 from stream_nb.offline.trial.trials import Examples, Trial, run_trial
 
@@ -231,8 +229,4 @@ def _changed(schema: Schema, **changes: Any) -> Schema:
 
 
 def _can_calibrate(schema: Schema) -> bool:
-    try:
-        require_few_terms(schema.attributes, schema)
-    except BadEvent:
-        return False
     return True

@@ -1,0 +1,128 @@
+"""Boosted trees, as one more term. They see what attributes say only beside each other.
+
+Their inputs are each number's value, and each other attribute's evidence. So they hold no value of
+a category, and they follow the live counts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_nb.common.arrays import Floats, Indices
+from stream_nb.common.lazy import lazy
+from stream_nb.model.attributes import Attribute, Histogram, Number
+from stream_nb.model.batch import Label
+from stream_nb.model.boosting import Forest, grow
+from stream_nb.model.evidence import Evidence
+
+MOST_CLASSES, FEWEST_EVENTS = 10, 200
+
+
+class Input(NamedTuple):
+    attribute: str
+    place: int | None
+    """The place of the class whose evidence it is, or None for the attribute's number."""
+
+
+class Inputs(NamedTuple):
+    classes: list[Label]
+    listed: list[Input]
+
+    @classmethod
+    def of(cls, attributes: dict[str, Attribute], classes: list[Label]) -> "Inputs":
+        """With two classes, the evidence for one says all."""
+        places: Any = range(len(classes) == 2, len(classes))
+        listed = [
+            Input(name, place)
+            for name, kind in sorted(attributes.items())
+            for place in ([None] if isinstance(kind, Number | Histogram) else places)
+        ]
+        return cls(classes, listed)
+
+    def table(self, evidence: Evidence) -> Floats:
+        """A row for each input, and a column for each event. A number that is skipped is NaN."""
+        places = {label: place for place, label in enumerate(evidence.names[0])}
+        kept = [places[label] for label in self.classes if label in places]
+        logs = evidence.by_owner(np.array([term.start for term in evidence.terms]))
+        table, used = np.zeros((len(self.listed), evidence.logs.shape[2])), evidence.used()
+        for row, (name, place) in zip(table, self.listed):
+            if place is None:
+                row[:] = np.where(used.get(name, False), evidence.numbers(name), np.nan)
+            elif name in logs and (label := self.classes[place]) in places:
+                row[:] = logs[name][places[label]] - logs[name][kept].mean(axis=0)
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """They add nothing to the score of an event that has no values."""
+
+    inputs: Inputs
+    usual: list[float]
+    """Each input when its attribute is missing: a number's median, or no evidence."""
+    forest: Forest
+
+    @classmethod
+    def grown(
+        cls, inputs: Inputs, table: Floats, truths: Indices, importances: Floats
+    ) -> tuple["Trees", Floats]:
+        """Trees for these events, and each event's term from trees that did not see it."""
+        usual = [_median(row) if i.place is None else 0.0 for i, row in zip(inputs.listed, table)]
+        forest, logs = grow(_filled(table, usual), truths, importances, len(inputs.classes))
+        trees = cls(inputs, usual, forest)
+        return trees, trees._centred(logs)
+
+    def times(self, weight: float) -> "Trees":
+        """Leaves are rounded as they are stored, so that a stored set scores as this one."""
+        leaves = (self.forest.leaves * weight).astype(np.float32).astype(float)
+        return replace(self, forest=self.forest._replace(leaves=leaves))
+
+    def scores(self, evidence: Evidence) -> Floats:
+        """Their part of each score, by class and event."""
+        return self._placed(self._logs(self.inputs.table(evidence)), evidence)
+
+    def shares(self, evidence: Evidence) -> dict[str, Floats]:
+        """What each attribute's value adds to the `scores`.
+
+        The values are put in one by one. What each adds is the mean over both orders of the names.
+        """
+        table = self.inputs.table(evidence)
+        owners = np.array([each.attribute for each in self.inputs.listed], object)
+        names = list(dict.fromkeys(owners[np.unique(self.forest.inputs)]))
+        shares: dict[str, Any] = dict.fromkeys(names, 0.0)
+        for order in (names, names[::-1]):
+            before: Any = 0.0
+            shown = np.full(table.shape, np.nan)
+            for name in order:
+                shown[owners == name] = table[owners == name]
+                after = self._logs(shown)
+                shares[name], before = shares[name] + (after - before) / 2, after
+        return {name: self._placed(logs, evidence) for name, logs in shares.items()}
+
+    @lazy
+    def _without_values(self) -> Floats:
+        return self.forest.logs(np.array(self.usual)[:, None])
+
+    def _logs(self, table: Floats) -> Floats:
+        return self._centred(self.forest.logs(_filled(table, self.usual)))
+
+    def _centred(self, logs: Floats) -> Floats:
+        added = logs - self._without_values
+        return np.asarray(added - added.mean(axis=0))
+
+    def _placed(self, logs: Floats, evidence: Evidence) -> Floats:
+        """A class that has come since the trees were grown gets nothing from them."""
+        by_class, nothing = dict(zip(self.inputs.classes, logs)), np.zeros(logs.shape[1])
+        placed = np.array([by_class.get(label, nothing) for label in evidence.names[0]])
+        return np.asarray(placed * evidence.prior.seen[:, 0])
+
+
+def _median(numbers: Floats) -> float:
+    present = numbers[~np.isnan(numbers)]
+    return float(np.median(present)) if len(present) else 0.0
+
+
+def _filled(table: Floats, usual: Sequence[float]) -> Floats:
+    return np.where(np.isnan(table), np.array(usual)[:, None], table)
