@@ -40,7 +40,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self,
         attributes: Mapping[Any, Any] | None = None,
         alpha: float = 1.0,
-        calibrate: bool = False,
+        calibrate: bool = True,
         model: str = "naive-bayes",
         half_life: float | str | None = None,
         time: str | None = None,

@@ -100,7 +100,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         declared is a number or a time if its first value is one, and otherwise a category,
         until a value of four words or more shows it to be text.
     alpha
-        Additive smoothing. With 0, a zero count rules a class out.
+        Additive smoothing. With 0 and `calibrate=False`, a zero count rules a class out.
     classes
         The only labels allowed. By default classes appear as they are seen.
     positive, threshold
@@ -111,7 +111,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         Forget old events: seconds, or a duration such as "7d". `time` is the field that holds an
         event's time. Without it, events are numbered from 1, and the half-life counts events.
     calibrate
-        Learn how far to trust each attribute. This makes the probabilities much better.
+        Learn how far to trust each attribute. False gives textbook Naive Bayes.
     abstain_below
         Predict None unless some class has this probability.
     label_delay
@@ -124,7 +124,7 @@ class NaiveBayes(base.MiniBatchClassifier):
 
     Examples
     --------
-    >>> model = NaiveBayes()
+    >>> model = NaiveBayes(calibrate=False)
     >>> for colour, label in [("red", "A"), ("red", "A"), ("blue", "A"), ("blue", "B")]:
     ...     model.learn_one({"colour": colour}, label)
     >>> model.predict_one({"colour": "red"})
@@ -143,7 +143,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         model: str = "naive-bayes",
         half_life: float | str | None = None,
         time: str | None = None,
-        calibrate: bool = False,
+        calibrate: bool = True,
         abstain_below: float | None = None,
         label_delay: float | str | None = None,
         tenant: str | None = None,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import ROW_NUMBER, Duration
 from stream_nb.common.values import ClassName, canonical
-from stream_nb.model.attributes import Attribute, AttributeSetting
+from stream_nb.model.attributes import Attribute, AttributeSetting, Text, to_setting
 from stream_nb.model.forgetting import most_ahead
 
 MOST_PAIRED = 64
@@ -116,8 +117,30 @@ class Schema(Strict):
         return self.model == "aode" and attribute.joins_pairs
 
     def stored(self) -> dict[str, Any]:
-        """As JSON. Defaults are left out, so that a new setting changes no existing id."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        """As JSON. Each text names its tokenizer, so that a later default cannot change it."""
+        return self.completed().model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """A text that was stored without naming a tokenizer was counted with the first."""
+        schema = cls(**stored)
+        first = {name: text.completed(Text(tokenizer=1)) for name, text in schema._texts.items()}
+        return schema._with(first)
+
+    def completed(self, stored: "Schema | None" = None) -> Self:
+        """This schema, with each option that it leaves out as in `stored`, or else as is best."""
+        theirs = stored.attributes if stored else {}
+        texts = {name: text.completed(theirs.get(name)) for name, text in self._texts.items()}
+        return self._with(texts)
+
+    @property
+    def _texts(self) -> dict[str, Text]:
+        return {name: kind for name, kind in self.attributes.items() if isinstance(kind, Text)}
+
+    def _with(self, texts: dict[str, Text]) -> Self:
+        """It is built anew, since a copy would keep the cached id."""
+        fields = {name: getattr(self, name) for name in self.model_fields_set}
+        return type(self)(**fields | {"attributes": self.attributes | texts}) if texts else self
 
     def differences(self, stored: "Schema") -> list[str]:
         """Each setting in which this schema differs from a stored one, in words."""
@@ -129,9 +152,16 @@ class Schema(Strict):
         ]
 
     def _identity(self) -> dict[str, Any]:
-        classes = {"classes": sorted(self.spellings.values())} if self.classes else {}
-        unused = () if self.half_life else ("time",)
-        return {k: v for k, v in self.stored().items() if k not in unused} | classes
+        """Defaults and the first tokenizer are left out, so that no existing id changes."""
+        identity = self.stored()
+        if self.classes:
+            identity["classes"] = sorted(self.spellings.values())
+        if not self.half_life:
+            identity.pop("time", None)
+        for name, text in self._texts.items():
+            if text.tokenizer == 1:
+                identity["attributes"][name] = to_setting(replace(text, tokenizer=None))
+        return identity
 
 
 def _flatten(settings: dict[str, Any]) -> dict[str, str]:

@@ -24,8 +24,8 @@ class Scoring(Strict):
     alpha: Annotated[float, Field(ge=0, le=1e12)] = 1.0
     positive: ClassName | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    calibrate: bool = False
-    """Weigh each piece of evidence by how well it has predicted so far."""
+    calibrate: bool = True
+    """Weigh each piece of evidence by how well it has predicted. False is textbook Naive Bayes."""
     trees: bool = False
     """Fit boosted trees too, which see how attributes act together. It needs `calibrate`."""
     abstain_below: Annotated[float, Field(ge=0, le=1)] | None = None

@@ -19,6 +19,7 @@ _PEOPLE = [
 CONFIGURATION = """\
 name = "passengers"
 label = "survived"
+calibrate = false
 
 [attributes]
 class = "category"

@@ -1,16 +1,17 @@
 """`text`: a multinomial over words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from stream_nb.common.values import canonical
-from stream_nb.model.attributes.base import SCALED
+from stream_nb.model.attributes.base import SCALED, Attribute
 from stream_nb.model.attributes.multinomial import Multinomial
 from stream_nb.model.attributes.tokenizers import SecondTokenizer, Tokenizer
 
-_TOKENIZERS = {None: Tokenizer(), 2: SecondTokenizer()}
+_TOKENIZERS = {1: Tokenizer(), 2: SecondTokenizer()}
+BEST_TOKENIZER: Literal[2] = 2
 tokenize = Tokenizer().words
 
 
@@ -21,16 +22,19 @@ class Text(Multinomial):
     """With 2, each two words in a row count as one more word."""
 
     tokenizer: Literal[1, 2] | None = None
-    """How the text is split into words. The second way is better; the first is the default."""
+    """How the text is split into words. By default as in the stored model, or else the second way."""
 
     def __post_init__(self) -> None:
-        for option in ("ngrams", "tokenizer"):
-            if getattr(self, option) == 1:  # That is the default, and so the same model.
-                object.__setattr__(self, option, None)
+        if self.ngrams == 1:  # That is the default, and so the same model.
+            object.__setattr__(self, "ngrams", None)
+
+    def completed(self, stored: Attribute | None = None) -> Self:
+        inherited = stored.tokenizer if isinstance(stored, Text) else None
+        return replace(self, tokenizer=self.tokenizer or inherited or BEST_TOKENIZER)
 
     @property
     def splitter(self) -> Tokenizer:
-        return _TOKENIZERS[self.tokenizer]
+        return _TOKENIZERS[self.tokenizer or BEST_TOKENIZER]
 
     def read(self, raw: Any) -> list[str] | None:
         """

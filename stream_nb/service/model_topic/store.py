@@ -155,7 +155,7 @@ class ModelStore:
         if self.origin:
             return
         try:
-            stored = Schema(**origin.schema_)
+            stored = Schema.from_stored(origin.schema_)
         except ValidationError as error:
             raise StreamNBError(
                 f"{where} has a schema that this stream-nb does not know ({summarize(error)}). "

@@ -40,7 +40,7 @@ def export(data: bytes, format: int) -> ExportedModel:
 
 
 def from_old_export(old: OldExport) -> ExportedModel:
-    schema = Schema(**old.schema)
+    schema = Schema.from_stored(old.schema)
     counts = counts_from_rows(old.counts, schema, new_counts(half_life=schema.half_life))
     unfitted = first_weights(schema) if old.scoring.get("calibrate") else store_weights(Weights())
     return {

@@ -36,7 +36,7 @@ def pickled_state(state: dict[str, Any]) -> dict[str, Any]:
         "model": {
             "export": from_old_export(old),
             "declared": list(vars(model["schema"])["attributes"]),
-            "sample": _sample(model.get("sample"), Schema(**schema)),
+            "sample": _sample(model.get("sample"), Schema.from_stored(schema)),
         },
     }
 
