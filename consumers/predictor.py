@@ -43,7 +43,7 @@ class Predictor:
         outcome.take(parsed)
         if not parsed.records:
             return []
-        model, scoring, scorer = store.model, self._settings.scoring, self._settings.scorer
+        model, scoring, scorer = store.model, store.scoring, self._settings.scorer
         pinned = self._pin.digest if self._pin else None
         version = ModelVersion.of(model.of(None), store.version(), scoring, scorer.top, pinned)
         predicted = predict(model, parsed, scoring, version, scorer.explain)

@@ -33,7 +33,7 @@ class Refitter:
         self, store: ModelStore, settings: Settings, partitions: list[int], max_bytes: int
     ) -> None:
         self._store, self._settings, self._max_bytes = store, settings, max_bytes
-        self._partition = min(partitions, default=None) if settings.scoring.calibrate else None
+        self._partition = min(partitions, default=None) if store.scoring.calibrate else None
         self._job: Future[Weights] | None = None
         self._version = self._seen_version = 0
         self._covered = Coverage({}, 0)
@@ -134,7 +134,7 @@ class Refitter:
 
     def _fit(self, job: Future[Weights], model: Model) -> None:
         try:
-            weights = fitted_weights(model, self._settings.scoring)
+            weights = fitted_weights(model, self._store.scoring)
         except BaseException as error:
             job.set_exception(error)
         else:

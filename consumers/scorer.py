@@ -1,6 +1,7 @@
 """The scorer: follows the model and publishes a prediction for each event."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from stream_nb.common.records import Output, Partition, Record
@@ -39,13 +40,13 @@ class Scorer(Step):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = (
-            PinnedStore(self.pin.model)
+            PinnedStore(self.pin.model, settings)
             if self.pin
-            else ModelStore(settings.model_schema, with_samples=False)
+            else ModelStore(settings, with_samples=False)
         )
-        self._parser = BatchParser(
-            settings.model_schema,
-            settings.id,
+        self._parser_for = partial(
+            BatchParser,
+            id_field=settings.id,
             source=event_source(settings),
             keep=settings.kept_fields,
         )
@@ -99,7 +100,7 @@ class Scorer(Step):
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         if self.settings.shares_input:
             records = [record for record in records if not is_for_trainer_only(record)]
-        outcome, parsed = Outcome(), self._parser.parse(records)
+        outcome, parsed = Outcome(), self._parser_for(self.store.schema).parse(records)
         values = self._writer.values(self._predictor.predict(self.store, parsed, outcome))
         # Following the event's partition keeps each key's predictions in order.
         topic, partitions = self.settings.topic("predictions"), self._output_partitions

@@ -51,7 +51,7 @@ class Trainer(Step):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.store = ModelStore(settings.model_schema)
+        self.store = ModelStore(settings)
         self._parser = LabelledParser(settings, settings.model_schema)
         self.times_of = self._parser.times if settings.model_schema.is_timed else None
         self._changelogs: dict[int, ChangelogWriter] = {}
@@ -67,7 +67,6 @@ class Trainer(Step):
         self._follower = self._follower or session.follow(self.store)
         self._follower.catch_up("end", session.keep_alive)
         ensure_origin(session, self._follower, self.store, self.settings)
-        self._parser.origin = self.store.origin
         if is_first and (missed := missed_offsets(session.cluster, self.store)):
             log.warning("%s", MISSED_HISTORY.format(missed))
         self.own([partition.number for partition in partitions], session.max_bytes)
@@ -75,6 +74,9 @@ class Trainer(Step):
         return {partition: self.store.offset(partition.number) for partition in partitions}
 
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
+        """Call it once the store has its origin, which says how events are read."""
+        self._parser = LabelledParser(self.settings, self.store.schema, source=self._parser.source)
+        self._parser.origin = self.store.origin
         topic = self.settings.topic("model")
         self._changelogs = {p: ChangelogWriter(topic, self.store, p, max_bytes) for p in partitions}
         self._failed_fits += self.refitter.failures
@@ -161,7 +163,7 @@ class Trainer(Step):
         return parser.without_repeated_retractions(parsed, guards)
 
     def _train(self, parsed: Parsed, deltas: dict[int, Delta], now: int, outcome: Outcome) -> None:
-        store, scoring = self.store, self.settings.scoring
+        store, scoring = self.store, self.store.scoring
         partitions = [record.partition for record in parsed.records]
         learned: defaultdict[int, list[Batch]] = defaultdict(list)
         first = min(deltas)  # Grades are only ever added up, so any partition can hold them.
@@ -207,7 +209,7 @@ class Trainer(Step):
     def _most_tested(self, parsed: Parsed) -> int:
         """Under a backlog, a large model that is costly to grade is graded on a sample."""
         schema, size = self.store.schema, parsed.batch.size
-        is_costly = self.settings.scoring.calibrate or schema.is_timed or schema.tenant
+        is_costly = self.store.scoring.calibrate or schema.is_timed or schema.tenant
         if not is_costly or self.store.model.counts.events < _LARGE_MODEL:
             return size
         sizes = (len(record.value or b"") for record in parsed.records)
@@ -215,9 +217,9 @@ class Trainer(Step):
         return _GRADED_OF_A_BATCH if is_behind else size
 
     def _sample(self, learned: Batch, partition: int, delta: Delta) -> None:
-        if self.settings.scoring.calibrate:
+        if self.store.scoring.calibrate:
             delta.sample = learn_sample(
-                self.store.sample_of(partition), self.settings.scoring, learned
+                self.store.sample_of(partition), self.store.scoring, learned
             )
         elif sample := self.store.shards[partition].sample:  # Retracted events must still leave it.
             retractions = [row for row in range(learned.size) if learned.retracts(row)]

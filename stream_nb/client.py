@@ -71,8 +71,8 @@ class Client(Closable):
 
     def model(self) -> NaiveBayes:
         """A copy of the model as it is now; empty if nothing has been learned."""
-        model = read_store(self._cluster, self._settings).model_to_keep()
-        return NaiveBayes._around(model, self._settings.scoring)
+        store = read_store(self._cluster, self._settings)
+        return NaiveBayes._around(store.model_to_keep(), store.scoring)
 
     def close(self) -> None:
         for client in (*self._senders.values(), *self._tails, self._cluster):

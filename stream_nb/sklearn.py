@@ -36,6 +36,8 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     ['a']
     """
 
+    trees = False  # for a pickle that is older than this parameter
+
     def __init__(
         self,
         attributes: Mapping[Any, Any] | None = None,

@@ -150,8 +150,8 @@ def _predict(live: Live, event: Event) -> StrictJSON:
         reader = EventReader(store.schema)
         model, values = store.model.of(reader.tenant(event)), reader.values(event)
         _require_model(live, store)
-        version = ModelVersion.of(model, store.version(), live.settings.scoring)
-        found = explain_as_served(model, values, live.settings.scoring)
+        version = ModelVersion.of(model, store.version(), store.scoring)
+        found = explain_as_served(model, values, store.scoring)
         return StrictJSON(Explained.of(found, version))
 
 
@@ -160,7 +160,7 @@ def _what_if(live: Live, body: bytes, tenant: str | None) -> StrictJSON:
         _require_model(live, store)
         if tenant and not store.model.of(tenant).events:
             raise HTTPException(404, has_no_events(tenant))
-        return StrictJSON(_score_form(store, tenant, live.settings.scoring, decode(body)))
+        return StrictJSON(_score_form(store, tenant, store.scoring, decode(body)))
 
 
 def _require_model(live: Live, store: ModelStore) -> None:

@@ -111,7 +111,7 @@ def _find_and_explain(live: Live, name: str, tenant: str | None, progress: Progr
 
 def _explain(live: Live, prediction: Prediction, progress: Progress) -> Why:
     with live.store() as store:
-        if why := explain_if_current(prediction, store, live.settings.scoring):
+        if why := explain_if_current(prediction, store, store.scoring):
             return why
     with Cluster(live.settings.kafka) as cluster:
         return explain(cluster, live.settings, prediction, progress)

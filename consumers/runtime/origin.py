@@ -40,6 +40,8 @@ def ensure_origin(
             topic_id=labeled.id or "",
             start=[start[partition] for partition in labeled.partitions],
             offsets_are_rows=counts_rows(store.schema) and labeled.size == 1,
+            calibrate=store.scoring.calibrate,
+            trees=store.scoring.trees,
         )
         # A key of its own: under a shared one, compaction would let the loser replace the winner.
         _write(session, follower, ORIGIN_PREFIX + uuid.uuid4().hex.encode(), origin)

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fastapi import HTTPException
@@ -15,6 +16,7 @@ from stream_nb.common.values import id_text
 from stream_nb.formats.events.codecs.json import encode, require_object
 from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.parser import BatchParser
+from stream_nb.formats.events.reader import EventReader
 
 from ..predictor import Predictor
 from ..runtime.progress import Work
@@ -39,7 +41,8 @@ class Calls:
         self._live, self._predictor = live, predictor
         self._recorder, self._metrics = recorder, metrics
         schema, self._id = live.settings.model_schema, live.settings.id_column
-        self._parser = BatchParser(schema, self._id, keep=live.settings.kept_fields)
+        self._reader = EventReader(schema, self._id)
+        self._parser_for = partial(BatchParser, id_field=self._id, keep=live.settings.kept_fields)
         self._may_make_ids = self._id not in (schema.label, schema.tenant, *schema.attributes)
         self._gathering: tuple[list[Record], asyncio.Task[dict[int, Answer]]] | None = None
         self._turn = asyncio.Lock()
@@ -69,7 +72,7 @@ class Calls:
 
     def _record(self, value: Any) -> Record | BadEvent:
         try:
-            event = self._live.source.to_score(require_object(value), self._parser.reader)
+            event = self._live.source.to_score(require_object(value), self._reader)
             if (key := id_text(field(event, self._id))) is None and self._may_make_ids:
                 event[self._id] = key = uuid.uuid4().hex
             # An id's predictions share a partition, so a joiner sees a call before its retry.
@@ -87,8 +90,8 @@ class Calls:
             await _until_quiet(batch)
             if self._gathering and self._gathering[0] is batch:
                 self._gathering = None
-            outcome, parsed = Outcome(), self._parser.parse(batch)
             with self._live.store() as store:
+                outcome, parsed = Outcome(), self._parser_for(store.schema).parse(batch)
                 lines = self._predictor.predict(store, parsed, outcome)
             recorded = await self._record_all([record.key for record in parsed.records], lines)
         (work := Work()).add(len(batch), 0, outcome)

@@ -117,4 +117,4 @@ class LiveModel:
             yield
 
     def _empty_store(self) -> ModelStore:
-        return ModelStore(self.settings.model_schema, self.adopts_stored_schema, with_samples=False)
+        return ModelStore(self.settings, self.adopts_stored_schema, with_samples=False)

@@ -275,8 +275,11 @@ class NaiveBayes(base.MiniBatchClassifier):
         with other._lock.held:  # One lock at a time, so that two merges cannot wait for each other.
             theirs = other._model.copy()
         with self._lock.held:
-            merge(self._model, theirs)
-            self._adopt(self._model)
+            ours = self._model
+            if not ours.counts.events:  # It can still take their tokenizers.
+                ours = Model(ours.schema.completed(theirs.schema))
+            merge(ours, theirs)
+            self._adopt(ours)
         return self
 
     @locked

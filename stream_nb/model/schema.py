@@ -123,9 +123,12 @@ class Schema(Strict):
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """A text that was stored without naming a tokenizer was counted with the first."""
-        schema = cls(**stored)
-        first = {name: text.completed(Text(tokenizer=1)) for name, text in schema._texts.items()}
-        return schema._with(first)
+        return cls(**stored).with_first_tokenizer()
+
+    def with_first_tokenizer(self) -> Self:
+        """This schema, with the first tokenizer for each text that names none."""
+        first = Text(tokenizer=1)
+        return self._with({name: text.completed(first) for name, text in self._texts.items()})
 
     def completed(self, stored: "Schema | None" = None) -> Self:
         """This schema, with each option that it leaves out as in `stored`, or else as is best."""
@@ -140,7 +143,7 @@ class Schema(Strict):
     def _with(self, texts: dict[str, Text]) -> Self:
         """It is built anew, since a copy would keep the cached id."""
         fields = {name: getattr(self, name) for name in self.model_fields_set}
-        return type(self)(**fields | {"attributes": self.attributes | texts}) if texts else self
+        return self.model_construct(**fields | {"attributes": self.attributes | texts})
 
     def differences(self, stored: "Schema") -> list[str]:
         """Each setting in which this schema differs from a stored one, in words."""

@@ -47,6 +47,18 @@ class Scoring(Strict):
             raise ValueError("a threshold needs `positive`, the class that it applies to")
         return self
 
+    def completed(self, calibrate: bool, trees: bool = False) -> Self:
+        """These settings, with what a model was made with in place of the defaults.
+
+        What was left out still counts as left out.
+        """
+        given = self.model_fields_set
+        if "calibrate" in given or ("trees" in given and self.trees):
+            calibrate = self.calibrate
+        trees = self.trees if "trees" in given else trees and calibrate
+        chosen = dict(self) | {"calibrate": calibrate, "trees": trees}
+        return self.model_construct(given, **chosen)
+
     def check_with(self, schema: Schema) -> None:
         if self.trees and schema.tenant:
             raise ValueError("trees are not for tenants, whose classes differ; leave `trees` out")

@@ -56,7 +56,7 @@ def wait_for_trainers(cluster: Cluster, settings: Settings, marker: Marker) -> b
     if not cluster.topics([topic := settings.topic("model")]):
         return False
     partitions = [number for _, number in cluster.partitions([settings.topic("labeled")])]
-    store = ModelStore(settings.model_schema, adopt_stored_schema=True, with_samples=False)
+    store = ModelStore(settings, adopt_stored_schema=True, with_samples=False)
     with ModelFollower(cluster, topic, store) as follower:
 
         def has_obeyed() -> bool:

@@ -209,8 +209,10 @@ class Seeder(Closable):
                 f"into a file of their own. {_AS_NEW}."
             )
         # How a cell is read depends on its attribute's kind, and so do the digests.
-        model = self._settings.model_schema.model_id
-        if others := [seed for seed in seeds if seed.model not in (None, model)]:
+        # The tokenizer plays no part in that, so a change of its default must not either.
+        schema = self._settings.model_schema
+        alike_ids = (None, schema.model_id, schema.with_first_tokenizer().model_id)
+        if others := [seed for seed in seeds if seed.model not in alike_ids]:
             raise StreamNBError(
                 f"{others[0].file} was seeded for a model with other settings, so there is no "
                 f"telling whether {self._path} repeats its rows. If it does, put the rows that are "

@@ -42,7 +42,12 @@ def find_file(config: str | os.PathLike[str] | None) -> Path | None:
 def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
     """Load the settings, ignoring flags that are None. The default is the passenger schema."""
     written, origin = _read(config)
-    return layer_settings(written, flags, origin)
+    if find_file(config):
+        return layer_settings(written, flags, origin)
+    # Nobody asked for the passengers' plain scores, so they must not override a stored model's.
+    calibrate = written.pop("calibrate")
+    settings = layer_settings(written, flags, origin)
+    return settings.model_copy(update={"scoring": settings.scoring.completed(calibrate)})
 
 
 def load_connection(config: str | os.PathLike[str] | None, **flags: Any) -> Settings:

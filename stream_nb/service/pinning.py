@@ -38,19 +38,20 @@ class Pin:
         """Return the settings to serve this model with. Raise if it does not fit them."""
         scoring = self.scoring_under(settings)
         # A joiner passes a prediction's attributes on to the live model, so they must be its own.
-        if differences := _inputs(settings.model_schema).differences(_inputs(self.model.schema)):
+        schema = settings.model_schema.completed(self.model.schema)
+        if differences := _inputs(schema).differences(_inputs(self.model.schema)):
             raise StreamNBError(
                 f"The model in {self.path} does not fit these settings: {'; '.join(differences)}. "
                 "Use a configuration with the same label, attributes and tenant."
             )
-        return settings.model_copy(update={"scoring": scoring})
+        return settings.model_copy(update={"model_schema": schema, "scoring": scoring})
 
 
 class PinnedStore(ModelStore):
     """Holds a model that came from no topic, so its version has no offsets."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model.schema)
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(settings.model_copy(update={"model_schema": model.schema}))
         self._sum = model
 
 

@@ -82,7 +82,7 @@ def test_the_wait_for_a_backlog_has_an_end(colours, monkeypatch):
     settings = Settings(
         name=colours.name, kafka=kafka, label="y", attributes={"colour": "category"}
     )
-    store, learned = ModelStore(settings.model_schema), {0: 0}
+    store, learned = ModelStore(settings), {0: 0}
     monkeypatch.setattr(store, "offset", lambda partition: learned.get(partition, 0))
     with Cluster(settings.kafka) as cluster:
         assert not backlog.TrainerBacklog(settings, store).is_being_worked_off(cluster)

@@ -30,7 +30,7 @@ def test_the_configuration_keeps_its_model_id():
 
 
 def test_the_model_topic_and_the_export_give_the_stored_prediction():
-    store = ModelStore(SETTINGS.model_schema)
+    store = ModelStore(SETTINGS)
     for record in records("model"):
         store.apply(record)
     exported = NaiveBayes.load(FIXTURES / "exported-model.json")

@@ -36,7 +36,7 @@ PREDICTION = decode_prediction((FIXTURES / "prediction.json").read_bytes())
 
 
 def test_the_model_topic_and_the_export_give_the_stored_prediction():
-    store = ModelStore(SETTINGS.model_schema)
+    store = ModelStore(SETTINGS)
     for record in stored_records(FIXTURES, "model"):
         store.apply(record)
     exported = NaiveBayes.load(FIXTURES / "exported-model.json")

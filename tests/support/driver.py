@@ -44,6 +44,8 @@ class Driver:
             topic="",
             topic_id="",
             start=[0],
+            calibrate=settings.scoring.calibrate,
+            trees=settings.scoring.trees,
         )
         value = origin.model_dump_json(by_alias=True).encode()
         self.log = [Record("model", 0, 0, 0, b"origin/1", value)]
@@ -61,7 +63,7 @@ class Driver:
         self._trainer.own(range(3), self._max_bytes)
 
     def store(self, records=None):
-        store = ModelStore(self.settings.model_schema)
+        store = ModelStore(self.settings)
         for record in self.log if records is None else records:
             store.apply(record)
         return store

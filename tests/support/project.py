@@ -18,6 +18,7 @@ PROGRAM = str(Path(sys.executable).with_name("stream-nb"))
 QUICK_BROKER = {"log.cleaner.backoff.ms": 200, "log.initial.task.delay.ms": 0}
 PASSENGER_SCHEMA = """
 label = "survived"
+calibrate = false
 [attributes]
 class = "category"
 age = "category"
@@ -25,6 +26,7 @@ sex = "category"
 """
 COLOUR_SCHEMA = """
 label = "y"
+calibrate = false
 classes = ["A", "B"]
 [attributes]
 colour = "category"

@@ -115,7 +115,7 @@ class Demo:
                 sender.send(sender.prepare(person))
             sender.flush()
         ends = self._cluster.offsets(sender.topic.partitions, "end")
-        store = ModelStore(self._settings.model_schema)
+        store = ModelStore(self._settings)
         with ModelFollower(self._cluster, self._settings.topic("model"), store) as follower:
             for _ in self._while_healthy():
                 follower.poll(0.1)

@@ -36,12 +36,12 @@ def run(args: Namespace) -> int:
         )
     if args.export:
         model = store.model_to_keep()
-        export.save(args.export, _only(tenant, model) if tenant else model, settings.scoring)
+        export.save(args.export, _only(tenant, model) if tenant else model, store.scoring)
         log.info("Wrote the model of %d events to %s.", events, args.export)
     if args.json:
-        print_json(describe_store(store, settings.scoring.alpha, tenant))
+        print_json(describe_store(store, store.scoring.alpha, tenant))
     elif not args.export:
-        show_model(describe_store(store, settings.scoring.alpha, tenant))
+        show_model(describe_store(store, store.scoring.alpha, tenant))
     return 0
 
 

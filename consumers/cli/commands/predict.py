@@ -45,7 +45,6 @@ def run(args: Namespace) -> int:
     if bool(args.fields) == bool(args.input):
         raise UsageError("Give either FIELD=VALUE pairs or --input FILE.")
     settings = settings_from(args)
-    scoring = settings.scoring
     offsets: list[int] = []
     if args.model:
         pin = Pin.load(args.model)
@@ -53,7 +52,7 @@ def run(args: Namespace) -> int:
     else:
         with Cluster(settings.kafka) as cluster:
             store = read_store(cluster, settings)
-        model, offsets = store.model, store.version()
+        model, scoring, offsets = store.model, store.scoring, store.version()
         if not model.counts.events:
             raise no_model(settings)
     source, reader = event_source(settings), EventReader(model.schema, settings.id_column)

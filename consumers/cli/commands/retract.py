@@ -126,7 +126,7 @@ def _show_periods(found: Sequence[Found], search: Search, settings: Settings) ->
     records = [event.record for event in found]
     rows = [
         [f"{datetime.fromtimestamp(start / 1000, UTC):%Y-%m-%d %H:%M}", f"{n:,}", percent(agreed)]
-        for start, n, agreed in periods(records, search.store.model, settings)
+        for start, n, agreed in periods(records, search.store, settings)
     ]
     if len(rows) > 1:
         console().print("", table(["from (UTC)", "events", "model agrees"], rows))

@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
     settings, pin = settings_from(args), Pin.load(args.model) if args.model else None
     url, token, hosts = address_from(args, settings)
     settings = pin.applied_to(settings) if pin else settings
-    live = LiveModel(settings, PinnedStore(pin.model) if pin else None)
+    live = LiveModel(settings, PinnedStore(pin.model, settings) if pin else None)
     app = create_app(live, Predictor(settings, pin), token, hosts)
     server = create_server(app, grace=PATIENCE_SECONDS + 2)
 

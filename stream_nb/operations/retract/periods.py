@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from stream_nb.common.records import Record
-from stream_nb.model.model import Model
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.trend import ratio
 from stream_nb.service.labelled_log import LabelledParser
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 
 _MINUTE = 60_000
@@ -23,11 +23,11 @@ class Period(NamedTuple):
     """The share of a sample of its events for which the model predicts the label."""
 
 
-def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iterator[Period]:
+def periods(records: Sequence[Record], store: ModelStore, settings: Settings) -> Iterator[Period]:
     """Groups the records, which come oldest first, into periods. Empty ones are left out."""
     span = records[-1].time - records[0].time
     length = next((each for each in _LENGTHS if span < each * _MOST_PERIODS), _LENGTHS[-1])
-    parser = LabelledParser(settings, model.schema)
+    parser = LabelledParser(settings, store.schema)
     for number, group in groupby(records, lambda record: max(0, record.time) // length):
         within = list(group)
         sample = parser.parse(
@@ -35,7 +35,7 @@ def periods(records: Sequence[Record], model: Model, settings: Settings) -> Iter
         ).batch.without_retractions()
         right: list[bool] = []
         if sample.size:
-            scores = model.score(sample, settings.scoring)
-            answers, _ = answers_of(scores, sample.labels, settings.scoring)
+            scores = store.model.score(sample, store.scoring)
+            answers, _ = answers_of(scores, sample.labels, store.scoring)
             right = answers.right[scores.has_classes].tolist()
         yield Period(number * length, len(within), ratio(sum(right), len(right)))

@@ -94,7 +94,7 @@ def explain(
     """Explains a past prediction. `exports` are models that a scorer may have been pinned to."""
     progress("Reading the model", 0, 0)
     store, version = read_store(cluster, settings), prediction.model
-    why, models, reason = _with_today(prediction, store, settings.scoring), [], _GONE
+    why, models, reason = _with_today(prediction, store, store.scoring), [], _GONE
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
     if not version.events:
         reason = "There was no model yet when this event was scored."

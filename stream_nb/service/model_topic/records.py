@@ -39,6 +39,9 @@ class Origin(Strict):
     start: list[int]
     offsets_are_rows: bool = False
     """Whether an event that names no row is at its offset. That needs a topic of one partition."""
+    calibrate: bool = False
+    trees: bool = False
+    """What the model was begun with. These two apply where a configuration leaves them out."""
 
 
 class ChunkHeader(Strict):

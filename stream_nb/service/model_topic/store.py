@@ -45,12 +45,16 @@ class ModelStore:
     """A shard for each input partition, and their sum.
 
     A snapshot or a delta is applied only once all its chunks have come, so no model is torn.
+
+    Learn and score with its `schema` and `scoring`, and not with those of the settings. When the
+    origin comes, it fills in what the settings leave out.
     """
 
     def __init__(
-        self, schema: Schema, adopt_stored_schema: bool = False, with_samples: bool = True
+        self, settings: Settings, adopt_stored_schema: bool = False, with_samples: bool = True
     ) -> None:
         """A process that only scores saves memory without the samples."""
+        self.scoring = settings.scoring
         self._with_samples = with_samples
         self.origin: Origin | None = None
         self.shards: dict[int, Shard] = {}
@@ -60,7 +64,7 @@ class ModelStore:
         """For each input partition, the header of the latest record under each of its keys."""
         self._adopt = adopt_stored_schema
         self._chunks: dict[int, tuple[ChunkHeader, list[bytes]]] = {}
-        self._begin(schema, FORMAT)
+        self._begin(settings.model_schema, FORMAT)
 
     def _begin(self, schema: Schema, format: int) -> None:
         self.schema, self.weights = schema, PublishedWeights(schema, format)
@@ -161,13 +165,15 @@ class ModelStore:
                 f"{where} has a schema that this stream-nb does not know ({summarize(error)}). "
                 "Upgrade stream-nb."
             ) from None
-        if not self._adopt and (differences := self.schema.differences(stored)):
+        schema = stored if self._adopt else self.schema.completed(stored)
+        if differences := schema.differences(stored):
             raise StreamNBError(
                 f"{where} has another schema than these settings: {'; '.join(differences)}. "
                 f"{RETRAIN}"
             )
         self.origin = origin
-        self._begin(stored if self._adopt else self.schema, origin.format)
+        self.scoring = self.scoring.completed(origin.calibrate, origin.trees)
+        self._begin(schema, origin.format)
 
     def _apply_copy(self, copy: Origin) -> None:
         if not self.origin or copy.model != self.origin.model:
@@ -257,12 +263,12 @@ class ModelFollower(Follower):
 
 def read_store(cluster: Cluster, settings: Settings) -> ModelStore:
     """The current model with the schema that it was trained with; empty if there is none."""
-    store = ModelStore(settings.model_schema, adopt_stored_schema=True)
+    store = ModelStore(settings, adopt_stored_schema=True)
     topic = settings.topic("model")
     if cluster.topics([topic]):
         with ModelFollower(cluster, topic, store) as follower:
             follower.catch_up("end")
-    if differences := settings.model_schema.differences(store.schema):
+    if differences := settings.model_schema.completed(store.schema).differences(store.schema):
         log.warning(
             "Using the schema stored in %s, which differs from these settings: %s.",
             topic,

@@ -9,7 +9,7 @@ from stream_nb.formats.stored.migrate import OldExport, from_old_export, relics
 from stream_nb.formats.stored.migrate.rows import AND, OldCounts, OldTable
 from stream_nb.formats.stored.migrate.weights import OldWeights
 from stream_nb.formats.stored.weights import StoredSample, store_sample
-from stream_nb.model.attributes import Attribute
+from stream_nb.model.attributes import Attribute, Text, from_setting
 from stream_nb.model.sample import Sample
 from stream_nb.model.schema import Schema
 from stream_nb.model.vocabulary import Pair
@@ -31,14 +31,24 @@ def pickled_state(state: dict[str, Any]) -> dict[str, Any]:
     schema = _schema(vars(model["schema"]), model["attributes"])
     scoring = {"calibrate": state.get("calibrate", False)}
     old = OldExport(3, schema, scoring, _counts(vars(model["counts"])), _weights(model))
+    export = from_old_export(old)
+    settings = {name: value for name, value in state.items() if name not in _INTERNALS}
+    if declared := settings.get("attributes"):
+        settings["attributes"] = _with_tokenizers(declared, export["schema"]["attributes"])
     return {
-        "settings": {name: value for name, value in state.items() if name not in _INTERNALS},
+        "settings": settings | scoring,
         "model": {
-            "export": from_old_export(old),
+            "export": export,
             "declared": list(vars(model["schema"])["attributes"]),
             "sample": _sample(model.get("sample"), Schema.from_stored(schema)),
         },
     }
+
+
+def _with_tokenizers(declared: Fields, stored: Fields) -> Fields:
+    """Each text names its tokenizer, so that a clone can still be merged with the model."""
+    texts = [name for name in declared if isinstance(from_setting(stored[name]), Text)]
+    return {**declared, **{name: stored[name] for name in texts}}
 
 
 def _schema(old: Fields, attributes: Fields) -> dict[str, Any]:
