@@ -36,7 +36,7 @@ FOLDS = 8
 _YOUNG = 1 / 8  # Evidence from before this share of all events says too little about today's.
 _GOLDEN = 0.6180339887498949
 _UNFITTED = Weights()
-_TREES = Term("trees", None, 0.0)
+_TREES = Term("trees", None, 0.7)
 
 Chosen = list[tuple[Event, int]]
 
@@ -53,7 +53,7 @@ class Fit:
         _, self._weight_of_terms = factorize([term.name for term in terms])
         has_trees = scoring.trees and 2 <= len(self._learned) <= MOST_CLASSES
         learned = [label for label in self._classes if label in self._learned]
-        self._inputs = Inputs.of(model.attributes if has_trees else {}, learned)
+        self._inputs = Inputs.of(model.attributes if has_trees else {}, own.distinct, learned)
 
     def weights(self, chosen: Chosen) -> Weights:
         model, terms, trees = self._model, self._terms, None

@@ -13,9 +13,9 @@ import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, Indices, softmax
 
-DEPTH = 5
-_BINS, _FOLDS = 32, 4
-_RATE, _RIDGE = 0.15, 5.0
+DEPTH = 6
+_BINS, _FOLDS = 64, 4
+_RATE, _RIDGE = 0.2, 5.0
 _MOST_ROUNDS, _PATIENCE = 250, 15
 _MOST_SEARCHED = 3000  # events; questions are chosen on a part, and leaves are set by all
 

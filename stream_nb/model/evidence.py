@@ -64,9 +64,8 @@ class Evidence:
         """For each attribute and pair, the events for which it was evidence."""
         return {name: row for names, flags in self._flags for name, row in zip(names, flags)}
 
-    def numbers(self, name: str) -> Floats:
-        """A numeric attribute's values, with NaN for those that are missing."""
-        return np.array(self._encoded.values(name), float)
+    def values(self, name: str) -> Sequence[Any]:
+        return self._encoded.values(name)
 
     def by_owner(self, weights: Floats) -> dict[str, Floats]:
         """The weighted sum of each attribute's and each pair's terms, by class and event."""

@@ -166,6 +166,10 @@ class TenantModel:
         declared = self.schema.declared if self.class_counts else ()
         return sorted(dict.fromkeys([*self.class_counts, *declared]), key=str)
 
+    def distinct(self, name: str) -> int:
+        """How many values or words of an attribute it knows."""
+        return int(self.baseline(name).counts.distinct().sum())
+
     def score(self, values: Values, scoring: Scoring, explain: bool = False) -> Scores:
         columns = {name: [value] for name, value in values.items()}
         tenants = [self.tenant] if self.schema.tenant else ()

@@ -1,29 +1,35 @@
 """Boosted trees, as one more term. They see what attributes say only beside each other.
 
-Their inputs are each number's value, and each other attribute's evidence. So they hold no value of
-a category, and they follow the live counts.
+Their inputs are each number's value, and the evidence of texts and other large attributes. A
+category with few values is put into some arbitrary orders instead: its evidence moves a little with
+every event, and values would slip across the trees' edges. Trees hold none of a category's values.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cache
+from hashlib import blake2b
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stream_nb.common.arrays import Floats, Indices
+from stream_nb.common.arrays import Floats, Indices, factorize
 from stream_nb.common.lazy import lazy
 from stream_nb.model.attributes import Attribute, Histogram, Number
+from stream_nb.model.attributes.category import Discrete
 from stream_nb.model.batch import Label
 from stream_nb.model.boosting import Forest, grow
 from stream_nb.model.evidence import Evidence
 
 MOST_CLASSES, FEWEST_EVENTS = 10, 200
+_FEW_VALUES, _ORDERS = 32, 3
 
 
 class Input(NamedTuple):
     attribute: str
-    place: int | None
-    """The place of the class whose evidence it is, or None for the attribute's number."""
+    source: Literal["number", "order", "evidence"]
+    place: int = 0
+    """Which order it is, or the place of the class whose evidence it is."""
 
 
 class Inputs(NamedTuple):
@@ -31,27 +37,38 @@ class Inputs(NamedTuple):
     listed: list[Input]
 
     @classmethod
-    def of(cls, attributes: dict[str, Attribute], classes: list[Label]) -> "Inputs":
-        """With two classes, the evidence for one says all."""
-        places: Any = range(len(classes) == 2, len(classes))
-        listed = [
-            Input(name, place)
-            for name, kind in sorted(attributes.items())
-            for place in ([None] if isinstance(kind, Number | Histogram) else places)
-        ]
+    def of(
+        cls, attributes: Mapping[str, Attribute], sizes: Callable[[str], int], classes: list[Label]
+    ) -> "Inputs":
+        """`sizes` tells how many values an attribute has."""
+        listed = []
+        for name, kind in sorted(attributes.items()):
+            if isinstance(kind, Number | Histogram):
+                listed.append(Input(name, "number"))
+            elif isinstance(kind, Discrete) and (size := sizes(name)) <= _FEW_VALUES:
+                listed += [Input(name, "order", order) for order in range(min(_ORDERS, size - 1))]
+            else:  # With two classes, the evidence for one says all.
+                places = range(len(classes) == 2, len(classes))
+                listed += [Input(name, "evidence", place) for place in places]
         return cls(classes, listed)
 
     def table(self, evidence: Evidence) -> Floats:
-        """A row for each input, and a column for each event. A number that is skipped is NaN."""
+        """A row for each input, and a column for each event. A value that is skipped is NaN."""
         places = {label: place for place, label in enumerate(evidence.names[0])}
         kept = [places[label] for label in self.classes if label in places]
-        logs = evidence.by_owner(np.array([term.start for term in evidence.terms]))
-        table, used = np.zeros((len(self.listed), evidence.logs.shape[2])), evidence.used()
-        for row, (name, place) in zip(table, self.listed):
-            if place is None:
-                row[:] = np.where(used.get(name, False), evidence.numbers(name), np.nan)
-            elif name in logs and (label := self.classes[place]) in places:
-                row[:] = logs[name][places[label]] - logs[name][kept].mean(axis=0)
+        table, used = np.full((len(self.listed), evidence.logs.shape[2]), np.nan), evidence.used()
+        logs = cache(lambda: evidence.by_owner(np.array([term.start for term in evidence.terms])))
+        orders = cache(lambda name: _orders(evidence.values(name)))
+        for row, (name, source, place) in zip(table, self.listed):
+            if name not in used:
+                continue
+            if source == "number":
+                row[:] = evidence.values(name)
+            elif source == "order":
+                row[:] = orders(name)[place]
+            elif (label := self.classes[place]) in places:
+                row[:] = logs()[name][places[label]] - logs()[name][kept].mean(axis=0)
+            row[~used[name]] = np.nan
         return table
 
 
@@ -61,7 +78,7 @@ class Trees:
 
     inputs: Inputs
     usual: list[float]
-    """Each input when its attribute is missing: a number's median, or no evidence."""
+    """Each input when its attribute is missing: its median, or no evidence."""
     forest: Forest
 
     @classmethod
@@ -69,7 +86,10 @@ class Trees:
         cls, inputs: Inputs, table: Floats, truths: Indices, importances: Floats
     ) -> tuple["Trees", Floats]:
         """Trees for these events, and each event's term from trees that did not see it."""
-        usual = [_median(row) if i.place is None else 0.0 for i, row in zip(inputs.listed, table)]
+        usual = [
+            0.0 if each.source == "evidence" else _median(row)
+            for each, row in zip(inputs.listed, table)
+        ]
         forest, logs = grow(_filled(table, usual), truths, importances, len(inputs.classes))
         trees = cls(inputs, usual, forest)
         return trees, trees._centred(logs)
@@ -117,6 +137,14 @@ class Trees:
         by_class, nothing = dict(zip(self.inputs.classes, logs)), np.zeros(logs.shape[1])
         placed = np.array([by_class.get(label, nothing) for label in evidence.names[0]])
         return np.asarray(placed * evidence.prior.seen[:, 0])
+
+
+def _orders(values: Sequence[Any]) -> Indices:
+    """Each value's place in each order. Stored trees rest on these, so they never change."""
+    distinct, codes = factorize(values)
+    texts = (str(value).encode(errors="replace") for value in distinct)
+    digests = b"".join([blake2b(text, digest_size=2 * _ORDERS).digest() for text in texts])
+    return np.frombuffer(digests, "<u2").reshape(-1, _ORDERS).T.astype(np.intp)[:, codes]
 
 
 def _median(numbers: Floats) -> float:

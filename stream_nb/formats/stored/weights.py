@@ -16,7 +16,7 @@ from stream_nb.model.weights import Weights
 
 class StoredTrees(TypedDict):
     classes: list[StoredLabel]
-    inputs: list[tuple[str, int | None]]
+    inputs: list[Input]
     usual: list[float]
     questions: list[list[tuple[int, float]]]
     """For each tree and level, the place of an input and the edge that it is compared with."""
@@ -75,10 +75,11 @@ def restore_weights(stored: StoredWeights) -> Weights:
 
 def _store_trees(trees: Trees) -> StoredTrees:
     classes: Any = trees.inputs.classes
+    listed: Any = list(map(tuple, trees.inputs.listed))  # A pickle must not name our class.
     inputs, edges, leaves = trees.forest
     return {
         "classes": classes,
-        "inputs": [(name, place) for name, place in trees.inputs.listed],
+        "inputs": listed,
         "usual": trees.usual,
         "questions": [list(zip(*tree)) for tree in zip(inputs.tolist(), edges.tolist())],
         "leaves": leaves.astype("<f4").tobytes(),
