@@ -13,18 +13,27 @@ from stream_nb import BadEvent, NaiveBayes, StreamNBError
 from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.offline.passengers import passengers, write_csv
 from tests.support import PASSENGERS
-from tests.support.models import counts, trained
+from tests.support.models import counts, trained, trained_at_once
 
 ROW_1000 = {"class": "3rd class", "age": "adults", "sex": "man"}
 FIRST_1000 = [({k: p[k] for k in ROW_1000}, p["survived"]) for p in passengers()[:1000]]
 
 
+@pytest.mark.slow
 def test_passes_rivers_checks():
-    checks.check_estimator(NaiveBayes())
+    checks.check_estimator(NaiveBayes(calibrate=False))
 
 
-def test_works_in_a_river_pipeline():
-    pipeline = preprocessing.StandardScaler() | NaiveBayes()
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_passes_rivers_checks_on_a_few_events(calibrate, monkeypatch):
+    few = [list(datasets.Phishing().take(15))]
+    monkeypatch.setattr(checks, "_yield_datasets", lambda _, scale=1: few)
+    checks.check_estimator(NaiveBayes(calibrate=calibrate))
+
+
+@pytest.mark.parametrize("calibrate", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_works_in_a_river_pipeline(calibrate):
+    pipeline = preprocessing.StandardScaler() | NaiveBayes(calibrate=calibrate)
     accuracy = evaluate.progressive_val_score(datasets.Phishing(), pipeline, metrics.Accuracy())
     assert accuracy.get() > 0.85
 
@@ -41,7 +50,7 @@ def test_equals_scikit_learn(alpha):
 
 
 def test_the_prior_enters_as_its_logarithm():
-    answer = trained(FIRST_1000, alpha=0).explain(ROW_1000)
+    answer = trained_at_once(FIRST_1000, alpha=0).explain(ROW_1000)
     assert answer.scores == pytest.approx({"yes": -3.5628659193, "no": -1.1837320183}, abs=1e-9)
     assert answer.probabilities["no"] == pytest.approx(0.9152222574, abs=1e-9)
     assert answer.prior["no"] == math.log(0.604)
@@ -94,8 +103,8 @@ def test_a_bad_event_changes_nothing():
 
 
 def test_merging_with_itself_doubles():
-    model = trained(FIRST_1000)
-    assert counts(model.merge(model)) == counts(trained(FIRST_1000 * 2))
+    model = trained_at_once(FIRST_1000)
+    assert counts(model.merge(model)) == counts(trained_at_once(FIRST_1000 * 2))
 
 
 def test_models_of_different_kinds_do_not_merge():
@@ -105,7 +114,7 @@ def test_models_of_different_kinds_do_not_merge():
 
 def test_a_file_that_is_no_model_or_too_new_is_named(tmp_path):
     path = tmp_path / "m.json"
-    trained(FIRST_1000).save(path)
+    trained_at_once(FIRST_1000).save(path)
     whole = path.read_text()
     for text, message in [
         (whole[:-20], "not a whole stream-nb model"),
@@ -116,7 +125,13 @@ def test_a_file_that_is_no_model_or_too_new_is_named(tmp_path):
             NaiveBayes.load(path)
 
 
-@pytest.mark.parametrize("options", [{}, {"calibrate": True, "half_life": 500}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"calibrate": False},
+        pytest.param({"calibrate": True, "half_life": 500}, marks=pytest.mark.slow),
+    ],
+)
 def test_threads_can_share_a_model(options):
     model, interval = NaiveBayes(**options), sys.getswitchinterval()
 

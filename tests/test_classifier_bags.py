@@ -24,7 +24,7 @@ def taught(pipeline):
 @pytest.mark.parametrize("options", [{}, {"ngram_range": (1, 2), "lowercase": False}])
 def test_equals_rivers_multinomial(alpha, options):
     river = taught(BagOfWords(**options) | MultinomialNB(alpha))
-    one = taught(BagOfWords(**options) | NaiveBayes(alpha=alpha))
+    one = taught(BagOfWords(**options) | NaiveBayes(alpha=alpha, calibrate=False))
     many = one.clone()
     many.learn_many(pd.Series(TEXTS), pd.Series(LABELS))
     assert counts(many[-1]) == counts(one[-1])
@@ -38,6 +38,7 @@ def test_equals_rivers_multinomial(alpha, options):
 
 @pytest.mark.parametrize("options", [{}, {"calibrate": True}, {"alpha": 0, "model": "aode"}])
 def test_it_saves_loads_merges_unlearns_and_explains(options, tmp_path):
+    options = {"calibrate": False} | options
     pipeline = taught(BagOfWords() | NaiveBayes(**options))
     model, x = pipeline[-1], pipeline.transform_one("cheap cheap novel")
     model.save(tmp_path / "m.json")
@@ -75,7 +76,8 @@ def test_a_declared_bag_takes_the_other_fields_of_a_dense_frame():
 
 
 def test_a_wrapper_after_bag_of_words_still_gets_a_bag():
-    pipeline = taught(BagOfWords() | RandomOverSampler(NaiveBayes(), {"spam": 0.5, "ham": 0.5}, 1))
+    wrapper = RandomOverSampler(NaiveBayes(calibrate=False), {"spam": 0.5, "ham": 0.5}, 1)
+    pipeline = taught(BagOfWords() | wrapper)
     assert pipeline.predict_proba_one("cheap pills")["spam"] > 0.9
 
 
@@ -89,6 +91,7 @@ def test_words_that_would_be_misread_are_refused_with_the_cure():
 )
 @pytest.mark.parametrize("first", [0, 3])
 def test_an_undeclared_field_of_sentences_is_text_however_short_the_first_ones_are(options, first):
+    options = {"calibrate": False} | options
     events = [{"note": text, "desk": n % 2, "plan": "ab"[n % 2]} for n, text in enumerate(TEXTS)]
     examples = list(zip(events, LABELS))[first:]
     declared = trained(examples, attributes={"note": {"kind": "text", "tokenizer": 2}}, **options)

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from random import Random
 
 import numpy as np
 import pandas as pd
@@ -55,14 +56,15 @@ def assert_predicts_as_for_each_row(model, X):
 
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(strategies.examples, OPTIONS, st.sampled_from(DTYPES), st.booleans(), st.data())
-def test_a_frame_equals_its_rows(examples, options, convert, threshold, data):
+@pytest.mark.slow
+def test_any_frame_equals_its_rows(examples, options, convert, threshold, data):
     X = convert(pd.DataFrame([x | data.draw(UNDECLARED) for x, _ in examples], dtype=object))
     X.index = data.draw(st.sampled_from([X.index[::-1], ["same"] * len(X), [X.index, X.index]]))
     y = pd.Series([label for _, label in examples])
     options = options | {"attributes": strategies.ATTRIBUTES}
     options |= {"classes": list(options["classes"])} if "classes" in options else {}
     options |= {"positive": "b", "threshold": 0.3} if threshold else {}
-    one, many = trained(zip(rows(X), y), **options), NaiveBayes(**options)
+    one, many = trained(zip(rows(X), y), **options), NaiveBayes(**options, calibrate=False)
     calibrated = NaiveBayes(**options, calibrate=True)
     assert_predicts_as_for_each_row(many, X)
     cut = data.draw(st.integers(0, len(X)))
@@ -75,6 +77,16 @@ def test_a_frame_equals_its_rows(examples, options, convert, threshold, data):
         assert_predicts_as_for_each_row(model, X[["colour"]])
 
 
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_a_frame_equals_its_rows(calibrate):
+    events, y = map(list, zip(*strategies.seeded_events(Random(0), 20)))
+    X, options = pd.DataFrame(events), {"attributes": strategies.ATTRIBUTES, "calibrate": calibrate}
+    model = NaiveBayes(**options)
+    model.learn_many(X, y)
+    assert counts(model) == counts(trained(zip(events, y), **options))
+    assert_predicts_as_for_each_row(model, X)
+
+
 @pytest.mark.parametrize(
     ("change", "y", "message"),
     [
@@ -85,7 +97,7 @@ def test_a_frame_equals_its_rows(examples, options, convert, threshold, data):
         ({}, "AC", "row 'q': the label 'C' is not one of"),
         ({}, "A", "X has 2 rows, and y has 1"),
         ({"at": [5, None]}, "AB", "row 'q': at: the time is missing"),
-        ({f"c{n}": "x" for n in range(65)}, "AB", "aode takes up to 64|up to 1,000 weights"),
+        ({f"c{n}": "x" for n in range(65)}, "AB", "aode takes up to 64"),
     ],
 )
 @pytest.mark.parametrize("calibrate", [False, True])
@@ -148,14 +160,19 @@ def test_calibrated_weights_are_those_of_learn_one_and_near_those_of_evaluate():
 
 def test_a_long_frame_is_taken_in_parts():
     X, y = (pd.concat([part] * 30) for part in (PEOPLE[NAMES], PEOPLE["survived"]))
-    model = NaiveBayes()
+    model, short, merged = (NaiveBayes(calibrate=False) for _ in range(3))
     model.learn_many(X, y)
-    assert counts(model) == counts(trained(zip(rows(X), y)))
+    short.learn_many(PEOPLE[NAMES], PEOPLE["survived"])
+    for _ in range(30):
+        merged.merge(short)
+    assert counts(model) == counts(merged)
     table = model.predict_proba_many(X)
     pd.testing.assert_frame_equal(table.tail(len(PEOPLE)), table.head(len(PEOPLE)))
 
 
-@pytest.mark.parametrize("options", [{}, {"calibrate": True, "model": "aode", "half_life": 99}])
+@pytest.mark.parametrize(
+    "options", [{"calibrate": False}, {"calibrate": True, "model": "aode", "half_life": 99}]
+)
 @pytest.mark.parametrize(
     "copy", [lambda m: pickle.loads(pickle.dumps(m)), lambda m: m.clone(include_attributes=True)]
 )

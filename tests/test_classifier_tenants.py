@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from stream_nb import BadEvent, NaiveBayes
+from tests.support.models import trained
 
 SETTINGS = [{}, {"model": "aode"}, {"half_life": 30}, {"abstain_below": 0.7}]
 
@@ -17,18 +18,11 @@ def tickets(count=150):
         yield event | {"plan": rng.choice("xy")}, f"{account}/{topic if rng.random() < 0.8 else 0}"
 
 
-def taught(events, **settings):
-    model = NaiveBayes(**settings)
-    for x, y in events:
-        model.learn_one(x, y)
-    return model
-
-
 @pytest.mark.parametrize("settings", SETTINGS[:3])
 def test_a_tenant_has_the_model_of_its_own_events(settings):
-    model = taught(tickets(), tenant="account", **settings)
+    model = trained(tickets(), tenant="account", **settings)
     own = [(x, y) for x, y in tickets() if x.pop("account") == "007"]
-    alone = taught(own, **settings)
+    alone = trained(own, **settings)
     for x, _ in own[:10]:
         event = x | {"account": "007"}
         assert model.predict_proba_one(event) == pytest.approx(alone.predict_proba_one(x))
@@ -38,8 +32,8 @@ def test_a_tenant_has_the_model_of_its_own_events(settings):
 @pytest.mark.parametrize("settings", SETTINGS)
 def test_frames_give_what_single_events_give(settings):
     events, labels = map(list, zip(*tickets()))
-    one = taught(tickets(), tenant="account", **settings)
-    many = NaiveBayes(tenant="account", **settings)
+    one = trained(tickets(), tenant="account", **settings)
+    many = NaiveBayes(tenant="account", calibrate=False, **settings)
     many.learn_many(pd.DataFrame(events), labels)
     asked = [x for x in events if x["account"] != "7"] + [{"account": "new", "topic": "a"}]
     assert many.predict_many(pd.DataFrame(asked)).tolist() == list(map(one.predict_one, asked))
@@ -51,7 +45,7 @@ def test_frames_give_what_single_events_give(settings):
 
 @pytest.mark.parametrize("calibrate", [False, True])
 def test_a_tenant_without_events_gets_no_answer(calibrate):
-    model = taught(tickets(), tenant="account", calibrate=calibrate)
+    model = trained(tickets(), tenant="account", calibrate=calibrate)
     event = {"account": "acme", "topic": "a"}
     assert (model.predict_one(event), model.predict_proba_one(event)) == (None, {})
     assert (model.explain(event).prediction, model.explain(event).probabilities) == (None, {})
@@ -75,7 +69,7 @@ def test_an_event_without_a_tenant_is_refused_and_leaves_nothing(account):
 
 
 def test_unlearning_takes_from_one_tenant_only():
-    model = taught(tickets(), tenant="account", calibrate=True)
+    model = trained(tickets(), tenant="account", calibrate=True)
     event, label = next((x, y) for x, y in tickets() if x["account"] == "7")
     with pytest.raises(BadEvent, match="no such event"):
         model.unlearn_one(event | {"account": "007"}, label)
@@ -90,7 +84,7 @@ def test_unlearning_takes_from_one_tenant_only():
 
 
 def test_the_limit_on_classes_is_each_tenants_own():
-    model = NaiveBayes(tenant="account")
+    model = NaiveBayes(tenant="account", calibrate=False)
     model.learn_many(pd.DataFrame({"account": ["a", "b"] * 1000, "x": "x"}), range(2000))
     with pytest.raises(BadEvent, match=r"row 1: .* limit of 1,000 classes"):
         model.learn_many(pd.DataFrame({"account": ["c", "a"], "x": "x"}), ["new", "new"])
@@ -99,13 +93,13 @@ def test_the_limit_on_classes_is_each_tenants_own():
 
 def test_tenants_survive_saving_pickling_cloning_and_merging(tmp_path):
     events = list(tickets())
-    model = taught(events, tenant="account", calibrate=True)
+    model = trained(events, tenant="account", calibrate=True)
     model.save(tmp_path / "model.json")
     copies = [NaiveBayes.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))]
     for copy in [*copies, model.clone(include_attributes=True)]:
         assert copy.tenant == "account"
         for x, _ in events[:5]:
             assert copy.predict_proba_one(x) == pytest.approx(model.predict_proba_one(x))
-    merged = taught(events[::2], tenant="account").merge(taught(events[1::2], tenant="account"))
-    whole = taught(events, tenant="account")
+    merged = trained(events[::2], tenant="account").merge(trained(events[1::2], tenant="account"))
+    whole = trained(events, tenant="account")
     assert merged.predict_proba_one(x) == pytest.approx(whole.predict_proba_one(x))

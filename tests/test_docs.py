@@ -21,6 +21,7 @@ from tests.support.project import PROGRAM
 README = (ROOT / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_python_examples(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     for name, value in project.env.items():

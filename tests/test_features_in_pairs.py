@@ -26,14 +26,15 @@ class Switches(NamedTuple):
     tenants: bool
     delay: bool
     serve: bool
+    trees: bool
 
 
 RUNS = [
     Switches(envelope, *(digit == "1" for digit in digits))
     for envelope, some in {
-        None: ("0000000", "1111111", "0000111", "1111000"),
-        "debezium": ("0101010", "1010101"),
-        "connect": ("0011001", "1100110"),
+        None: ("00000000", "11111110", "00001110", "11110001"),
+        "debezium": ("01010100", "10101010", "10000111"),
+        "connect": ("00110010", "11001100", "10010101"),
     }.items()
     for digits in some
 ]
@@ -65,14 +66,16 @@ message Change {{ string op = 1; Row before = 2; Row after = 3; Source source = 
 
 
 def test_the_runs_hold_every_pair_of_switches():
-    for one, other in combinations(zip(*RUNS), 2):
-        assert set(zip(one, other)) == set(product(one, other))
+    refused = {("calibrate", "trees"): {(False, True)}, ("tenants", "trees"): {(True, True)}}
+    for names, (one, other) in zip(combinations(Switches._fields, 2), combinations(zip(*RUNS), 2)):
+        assert set(zip(one, other)) == set(product(one, other)) - refused.get(names, set())
 
 
 def configuration(run):
     lines = {
         'label = "y"': True,
-        "calibrate = true": run.calibrate,
+        f"calibrate = {json.dumps(run.calibrate)}": True,
+        "trees = true": run.trees,
         'model = "aode"': run.pairs,
         'half_life = "20d"\ntime = "at"': run.forgetting,
         f'input.envelope = "{run.envelope}"': run.envelope,
@@ -134,7 +137,8 @@ def test_they_work_together_and_pass_verify(project, registry, run):
     project.env["STREAM_NB_REGISTRY__URL"] = registry.url
     project.configure(configuration(run))
     project.write("features.py", TRANSFORM)
-    history, live, late = (list(rows(*part, chance)) for part in (("h", 60), ("s", 60), ("u", 20)))
+    sizes = {"h": 300 if run.trees else 60, "s": 60, "u": 20}  # Trees need 200 events.
+    history, live, late = (list(rows(*part, chance)) for part in sizes.items())
 
     def encoded(events):
         return [codecs[number % len(codecs)](event) for number, event in enumerate(events)]
@@ -164,6 +168,8 @@ def test_they_work_together_and_pass_verify(project, registry, run):
     project.run("verify")
 
     project.run("model", "--export", "model.json")
+    stored = json.loads((project.folder / "model.json").read_text())
+    assert ("trees" in stored["weights"]["terms"]) == run.trees
     ours = [row for row in (*history, *live, *late) if row["org"] == "large" or not run.tenants]
     kept = Counter(row["y"] for row in ours if row not in taken_back)
     assert project.json("model", *whose)["classes"] == kept

@@ -17,7 +17,10 @@ from tests.support.driver import Driver
 from tests.support.strategies import ATTRIBUTES
 
 SETTINGS = Settings(
-    label="y", attributes=ATTRIBUTES | {"user.plan": "category"}, scorer={"explain": True}
+    label="y",
+    attributes=ATTRIBUTES | {"user.plan": "category"},
+    calibrate=False,
+    scorer={"explain": True},
 )
 GOOD = [{"colour": "red", "size": 1, "notes": "ok", "y": "a"}, {"size": 2, "weight": 1, "y": "b"}]
 
@@ -40,7 +43,17 @@ def run(values, settings=SETTINGS):
 
 @settings(max_examples=250)
 @given(st.lists(st.binary(max_size=12) | as_json | labelled, max_size=6))
+@pytest.mark.slow
 def test_arbitrary_input(values):
+    assert_each_is_an_event_or_a_dead_letter(values)
+
+
+def test_odd_input():
+    given = [b'{"y":"a","%s":%s}' % (name.encode(), raw) for name in ATTRIBUTES for raw in ODD]
+    assert_each_is_an_event_or_a_dead_letter([*ODD, *given])
+
+
+def assert_each_is_an_event_or_a_dead_letter(values):
     driver, trained, scored = run(values)
     assert driver.store().model.counts.events + len(trained.rejected) == len(values) + len(GOOD)
     assert len(scored.outputs) + len(scored.rejected) == len(values)
@@ -67,7 +80,18 @@ odd = st.tuples(st.sampled_from([b"id", b"other"]), st.sampled_from(ODD)).map(b'
 
 @settings(max_examples=300)
 @given(st.lists(odd | as_json | labelled, max_size=5))
+@pytest.mark.slow
 def test_the_quick_decoder_gives_what_the_plain_one_does(values):
+    assert_decoded_alike(values)
+
+
+@pytest.mark.parametrize("field", [b"id", b"other"])
+def test_both_decoders_read_odd_values_alike(field):
+    for raw in ODD:
+        assert_decoded_alike([b'{"size":1}', b'{"%s":%s}' % (field, raw)])
+
+
+def assert_decoded_alike(values):
     def outcome(columns, faults):
         reasons = {row: fault.reason for row, fault in faults.items()}
         return repr({path: list(column) for path, column in columns.items()}), reasons
@@ -116,7 +140,7 @@ def test_limits_on_classes_and_values_are_stored_and_bound_memory(caplog):
     assert [error.reason for _, error in outcome.rejected] == ["too-many-classes"] * 10
     assert (counts.classes, counts.classes_full()) == ({"0": 10, "1": 10}, True)
     assert (counts.rows_of_values(), counts.over_limit()) == (3, {"c": 17})
-    own, scoring = driver.store().model.of(None), Scoring()
+    own, scoring = driver.store().model.of(None), Scoring(calibrate=False)
     known = [value for value in "0134" if own.probabilities({"c": value}, scoring)["0"] != 0.5]
     assert known == ["0", "1", "3"]
     assert "c has reached the limit" in caplog.text

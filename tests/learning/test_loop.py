@@ -23,7 +23,8 @@ def test_an_exact_loop_scores_as_one_event_at_a_time(
 ):
     kinds = {name: kind for name, kind in ATTRIBUTES.items() if histogram or name != "price"}
     options = {"model": model, "half_life": half_life, "limits": {"values": 4} if limited else {}}
-    schema, scoring = Schema(label="y", attributes=kinds, time="t", **options), Scoring(alpha=alpha)
+    schema = Schema(label="y", attributes=kinds, time="t", **options)
+    scoring = Scoring(alpha=alpha, calibrate=False)
     batch = as_batch(schema, [(x | {"t": t}, y) for t, (x, y) in enumerate(examples)])
     single, found = Model(schema), []
     loop = Prequential(Model(schema), scoring, found.append, exact=True)
@@ -41,7 +42,7 @@ def test_an_exact_loop_scores_as_one_event_at_a_time(
 def test_a_thousand_classes_are_tested_in_a_few_slices():
     schema, found = Schema(label="y", attributes={"x": "category"}), []
     batch = as_batch(schema, [({"x": n % 7}, n % 1000) for n in range(3000)])
-    Prequential(Model(schema), Scoring(), found.append, exact=True).run(batch)
+    Prequential(Model(schema), Scoring(calibrate=False), found.append, exact=True).run(batch)
     assert len(found) < 20
 
 

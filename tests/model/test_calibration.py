@@ -13,7 +13,7 @@ from river import checks
 from river.datasets import ImageSegments, Phishing
 from sklearn.linear_model import LogisticRegression
 
-from stream_nb import BadEvent, NaiveBayes
+from stream_nb import NaiveBayes
 from stream_nb.learning.loop import Prequential
 from stream_nb.model.counts import COUNTED, SUMMED
 from stream_nb.model.fitting import Graded, fit
@@ -21,7 +21,7 @@ from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.terms import Term
-from tests.support.models import as_batch, counts, trained
+from tests.support.models import as_batch, counts, trained, trained_at_once
 from tests.support.strategies import ATTRIBUTES, alphas, events, examples, models
 
 
@@ -35,19 +35,21 @@ def echoes(size, copies=8, seed=0):
 
 
 def loss(model, stream):
-    return np.mean([-log(model.predict_proba_one(x)[y]) for x, y in stream])
+    events, labels = zip(*stream)
+    table = model.predict_proba_many(pd.DataFrame(events))
+    return np.mean([-log(shares[y]) for shares, y in zip(table.to_dict("records"), labels)])
 
 
 @pytest.mark.parametrize("options", [{}, {"model": "aode"}, {"half_life": 300}])
 def test_repeated_evidence_counts_once(options):
-    model = trained(echoes(1200), calibrate=True, **options)
+    model = trained_at_once(echoes(1200), calibrate=True, **options)
     assert loss(model, echoes(1000, seed=1)) == pytest.approx(0.562, abs=0.03)
-    assert loss(trained(echoes(1200)), echoes(1000, seed=1)) > 1.5
-    assert counts(model) == counts(trained(echoes(1200), **options))
+    assert loss(trained_at_once(echoes(1200)), echoes(1000, seed=1)) > 1.5
+    assert counts(model) == counts(trained_at_once(echoes(1200), **options))
 
 
 def test_an_explanation_shows_the_weights():
-    why = trained(echoes(1500, copies=4), calibrate=True).explain(next(echoes(1))[0])
+    why = trained_at_once(echoes(1500, copies=4), calibrate=True).explain(next(echoes(1))[0])
     assert why.weights.keys() == why.evidence.keys()
     assert [why.weights[f"copy{n}"] for n in range(4)] == pytest.approx([1 / 4] * 4, abs=0.04)
 
@@ -65,7 +67,7 @@ def test_a_gap_that_says_something_is_used_and_still_skipped():
     chance = random.Random(0)
     labels = chance.choices("ab", k=3000)
     rows = [({"x": "v"} if chance.random() < (0.9 if y == "a" else 0.2) else {}, y) for y in labels]
-    model = trained(rows, calibrate=True)
+    model = trained_at_once(rows, calibrate=True)
     assert model.explain({}).skipped == ["x"]
     assert model.predict_proba_one({})["b"] == pytest.approx(0.8 / 0.9, abs=0.06)
 
@@ -75,8 +77,8 @@ def test_an_effect_that_another_attribute_hides_is_found():
     sizes = [(chance.gauss(0, 1), chance.gauss(0, 0.3)) for _ in range(1600)]
     rows = [({"price": size, "loan": size + excess}, excess > 0) for size, excess in sizes]
     kinds = dict.fromkeys(("price", "loan"), "histogram")
-    assert loss(trained(rows[:1200], attributes=kinds, calibrate=True), rows[1200:]) < 0.45
-    assert loss(trained(rows[:1200], attributes=kinds), rows[1200:]) > 0.65
+    assert loss(trained_at_once(rows[:1200], attributes=kinds, calibrate=True), rows[1200:]) < 0.45
+    assert loss(trained_at_once(rows[:1200], attributes=kinds), rows[1200:]) > 0.65
 
 
 @given(examples, events, alphas, models, st.sampled_from([None, 2]), st.booleans())
@@ -113,9 +115,8 @@ def test_the_fit_is_logistic_regression_with_no_weight_below_zero(scale):
     rng, size = np.random.default_rng(0), 20_000
     x = rng.normal(size=(3, size))
     truths = (rng.logistic(size=size) < [1.5, 0.7, -1] @ x + 0.4).astype(np.intp)
-    graded = Graded(
-        np.stack([0 * x, scale * x], axis=1), np.zeros((2, size)), truths, np.ones(size)
-    )
+    logs = np.stack([0 * x, scale * x], axis=1)
+    graded = Graded(logs, np.zeros((2, size)), truths, np.ones(size), np.zeros((0, size)))
     weights, biases = fit(graded, [Term(name, name, 1.0) for name in "pqr"], "ab")
     theirs = LogisticRegression().fit(x[:2].T, truths)
     assert [weights[name] * scale for name in "pq"] == pytest.approx(theirs.coef_[0], abs=0.01)
@@ -132,13 +133,13 @@ def test_an_export_carries_the_weights_and_goes_on_learning(tmp_path):
         assert copy.explain(rows[0][0]) == model.explain(rows[0][0])
         for x, y in rows[300:]:
             copy.learn_one(x, y)
-        whole = trained(rows, calibrate=True)
+        whole = trained_at_once(rows, calibrate=True)
         fresh = list(echoes(1000, seed=1))  # The sample is not exported, so the copy's is smaller.
         assert loss(copy, fresh) == pytest.approx(loss(whole, fresh), abs=0.01)
 
 
 def test_merging_pools_the_weights():
-    halves = [trained(echoes(400, seed=seed), calibrate=True) for seed in (1, 2)]
+    halves = [trained_at_once(echoes(400, seed=seed), calibrate=True) for seed in (1, 2)]
     merged = NaiveBayes(calibrate=True).merge(halves[0]).merge(halves[1])
     assert loss(merged, echoes(1000)) == pytest.approx(0.562, abs=0.03)
 
@@ -185,6 +186,7 @@ def test_long_texts_with_a_rare_class_beat_the_majority_from_early_on():
 
 
 @given(examples, models, st.sampled_from([0.5, 20]))
+@pytest.mark.slow
 def test_recent_evidence_in_turn_is_what_a_scorer_would_have_had(examples, model, half_life):
     """The lifetime counts are held still here, as they are for a slice."""
     schema = Schema(label="y", attributes=ATTRIBUTES, model=model, half_life=half_life, time="t")
@@ -209,11 +211,23 @@ def test_it_abstains_below_the_probability():
     assert model.explain({"x": "v"}).prediction is None
 
 
-def test_too_many_weights_are_refused_and_change_nothing():
-    model = NaiveBayes(calibrate=True, model="aode")
-    with pytest.raises(BadEvent, match="up to 1,000 weights"):
-        model.learn_one(dict.fromkeys(range(50), "v"), "a")
-    assert (model.class_counts, model.explain({}).skipped) == ({}, [])
+@pytest.mark.parametrize(("copies", "model"), [(45, "aode"), (500, "naive-bayes")])
+def test_past_the_limit_weights_are_shared_and_still_beat_the_plain_model(copies, model):
+    chance = random.Random(0)
+    blurred = [  # Plain pairs would see through exact copies.
+        ({name: value if chance.random() < 0.5 else "z" for name, value in x.items()}, y)
+        for x, y in echoes(400, copies)
+    ]
+    rows, fresh = blurred[:200], blurred[200:]
+    shared = trained_at_once(rows, model=model, calibrate=True)
+    owners = {name.partition(":")[0] for name in shared._model.weights.terms}
+    assert "every category" in owners and len(owners) <= 3
+    assert ("every pair" in owners) == (model == "aode")
+    assert loss(shared, fresh) == pytest.approx(0.562, abs=0.06)
+    assert loss(trained_at_once(rows, model=model), fresh) > loss(shared, fresh) + 0.1
+    why = shared.explain(fresh[0][0])
+    evidence = sum(logs["a"] for logs in why.evidence.values())
+    assert why.prior["a"] + evidence == pytest.approx(why.scores["a"])
 
 
 @pytest.mark.slow

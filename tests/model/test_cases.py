@@ -94,8 +94,8 @@ def test_a_split_model():  # Beaver 8
 
 def test_metrics_work_with_any_labels():  # Chantilly 24
     stream = [({"leaf": "lobed"}, "oak"), ({"leaf": "toothed"}, "elm")] * 20
-    both = metrics.Accuracy() + metrics.CrossEntropy()
-    accuracy, loss = evaluate.progressive_val_score(stream, NaiveBayes(), both).get()
+    model, both = NaiveBayes(calibrate=False), metrics.Accuracy() + metrics.CrossEntropy()
+    accuracy, loss = evaluate.progressive_val_score(stream, model, both).get()
     assert accuracy > 0.9
     assert 0 < loss < 0.5
 

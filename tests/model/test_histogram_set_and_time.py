@@ -12,13 +12,13 @@ from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.attributes import Histogram, Set, Time
 from stream_nb.model.description import describe_attribute
 from stream_nb.model.schema import Schema
-from tests.support.models import counts, trained
+from tests.support.models import counts, trained_at_once
 
 both_ways = pytest.mark.parametrize("calibrate", [False, True])
 
 
 def of_kind(kind, rows, **options):
-    return trained((({"x": x}, y) for x, y in rows), attributes={"x": kind}, **options)
+    return trained_at_once((({"x": x}, y) for x, y in rows), attributes={"x": kind}, **options)
 
 
 @both_ways
@@ -47,7 +47,7 @@ def test_a_histogram_has_900_cells_for_each_power_of_ten():
 def test_scoring_between_changes_leaves_a_histogram_as_it_would_be():
     chance = random.Random(0)
     rows = [(chance.randrange(300), chance.choice("abc")) for _ in range(200)]
-    model = NaiveBayes({"x": "histogram"})
+    model = NaiveBayes({"x": "histogram"}, calibrate=False)
     for act, part in ((model.learn_one, rows), (model.unlearn_one, rows[20:])):
         for x, y in part:
             act({"x": x}, y)
@@ -61,7 +61,9 @@ def test_with_bins_a_histogram_takes_part_in_pairs():
     points = [{"p": chance.uniform(-1, 1), "q": chance.uniform(-1, 1)} for _ in range(300)]
     rows = [(x, x["p"] * x["q"] > 0) for x in points]
     ours, binned = (
-        trained(rows, attributes=dict.fromkeys("pq", {"kind": kind, "bins": [0]}), model="aode")  # noqa: RUF024
+        trained_at_once(
+            rows, attributes={n: {"kind": kind, "bins": [0]} for n in "pq"}, model="aode"
+        )
         for kind in ("histogram", "number")
     )
     assert ours.predict_proba_one({"p": -0.5, "q": -0.5})[True] > 0.95

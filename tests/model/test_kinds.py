@@ -28,7 +28,8 @@ def test_text_equals_scikit_learn():
     words = [f"w{n}" for n in range(60)] + ["Größe", "東京都", "don't"]
     texts = [" ".join(rng.choice(words, rng.integers(1, 20))) for _ in range(300)]
     labels, events = rng.integers(0, 3, 300), [{"t": text} for text in texts]
-    ours = probabilities(trained(zip(events, labels), attributes={"t": "text"}), events)
+    attributes = {"t": {"kind": "text", "tokenizer": 1}}
+    ours = probabilities(trained(zip(events, labels), attributes=attributes), events)
     bags = CountVectorizer(analyzer=tokenize).fit_transform(texts)
     np.testing.assert_allclose(
         ours, MultinomialNB().fit(bags, labels).predict_proba(bags), atol=1e-9

@@ -13,6 +13,7 @@ from stream_nb.model.scoring import Scoring
 from tests.support.models import Comparable, as_batch
 from tests.support.strategies import ATTRIBUTES, seeded_events
 
+PLAIN = Scoring(calibrate=False)
 AODE, FADING = {"model": "aode"}, {"half_life": 5}
 LIMITS = {"limits": {"values": 4, "pairs": 120, "classes": 2, "tenants": 2}}
 variants = pytest.mark.parametrize("options", [{}, AODE | FADING, {"half_life": 0.2}], ids=str)
@@ -39,7 +40,7 @@ def test_tenants_learn_and_score_as_separate_models(options, labels):
     shared = Model(schema)
     for part in batch.in_parts(40):
         shared.learner.learn(part)
-    scorings = [Scoring(), Scoring(alpha=0), Scoring(calibrate=True)]
+    scorings = [PLAIN, Scoring(alpha=0, calibrate=False), Scoring(calibrate=True)]
     mixed = [by_event(shared.score(queries, scoring)) for scoring in scorings]
     for tenant in "pqrs":
         own, named = Model(schema_of(tenant=None, **options)), Model(schema)
@@ -56,7 +57,7 @@ def test_tenants_learn_and_score_as_separate_models(options, labels):
 @pytest.mark.parametrize("ranks", [False, True])
 def test_tenants_are_tested_then_trained_as_single_events_are(options, ranks):
     kinds = {name: kind for name, kind in ATTRIBUTES.items() if ranks or name != "price"}
-    schema, scoring, found = schema_of(kinds, **options), Scoring(), {}
+    schema, scoring, found = schema_of(kinds, **options), PLAIN, {}
     batch = as_batch(schema, list(seeded_events(random.Random(1), 36)))
     shared, single = Model(schema), Model(schema)
     assert shared.can_run != ranks
@@ -114,10 +115,10 @@ def test_a_mixed_batch_is_scored_in_parts_alike(monkeypatch):
     model = Model(schema)
     model.learner.learn(as_batch(schema, list(seeded_events(chance, 40))))
     queries = as_batch(schema, list(seeded_events(chance, 13, "pqrs")))
-    whole = model.score(queries, Scoring(), explain=True)
+    whole = model.score(queries, PLAIN, explain=True)
     for size in (1, 2, 5):
         monkeypatch.setattr(model, "reach", lambda *_, size=size: size)
-        parts = model.score(queries, Scoring(), explain=True)
+        parts = model.score(queries, PLAIN, explain=True)
         assert by_event(parts) == list(map(pytest.approx, by_event(whole)))
-        assert Scoring().predictions(parts) == Scoring().predictions(whole)
+        assert PLAIN.predictions(parts) == PLAIN.predictions(whole)
         assert parts.sureness == pytest.approx(whole.sureness)

@@ -21,7 +21,7 @@ from tests.support.strategies import ATTRIBUTES, alphas, events, models
 from tests.support.textbook import Textbook
 
 letters = st.dictionaries(st.sampled_from("pqrs"), st.sampled_from("uvw"))
-COLOURS = {"label": "y", "attributes": {"colour": "category"}}
+COLOURS = {"label": "y", "attributes": {"colour": "category"}, "calibrate": False}
 
 
 def timed(xs, latest):
@@ -58,11 +58,13 @@ def test_pair_tables_stop_growing_at_their_limit():
     assert model.counts.rows_of_values() == 3 * 500 + 60
 
 
+@pytest.mark.slow
 def test_rivers_checks_pass():
-    checks.check_estimator(NaiveBayes(model="aode"))
+    checks.check_estimator(NaiveBayes(model="aode", calibrate=False))
 
 
 @given(timed(events, 400), st.randoms(), models)
+@pytest.mark.slow
 def test_order_splitting_and_batching_change_nothing(examples, random, model):
     whole, shuffled = fading(examples, model), random.sample(examples, len(examples))
     merged = fading(shuffled[::2], model).merge(fading(shuffled[1::2], model))
@@ -74,6 +76,7 @@ def test_order_splitting_and_batching_change_nothing(examples, random, model):
 
 
 @given(timed(events, 100), timed(events, 100), models)
+@pytest.mark.slow
 def test_unlearning_turns_the_clock_back_too(kept, dropped, model):
     restored, clean = fading(dropped + kept, model), fading(kept, model)
     for x, y in dropped:
@@ -91,8 +94,9 @@ def test_save_and_load_keep_the_weights_and_the_numbering(tmp_path):
     assert counts(loaded) == counts(trained(examples, model="aode", half_life=2))
 
 
+@pytest.mark.slow
 def test_ages_pass_without_overflow_or_growth():
-    model, sizes = NaiveBayes(half_life=0.001), []
+    model, sizes = NaiveBayes(half_life=0.001, calibrate=False), []
     for day in range(3000):
         model.learn_one({"colour": "red", "size": day % 2}, "AB"[day % 2], t=86_400 * day)
         sizes += [len(pickle.dumps(model))] if day % 1000 == 999 else []

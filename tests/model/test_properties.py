@@ -1,5 +1,7 @@
 """Order, batching and splitting change nothing; the fast paths equal the plain ones."""
 
+from random import Random
+
 import msgspec
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.weights import PLAIN
 from tests.support.models import Comparable, as_batch, counts, trained
-from tests.support.strategies import ATTRIBUTES, alphas, examples, models
+from tests.support.strategies import ATTRIBUTES, alphas, examples, models, seeded_events
 
 SCHEMA = Schema(label="y", attributes=ATTRIBUTES)
 VARIANTS = [
@@ -67,8 +69,22 @@ def test_batches_learn_what_single_events_do_also_at_the_limits(examples, cut, l
     st.sampled_from([1, 30]),
     st.booleans(),
 )
-def test_batches_score_as_single_events_do(
+@pytest.mark.slow
+def test_any_batches_score_as_single_events_do(
     examples, queries, alpha, threshold, variant, repeats, calibrate
+):
+    assert_scored_alike(examples, queries, variant, calibrate, alpha, threshold, repeats)
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_batches_score_as_single_events_do(variant, calibrate):
+    seeded = list(seeded_events(Random(0), 25))
+    assert_scored_alike(seeded[:20], seeded[20:], variant, calibrate)
+
+
+def assert_scored_alike(
+    examples, queries, variant, calibrate, alpha=1.0, threshold=None, repeats=30
 ):
     schema = Schema(label="y", attributes=ATTRIBUTES, **variant)
     model = Model(schema)
@@ -106,7 +122,7 @@ def test_counts_survive_storage_exactly(examples):
 def test_scoring_in_turn_is_testing_then_training_one_by_one(examples, random, half_life, alpha):
     kinds = {name: ATTRIBUTES[name] for name in ("colour", "shape", "size", "weight")}
     schema = Schema(label="y", attributes=kinds, half_life=half_life, time="t")
-    model, scoring = Model(schema), Scoring(alpha=alpha)
+    model, scoring = Model(schema), Scoring(alpha=alpha, calibrate=False)
     sizes = [None, 1000, 1000.5, 1003, 990.25]
     timed = [
         (x | {"t": t / 4 + random.randrange(3), "size": random.choice(sizes)}, y)

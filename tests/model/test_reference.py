@@ -64,13 +64,15 @@ def examples(number, seed):
 
 def model_for(case, folder):
     """Its weights follow from their names, so that no fit has a part in its scores."""
-    options = {key: value for name in case.split() for key, value in FEATURES.get(name, {}).items()}
+    options = {"calibrate": False}
+    for name in case.split():
+        options |= FEATURES.get(name, {})
     attributes = ATTRIBUTES | ({} if "tenant" in options else {"org": "category"})
     model = NaiveBayes(attributes | ({} if "time" in options else {"at": "number"}), **options)
     for x, y in examples(300, seed=0):
         model.learn_one(x, y)
     model.save(path := Path(folder) / "model.json")
-    if "calibrate" in options:
+    if options["calibrate"]:
         stored = json.loads(path.read_text())
         weights = stored["weights"]
         weights["terms"] = {name: crc32(name.encode()) / 2**34 for name in weights["terms"]}

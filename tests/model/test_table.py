@@ -84,5 +84,5 @@ def test_the_sums_of_vectors_do_not_overflow(doublings):
 
     other = model.attributes["e"].read([0, 1])
     model.learner.learn(Batch(1, {"e": [other]}, ["B"]))
-    found = model.copy().of(None).probabilities({"e": vector}, Scoring())
+    found = model.copy().of(None).probabilities({"e": vector}, Scoring(calibrate=False))
     assert found == pytest.approx({"A": 1, "B": 0})

@@ -30,7 +30,8 @@ logs = st.lists(
 
 def driver_of(attributes=None, **options):
     attributes = attributes or {"x": "category"}
-    return Driver(Settings(label="y", attributes=attributes, **{"tenant": "org", **options}))
+    options = {"tenant": "org", "calibrate": False} | options
+    return Driver(Settings(label="y", attributes=attributes, **options))
 
 
 def predictions(driver, queries):
@@ -79,6 +80,7 @@ def test_a_tenant_predicts_as_if_it_were_alone(log, query, model, half_life):
 
 @settings(max_examples=30)
 @given(logs, st.lists(events, min_size=4, max_size=4), st.booleans(), st.sampled_from([None, 2]))
+@pytest.mark.slow
 def test_a_mixed_batch_gives_what_each_tenants_model_gives(log, queries, calibrate, top):
     driver = driver_of(ATTRIBUTES, calibrate=calibrate, abstain_below=0.3, scorer={"top": top})
     driver.run(Trainer, [event | {"y": y, "org": org} for event, y, org, _ in log])

@@ -43,15 +43,14 @@ def test_these_are_the_same_words(learned, scored):
     ],
 )
 def test_these_are_told_apart(one, other):
-    model = NaiveBayes({"t": {"kind": "text", "tokenizer": 2}})
+    model = NaiveBayes({"t": {"kind": "text", "tokenizer": 2}}, calibrate=False)
     model.learn_one({"t": one}, "one")
     model.learn_one({"t": other}, "other")
     assert model.predict_proba_one({"t": one})["one"] > 0.5
 
 
 def test_the_first_tokenizer_stays_as_it_was():
-    assert Text(tokenizer=1) == Text()
-    assert Text().read("lot\u200btery C++ :) IŞIK") == ["lot", "tery", "c", "işik"]
+    assert Text(tokenizer=1).read("lot\u200btery C++ :) IŞIK") == ["lot", "tery", "c", "işik"]
 
 
 @given(st.text("aC+#:;-)(dP/3<$' 1", max_size=12))

@@ -21,6 +21,7 @@ def test_model_f_without_blue_a():
 
 
 @given(examples, examples, st.randoms(), models)
+@pytest.mark.slow
 def test_learning_then_unlearning_restores_the_model(kept, dropped, random, model):
     mixed = random.sample(kept + dropped, len(kept + dropped))
     clean, restored = (trained(e, attributes=ATTRIBUTES, model=model) for e in (kept, mixed))
@@ -58,6 +59,7 @@ def test_what_was_never_learned_is_refused_and_changes_nothing(x, y):
 
 
 @given(examples, st.randoms(), models, st.sampled_from([{}, {"values": 3, "pairs": 9}]))
+@pytest.mark.slow
 def test_a_batch_retracts_as_single_events_do(examples, random, model, limits):
     schema = Schema(label="y", attributes=ATTRIBUTES, model=model, limits=limits)
     log = random.choices(examples, k=30)

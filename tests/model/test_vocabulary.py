@@ -90,7 +90,7 @@ def test_symbols_that_are_used_again_do_no_harm(options, classes):
     gone = list(seeded_events(chance, 20, "pq", "xyz"))
     kept = as_batch(schema, list(seeded_events(chance, 60, "rqp")))
     used, fresh = Model(schema), Model(schema)
-    scorings = Scoring(), Scoring(calibrate=True)
+    scorings = Scoring(calibrate=False), Scoring(calibrate=True)
     used.learner.learn(kept[:5])
     used.learner.learn(as_batch(schema, gone))
     for scoring in scorings:

@@ -4,6 +4,7 @@ import json
 import random
 from collections import defaultdict
 from itertools import chain
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -26,8 +27,9 @@ OPTIONS = st.fixed_dictionaries(
         "label_delay": st.sampled_from([1, 30]),
         "classes": st.just(["a", "b", "c", "d"]),
         "limits": st.just({"values": 3, "pairs": 5}),
+        "trees": st.just(True),
     },
-)
+).filter(lambda found: "trees" not in found or (found["calibrate"] and "tenant" not in found))
 NAMES = st.sets(st.sampled_from(sorted(strategies.ATTRIBUTES)), max_size=4)
 COMMITS = st.lists(
     st.lists(
@@ -44,7 +46,28 @@ COMMITS = st.lists(
 
 @settings(max_examples=150)
 @given(OPTIONS, NAMES, COMMITS)
+@pytest.mark.slow
 def test_every_valid_event_is_learned_and_scored(options, names, commits):
+    assert_learned_and_scored(options, names, commits)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"calibrate": False, "alpha": 0, "model": "aode"},
+        {"calibrate": True, "tenant": "t", "half_life": 20, "label_delay": 1},
+        {"calibrate": True, "trees": True, "limits": {"values": 3}},
+    ],
+    ids=str,
+)
+def test_events_of_every_kind_are_learned_and_scored(options):
+    seeded = strategies.seeded_events(random.Random(0), 18)
+    events = [(x, y, at % 3, at) for at, (x, y) in enumerate(seeded)]
+    assert_learned_and_scored(options, strategies.ATTRIBUTES, [events[:6], events[6:]])
+
+
+@patch("stream_nb.learning.fit.FEWEST_EVENTS", 4)  # so that these few events grow trees
+def assert_learned_and_scored(options, names, commits):
     attributes = {name: strategies.ATTRIBUTES[name] for name in sorted({"colour", *names})}
     driver = Driver(Settings(label="y", attributes=attributes, time="when", **options))
     classes = defaultdict(set)
@@ -73,6 +96,7 @@ def test_tiny_tenants_that_give_no_evidence_get_a_model(tenants):
     assert driver.store().model.counts.events == 3 * tenants
 
 
+@pytest.mark.slow
 def test_a_vector_far_from_tiny_ones_does_not_stop_learning():
     attributes, chance = {"v": {"kind": "vector", "size": 4}}, random.Random(0)
     driver = Driver(Settings(label="y", attributes=attributes, calibrate=True, half_life="7d"))
@@ -89,7 +113,7 @@ def test_a_fit_that_fails_is_logged_and_counted_and_the_old_weights_stay(monkeyp
     driver = Driver(Settings(label="y", attributes={"a": "category"}, calibrate=True))
     driver.run(Trainer, events[:100])
     before = driver.store().weights.latest.terms
-    monkeypatch.setattr("stream_nb.learning.refitting.fit", lambda *_: 1 / 0)
+    monkeypatch.setattr("stream_nb.learning.fit.fit", lambda *_: 1 / 0)
     driver.run(Trainer, events[100:])
     driver.idle()
     assert before and driver.store().weights.latest.terms == before

@@ -1,16 +1,27 @@
 import json
 from itertools import compress
 
+import pandas as pd
+
 from stream_nb import NaiveBayes
 from stream_nb.common.records import Record
 from stream_nb.formats.events.parser import BatchParser
 from stream_nb.model.listing import Listing, differences, new_counts
 
 
-def trained(examples, **options):
-    model = NaiveBayes(**options)
+def trained(examples, calibrate=False, **options):
+    """It gives the textbook's scores, unless it is told to `calibrate`."""
+    model = NaiveBayes(calibrate=calibrate, **options)
     for x, y in examples:
         model.learn_one(x, y)
+    return model
+
+
+def trained_at_once(examples, calibrate=False, **options):
+    """The model that `trained` gives, from one data frame, which is much quicker."""
+    events, labels = zip(*examples)
+    model = NaiveBayes(calibrate=calibrate, **options)
+    model.learn_many(pd.DataFrame(events, dtype=object), list(labels))
     return model
 
 
