@@ -85,7 +85,7 @@ def build_parser() -> ArgumentParser:
     add("--tenant", metavar="COLUMN", help="keep a model for each value of this column")
 
     summary = "test-then-train on a file, with no broker"
-    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection, _tenant)
+    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection, _tenant, _goal)
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
     add("--compare", action="store_true", help="search for better settings, as init does")
     add("--predictions", type=Path, metavar="FILE", help="write each prediction, as JSON Lines")
@@ -166,6 +166,12 @@ def _destination(parser: ArgumentParser) -> None:
     add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
     add("--labels", action="store_true", help="send only each id and its label, for the joiner")
     add("--retract", action="store_true", help="unlearn these events, which were sent before")
+
+
+def _goal(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--precision", type=_share, metavar="P", help="give the setting that is right this often")
+    add("--flag", type=_share, metavar="SHARE", help="give the setting that flags this share")
 
 
 def _logs(parser: ArgumentParser) -> None:
@@ -257,6 +263,9 @@ _address = _checked(
     "an IP address", lambda t: _LOOPBACK if t == "localhost" else str(ip_address(t))
 )
 _positive = _checked("above 0", lambda text: float(text) if float(text) > 0 else None)
+_share = _checked(
+    "a share above 0 and up to 1, such as 0.95", lambda t: float(t) if 0 < float(t) <= 1 else None
+)
 _not_negative = _checked("0 or more", lambda t: float(t) if 0 <= float(t) < math.inf else None)
 _encoding = _checked("a text encoding", lambda text: text if "a".encode(text) else None)
 _names = _checked("a list of names", lambda text: text.split(",") if text.strip(", ") else None)

@@ -24,8 +24,16 @@ from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.retractions import Standing
 from stream_nb.model.model import Model
+from stream_nb.model.scoring import Scoring
 from stream_nb.quality.grader import answers_of
-from stream_nb.quality.paired import FEWEST_EVENTS, Difference, Verdict, difference, verdict
+from stream_nb.quality.paired import (
+    FEWEST_EVENTS,
+    Difference,
+    Verdict,
+    difference,
+    precision_difference,
+    verdict,
+)
 from stream_nb.service.labelled_log import LabelledLog, LabelledParser, logged, undoes_in
 from stream_nb.service.model_topic.records import Origin
 from stream_nb.service.model_topic.store import no_model, read_store
@@ -137,6 +145,9 @@ class Grades(TypedDict):
     """How many were compared."""
     accuracy: Difference | None
     log_loss: Difference | None
+    average_precision: Difference | None
+    """For `positive`. It takes two classes, and enough events of that one."""
+    positive: str | None
     verdict: Verdict
 
 
@@ -187,23 +198,43 @@ def compare(
 ) -> Grades:
     others = other.grades(records)
     pairs = [
-        (ours.right, theirs.right, ours.loss, theirs.loss)
+        (ours, theirs)
         for place, ours in this.grades(records, tenant).items()
         if (theirs := others.get(place)) and theirs.label == ours.label
     ]
+    positive = _positive(Counter(ours.label for ours, _ in pairs), this.scoring, other.scoring)
     # The first half is left out: it shows which model learns sooner, not which is better now.
     pairs = pairs[len(pairs) // 2 :][-MOST_COMPARED:]
+    found = Grades(
+        events=len(pairs),
+        accuracy=None,
+        log_loss=None,
+        average_precision=None,
+        positive=positive,
+        verdict="too-few",
+    )
     if len(pairs) < FEWEST_EVENTS:
-        return {"events": len(pairs), "accuracy": None, "log_loss": None, "verdict": "too-few"}
-    right, other_right, loss, other_loss = np.array(pairs, float).T
-    accuracy = difference(right, other_right, higher_is_better=True)
-    log_loss = difference(loss, other_loss, higher_is_better=False)
-    return {
-        "events": len(pairs),
-        "accuracy": accuracy,
-        "log_loss": log_loss,
-        "verdict": verdict(accuracy, log_loss),
-    }
+        return found
+    right = np.array([(ours.right, theirs.right) for ours, theirs in pairs], float).T
+    losses = np.array([(ours.loss, theirs.loss) for ours, theirs in pairs]).T
+    found["accuracy"] = difference(right[0], right[1], higher_is_better=True)
+    found["log_loss"] = difference(losses[0], losses[1], higher_is_better=False)
+    if positive is not None:
+        hits = np.array([ours.label == positive for ours, _ in pairs])
+        # A loss is -log P(label), and the other class has the rest. Rounding keeps ties as ties.
+        shares = np.where(hits, np.exp(-losses), -np.expm1(-losses)).round(12)
+        found["average_precision"] = precision_difference(shares[0], shares[1], hits)
+    found["verdict"] = verdict(found["accuracy"], found["log_loss"], found["average_precision"])
+    return found
+
+
+def _positive(labels: Counter[str | None], *scorings: Scoring) -> str | None:
+    """Of two classes, the one that a side names as `positive`, or else the rarer."""
+    if len(labels) != 2:
+        return None
+    rarer_first = sorted(labels, key=lambda label: (labels[label], str(label)))
+    places = (scoring.positive_place(rarer_first) for scoring in scorings)
+    return rarer_first[next((place for place in places if place is not None), 0)]
 
 
 def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Origin]:
@@ -212,6 +243,7 @@ def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Orig
         if not store.origin:
             raise no_model(settings)
         log = LabelledLog(cluster, settings, store, source=source)
+    settings = settings.model_copy(update={"scoring": store.scoring})
     return Contender(log, settings, store.origin.start), store.origin
 
 

@@ -11,7 +11,7 @@ from stream_nb.quality.trend import ratio
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 CONFIDENCES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
-_TIE = 1e-12
+TIE = 1e-12
 
 Bands = list[tuple[int, int]]
 """For each span between two thresholds: how many events fell in it, and how many were hits."""
@@ -38,21 +38,12 @@ class Thresholds(BaseModel):
     """It is kept for both classes, so that either can be the positive one. A third ends it."""
 
     def add(
-        self,
-        labels: Sequence[Any],
-        classes: Sequence[Any],
-        shares: Floats,
-        sign: int = 1,
-        sureness: Floats | None = None,
+        self, labels: Sequence[Any], classes: Sequence[Any], shares: Floats, sign: int = 1
     ) -> None:
-        """Counts scored events, or with a `sign` of -1 takes them out again.
-
-        `sureness` is what abstaining goes by, where that is not the highest probability.
-        """
-        sureness = shares.max(axis=1) if sureness is None else sureness
+        """Counts scored events, or with a `sign` of -1 takes them out again."""
         likeliest = map(classes.__getitem__, shares.argmax(axis=1).tolist())
         right = np.array([label == answer for label, answer in zip(labels, likeliest)])
-        more = Thresholds(by_confidence=_bands(CONFIDENCES, sureness, right, sign))
+        more = Thresholds(by_confidence=_bands(CONFIDENCES, shares.max(axis=1), right, sign))
         for column, name in enumerate(classes[:3]):
             hits = np.array([label == name for label in labels])
             more.by_class[name] = _bands(THRESHOLDS, shares[:, column], hits, sign)
@@ -67,11 +58,10 @@ class Thresholds(BaseModel):
     def positives(self, name: str) -> int:
         return sum(hits for _, hits in self.by_class.get(name, ()))
 
-    def flagged(self, positive: str, positives: int | None = None) -> list[AtThreshold]:
-        """`positives` is the class's events, if some came before the model knew the class."""
+    def flagged(self, positive: str) -> list[AtThreshold]:
         events, rows = sum(n for n, _ in self.by_confidence), []
         for threshold, (n, hits) in zip(THRESHOLDS, _from_each_up(self.by_class.get(positive, []))):
-            recall = ratio(hits, self.positives(positive) if positives is None else positives)
+            recall = ratio(hits, self.positives(positive))
             row = AtThreshold(threshold=threshold, flagged=n, share=ratio(n, events))
             row["precision"], row["recall"] = ratio(hits, n), recall
             rows.append(row)
@@ -86,7 +76,7 @@ class Thresholds(BaseModel):
 
 
 def _bands(thresholds: Sequence[float], probabilities: Floats, hits: Flags, sign: int) -> Bands:
-    bands = np.searchsorted(thresholds, probabilities + _TIE, "right")
+    bands = np.searchsorted(thresholds, probabilities + TIE, "right")
     counts = (np.bincount(some, minlength=len(thresholds) + 1) for some in (bands, bands[hits]))
     return list(zip(*((sign * part).tolist() for part in counts)))
 

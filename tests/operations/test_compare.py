@@ -14,8 +14,9 @@ from stream_nb.service.settings import Settings
 
 
 def contender(*names, start=(), **scoring):
+    scoring = {"calibrate": False} | scoring
     settings = Settings(label="y", attributes=dict.fromkeys(names, "category"), **scoring)
-    log = LabelledLog(None, settings, ModelStore(settings.model_schema))
+    log = LabelledLog(None, settings, ModelStore(settings))
     return Contender(log, settings, start)
 
 
@@ -53,6 +54,8 @@ def test_a_model_that_can_only_memorize_gets_no_credit(calibrate):
     assert (found["events"], found["verdict"]) == (1000, "this")
     assert found["accuracy"]["this"] == pytest.approx(0.8, abs=0.04)
     assert found["accuracy"]["other"] == pytest.approx(0.5, abs=0.05)
+    assert found["average_precision"]["better"] == "this"
+    assert found["average_precision"]["other"] == pytest.approx(0.5, abs=0.07)
 
 
 @pytest.mark.parametrize(

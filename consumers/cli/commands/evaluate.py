@@ -31,11 +31,13 @@ from stream_nb.offline.trial.evaluation import (
 from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
 from stream_nb.offline.trial.trials import Examples, Runs
+from stream_nb.quality.cutoffs import Target
 from stream_nb.service.codecs import event_source
 
 from ..terminal import print_json
 from ..views.comparison import describe_search, run_search, show_comparison
 from ..views.evaluation import show_evaluation
+from ..views.outlook import show_suggestion
 from . import UsageError, settings_from
 from .file_input import BadRows, TimeOrder, data_file, events_in
 
@@ -86,7 +88,7 @@ def run(args: Namespace) -> int:
     with _writing(args.predictions) as write:
         evaluation = Evaluation(schema, scoring, write, args.tenant)
         _evaluate(evaluation, EventReader(timed), rows, bad, TimeOrder(timed, scoring, str(file)))
-        report = evaluation.report()
+        report = evaluation.report(_target(args))
     if not report["events"]:
         whose = f" of the tenant {quoted(args.tenant)}" if args.tenant else ""
         raise StreamNBError(f"{file} has no usable row{whose}.")
@@ -100,11 +102,19 @@ def run(args: Namespace) -> int:
         show_comparison(comparison)
     else:
         show_evaluation(report, schema, scoring)
+    if not args.json:
+        show_suggestion(report)
 
     _warn(report, evaluation.model, scoring, bad)
     if args.save:
         log.info("Wrote the model to %s.", args.save)
     return 1 if bad.count else 0
+
+
+def _target(args: Namespace) -> Target | None:
+    if args.precision:
+        return Target("precision", args.precision)
+    return Target("flag", args.flag) if args.flag else None
 
 
 def _needs_times(schema: Schema, scoring: Scoring) -> bool:

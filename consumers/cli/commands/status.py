@@ -134,15 +134,17 @@ def show_challenge(report: ChallengeReport) -> None:
         for name, found, show, form in (
             ("accuracy", accuracy, percent, ".1%"),
             ("log loss", loss, decimal, ".4f"),
+            ("average precision", report["average_precision"], decimal, ".4f"),
         )
+        if found
     ]
     out.print(table(["", "this", "other", "difference (99% sure)", "better"], rows))
-    more_often = "This model" if accuracy["better"] == "this" else "The other model"
+    if report["average_precision"]:
+        out.print(safe(f"Average precision is for the class {report['positive']!r}."))
     words = {
         "this": "This model is better, by more than noise.",
         "other": "The other model is better, by more than noise.",
-        "mixed": f"{more_often} is right more often, but its probabilities are worse. "
-        "Both differences are more than noise.",
+        "mixed": "Each model is better in some figure, by more than noise.",
         "noise": "Neither model is clearly better: the difference could be noise.",
     }
     out.print(f"\n{words[report['verdict']]}")

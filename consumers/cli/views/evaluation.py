@@ -11,11 +11,16 @@ from stream_nb.offline.trial.evaluation import Baseline, ClassReport, Evaluation
 from stream_nb.quality.tenants import ENOUGH_GRADED
 
 from ..terminal import console, decimal, percent, safe, table
-from .quality import assumed_delay, figures_table, threshold_table
+from .outlook import threshold_parts
+from .quality import assumed_delay, figures_table
 
 _MOST_CLASSES, _WIDEST_MATRIX = 12, 8
 _NOTICEABLE = 0.005  # a smaller difference in accuracy is "about the same"
 _POORLY_CALIBRATED = 0.05
+_COVERAGE = (
+    "These figures cover every row from the first, when the model knew nothing. Those of `init` "
+    "cover the last three quarters of a sample, so they differ."
+)
 
 
 def show_evaluation(report: EvaluationReport, schema: Schema, scoring: Scoring) -> None:
@@ -27,6 +32,7 @@ def show_evaluation(report: EvaluationReport, schema: Schema, scoring: Scoring) 
     whose = f" of the tenant {report['tenant']!r}" if "tenant" in report else ""
     whose = f" of {report['tenants']['count']:,} tenants" if "tenants" in report else whose
     out.print(safe(f"{report['events']:,} events{whose}, each predicted before it was learned."))
+    out.print(_COVERAGE)
     for part in _parts(report):
         out.print()
         out.print(part)
@@ -45,8 +51,9 @@ def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
 
     if answered := report["answered"]:
         yield (
-            f"With abstain_below it answers {percent(answered['share'])} of the events, and "
-            f"{percent(answered['accuracy'])} of those rightly. Other figures are of all events."
+            f"While it learned, it answered {percent(answered['share'])} of the events, and "
+            f"{percent(answered['accuracy'])} of those rightly. Other figures count the answers "
+            "that abstain_below held back too."
         )
 
     if "tenants" in report and (worst := report["tenants"]["worst"]):
@@ -93,9 +100,8 @@ def _parts(report: EvaluationReport) -> Iterator[RenderableType]:
     )
     if "roc_auc" in report:
         both = decimal(report["roc_auc"]), decimal(report["average_precision"]), report["positive"]
-        yield safe("ROC AUC {}, average precision {}. With positive = {!r}:".format(*both))
-    if report["thresholds"]:
-        yield threshold_table(report["thresholds"])
+        yield safe("ROC AUC {}, average precision {} for {!r}.".format(*both))
+    yield from threshold_parts(report)
 
 
 def _hit_rates(figures: ClassReport) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any, NamedTuple, NotRequired, TypedDict, cast
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.learning.delay import LabelDelay
@@ -12,11 +12,13 @@ from stream_nb.model.batch import Batch, rows_by
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.outlook import HeldOut, Latest, cutoffs_of
 from stream_nb.offline.trial.trials import changes_rarely
+from stream_nb.quality.cutoffs import Search, Target
 from stream_nb.quality.grader import Answers, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
 from stream_nb.quality.tenants import TenantFigures, worst_tenants
-from stream_nb.quality.thresholds import AtThreshold, Thresholds
+from stream_nb.quality.thresholds import AtThreshold
 from stream_nb.quality.trend import Means, Sums, Tally, add_sums, ratio
 
 _MOST_CONFUSED = 10
@@ -60,7 +62,22 @@ class TenantsReport(TypedDict, total=False):
     tenants: Tenants
 
 
-class EvaluationReport(Means, TwoClassReport, TenantsReport):
+class ThresholdsFrom(TypedDict):
+    method: Literal["held-out", "latest"]
+    events: int
+
+
+class Outlook(TypedDict):
+    """The model at the end of the file. All other figures include its cold start."""
+
+    thresholds: list[AtThreshold]
+    thresholds_from: ThresholdsFrom
+    target: Search | None
+    suggested: dict[str, float | str] | None
+    """The settings that reach the target."""
+
+
+class EvaluationReport(Means, TwoClassReport, TenantsReport, Outlook):
     events: int
     baselines: Baselines
     classes: dict[str, ClassReport]
@@ -69,7 +86,6 @@ class EvaluationReport(Means, TwoClassReport, TenantsReport):
     calibration_error: float | None
     most_confused: list[Confusion]
     label_delay: float | str | None
-    thresholds: list[AtThreshold]
     answered: Answered | None
     """This needs `abstain_below`. The other figures include answers that were held back."""
 
@@ -131,7 +147,8 @@ class Evaluation:
         self._scoring, self._on_prediction = scoring, on_prediction
         delay, exact = LabelDelay(schema, scoring), not scoring.calibrate
         self._loop = Prequential(self.model, scoring, self._grade, exact, delay=delay)
-        self._thresholds = Thresholds()
+        is_in_order = schema.is_timed or scoring.label_delay
+        self._final = Latest(scoring) if is_in_order else HeldOut(self.model, scoring)
         self._baselines = defaultdict[str | None, _Baselines](_Baselines)
         self._by_tenant, self._predicted = dict[str, Sums](), list[Predicted]()
         self._quality, self._ranking, self._answered = Quality(), Ranking(), Tally()
@@ -140,6 +157,9 @@ class Evaluation:
     def run(self, batch: Batch, places: Sequence[Place]) -> dict[Place, BadEvent]:
         """Returns why any events were refused. A retraction leaves the grades as they are."""
         refusals = self._loop.run(batch, places)
+        if isinstance(self._final, HeldOut):
+            refused = {row for row, place in enumerate(places) if place in refusals}
+            self._final.add(batch.without(refused).of_tenant(self._tenant))
         if self._on_prediction:
             # Tenants are tested one after another, so the order of the events must be restored.
             turns = {place.number: turn for turn, place in enumerate(places)}
@@ -151,7 +171,7 @@ class Evaluation:
     def finish(self) -> dict[Place, BadEvent]:
         return self._loop.finish()
 
-    def report(self) -> EvaluationReport:
+    def report(self, target: Target | None = None) -> EvaluationReport:
         figures, confusion = self._quality.report(), self._quality.confusion
         classes, predicted = dict[str, ClassReport](), Counter[str]()
         for row in confusion.values():
@@ -167,12 +187,7 @@ class Evaluation:
             share=ratio(self._answered.graded, figures["graded"]),
             accuracy=self._answered.means()["accuracy"],
         )
-        two_classes: TwoClassReport = self._two_classes() if len(classes) == 2 else {}
-        thresholds = self._thresholds.answered()
-        if positive := two_classes.get("positive"):
-            thresholds = self._thresholds.flagged(
-                positive, sum(confusion.get(positive, {}).values())
-            )
+        two_classes = self._two_classes()
         repeats = sum(baselines.repeats for baselines in self._baselines.values())
         return {
             "events": self._labels.total(),
@@ -194,9 +209,29 @@ class Evaluation:
             "most_confused": self._quality.most_confused(_MOST_CONFUSED),
             "answered": None if self._scoring.abstain_below is None else answered,
             "label_delay": self._scoring.label_delay,
-            "thresholds": thresholds,
+            **self._outlook(two_classes.get("positive"), target),
             **two_classes,
             **self._tenants(),
+        }
+
+    def _outlook(self, positive: str | None, target: Target | None) -> Outlook:
+        answers = self._final.answers()
+        cutoffs = cutoffs_of(answers, self._scoring, positive)
+        search = cutoffs.search(target) if target else None
+        suggested = dict[str, float | str]()
+        if search and search["outcome"] == "reached" and search["at"]:
+            if positive is not None and self._scoring.positive_place([positive]) is None:
+                suggested["positive"] = positive  # A threshold is refused without it.
+            name = "threshold" if cutoffs.is_threshold else "abstain_below"
+            suggested[name] = search["at"]["threshold"]
+        return {
+            "thresholds": cutoffs.table(),
+            "thresholds_from": {
+                "method": "latest" if isinstance(self._final, Latest) else "held-out",
+                "events": len(answers),
+            },
+            "target": search,
+            "suggested": suggested or None,
         }
 
     def _tenants(self) -> TenantsReport:
@@ -208,7 +243,10 @@ class Evaluation:
 
     def _two_classes(self) -> TwoClassReport:
         rarer_first = sorted(self._labels, key=lambda label: (self._labels[label], label))
-        positive = rarer_first[self._scoring.positive_place(rarer_first) or 0]
+        place = self._scoring.positive_place(rarer_first)
+        if len(rarer_first) != 2:
+            return {} if place is None else {"positive": rarer_first[place]}
+        positive = rarer_first[place or 0]
         return {
             "positive": positive,
             "roc_auc": self._ranking.roc_auc(),
@@ -234,7 +272,8 @@ class Evaluation:
         self._quality.merge(graded := grade(answers, Answers.of(majority)))
         if tenant:
             self._by_tenant[tenant] = add_sums(self._by_tenant.get(tenant), graded.total.sums())
-        self._thresholds.add(labels, scores.classes, scores.probabilities, sureness=scores.sureness)
+        if isinstance(self._final, Latest):
+            self._final.add(scores, labels, tenant)
         if len(self._labels) <= 2:
             self._ranking.update(labels, scores.classes, scores.probabilities)
         answered = ~self._scoring.abstains(scores.sureness)
