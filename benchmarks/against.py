@@ -8,7 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from benchmarks.chosen import fixed_workloads
+from benchmarks.accuracy import tenants as help_desk
+from benchmarks.accuracy.ours import PROGRAM, write_rows
+from benchmarks.accuracy.streams import streams
+from benchmarks.chosen import data_file, fixed_workloads
 from benchmarks.contenders import Contender
 from benchmarks.release import launcher
 from benchmarks.tables import print_table, spread
@@ -65,6 +68,30 @@ def release(bench, repeats):
     for workload in (passengers, *banking, *electricity):
         _race_release(bench, repeats, "Trainer", workload, _NO_WORSE)
     _probe(bench, repeats, "data_frames", PASSENGERS, 1 / _NO_WORSE)
+
+
+def init(bench, repeats):
+    """The wait for `init`, on many classes, on late labels and on tenants."""
+    if banking := data_file(bench, "banking"):
+        _race_init(bench, repeats, "banking", banking, "--label", "category")
+        (stream,) = streams(bench.data, (), ["banking"])
+        tickets = bench.folder / "tickets.csv"
+        write_rows(tickets, help_desk.spread(stream, own_classes=True))
+        _race_init(bench, repeats, "tenants", tickets, "--label", "category", "--tenant", "account")
+    if flights := data_file(bench, "flights"):
+        options = ("--label", "late", "--time", "at", "--label-delay", "3h")
+        _race_init(bench, repeats, "flights", flights, *options)
+
+
+def _race_init(bench, repeats, name, file, *options):
+    def seconds(revision):
+        command = [*launcher(bench.folder, revision), PROGRAM, "init", file.resolve(), *options]
+        began = time.monotonic()
+        subprocess.run(command, cwd=bench.folder, check=True, capture_output=True)
+        return time.monotonic() - began
+
+    ours, theirs = zip(*((seconds(None), seconds(bench.release)) for _ in range(repeats)))
+    _compare(bench, f"{name}: seconds to `init`", {"today": ours, bench.release: theirs}, 0.5)
 
 
 def _ours(service, workload):

@@ -24,6 +24,7 @@ LEARNED = {
 """Each file's label, and a backlog that outlasts the timing."""
 _COUNTER = "counter"
 """A field that numbers the events. Unlike `@row`, it means the same to every release."""
+_NOT_COUNTING = ("half_life", "time", "trees")
 
 
 def chosen(bench, repeats):
@@ -37,7 +38,7 @@ def learning(bench, repeats):
     """The trainer, beside Vowpal Wabbit when it only learns, and beside its own bare counts."""
     for workload in chosen_workloads(bench, LEARNED):
         workload = replace(workload, warm_up=5.0)  # A new model is fitted often at first.
-        counting = {k: v for k, v in workload.settings.items() if k not in ("half_life", "time")}
+        counting = {k: v for k, v in workload.settings.items() if k not in _NOT_COUNTING}
         bare = replace(workload, name="its bare counts", calibrate=False, settings=counting)
         ours, plain = (Contender(each, "test-then-train", "confluent") for each in (workload, bare))
         peer = Contender(workload, "learn", "confluent", "vowpal")
@@ -51,7 +52,7 @@ def learning(bench, repeats):
 
 def chosen_workloads(bench, files):
     for name, (label, backlog) in files.items():
-        if path := _data_file(bench, name):
+        if path := data_file(bench, name):
             printed = command(bench.folder, "init", path.resolve(), "--label", label)
             yield workload_of(path, tomllib.loads(printed), backlog)
 
@@ -59,12 +60,12 @@ def chosen_workloads(bench, files):
 def fixed_workloads(bench, **backlogs):
     """On the settings in `settings/`, which spare the wait for `init`."""
     for name, backlog in backlogs.items():
-        if path := _data_file(bench, name):
+        if path := data_file(bench, name):
             config = Path(__file__).with_name("settings") / f"{name}.toml"
             yield workload_of(path, tomllib.loads(config.read_text()), backlog)
 
 
-def _data_file(bench, name):
+def data_file(bench, name):
     if bench.data and (path := bench.data / f"{name}.csv").exists():
         return path
     print(f"Leaving out {name}: --data has no {name}.csv.\n")
@@ -87,7 +88,7 @@ def workload_of(path, config, backlog):
         lambda _, number: rows[number % len(rows)] | ({_COUNTER: number + 1} if numbered else {}),
         len(rows),
         backlog,
-        config.get("calibrate", False),
+        config.get("calibrate", True),
         settings={name: value for name, value in config.items() if name not in own},
         # An event's offset is its row only in a topic of one partition.
         partitions=1 if config.get("time") == ROW_NUMBER else PARTITIONS,

@@ -162,7 +162,7 @@ def _calibrated(project):
 
 @cache
 def _plain(workload):
-    model = NaiveBayes(workload.attributes, **workload.settings)
+    model = NaiveBayes(workload.attributes, calibrate=False, **workload.settings)
     for event in workload.events(workload.training, seed=1):
         model.learn_one(_x(event), event["y"])
     return model

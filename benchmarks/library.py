@@ -26,7 +26,7 @@ def data_frames(repeats, size=500_000):
         arguments = {"learn_many": (X, y), "predict_proba_many": (X,), "predict_many": (X,)}
         rates = {method: [] for method in arguments}
         for _ in range(repeats):
-            model = NaiveBayes()
+            model = NaiveBayes(calibrate=False)
             for method, given in arguments.items():
                 began = time.process_time()
                 result = getattr(model, method)(*given)

@@ -31,7 +31,7 @@ def pairs(bench, _):
         kinds = dict.fromkeys(columns.categories, "category")
         kinds |= {name: _binned(name, xs[: stream.quarter]) for name in columns.numbers}
         forest = _one_by_one(ARFClassifier(nominal_attributes=columns.categories, seed=1), xs, ys)
-        library = _one_by_one(NaiveBayes(attributes=kinds, model="aode"), xs, ys)
+        library = _one_by_one(NaiveBayes(attributes=kinds, model="aode", calibrate=False), xs, ys)
         ratios.append((forest / _trainer(kinds, xs, ys), forest / library))
         rows.append([stream.name, len(kinds), f"{len(xs) / forest:,.0f}", *_shown(ratios[-1])])
     rows.append(["Geometric mean", "", "", *_shown(map(geometric_mean, zip(*ratios)))])
@@ -58,7 +58,7 @@ def _one_by_one(model, xs, ys):
 def _trainer(kinds, xs, ys):
     """From the events' bytes to those of the model topic."""
     events = [json.dumps(x | {"y": y}).encode() for x, y in zip(xs, ys)]
-    driver = Driver(Settings(label="y", attributes=kinds, model="aode"))
+    driver = Driver(Settings(label="y", attributes=kinds, model="aode", calibrate=False))
     began = time.process_time()
     deque(driver.drain(driver.step(Trainer), events), maxlen=0)
     seconds = time.process_time() - began

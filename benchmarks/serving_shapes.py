@@ -26,7 +26,7 @@ from tests.support.page import live_model, serving
 
 _WORDS = [f"w{n}" for n in range(100_000)]
 _ZIPF = list(accumulate(1 / rank for rank in range(1, len(_WORDS) + 1)))
-_TEXT = Settings(label="y", attributes={"text": "text"})
+_TEXT = Settings(label="y", attributes={"text": "text"}, calibrate=False)
 
 
 class Cost(NamedTuple):
@@ -51,7 +51,7 @@ def text_batch(scale):
     model, rng = _text_model()._store.model, random.Random(2)
     records = _records({"text": _text(rng, 15_000)} for _ in range(25 * scale))
     parser = BatchParser(model.schema)
-    return measure(lambda: model.score(parser.parse(records).batch, Scoring()))
+    return measure(lambda: model.score(parser.parse(records).batch, Scoring(calibrate=False)))
 
 
 def long_request(scale):
@@ -136,7 +136,7 @@ def _text_model():
 
 
 def _many_values(scale):
-    settings = Settings(label="y", attributes=dict.fromkeys("abc", "category"))
+    settings = Settings(label="y", attributes=dict.fromkeys("abc", "category"), calibrate=False)
     events = [dict.fromkeys("abc", n) | {"y": n % 2} for n in range(25_000 * scale)]
     return live_model(settings, events)
 

@@ -62,7 +62,7 @@ def distinct_values(size):
 def _driver(kinds, **settings):
     import river.drift  # noqa: F401  # a trainer imports it at its first grade, which takes a second
 
-    return Driver(Settings(label="y", attributes=kinds, **settings))
+    return Driver(Settings(label="y", attributes=kinds, calibrate=False, **settings))
 
 
 def _drain(driver, step, events):

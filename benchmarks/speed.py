@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import throughput
-from benchmarks.against import core, release
+from benchmarks.against import core, init, release
 from benchmarks.avro import avro
 from benchmarks.bench import Bench
 from benchmarks.calibration import calibrated, weights
@@ -42,7 +42,7 @@ PARTS = {
         for part in (calls, joiner, library, latency, width, memory, restart, rest)
     },
     **{part.__name__: part for part in (calibrated, weights, avro, takeover, evaluate, seed, demo)},
-    **{part.__name__: part for part in (core, release)},
+    **{part.__name__: part for part in (core, release, init)},
 }
 
 
@@ -52,7 +52,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--data", type=Path, metavar="DIR", help="see docs/accuracy.md")
     parser.add_argument(
-        "--against", default=BASELINE, metavar="REVISION", help="for `core` and `release`"
+        "--against", default=BASELINE, metavar="REVISION", help="for `core`, `release` and `init`"
     )
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):

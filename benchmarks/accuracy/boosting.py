@@ -1,9 +1,10 @@
-"""scikit-learn's gradient boosting, retrained from scratch each time the data has grown."""
+"""Gradient boosting, retrained from scratch each time the data has grown."""
 
 import math
 from collections import Counter
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.accuracy.columns import Columns
@@ -18,6 +19,27 @@ _HELD_OUT = 0.2
 
 
 def boosting(stream):
+    """scikit-learn's, with its size chosen at each retraining."""
+
+    def fit(columns, table, labels):
+        leaves, trees = _best_size(columns, table, labels)
+        choice = f"at the last retraining, {trees} trees of {leaves} leaves"
+        return _model(columns, leaves, trees).fit(table, labels), choice
+
+    return _retrained(stream, fit)
+
+
+def lightgbm(stream):
+    """LightGBM with its defaults. It is only told which columns are categories."""
+
+    def fit(columns, table, labels):
+        categories = list(range(len(columns.categories)))
+        return LGBMClassifier(verbose=-1).fit(table, labels, categorical_feature=categories), ""
+
+    return _retrained(stream, fit)
+
+
+def _retrained(stream, fit):
     columns = Columns(stream)
     if columns.texts:
         return None
@@ -26,10 +48,9 @@ def boosting(stream):
     while (done := len(answers)) < len(xs):
         known = stream.known[done]
         table = _table(columns, xs[: math.ceil(done * GROWTH)], known)
-        leaves, trees = _best_size(columns, table[:known], labels[:known])
-        model = _model(columns, leaves, trees).fit(table[:known], labels[:known])
+        model, choice = fit(columns, table[:known], labels[:known])
         answers += _answers(model, model.predict_proba(table[done:]))
-    return Run(answers, f"at the last retraining, {trees} trees of {leaves} leaves")
+    return Run(answers, choice)
 
 
 def _best_size(columns, table, labels):

@@ -18,6 +18,7 @@ CONTENDERS = {
     "plain": Contender("init --plain", ours.plain),
     "vw": Contender("Vowpal Wabbit", vowpal.vowpal_wabbit),
     "boosting": Contender("Boosting", boosting.boosting),
+    "lightgbm": Contender("LightGBM", boosting.lightgbm),
     "logistic": Contender("Logistic regression", logistic.logistic),
     "forest": Contender("Forest", online.forest),
     "majority": Contender("Majority", online.majority),
@@ -25,6 +26,6 @@ CONTENDERS = {
 }
 GROUPS = {
     "ours": ("init", "quarter", "plain"),
-    "peers": ("vw", "boosting", "logistic", "forest"),
+    "peers": ("vw", "boosting", "lightgbm", "logistic", "forest"),
     "baselines": ("majority", "last"),
 }

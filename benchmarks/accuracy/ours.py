@@ -43,8 +43,8 @@ def init_and_evaluate(stream, shown, *options, settings=""):
         options += ("--time", delay[0], "--label-delay", f"{delay[1]}h")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _write(folder / "shown.csv", shown)
-        _write(folder / "all.csv", stream.rows)
+        write_rows(folder / "shown.csv", shown)
+        write_rows(folder / "all.csv", stream.rows)
         began = time.monotonic()
         config = command(folder, "init", "shown.csv", "--label", stream.label, *options)
         seconds = time.monotonic() - began
@@ -60,7 +60,7 @@ def evaluate(folder, file, config, *options):
     return list(map(json.loads, (folder / "out").read_bytes().splitlines()))
 
 
-def _write(path, rows):
+def write_rows(path, rows):
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
@@ -81,7 +81,8 @@ def command(folder, *arguments):
 def describe(config):
     settings = tomllib.loads(config)
     chosen = [settings.get("model", "naive-bayes")]
-    chosen += ["calibrated"] if settings.get("calibrate") else []
+    chosen += ["calibrated"] if settings.get("calibrate", True) else []
+    chosen += ["trees"] if settings.get("trees") else []
     chosen += [f"{name} {settings[name]}" for name in ("alpha", "half_life") if name in settings]
     kinds = Counter(map(_kind, settings["attributes"].values()))
     return f"{', '.join(chosen)}; {', '.join(f'{n} {kind}' for kind, n in sorted(kinds.items()))}"
