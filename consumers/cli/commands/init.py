@@ -26,7 +26,7 @@ from stream_nb.offline.trial.proposal import Proposal, propose
 from stream_nb.offline.trial.sample import Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
 from stream_nb.offline.trial.tenancy import Tenancy
-from stream_nb.offline.trial.trials import Examples, Runs, Trial, run_trial
+from stream_nb.offline.trial.trials import Examples, Runs, run_trial
 from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
@@ -38,7 +38,6 @@ from ..views.configuration import (
     RESTS_ON_INSTANT_LABELS,
     configuration_lines,
     connection_lines,
-    limit_note,
 )
 from . import UsageError
 from .file_input import BadRows, TimeOrder, data_file
@@ -158,18 +157,18 @@ def _propose(
     if clock := proposal.clock:
         rows.sort(key=lambda row: read_time(field(row[0], clock)))
     if not args.plain and len(rows) >= FEWEST_EXAMPLES:
-        found, _ = _search(args, proposal, rows, examples.scoring, args.tenant)
+        found = _search(args, proposal, rows, examples.scoring)
         if args.tenant and len(sample.classes) <= _LIMITS.classes:
-            tenancy = _try_as_category(args, proposal, rows, examples.scoring, found.chosen)
+            tenancy = _try_as_category(args.tenant, found, rows)
     given = {"tenant": args.tenant, "time": args.time, "label_delay": examples.scoring.label_delay}
     proposal.settings = {name: value for name, value in given.items() if value}
+    if args.plain:
+        proposal.settings["calibrate"] = False
     print_lines(
         configuration_lines(args.name or name, args.label, sample, proposal, found, tenancy)
     )
     for warning in [*proposal.warnings, *label_warnings(sample.classes)]:
         log.warning("%s", warning)
-    if found and found.met_limit:
-        log.warning("%s", limit_note(found))
     if len(sample.classes) == 1:
         log.warning("Every row has the same label, so there is nothing to tell apart.")
     elif found and not found.beats_majority:
@@ -178,30 +177,28 @@ def _propose(
         log.warning("%s", RESTS_ON_INSTANT_LABELS)
 
 
-def _search(
-    args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring, tenant: str | None
-) -> tuple[Found, Examples]:
+def _search(args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring) -> Found:
     kinds = proposal.attributes
-    schema = Schema(label=args.label, attributes=kinds, time=proposal.clock, tenant=tenant)
+    schema = Schema(label=args.label, attributes=kinds, time=proposal.clock, tenant=args.tenant)
     in_order = bool(proposal.clock or args.label_delay)
-    examples = Examples(rows, kinds | proposal.extras, in_order, tenant)
-    search = Search(schema, scoring, examples, proposal.extras, may_trim=True)
+    examples = Examples(rows, kinds | proposal.extras, in_order, args.tenant)
+    search = Search(schema, scoring, examples, proposal.extras)
     if args.topic and not proposal.clock:
-        del search.steps[
-            "forgetting"
-        ]  # it would count rows, which a topic's partitions do not order
-    return run_search(search), examples
+        # A half-life would count rows, which a topic's partitions do not order.
+        del search.steps["forgetting"]
+    return run_search(search)
 
 
-def _try_as_category(
-    args: Namespace, proposal: Proposal, rows: list[Labelled], scoring: Scoring, apart: Trial
-) -> Tenancy:
-    """Searches again with one model for all tenants. What it finds is only advice."""
-    shared = replace(proposal, attributes={args.tenant: Category(), **proposal.attributes})
-    together, examples = _search(args, shared, rows, scoring, None)
-    if len(apart.result.losses) != len(together.chosen.result.losses):
+def _try_as_category(tenant: str, found: Found, rows: list[Labelled]) -> Tenancy:
+    """Tries the chosen settings with one model for all tenants. What it finds is only advice."""
+    apart = found.chosen
+    kinds = {tenant: Category(), **apart.schema.attributes}
+    shared = Schema.model_validate(apart.schema.stored() | {"tenant": None, "attributes": kinds})
+    examples = Examples(rows, kinds, in_order=not found.shuffled)
+    together = run_trial(shared, apart.scoring, examples)
+    if len(apart.result.losses) != len(together.result.losses):
         apart = run_trial(apart.schema, apart.scoring, examples)  # Many classes left fewer rows.
-    return Tenancy(apart.result, together.chosen.result)
+    return Tenancy(apart.result, together.result)
 
 
 def _name(stem: str) -> str:

@@ -20,7 +20,7 @@ def run_search(search: Search) -> Found:
 
 
 class Variant(Baseline):
-    """One trial, graded on the last three quarters of a sample."""
+    """One trial, graded on the last two thirds of a sample."""
 
     model: str
     rebinned: bool
@@ -29,6 +29,7 @@ class Variant(Baseline):
     """The kinds that those attributes have in this trial."""
     alpha: float
     calibrate: bool
+    trees: bool
     half_life: float | None
     time: str | None
     chosen: bool
@@ -60,6 +61,7 @@ def show_comparison(report: ComparisonReport) -> None:
             variant["model"],
             ", ".join(variant["kinds"]) or "as configured",
             "yes" if variant["calibrate"] else "no",
+            "yes" if variant["trees"] else "no",
             f"{variant['alpha']:g}",
             _half_life(variant),
             decimal(variant["log_loss"]),
@@ -67,9 +69,9 @@ def show_comparison(report: ComparisonReport) -> None:
         ]
         for variant in report["variants"]
     ]
-    out.print("Trials on a sample of the rows. Of near ties, the simpler is chosen.\n")
-    heads = ["", "model", "attributes", "calibrate", "alpha", "half-life", "log loss", "accuracy"]
-    out.print(table(heads, rows, left=4))
+    out.print("Trials on the last two thirds of a sample. What costs speed has to gain.\n")
+    heads = ["", "model", "attributes", "calibrate", "trees", "alpha", "half-life"]
+    out.print(table([*heads, "log loss", "accuracy"], rows, left=5))
     out.print(f"\nWith the chosen settings, on all {report['events']:,} events:")
     out.print(safe(verdict(report)))
 
@@ -79,8 +81,8 @@ def show_comparison(report: ComparisonReport) -> None:
     lines = [
         "",
         "# The best settings. Put them at the top of the configuration, and remove any",
-        "# alpha, calibrate, model or half_life that is there now.",
-        *(setting_lines(settings) if settings else ["# (The defaults are the best.)"]),
+        "# alpha, calibrate, trees, model or half_life that is there now.",
+        *setting_lines(settings),
     ]
     if attributes:
         lines += ["", "# And replace your whole [attributes] table with this one.", "[attributes]"]
@@ -99,6 +101,7 @@ def _variant(trial: Trial, given: Schema, chosen: bool) -> Variant:
         kinds=kinds,
         alpha=trial.scoring.alpha,
         calibrate=trial.scoring.calibrate,
+        trees=trial.scoring.trees,
         half_life=trial.schema.half_life,
         time=trial.schema.time,
         chosen=chosen,

@@ -10,7 +10,6 @@ from pydantic import BaseModel, SecretStr
 from stream_nb.common.values import fold
 from stream_nb.formats.events.envelopes import EnvelopeName
 from stream_nb.model.attributes import Attribute, to_setting
-from stream_nb.model.terms import MOST_TERMS
 from stream_nb.offline.trial.proposal import Proposal
 from stream_nb.offline.trial.sample import Sample
 from stream_nb.offline.trial.search import Found
@@ -28,12 +27,16 @@ RESTS_ON_INSTANT_LABELS = (
     "The choice of a half-life rests on instant labels. If yours come late, run init again with "
     "--time and --label-delay."
 )
-_WEAK = "it is among the weakest of too many columns to calibrate"
+_OTHER_FIGURES = (
+    "`evaluate` gives other figures, as it grades the whole file from its first rows on, and fits "
+    "the weights more often."
+)
 _MOST_CLASSES_LISTED = 30
 _SETTING_NOTES = {
     "tenant": "each value has its own classes, counts and ids",
     "alpha": "smoothing; the default is 1",
-    "calibrate": "learn how far to trust each attribute",
+    "calibrate": "whether to learn how far to trust each attribute",
+    "trees": "see how attributes act together",
     "model": "count pairs of attributes too",
     "half_life": "forget old events",
     "label_delay": "how long after its event a label comes",
@@ -81,12 +84,9 @@ def configuration_lines(
         yield '# With notes = "missing", text in place of a number or a time counts as missing.'
     for column, attribute in attributes.items():
         yield f"{assignment(column, to_setting(attribute))}  # {_note(column, attribute, proposal)}"
-    reasons = proposal.left_out | dict.fromkeys(found.weakest if found else (), _WEAK)
-    if left_out := {name: why for name, why in reasons.items() if name not in attributes}:
+    if left_out := {name: why for name, why in proposal.left_out.items() if name not in attributes}:
         yield from ("", "# Left out:")
-        for column, why in left_out.items():
-            tried = found and column in proposal.extras and why != _WEAK
-            yield f"#   {column}: {why}" + (", and using it did not help" if tried else "")
+        yield from (f"#   {column}: {why}" for column, why in left_out.items())
 
 
 def _id_lines(proposal: Proposal, sample: Sample) -> Iterator[str]:
@@ -105,14 +105,6 @@ def _id_lines(proposal: Proposal, sample: Sample) -> Iterator[str]:
     while unused in names:
         unused += "_"
     yield f"{assignment('id', unused)}  {note}"
-
-
-def limit_note(found: Found) -> str:
-    """Tells what the search did about the limit on weights."""
-    limit = f"Calibration learns up to {MOST_TERMS:,} weights, and these columns need more."
-    if found.weakest:
-        return f"{limit} The weakest were left out to fit, {len(found.weakest):,} in all."
-    return f"{limit} Leaving out the weakest to fit did not help."
 
 
 def setting_lines(settings: dict[str, object]) -> Iterator[str]:
@@ -145,10 +137,9 @@ def _results(found: Found) -> Iterator[str]:
     yield _line("these settings", found.chosen.result)
     yield _line("plain Naive Bayes", found.plain.result)
     yield _line("the majority class", found.plain.majority)
+    yield from (f"# {part}" for part in wrap(_OTHER_FIGURES, 78))
     if found.shuffled:
         yield "# The file is sorted by its label, so the rows were shuffled for this."
-    if found.met_limit:
-        yield from (f"# {part}" for part in wrap(limit_note(found), 78))
     if not found.beats_majority:
         yield from (f"# {part}" for part in wrap(NOTHING_BEATS_THE_MAJORITY, 78))
     yield ""

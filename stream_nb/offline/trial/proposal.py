@@ -24,7 +24,7 @@ class Proposal:
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     extras: dict[str, Attribute] = field(default_factory=dict)
-    """Sets and times, which are used only if a search finds that they help."""
+    """Sets and times, which a calibrated model uses and a plain one does not."""
     settings: dict[str, object] = field(default_factory=dict)
     """The settings that the user gave as flags."""
     clock: str | None = None
@@ -129,7 +129,7 @@ def _decides_alone(attribute: Attribute, column: Column, labels: Sequence[str]) 
 
 def _set_or_time(column: Column) -> Attribute | None:
     if screening.holds_sets(column):
-        return None if EACH in column.name and screening.lists_ids(column) else Set()
+        return None if screening.lists_ids(column) else Set()
     return screening.time_kind(column)
 
 
@@ -142,7 +142,7 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
     distinct = len(column.counts)
     if not column.numbers:
         if screening.is_prose(column):
-            return Text(tokenizer=2), "free text"
+            return Text(), "free text"
         return Category(), f"{distinct:,} values"
     numbers = [number for number in column.numbers if number is not None]
     few = distinct <= FEW_VALUES and column.uniqueness <= 0.5

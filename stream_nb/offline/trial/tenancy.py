@@ -9,7 +9,7 @@ _CLEAR_LEAD = 0.01  # in accuracy
 
 @dataclass(frozen=True)
 class Tenancy:
-    """How the best settings for each use of the column did, on the same rows."""
+    """How the chosen settings did with each use of the column, on the same rows."""
 
     as_tenant: Result
     as_category: Result

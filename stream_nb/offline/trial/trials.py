@@ -18,8 +18,10 @@ from stream_nb.common.values import read_tenant
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
+from stream_nb.learning.refitting import learn_sample, refit
 from stream_nb.model.attributes import Attribute, Category, Number, Time, Vector
 from stream_nb.model.batch import Batch
+from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
@@ -31,7 +33,6 @@ _RUN, _RUNS = 500, 20
 # Bounds on the work of one trial, past which it gets fewer events.
 _MOST_VALUES, _MOST_CHARACTERS, _MOST_SCORES = 300_000, 3_000_000, 1_500_000
 _FEWEST_EVENTS = 1000
-_MOST_RANKING = 2000  # The most rows by which attributes are ranked.
 
 
 class Runs(Generic[T]):
@@ -82,7 +83,6 @@ class Examples:
         size = _affordable(labelled, fields, most_classes(labelled, tenant))
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
-        self._ungraded = [*labelled[: _first_graded(size)], *labelled[size:]][:_MOST_RANKING]
         self._events = [event for event, _ in labelled[:size]]
         self.labels = [label for _, label in labelled[:size]]
         self._columns: dict[tuple[str, Attribute], list[Any]] = {}
@@ -100,16 +100,6 @@ class Examples:
                 values = [_read_or_none(attribute, raw) for raw in raws]
             self._columns[name, attribute] = values
         return self._columns[name, attribute]
-
-    def loss_alone(self, name: str, attribute: Attribute) -> float:
-        """One attribute's loss on rows that no trial grades, so choosing by it flatters none."""
-        raws = [field(event, name) for event, _ in self._ungraded]
-        labels = [label for _, label in self._ungraded]
-        try:
-            return held_out(attribute, raws, labels).loss
-        except BadEvent:
-            usable = [None if _read_or_none(attribute, raw) is None else raw for raw in raws]
-            return held_out(attribute, usable, labels).loss
 
     def times(self, name: str | None) -> list[float]:
         """Raises `BadEvent` if an event has no time in that field."""
@@ -204,8 +194,7 @@ def _read_or_none(attribute: Attribute, raw: Any) -> Any:
     return None
 
 
-_UNGRADED = 1 / 4  # of the examples; what matters is how a model does once it has learned
-_NEAR_TIE = 0.003  # of the log loss
+NEAR_TIE = 0.003  # of the log loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +220,7 @@ class Result:
         spread = float(centred @ centred)
         return float(centred[1:] @ centred[:-1]) * sqrt(len(centred)) / spread if spread else 0.0
 
-    def beats(self, other: "Result", margin: float = _NEAR_TIE) -> bool:
+    def beats(self, other: "Result", margin: float = NEAR_TIE) -> bool:
         """Whether it is better by more than a near tie, and by more than the standard error."""
         gains = other.losses - self.losses
         return bool(gains.mean() > max(margin * other.loss, gains.std() / sqrt(len(gains))))
@@ -245,14 +234,11 @@ class Trial:
     majority: Result
 
     def settings(self) -> dict[str, object]:
-        """What the search chose, beside the attributes, where it is not the default."""
+        """What the search chose, beside the attributes. Of the defaults, only `calibrate`."""
         stored = self.schema.stored() | self.scoring.model_dump(exclude_defaults=True)
-        searched = ("alpha", "calibrate", "model", "half_life", "time", "label_delay")
+        stored["calibrate"] = self.scoring.calibrate
+        searched = ("alpha", "calibrate", "trees", "model", "half_life", "time", "label_delay")
         return {key: stored[key] for key in searched if key in stored}
-
-
-def _first_graded(examples: int) -> int:
-    return max(1, int(_UNGRADED * examples))
 
 
 def held_out(attribute: Attribute, raws: Sequence[object], labels: Sequence[str]) -> Tally:
@@ -260,17 +246,21 @@ def held_out(attribute: Attribute, raws: Sequence[object], labels: Sequence[str]
     order = random.Random(0).sample(range(len(labels)), len(labels))
     values = attribute.read_column([raws[row] for row in order])
     batch = Batch(len(order), {"x": values}, [labels[row] for row in order])
-    halves, total = (batch[::2], batch[1::2]), Tally()
+    halves, total, plain = (batch[::2], batch[1::2]), Tally(), Scoring(calibrate=False)
     for learned, graded in (halves, halves[::-1]):
         model = Model(Schema(attributes={"x": attribute}))
         model.learner.learn(learned)
-        total.add(tally(*answers_of(model.score(graded, Scoring()), graded.labels, Scoring())))
+        total.add(tally(*answers_of(model.score(graded, plain), graded.labels, plain)))
     return total
 
 
 def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool = False) -> Trial:
-    """There must be at least two examples. With `mixed`, they swap their places in time."""
-    first = _first_graded(len(examples))
+    """Grades the last two thirds of at least two examples, with a fit before each third.
+
+    Fits take most of the time, so they are rarer than a trainer's. With `mixed`, the graded
+    examples swap their places in time.
+    """
+    first, second = max(1, len(examples) // 3), 2 * len(examples) // 3
     batch = examples.batch(schema, with_times=schema.is_timed or bool(scoring.label_delay))
     order = list(range(batch.size))
     if mixed:
@@ -299,8 +289,18 @@ def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool 
         answers.append(answers_of(scores, tested.labels, scoring))
         rows.extend(tested.tags)
 
-    loop = Prequential(Model(schema), scoring, add_answers, delay=LabelDelay(schema, scoring))
+    def learn(part: Batch, _: Sequence[int]) -> Refusals:
+        refused = model.learner.learn(part)[1]
+        if scoring.calibrate:
+            learn_sample(model.sample, scoring, part.without(refused))
+        return refused
+
+    model, delay = Model(schema), LabelDelay(schema, scoring)
+    loop = Prequential(model, scoring, add_answers, learn=learn, delay=delay)
     loop.run(batch[:first], most_tested=0)
-    loop.run(batch[first:], order[first:])
+    for third in (slice(first, second), slice(second, None)):
+        if scoring.calibrate:
+            refit(model, scoring)
+        loop.run(batch[third], order[third])
     result, majority = (Result.of(some, rows) for some in zip(*answers))
     return Trial(schema, scoring, result, majority)
