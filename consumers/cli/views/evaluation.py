@@ -19,7 +19,7 @@ _NOTICEABLE = 0.005  # a smaller difference in accuracy is "about the same"
 _POORLY_CALIBRATED = 0.05
 _COVERAGE = (
     "These figures cover every row from the first, when the model knew nothing. Those of `init` "
-    "cover the last three quarters of a sample, so they differ."
+    "cover only the later part of a sample, so they differ."
 )
 
 

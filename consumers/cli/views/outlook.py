@@ -39,6 +39,8 @@ def _outcome(search: Search, report: EvaluationReport) -> str:
     is_precision, at = search["kind"] == "precision", search["at"]
     share = f"{100 * search['value']:.10g}%"
     goal = f"reaches a precision of {share}" if is_precision else f"flags at most {share}"
+    if len(report["classes"]) < 2:
+        return f"It takes events of at least two classes to tell which setting {goal}."
     if search["outcome"] == "too-few":
         return (
             f"There are too few events to tell which setting {goal}. The "

@@ -215,7 +215,8 @@ class Evaluation:
         }
 
     def _outlook(self, positive: str | None, target: Target | None) -> Outlook:
-        answers = self._final.answers()
+        # With one class every answer is right, which says nothing of any cutoff.
+        answers = self._final.answers() if len(self._labels) > 1 else []
         cutoffs = cutoffs_of(answers, self._scoring, positive)
         search = cutoffs.search(target) if target else None
         suggested = dict[str, float | str]()

@@ -193,7 +193,7 @@ def _retractions_of(batch: Batch) -> Batch:
 
 def _contents(batch: Batch) -> list[int]:
     """For each event, a hash of all that the model sees of it."""
-    tenants = batch.tenants or [None] * batch.size
+    tenants = map(batch.tenant, range(batch.size))
     return [hash(repr(event)) for event in zip(tenants, *batch.columns.values())]
 
 
