@@ -21,6 +21,7 @@ from stream_nb.offline.trial.trials import NEAR_TIE, Examples, Trial, run_trial
 
 FEWEST_EXAMPLES = 2
 _TEXT_ALPHA, _LOWER_ALPHAS, _HIGHER_ALPHAS = 0.1, (0.03,), (0.3, 1.0)
+_ALPHA_FOR_WORD_PAIRS = {1.0: 0.3, 0.3: 0.1, 0.1: 0.03, 0.03: 0.03}  # Their counts are smaller.
 _HALF_LIVES = (3000, 300, 30)  # These are in events.
 _DELAYS = (8, 2, 1)  # With a label delay, half-lives of so many delays are tried instead.
 _SHORTEST_HALF_LIFE = 0.001  # seconds
@@ -93,17 +94,24 @@ class Search:
         self._best = self._run(schema, scoring)
 
     def _try_words(self) -> None:
-        """Tries pairs of words, and then `alpha`, which a calibrated model uses only for text."""
+        """Tries `alpha`, which a calibrated model uses only for text, and then pairs of words."""
         kinds = self._best.schema.attributes
         paired = {
             name: replace(kind, ngrams=2) for name, kind in kinds.items() if isinstance(kind, Text)
         }
         if not paired:
             return
-        if kinds | paired != kinds:
-            self._keep(self._varied(attributes=kinds | paired))
         if not self._climb(map(self._with_alpha, _LOWER_ALPHAS)):
             self._climb(map(self._with_alpha, _HIGHER_ALPHAS))
+        if kinds | paired != kinds:
+            schema, scoring = (
+                _changed(self._best.schema, attributes=kinds | paired),
+                self._best.scoring,
+            )
+            alpha = _ALPHA_FOR_WORD_PAIRS[scoring.alpha]
+            trial = self._run(schema, scoring.model_copy(update={"alpha": alpha}))
+            if self._promises(trial):
+                self._best = trial
 
     def _choose_half_life(self) -> None:
         """The half-life stays even if it gains nothing, as a calm sample rules out no storm."""
@@ -142,14 +150,11 @@ class Search:
             self._best = best
 
     def _try_trees(self) -> None:
-        """Their gain grows with the data, so it need not be beyond chance yet."""
         if not self._suits_trees():
             return
-        without = self._best.result
         trial = self._run(self._best.schema, self._best.scoring.model_copy(update={"trees": True}))
-        gains = trial.result.loss < (1 - NEAR_TIE) * without.loss
-        may_gain = len(self._examples) < _ENOUGH_FOR_TREES and not without.beats(trial.result)
-        if gains or may_gain:
+        is_early = len(self._examples) < _ENOUGH_FOR_TREES
+        if self._promises(trial) or (is_early and not self._best.result.beats(trial.result)):
             self._best = trial
 
     def _try_pairs(self) -> None:
@@ -205,6 +210,10 @@ class Search:
             if self._best is not trial:
                 break
         return self._best is not start
+
+    def _promises(self, trial: Trial) -> bool:
+        """Trees and word pairs gain more as the data grows, so their gain need not be sure yet."""
+        return trial.result.loss < (1 - NEAR_TIE) * self._best.result.loss
 
     def _keep(self, trial: Trial, margin: float = NEAR_TIE) -> None:
         if trial.result.beats(self._best.result, margin):
