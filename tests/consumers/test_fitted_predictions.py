@@ -27,6 +27,7 @@ RED, BLUE = {"id": "r", "colour": "red"}, {"id": "b", "colour": "blue"}
 
 
 def trained(labelled=LABELLED, **settings):
+    settings.setdefault("calibrate", False)
     driver = Driver(Settings(label="y", attributes={"colour": "category"}, alpha=0, **settings))
     if labelled:
         driver.run(Trainer, labelled)
@@ -164,6 +165,7 @@ def test_the_commands_cope_on_a_broker(project):
     project.configure("""
         label = "y"
         alpha = 0
+        calibrate = false
         abstain_below = 0.55
         attributes = { colour = "category", tags = "set", at = "time" }
         scorer = { top = 2, keep = ["trace.id"], min_events = 0 }

@@ -24,7 +24,7 @@ def table(attributes, events, values="abcdefgh"):
 
 def driver_of(events, **settings):
     kinds = {name: "category" for name in events[0] if name not in ("y", "at")}
-    return Driver(Settings(label="y", attributes=kinds, **settings))
+    return Driver(Settings(label="y", attributes=kinds, calibrate=False, **settings))
 
 
 def calls_to_train(events, **settings):
@@ -69,7 +69,7 @@ def test_a_batch_is_bounded_by_the_scores_that_it_implies():
 
 
 def test_a_scorer_holds_on_to_few_long_texts():
-    driver = Driver(Settings(label="y", attributes={"text": "text"}))
+    driver = Driver(Settings(label="y", attributes={"text": "text"}, calibrate=False))
     driver.run(Trainer, [{"text": "short", "y": 1}])
     scorer, long = driver.step(Scorer), {"text": " ".join(["w" * 199] * 500)}
     tracemalloc.start()

@@ -16,6 +16,7 @@ from tests.support.kafka import headers
 
 SCHEMA = """
 label = "y"
+calibrate = false
 tenant = "firm"
 attributes = { colour = "category" }
 scorer = { min_events = 0 }

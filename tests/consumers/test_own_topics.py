@@ -19,6 +19,7 @@ def prepare(event):
 """
 CONFIGURATION = """
 label = "y"
+calibrate = false
 [attributes]
 ratio = { kind = "number", bins = [0.5] }
 income = { kind = "number", bins = [1] }

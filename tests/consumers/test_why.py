@@ -47,10 +47,13 @@ def test_the_command_and_the_api_go_back_to_the_model_of_the_time(colours):
     assert feed["matches"] > 50
 
 
-@pytest.mark.parametrize("settings", ["", "half_life = '1h'", "calibrate = true\nmodel = 'aode'"])
+@pytest.mark.parametrize(
+    "settings", ["calibrate = false", "calibrate = false\nhalf_life = '1h'", "model = 'aode'"]
+)
 @pytest.mark.slow
 def test_it_needs_only_what_was_learned_since_unless_the_model_forgets(project, settings):
-    project.configure(f'{settings}{COLOUR_SCHEMA}n = "category"')
+    schema = COLOUR_SCHEMA.replace("calibrate = false", settings)
+    project.configure(f'{schema}n = "category"')
     project.train([event | {"n": n % 3} for n, event in enumerate(MODEL_F * 30)], partition=0)
     (served,) = project.score([{"id": 1, "colour": "red", "n": 1}])
     project.train(LATER * 10, partition=0)

@@ -160,7 +160,7 @@ def main():
             node.wait_until_ready(process)
         project = Project(folder, ",".join(node.address for node in brokers))
         running.callback(project.kill_services)
-        switches = {"calibrate = true\n": not args.plain, 'tenant = "org"\n': args.tenants}
+        switches = {"calibrate = false\n": args.plain, 'tenant = "org"\n': args.tenants}
         project.configure("".join(line for line, is_on in switches.items() if is_on) + SCHEMA)
         project.set_kafka(session_timeout=SESSION_TIMEOUT, transaction_timeout=3)
         project.kafka.create(project.topic("model"), cleanup_policy="compact", segment_ms=5000)

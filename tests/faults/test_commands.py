@@ -8,7 +8,7 @@ import pytest
 
 from tests.faults.checker import stored_counts
 from tests.faults.rig import CLIENTS, drained, sabotaged
-from tests.faults.workload import SCHEMA, Workload
+from tests.faults.workload import PLAIN_SCHEMA, Workload
 
 MEND = "def event(e):\n    assert e['shape'] != %r\n    return e"
 
@@ -27,7 +27,7 @@ def through_faults(project, *command):
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.slow
 def test_each_event_is_redriven_once_and_retracted_once(project, client):
-    project.configure(SCHEMA + '[input]\ntransform = "mend:event"')
+    project.configure(PLAIN_SCHEMA + '[input]\ntransform = "mend:event"')
     project.set_kafka(client=client, session_timeout=2, transaction_timeout=3)
     project.write("mend.py", MEND % "s0")
     Workload(project).send(200, "labeled")
@@ -54,7 +54,7 @@ def test_each_event_is_redriven_once_and_retracted_once(project, client):
 
 @pytest.mark.slow
 def test_a_tenant_is_erased_whatever_is_killed(project):
-    project.configure('tenant = "org"' + SCHEMA)
+    project.configure('tenant = "org"\n' + PLAIN_SCHEMA)
     project.set_kafka(session_timeout=2, transaction_timeout=3)
     workload, names = Workload(project), ["acme", "leaver-inc", "zenith"]
 

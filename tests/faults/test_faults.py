@@ -14,7 +14,7 @@ from tests.faults.rig import (
     sabotaged,
     start_both,
 )
-from tests.faults.workload import SCHEMA, Workload
+from tests.faults.workload import PLAIN_SCHEMA, Workload
 from tests.support import eventually
 from tests.support.project import Project
 
@@ -158,7 +158,7 @@ def test_the_broker_is_killed_and_restarted(tmp_path):
         {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 500},
     )
     with Project(tmp_path, node.address) as project:
-        project.configure(SCHEMA)
+        project.configure(PLAIN_SCHEMA)
         with node.running() as broker:
             workload, services = Workload(project), []
             for client in CLIENTS:

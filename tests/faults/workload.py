@@ -9,6 +9,7 @@ label = "y"
 colour = "category"
 shape = "category"
 """
+PLAIN_SCHEMA = "calibrate = false" + SCHEMA
 
 
 class Workload:

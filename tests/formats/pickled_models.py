@@ -12,7 +12,8 @@ from river import compose, feature_extraction
 
 from stream_nb import NaiveBayes
 
-FIRST = {"colour": "category", "size": {"kind": "number", "bins": [3, 8]}, "note": "text"}
+NOTE = {"kind": "text", "tokenizer": 1}
+FIRST = {"colour": "category", "size": {"kind": "number", "bins": [3, 8]}, "note": NOTE}
 SECOND = FIRST | {"kg": "histogram", "tags": "set", "day": "time"}
 THIRD = SECOND | {"look": {"kind": "vector", "size": 3}, "note": {"kind": "text", "tokenizer": 2}}
 PAIRS = {"model": "aode"}
@@ -53,12 +54,14 @@ def examples(name, start=0, stop=LEARNED):
 
 def untrained(name):
     if name == "pipeline":
-        return compose.Pipeline(feature_extraction.BagOfWords(on="note"), NaiveBayes())
+        return compose.Pipeline(
+            feature_extraction.BagOfWords(on="note"), NaiveBayes(calibrate=False)
+        )
     if name == "sklearn":
         from stream_nb.sklearn import NaiveBayesClassifier
 
         return NaiveBayesClassifier(calibrate=True)
-    return NaiveBayes(**SETTINGS[name])
+    return NaiveBayes(**{"calibrate": False} | SETTINGS[name])
 
 
 def learn(model, name, start=0, stop=LEARNED):

@@ -26,7 +26,9 @@ records = partial(stored_records, FIXTURES)
 
 
 def test_the_configuration_keeps_its_model_id():
-    assert SETTINGS.model_schema.model_id == PREDICTION.model.id
+    store = ModelStore(SETTINGS)
+    store.apply(next(records("model")))
+    assert store.schema.model_id == PREDICTION.model.id
 
 
 def test_the_model_topic_and_the_export_give_the_stored_prediction():

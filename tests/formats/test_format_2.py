@@ -40,7 +40,7 @@ def test_the_model_topic_and_the_export_give_the_stored_prediction():
     for record in stored_records(FIXTURES, "model"):
         store.apply(record)
     exported = NaiveBayes.load(FIXTURES / "exported-model.json")
-    assert SETTINGS.model_schema.model_id == PREDICTION.model.id
+    assert store.schema.model_id == PREDICTION.model.id
     assert store.model.counts == counts(exported)
     assert store.weights.latest.id == PREDICTION.model.weights
     why = exported.explain(PREDICTION.attributes)
@@ -144,4 +144,4 @@ def test_the_labels_of_served_tallies_and_the_model_of_a_seed_are_read(cluster, 
     assert (served.report()["accuracy"], served.report()["majority"]) == (1 / 3, 2 / 3)
     monkeypatch.setattr(ledger, "scan_whole", lambda *_: [stored_records(folder, "ledger")])
     (seed,) = ledger.read_ledger(cluster, SETTINGS, "seed/", Seed)
-    assert (seed.model, seed.sent) == (SETTINGS.model_schema.model_id, 3)
+    assert (seed.model, seed.sent) == (SETTINGS.model_schema.with_first_tokenizer().model_id, 3)

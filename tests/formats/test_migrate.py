@@ -36,8 +36,9 @@ def test_an_old_topic_and_its_export_are_what_is_learned_today(path, tmp_path):
     old = json.loads(gzip.decompress(path.read_bytes()))
     settings, now = Settings(**old["settings"]), old["now"]
     resumed = Driver(settings)
-    fresh = Driver(Settings(**old["settings"] | {"calibrate": False}))  # Counts need no fit.
     resumed.log = list(records(old["topic"]))
+    alike = {"attributes": resumed.store().schema.attributes, "calibrate": False}
+    fresh = Driver(Settings(**old["settings"] | alike))  # Counts need no fit.
     (tmp_path / "model.json").write_text(old["exported"])
     exported = NaiveBayes.load(tmp_path / "model.json")
     assert [exported.predict_proba_one(x) for x in old["probes"]] == near(old["given"])

@@ -25,7 +25,7 @@ def test_a_name_with_a_dot_does_not_hide_its_namesake(tmp_path):
 
 def test_a_merged_model_reads_the_dotted_paths_that_it_gained():
     events = [({"user": {"plan": "free"}}, "a"), ({"user": {"plan": "pro"}}, "b")]
-    merged = NaiveBayes().merge(trained(events, attributes={"user.plan": "category"}))
+    merged = trained([]).merge(trained(events, attributes={"user.plan": "category"}))
     assert merged.predict_proba_one(events[0][0])["a"] == pytest.approx(2 / 3)
     merged.learn_one(*events[0])
     assert merged.explain(events[0][0]).skipped == []

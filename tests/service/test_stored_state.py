@@ -12,7 +12,7 @@ from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import Comparable
 
-SETTINGS = Settings(label="y", attributes={"c": "category"})
+SETTINGS = Settings(label="y", attributes={"c": "category"}, calibrate=False)
 commits = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 30)), min_size=1, max_size=12)
 
 
@@ -79,9 +79,9 @@ def test_damage_is_named(damage, message):
 
 
 def test_the_first_schema_wins():
-    first, other = Driver(SETTINGS), Driver(Settings(label="y", attributes={"c": "text"}))
+    first, other = Driver(SETTINGS), Driver(Settings(label="y", attributes={"c": "set"}))
     assert first.store(first.log + other.log).origin.model == SETTINGS.model_schema.model_id
-    with pytest.raises(StreamNBError, match=r'attributes\.c is "text" here and "category" there'):
+    with pytest.raises(StreamNBError, match=r'attributes\.c is "set" here and "category" there'):
         other.store(first.log + other.log)
 
 

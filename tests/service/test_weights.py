@@ -161,7 +161,7 @@ def test_a_few_events_with_pairs_make_a_small_delta():
 
 
 def test_calibration_can_be_switched_on_and_off_for_a_model_that_exists():
-    plain = Settings(label="y", attributes=ATTRIBUTES)
+    plain = Settings(label="y", attributes=ATTRIBUTES, calibrate=False)
     driver = Driver(plain)
     feed(driver, EVENTS[:3000])
     assert not published(driver.log)

@@ -7,6 +7,7 @@ from stream_nb.learning.erasure import Marker, digest_of
 
 SCHEMA = """
 label = "queue"
+calibrate = false
 tenant = "org"
 [attributes]
 topic = "category"

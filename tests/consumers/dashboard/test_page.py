@@ -13,6 +13,7 @@ from tests.support.web import Server
 MARKUP = "<img src=x onerror=alert(1)>"
 SCHEMA = """
 label = "y"
+calibrate = false
 [attributes]
 colour = "category"
 size = "number"

@@ -13,7 +13,9 @@ MARKUP = "<img src=x onerror=alert(1)>&tenant=acme"
 
 
 def test_the_api_answers_for_one_tenant_among_many():
-    settings = Settings(label="queue", tenant="org", attributes={"topic": "category"})
+    settings = Settings(
+        label="queue", tenant="org", attributes={"topic": "category"}, calibrate=False
+    )
     small = [{"org": f"org{n}", "topic": "t9", "queue": f"q{n}"} for n in range(500)]
     live = live_model(settings, tickets("acme", ["sales", "tech"], 30) + small)
     with (
