@@ -2,7 +2,7 @@
 
 Their inputs are each number's value, and the evidence of texts and other large attributes. A
 category with few values is put into some arbitrary orders instead: its evidence moves a little with
-every event, and values would slip across the trees' edges. Trees hold none of a category's values.
+every event, and values would slip across the trees' edges. Trees hold no value's text.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -52,6 +52,10 @@ class Inputs(NamedTuple):
                 listed += [Input(name, "evidence", place) for place in places]
         return cls(classes, listed)
 
+    def have_known_places(self) -> bool:
+        limits = {"number": 1, "order": _ORDERS, "evidence": len(self.classes)}
+        return all(0 <= each.place < limits[each.source] for each in self.listed)
+
     def table(self, evidence: Evidence) -> Floats:
         """A row for each input, and a column for each event. A value that is skipped is NaN."""
         places = {label: place for place, label in enumerate(evidence.names[0])}
@@ -60,7 +64,7 @@ class Inputs(NamedTuple):
         logs = cache(lambda: evidence.by_owner(np.array([term.start for term in evidence.terms])))
         orders = cache(lambda name: _orders(evidence.values(name)))
         for row, (name, source, place) in zip(table, self.listed):
-            if name not in used:
+            if name not in used or not _offers(evidence.layout.features.attributes[name], source):
                 continue
             if source == "number":
                 row[:] = evidence.values(name)
@@ -137,6 +141,11 @@ class Trees:
         by_class, nothing = dict(zip(self.inputs.classes, logs)), np.zeros(logs.shape[1])
         placed = np.array([by_class.get(label, nothing) for label in evidence.names[0]])
         return np.asarray(placed * evidence.prior.seen[:, 0])
+
+
+def _offers(kind: Attribute, source: str) -> bool:
+    """In Python an attribute may have come back as another kind since the trees were grown."""
+    return source != "number" or isinstance(kind, Number | Histogram)
 
 
 def _orders(values: Sequence[Any]) -> Indices:

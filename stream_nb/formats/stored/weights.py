@@ -94,6 +94,10 @@ def _restore_trees(stored: StoredTrees) -> Trees:
         leaves = np.frombuffer(stored["leaves"], "<f4").reshape(shape)
     except ValueError as error:
         raise Damaged(f"the trees cannot be read: {error}") from None
+    size = len(inputs.listed)
+    asks_known = 0 <= places.min() <= places.max() < size == len(stored["usual"])
+    if not (asks_known and inputs.have_known_places()):
+        raise Damaged("the trees cannot be read: they ask about inputs that they lack")
     return Trees(
         inputs, stored["usual"], Forest(places.astype(np.intp), edges, leaves.astype(float))
     )
