@@ -55,6 +55,7 @@ def test_a_clock_that_stays_ahead_takes_few_spans():
         assert future.was_refused(second, second + (240 if second % 2 else 2400)) != second % 2
 
 
+@pytest.mark.slow
 def test_one_producers_clock_cannot_make_the_model_forget(project):
     project.configure('half_life = "60s"' + COLOUR_SCHEMA)
     project.train([{"id": n, "colour": "red", "y": "A"} for n in range(20)], partition=0)

@@ -18,6 +18,7 @@ from tests.support.driver import Driver
 from tests.support.project import COLOUR_SCHEMA
 
 SETTINGS = {"label": "y", "attributes": {"x": "category"}, "input": {"envelope": "debezium"}}
+SETTINGS |= {"calibrate": False}  # so that the log holds only the origin and changes
 ANN, BOB = ({"id": name, "x": "red", "y": "a"} for name in ("ann", "bob"))
 BY_HAND = [(RETRACT_HEADER, b"")]
 ROUTES = {
