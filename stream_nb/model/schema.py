@@ -143,7 +143,8 @@ class Schema(Strict):
     def _with(self, texts: dict[str, Text]) -> Self:
         """It is built anew, since a copy would keep the cached id."""
         fields = {name: getattr(self, name) for name in self.model_fields_set}
-        return self.model_construct(**fields | {"attributes": self.attributes | texts})
+        fields["attributes"] = self.attributes | texts
+        return self.model_construct(**fields)
 
     def differences(self, stored: "Schema") -> list[str]:
         """Each setting in which this schema differs from a stored one, in words."""
