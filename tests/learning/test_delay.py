@@ -30,6 +30,7 @@ from tests.support.project import COLOUR_SCHEMA
 from tests.support.strategies import ATTRIBUTES, examples
 
 
+@pytest.mark.slow
 @given(examples, st.sampled_from([1, 2.5, 100]), st.sampled_from([None, 3]), st.booleans())
 def test_an_event_sees_only_the_labels_that_had_come(examples, late, half_life, histogram):
     kinds = {name: kind for name, kind in ATTRIBUTES.items() if histogram or name != "price"}
@@ -37,7 +38,7 @@ def test_an_event_sees_only_the_labels_that_had_come(examples, late, half_life, 
     timed = [(x | {"t": t // 2}, y) for t, (x, y) in enumerate(examples)]
     batch, scoring, found = (
         as_batch(schema.for_reading_times(), timed),
-        Scoring(label_delay=late),
+        Scoring(label_delay=late, calibrate=False),
         [],
     )
     loop = Prequential(
@@ -136,6 +137,7 @@ def test_init_chooses_a_half_life_around_the_delay_and_evaluate_obeys(offline):
     )
 
 
+@pytest.mark.slow
 def test_a_file_that_is_sorted_by_an_attribute_gets_no_half_life(offline):
     chance = random.Random(0)
     sizes = sorted(chance.uniform(0, 12) for _ in range(2500))
@@ -159,7 +161,7 @@ def test_the_figures_for_acting_on_probabilities(offline, classes):
     for _ in range(1500):
         y = min(classes - 1, int(chance.expovariate(2 if classes == 2 else 1)))
         rows.append({"x": chance.gauss(2 * y, 1), "y": f"c{y}"})
-    offline.configure('label = "y"\nattributes = { x = "number" }')
+    offline.configure('label = "y"\nlabel_delay = 1\nattributes = { x = "number" }')
     report = offline.json("evaluate", offline.write("e.csv", as_csv(rows)), "--predictions", "out")
     lines = list(map(json.loads, (offline.folder / "out").read_text().splitlines()))[1:]
     if classes == 2:
@@ -168,9 +170,11 @@ def test_the_figures_for_acting_on_probabilities(offline, classes):
         expected = average_precision_score(hits, shares)
         assert report["average_precision"] == pytest.approx(expected, abs=0.002)
     else:
-        shares = np.array([max(line["probabilities"].values()) for line in lines])
+        shares = np.array([max(line["probabilities"].values(), default=0) for line in lines])
         hits = np.array([line["label"] == line["prediction"] for line in lines])
     assert len(report["thresholds"]) >= 6
+    last = report["thresholds_from"]["events"]
+    shares, hits = shares[-last:], hits[-last:]
     for row in report["thresholds"]:
         passed = shares >= row["threshold"]
         assert row["share"] == pytest.approx(passed.mean())

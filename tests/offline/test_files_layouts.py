@@ -42,6 +42,7 @@ def test_digits_that_are_no_epoch_time_are_refused(raw):
         read_time(raw)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [10**6, 10**9])
 def test_init_treats_fine_epoch_times_as_it_does_milliseconds(offline, unit):
     def proposal(unit):

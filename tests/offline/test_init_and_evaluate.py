@@ -52,7 +52,7 @@ def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
     done = offline.run("init", file, "--label", "churn", "--plain")
     config = tomllib.loads(done.stdout)
     attributes = config.pop("attributes")
-    assert config == {"name": "my-data", "label": "churn", "id": "ref"}
+    assert config == {"name": "my-data", "label": "churn", "id": "ref", "calibrate": False}
     assert list(attributes) == ["plan", "calls", "metres", "spend", "late", "notes", "refund"]
     assert [attributes[k] for k in ("plan", "calls", "late")] == ["category"] * 3
     assert attributes["notes"] == {"kind": "text", "tokenizer": 2}
@@ -89,20 +89,19 @@ def test_evaluate_agrees_with_river_and_scikit_learn(offline):
 
     stream = [({k: p[k] for k in ("class", "age", "sex")}, p["survived"] == "yes") for p in people]
     for name, metric in (("accuracy", metrics.Accuracy()), ("log_loss", metrics.LogLoss())):
-        theirs = evaluate.progressive_val_score(stream, NaiveBayes(), metric).get()
+        theirs = evaluate.progressive_val_score(stream, NaiveBayes(calibrate=False), metric).get()
         assert report[name] == pytest.approx(theirs, abs=1e-5)
 
-    model, truths, shares = NaiveBayes(), [y for _, y in stream[1:]], []
+    model, truths, shares = NaiveBayes(calibrate=False), [y for _, y in stream[1:]], []
     for x, y in stream:
         shares.append(model.predict_proba_one(x).get(True, 0))
         model.learn_one(x, y)
     del shares[0]
     assert (report["events"], report["positive"]) == (1316, "yes")
     assert report["roc_auc"] == pytest.approx(roc_auc_score(truths, shares), abs=1e-3)
-    for row in [*report["thresholds"], report["classes"]["yes"] | {"threshold": 0.5 + 1e-9}]:
-        flagged = [share >= row["threshold"] - 1e-12 for share in shares]
-        assert row["recall"] == pytest.approx(recall_score(truths, flagged))
-        assert row["precision"] == pytest.approx(precision_score(truths, flagged))
+    flagged, found = [share > 0.5 + 1e-9 for share in shares], report["classes"]["yes"]
+    assert found["recall"] == pytest.approx(recall_score(truths, flagged))
+    assert found["precision"] == pytest.approx(precision_score(truths, flagged))
     repeats = sum(a[1] == b[1] for a, b in pairwise(stream))
     assert report["baselines"]["last_label"]["accuracy"] == repeats / 1315
     assert report["baselines"]["majority"]["accuracy"] == pytest.approx(817 / 1316, abs=0.01)
@@ -177,7 +176,7 @@ def test_compare_finds_pairs_bins_and_a_half_life_and_prints_settings_that_work(
     report = offline.json("evaluate", file, "--compare")
     losses = [variant["log_loss"] for variant in report["variants"]]
     assert losses == sorted(losses)
-    assert report["settings"].keys() == {"model", "half_life", "time", "attributes"}
+    assert report["settings"].keys() == {"calibrate", "model", "half_life", "time", "attributes"}
     assert report["accuracy"] > 0.75 > 0.6 > report["variants"][-1]["accuracy"]
 
     printed = offline.run("evaluate", file, "--compare").stdout

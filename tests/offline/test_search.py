@@ -31,14 +31,15 @@ def noisy(chance, truth, share=0.1):
     return truth != (chance.random() < share)
 
 
-def test_where_plain_naive_bayes_is_right_it_stays(offline):
+def test_where_attributes_are_independent_nothing_costly_is_chosen(offline):
     def draw(chance, _):
         y = chance.random() < 0.4
         return {"p": noisy(chance, y, 0.2), "q": noisy(chance, y, 0.3), "y": y}
 
     config, done = init(offline, draw)
-    assert config == {"attributes": {"p": "category", "q": "category"}}
+    assert config == {"calibrate": True, "attributes": {"p": "category", "q": "category"}}
     assert all(row in done.stdout for row in ("plain Naive Bayes", "the majority class"))
+    assert "`evaluate` gives other figures" in done.stdout
     assert not done.stderr
 
 
@@ -52,6 +53,7 @@ def test_related_attributes_get_calibration_and_then_beat_the_majority(offline):
     assert config.keys() == {"calibrate", "attributes"}
     assert offline.run("evaluate", "data.csv").stdout.startswith("The model's probabilities beat")
     offline.configure(offline.run("init", "data.csv", "--label", "y", "--plain").stdout)
+    assert "calibrate = false" in (offline.folder / "stream-nb.toml").read_text()
     verdict, advice = offline.run("evaluate", "data.csv").stdout.splitlines()[:2]
     assert verdict.startswith("The model loses to always guessing the majority class")
     assert advice.startswith("Try `calibrate = true`")
@@ -78,17 +80,15 @@ def test_numbers_that_differ_little_beside_their_size_get_more_digits(offline):
 
 @pytest.mark.parametrize("matters", [True, False])
 @pytest.mark.slow
-def test_sets_and_times_are_used_if_they_help(offline, matters):
+def test_sets_and_times_are_used_even_if_they_do_not_help_yet(offline, matters):
     def draw(chance, _):
         at = datetime(2026, 1, 1) + timedelta(minutes=chance.randrange(10**5))
         tags, plan = chance.sample("abcdefghijklmnop", 4), chance.choice("uv")
         y = noisy(chance, at.hour < 6 or "a" in tags if matters else plan == "u")
         return {"at": at.isoformat(), "tags": json.dumps(tags), "plan": plan, "y": y}
 
-    config, done = init(offline, draw)
-    kinds = config["attributes"]
-    assert (kinds.get("at") == "time", kinds.get("tags") == "set") == (matters, matters)
-    assert ("at: it is a timestamp, and using it did not help" in done.stdout) != matters
+    config, _ = init(offline, draw, 600)
+    assert config["attributes"] == {"at": "time", "tags": "set", "plan": "category"}
     assert offline.json("evaluate", "data.csv")["accuracy"] > 0.8
 
 
@@ -97,9 +97,45 @@ def test_word_order_gets_word_pairs(offline):
         words = chance.sample(["dog", "bites", "man", "today", "here", "again"], 6)
         return {"note": " ".join(words), "y": "dog bites" in " ".join(words)}
 
-    assert init(offline, draw)[0]["attributes"] == {
-        "note": {"kind": "text", "ngrams": 2, "tokenizer": 2}
-    }
+    assert init(offline, draw, 600)[0]["attributes"]["note"]["ngrams"] == 2
+
+
+def test_a_calm_file_with_a_clock_keeps_the_hour_and_a_half_life(offline):
+    def draw(chance, row):
+        p, at = chance.random() < 0.5, datetime(2025, 1, 1) + timedelta(hours=row)
+        return {"at": at.isoformat(), "p": p, "y": noisy(chance, p)}
+
+    config, _ = init(offline, draw, 180)
+    assert (config["time"], config["attributes"]["at"]) == ("at", "time")
+    assert config["half_life"] >= 30 * 3600
+
+
+def search(draw, size, **settings):
+    chance = random.Random(0)
+    events = [draw(chance) for _ in range(size)]
+    schema = Schema(label="y", attributes=dict.fromkeys("pqr", "number"), **settings)
+    return Search(
+        schema, Scoring(), Examples(events, schema.attributes, tenant=schema.tenant)
+    ).run()
+
+
+def three_signs(chance):
+    """No number, and no pair of them, says as much as all three."""
+    p, q, r = (chance.uniform(-1, 3) for _ in range(3))
+    return {"p": p, "q": q, "r": r, "shop": "a"}, "ab"[p * q * r > 0]
+
+
+def test_numbers_that_act_together_get_trees_but_tenants_never_do():
+    assert search(three_signs, 1200).chosen.scoring.trees
+    assert not any(trial.scoring.trees for trial in search(three_signs, 300, tenant="shop").trials)
+
+
+def test_a_sample_too_small_to_judge_trees_gets_them():
+    def draw(chance):
+        y = chance.randrange(2)
+        return {name: chance.gauss(y, 1) for name in "pqr"}, "ab"[y]
+
+    assert search(draw, 250).chosen.scoring.trees
 
 
 def test_a_rule_that_turns_gets_a_half_life_by_the_files_clock(offline):
@@ -142,7 +178,9 @@ def test_the_runs_span_the_file_and_keep_its_order():
     assert rows[0] < 40_000 < 160_000 < rows[-1]
 
 
-@pytest.mark.parametrize("settings", ["", "calibrate = true\nabstain_below = 0.74"])
+@pytest.mark.parametrize(
+    "settings", ["calibrate = false", "calibrate = true\nabstain_below = 0.74"]
+)
 def test_the_written_predictions_give_the_reported_figures(offline, settings):
     rows = [x | {"y": y} for x, y in echoes(900, copies=2)]
     offline.configure(
@@ -160,11 +198,11 @@ def test_the_written_predictions_give_the_reported_figures(offline, settings):
         winner = max(line["probabilities"], key=line["probabilities"].get)
         confidence = line["probabilities"][winner]
         gaps[min(9, int(10 * confidence))] += confidence - (winner == line["label"])
-        assert (line["prediction"] is None) == (bool(settings) and confidence < 0.74)
+        assert (line["prediction"] is None) == ("abstain" in settings and confidence < 0.74)
     assert report["calibration_error"] == pytest.approx(sum(map(abs, gaps)) / len(lines))
     answered = [line["prediction"] == line["label"] for line in lines if line["prediction"]]
     figures = {"share": len(answered) / len(lines), "accuracy": sum(answered) / len(answered)}
-    assert report["answered"] == (figures if settings else None)
+    assert report["answered"] == (figures if "abstain" in settings else None)
     assert (
         "overwrite" in offline.run("evaluate", "e.csv", "--predictions", "e.csv", status=2).stderr
     )

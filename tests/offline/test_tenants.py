@@ -36,9 +36,11 @@ def predictions(offline, rows, *options, settings=""):
 
 def test_evaluate_predicts_in_the_files_order_as_the_classifier_does(offline, tmp_path):
     rows = list(tickets(300, ["007", "7", "7.0", "1,000", "1000"]))
-    report, lines = predictions(offline, rows, "--save", tmp_path / "model.json")
+    report, lines = predictions(
+        offline, rows, "--save", tmp_path / "model.json", settings="calibrate = false"
+    )
     assert report["tenants"]["count"] == 5
-    model = NaiveBayes(tenant="account")
+    model = NaiveBayes(tenant="account", calibrate=False)
     for number, (row, line) in enumerate(zip(rows, lines, strict=True), 1):
         event = {"account": row["account"], "topic": row["topic"]}
         assert (line["row"], line["tenant"]) == (number, row["account"])
@@ -92,7 +94,7 @@ def test_small_tenants_abstain_until_their_answers_hold(offline):
     assert sum(right) >= 0.95 * len(right)
     assert sum(early) >= 0.9 * len(early)
     in_table = next(row for row in report["thresholds"] if row["threshold"] == 0.95)
-    assert in_table["share"] == report["answered"]["share"] == len(right) / report["graded"]
+    assert in_table["share"] > report["answered"]["share"] == len(right) / report["graded"]
 
 
 @pytest.mark.parametrize("own_classes", [True, False])

@@ -189,7 +189,7 @@ def test_rounded_ids_are_left_out(name, scale, is_id):
     assert ("rounded" in proposal.left_out.get(name, ""), proposal.id) == (is_id, None)
 
 
-def test_the_weakest_columns_are_left_out_to_fit_the_limit_on_weights(monkeypatch):
+def test_all_columns_stay_and_are_calibrated_past_the_limit_on_weights(monkeypatch):
     monkeypatch.setattr(terms, "MOST_TERMS", 21)
     rng = random.Random(0)
     labelled = [
@@ -197,7 +197,6 @@ def test_the_weakest_columns_are_left_out_to_fit_the_limit_on_weights(monkeypatc
         for y in rng.choices([0, 1], k=500)
     ]
     schema = Schema(label="y", attributes=dict.fromkeys(labelled[0][0], "number"))
-    found = Search(schema, Scoring(), Examples(labelled, schema.attributes), may_trim=True).run()
-    assert (found.met_limit, found.beats_majority, found.chosen.scoring.calibrate) == (True,) * 3
-    assert len(found.weakest) >= 50
-    assert {"c58", "c59"} <= found.chosen.schema.attributes.keys()
+    found = Search(schema, Scoring(), Examples(labelled, schema.attributes)).run()
+    assert found.beats_majority and found.chosen.scoring.calibrate
+    assert found.chosen.schema.attributes.keys() == schema.attributes.keys()

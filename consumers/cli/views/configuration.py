@@ -86,7 +86,9 @@ def configuration_lines(
         yield f"{assignment(column, to_setting(attribute))}  # {_note(column, attribute, proposal)}"
     if left_out := {name: why for name, why in proposal.left_out.items() if name not in attributes}:
         yield from ("", "# Left out:")
-        yield from (f"#   {column}: {why}" for column, why in left_out.items())
+        for column, why in left_out.items():
+            tried = found and column in proposal.extras
+            yield f"#   {column}: {why}" + (", and using it did harm" if tried else "")
 
 
 def _id_lines(proposal: Proposal, sample: Sample) -> Iterator[str]:

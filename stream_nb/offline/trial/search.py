@@ -84,7 +84,7 @@ class Search:
         scoring = self._scoring
         time = self._given.time if scoring.label_delay else None
         schema = _changed(self._given, model="naive-bayes", half_life=None, time=time)
-        self._run(schema, scoring.model_copy(update={"calibrate": False}))
+        plain = self._run(schema, _uncalibrated(scoring))
         kinds = self._with_histograms(schema.attributes | dict(self._extras), for_pairs=False)
         schema = _changed(schema, attributes=kinds)
         if self._has_clock and (spans := self._half_lives()):
@@ -92,6 +92,10 @@ class Search:
         if any(isinstance(kind, Text) for kind in kinds.values()):
             scoring = scoring.model_copy(update={"alpha": _TEXT_ALPHA})
         self._best = self._run(schema, scoring)
+        # In a few days of data, an hour or a weekday may only stand for one spell, and mislead.
+        given = {name: kinds[name] for name in self._given.attributes}
+        if given != kinds and plain.result.beats(self._best.result):
+            self._keep(self._varied(attributes=given))
 
     def _try_words(self) -> None:
         """Tries `alpha`, which a calibrated model uses only for text, and then pairs of words."""
@@ -127,6 +131,12 @@ class Search:
         self._try_forgetting_in(self._best)
 
     def _try_forgetting_in(self, lasting: Trial) -> None:
+        self._try_half_lives(lasting)
+        # After a sudden turn the weights are wrong until their next fit. A plain model has none.
+        if not self._best.schema.is_timed and lasting.result.clumping > _CLUMPING:
+            self._try_half_lives(self._run(lasting.schema, _uncalibrated(lasting.scoring)))
+
+    def _try_half_lives(self, lasting: Trial) -> None:
         """Tries all half-lives if errors come in runs, else ever shorter ones while they help."""
         if self._examples.shuffled:
             return
@@ -175,7 +185,8 @@ class Search:
     def _suits_trees(self) -> bool:
         schema, labels = self._best.schema, self._examples.labels
         return (
-            not schema.tenant
+            self._best.scoring.calibrate
+            and not schema.tenant
             and len(schema.attributes) > 1
             and len(labels) >= trees.FEWEST_EVENTS
             and 2 <= len(set(labels)) <= trees.MOST_CLASSES
@@ -234,6 +245,10 @@ class Search:
 def _usual(half_lives: list[float]) -> float:
     """The second shortest. The lasting counts are kept too, so a long one would add little."""
     return half_lives[-2:][0]
+
+
+def _uncalibrated(scoring: Scoring) -> Scoring:
+    return scoring.model_copy(update={"calibrate": False, "trees": False})
 
 
 def _changed(schema: Schema, **changes: Any) -> Schema:
