@@ -55,7 +55,7 @@ def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
     assert config == {"name": "my-data", "label": "churn", "id": "ref", "calibrate": False}
     assert list(attributes) == ["plan", "calls", "metres", "spend", "late", "notes", "refund"]
     assert [attributes[k] for k in ("plan", "calls", "late")] == ["category"] * 3
-    assert attributes["notes"] == {"kind": "text", "tokenizer": 2}
+    assert attributes["notes"] == "text"
     assert "range" not in done.stdout
     for reason in (
         "n: it is a row number",

@@ -30,6 +30,7 @@ _FORGETTING_MARGIN = 0.02  # Rows are a poor clock, so a half-life in rows has t
 _SORTED_MARGIN = 0.15  # In a sorted file neighbours are alike, which flatters a short half-life.
 _ENOUGH_FOR_TREES = 1000  # Fewer examples cannot show what trees will gain.
 _PAIRS_MARGIN = 0.01
+_HARM_MARGIN = 0.1  # Sets and times may matter later, so they go only if they do much harm.
 _MOST_PAIRED = 32  # attributes; the work for each event grows with their square
 _MOST_FADING_PAIRS = 100_000  # pairs times examples; pairs that fade are slow
 
@@ -95,7 +96,7 @@ class Search:
         # In a few days of data, an hour or a weekday may only stand for one spell, and mislead.
         given = {name: kinds[name] for name in self._given.attributes}
         if given != kinds and plain.result.beats(self._best.result):
-            self._keep(self._varied(attributes=given))
+            self._keep(self._varied(attributes=given), _HARM_MARGIN)
 
     def _try_words(self) -> None:
         """Tries `alpha`, which a calibrated model uses only for text, and then pairs of words."""
