@@ -5,14 +5,12 @@ kept of them, have only a digest of the tenant's name.
 """
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
 from msgspec import Struct
 
 
-@lru_cache(maxsize=100_000)
 def digest_of(tenant: str) -> str:
     return sha256(tenant.encode(errors="replace")).hexdigest()[:32]
 

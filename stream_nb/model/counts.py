@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_nb.common.arrays import Flags, Indices, add_to
 from stream_nb.model.batch import Label
-from stream_nb.model.forgetting import Clock
+from stream_nb.model.forgetting import KEPT_ERAS, Clock
 from stream_nb.model.table import Cells, Table, summed
 from stream_nb.model.vocabulary import (
     FIRST_SYMBOL,
@@ -36,6 +36,7 @@ class Sharing:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.counts = WeakValueDictionary[int, "Counts"]()
+        self._swept_cells = 0
         self.doubtful = 0
         """How many cells were emptied or refused since the last sweep."""
 
@@ -43,11 +44,11 @@ class Sharing:
         """Takes what was erased, retracted or refused out of the vocabulary."""
         keys = [table.cells().keys for c in self.counts.values() for table in c.tables.values()]
         self.vocabulary.keep_only(np.concatenate([np.zeros(0, np.int64), *keys]))
-        self.doubtful = 0
+        self._swept_cells, self.doubtful = sum(map(len, keys)), 0
 
     def sweep_if_due(self) -> None:
-        """Sweeps once half of the vocabulary may be unused, so that it takes a steady share."""
-        if self.doubtful > max(len(self.vocabulary) / 2, _LEAST_UNUSED):
+        """Sweeps once much may be unused, so that sweeping takes a steady share of the time."""
+        if self.doubtful > max(len(self.vocabulary) / 2, self._swept_cells / 8, _LEAST_UNUSED):
             self.sweep()
 
 
@@ -98,14 +99,15 @@ class Counts:
         for part, table in list(other.tables.items()):
             cells = table.cells()
             self.add(part, cells if factor == 1 else Cells(cells.keys, cells.amounts * factor))
-        behind = []
+        expired = defaultdict[int, list[str]](list)
         for tenant, change in other.clocks.items():
             clock = self.clocks.setdefault(tenant, Clock(change.era))
-            if clock.era != change.era:
-                behind.append(tenant)
+            oldest = min(clock.oldest_era, change.oldest_era)
             clock.merge(change, factor)
-        if behind:
-            self.drop_old_eras()
+            for era in range(oldest, min(oldest + KEPT_ERAS, clock.oldest_era)):
+                expired[era].append(tenant)
+        for era in expired.keys() & self.tables.keys():
+            self._drop(era, expired[era])
 
     def drop_old_eras(self) -> None:
         """Leaves each tenant only the weights of the few eras up to its clock's."""
@@ -129,6 +131,10 @@ class Counts:
             cells = table.cells()
             own.add(part, cells.where(self._belong(cells.keys, [tenant])))
         return own
+
+    def tenants_named(self) -> set[str]:
+        """Every tenant of which anything may be held, even if it has no events left."""
+        return {*self.vocabulary.tenants, *self.clocks, *(whose for whose, *_ in self.refused)}
 
     def erase(self, tenant: str) -> None:
         self.merge(self.of_tenant(tenant), -1)

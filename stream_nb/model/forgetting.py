@@ -65,8 +65,9 @@ class Clock:
     def learning(self, times: Iterable[float], era: int) -> "Clock":
         """The change that events make. If there are then too many times, it merges the oldest."""
         change = Clock(max(self.era, era), dict(Counter(times)))
-        if len(self.times) + len(change.times) > _LATEST_TIMES:
-            *older, oldest_kept = sorted(self.times | change.times)[: 1 - _LATEST_TIMES] or [0.0]
+        every = self.times.keys() | change.times.keys()
+        if (excess := len(every) - _LATEST_TIMES) > 0:
+            *older, oldest_kept = sorted(every)[: excess + 1]
             for time in older:
                 events = self.times.get(time, 0) + change.times.get(time, 0)
                 add_to(change.times, time, -events)

@@ -61,7 +61,8 @@ class Learner:
         tenants = batch.tenants or [ONLY_TENANT] * batch.size
         classes = dict.fromkeys(zip(tenants, batch.labels))
         coming = Counter(tenant for tenant, _ in classes)
-        has_room = len(vocabulary.tenants) + len(coming) <= limits.tenants
+        new = sum(tenant not in vocabulary.tenants for tenant in coming)
+        has_room = len(vocabulary.tenants) + new <= limits.tenants
         if has_room and vocabulary.most_classes + max(coming.values(), default=0) <= limits.classes:
             return {}
         held = self.counts.by_tenant(coming if has_room else None)
@@ -126,25 +127,20 @@ class Learner:
 
         What is doubtful is left to the retraction of one event that `is_alone` in its batch.
         """
-        counts, is_clear = self.counts, True
+        counts, known, partly_held = self.counts, len(self.counts.vocabulary), []
 
         def uncounted(wanted: Cells, *_: object) -> Indices:
             """What a cell lacks must have been over the limit."""
-            nonlocal is_clear
             held = counts.table(COUNTED).get(wanted.keys)
             is_short = held < wanted.amounts
-            is_clear &= is_alone or not held[is_short].any()
+            partly_held.append(held[is_short].any())
             return wanted.keys[is_short]
 
         tally = Tally(counts, self.features.layout(batch.columns), batch, uncounted)
-        for tenant, times in tally.times().items() if counts.half_life else ():
-            clock = counts.clocks.get(tenant)
-            if not (clock and clock.times and max(times) <= max(clock.times)):
-                return None
-            tally.change.clocks[tenant] = noted = clock.noting(times)
-            is_clear &= is_alone or clock.has_noted(times)
-            is_clear &= all(n <= clock.times[time] for time, n in noted.times.items())
-        if not is_clear:
+        counts.sharing.doubtful += len(counts.vocabulary) - known
+        if any(partly_held) and not is_alone:
+            return None
+        if counts.half_life and not self._note_times(tally, is_alone):
             return None
         counts.merge(tally.change, -1)
         if not self._is_possible(tally.change, np.unique(tally.classes)):
@@ -153,6 +149,19 @@ class Learner:
         change = counts.empty()
         change.merge(tally.change, -1)
         return change
+
+    def _note_times(self, tally: Tally, is_alone: bool) -> bool:
+        """Gives the change the times that go with it, and says whether the clocks have them."""
+        for tenant, times in tally.times().items():
+            clock = self.counts.clocks.get(tenant)
+            if not (clock and clock.times and max(times) <= max(clock.times)):
+                return False
+            if not (is_alone or clock.has_noted(times)):
+                return False
+            noted = tally.change.clocks[tenant] = clock.noting(times)
+            if any(events > clock.times[time] for time, events in noted.times.items()):
+                return False
+        return True
 
     def _over_limit(self, cells: Cells, limit: int, in_order: Callable[[], Indices]) -> Indices:
         """Each attribute and pair takes the first of its new rows to come, up to its limit."""
@@ -164,7 +173,8 @@ class Learner:
         room = limit - counts.sizes.get(crowded)
         firsts = np.zeros(len(new), np.intp)
         if ((room > 0) & (wanted > room)).any():
-            coming = (keys := in_order()) - slot_of(keys)
+            keys = in_order()
+            coming = keys - slot_of(keys)
             _, firsts = np.unique(coming[np.isin(coming, new)], return_index=True)
         order = np.lexsort((firsts, features))
         turns = np.arange(len(new)) - run_starts(features[order]).nonzero()[0].repeat(wanted)
@@ -211,7 +221,8 @@ class Learner:
                 rows = ROW_LENGTH * (FIRST_SUM + np.arange(kind.breadth))
                 sums = amounts(keys[..., None] + rows).astype(object)
                 spread = n.astype(object) * squares - (sums * sums).sum(axis=2)
-                if np.where(n > 1, spread < 0, (spread != 0) | (n == 0) & (squares != 0)).any():
+                is_left_over = (n == 0) & (squares != 0)
+                if (np.where(n > 1, spread < 0, spread != 0) | is_left_over).any():
                     return False
         return True
 

@@ -67,13 +67,14 @@ class Listing:
         renumbered[listed] = np.arange(len(listed))
         owners = vocabulary.tenants_of(row_of(columns, 0)), vocabulary.columns_of(values)
         classes, labels = summed(vocabulary.classes_of(keys)).keys, Numbering()
-        places = np.array([labels[label] for _, label in vocabulary.labels_of(classes)], int)
+        # The type keeps one tenant's 1 apart from another's True.
+        places = np.array([labels[type(c), c] for _, c in vocabulary.labels_of(classes)], int)
         return cls(
             [tenant.name for tenant in vocabulary.meanings(tenants)],
             [column.name for column in vocabulary.meanings(columns)],
             vocabulary.meanings(values).tolist(),
             renumbered[np.concatenate(owners)],
-            list(labels),
+            [label for _, label in labels],
             {
                 part: Listed(
                     renumbered[first_of(cells.keys)],

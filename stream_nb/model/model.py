@@ -108,6 +108,10 @@ class Model:
             classes = max(classes, min(len(set(batch.labels)), self.schema.limits.classes))
         return max(1, _MOST_NUMBERS // (numbers * classes))
 
+    def forget_gathers(self) -> None:
+        """Drops what the last scoring kept of the counts, as an erasure must."""
+        self._gathers = None, {}
+
     def _gather(self, tenants: Sequence[Tenant], is_recent: bool) -> Gather:
         """It is kept while the counts stay the same, with all that was worked out from it."""
         state = self.counts.revision, self.counts.vocabulary.revision, [t.symbol for t in tenants]

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from stream_nb import BadEvent, NaiveBayes
 from stream_nb.model.batch import Batch
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -108,3 +109,31 @@ def test_symbols_that_are_used_again_do_no_harm(options, classes):
         found, expected = used.score(kept, scoring), fresh.score(kept, scoring)
         assert np.array_equal(found.names, expected.names)
         assert found.probabilities == pytest.approx(expected.probabilities, abs=1e-9)
+
+
+def test_labels_that_are_equal_keep_their_type_for_each_tenant():
+    model = NaiveBayes(tenant="t", calibrate=False)
+    for tenant, label in (("a", True), ("b", 1)):
+        model.learn_one({"t": tenant, "x": "v"}, label)
+    copy = model.clone(include_attributes=True)
+    assert [repr(copy.predict_one({"t": tenant})) for tenant in "ab"] == ["True", "1"]
+
+
+def test_a_tenant_whose_events_were_all_taken_back_can_still_be_erased():
+    model = NaiveBayes(tenant="t", half_life=5, calibrate=False)
+    model.learn_one({"t": "gone", "x": "v"}, "a")
+    model.unlearn_one({"t": "gone", "x": "v"}, "a", t=1)
+    counts = model._model.counts
+    counts.sharing.sweep()
+    assert counts.tenants_named() == {"gone"}
+    counts.erase("gone")
+    assert not counts.tenants_named()
+
+
+def test_refused_retractions_do_not_fill_the_vocabulary():
+    model = NaiveBayes(half_life=5, calibrate=False)
+    model.learn_one(dict.fromkeys("abcdefghij", "v"), "a")
+    for turn in range(300):
+        with pytest.raises(BadEvent):
+            model.unlearn_one(dict.fromkeys("abcdefghij", f"v{turn}"), "a", t=99)
+    assert len(model._model.counts.vocabulary) < 1100

@@ -97,7 +97,7 @@ class History:
 
     def _erase(self, partition: int, digest: str) -> None:
         shares = [replay.learner.counts for replay in self._replays]
-        for tenant in named_by(digest, self._sum.counts.vocabulary.tenants):
+        for tenant in named_by(digest, shares[partition].tenants_named()):
             self._sum.counts.erase_from(tenant, shares[partition], shares)
 
     def _check_guard(self, before: Parsed, after: Parsed) -> None:

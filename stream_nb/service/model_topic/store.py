@@ -99,9 +99,10 @@ class ModelStore:
     def erase(self, partition: int, digest: str) -> None:
         """Drops all that a partition holds of the tenant with this digest."""
         shard, shares = self.shards[partition], [each.counts for each in self.shards.values()]
-        for tenant in named_by(digest, [*shard.counts.vocabulary.tenants, *shard.quality.tenants]):
+        for tenant in named_by(digest, [*shard.counts.tenants_named(), *shard.quality.tenants]):
             shard.erase(tenant)
             self.model.counts.erase_from(tenant, shard.counts, shares)
+        self.model.forget_gathers()
         self._blank.sharing.sweep()
 
     def sample_of(self, partition: int) -> Sample:
@@ -216,10 +217,8 @@ class ModelStore:
                 self.sample_of(partition).merge(delta.sample)
             shard.advance(delta)
         else:
-            is_replaced, shard = (
-                bool(shard),
-                Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample),
-            )
+            is_replaced = partition in self.shards
+            shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample)
             shard.erasures = Erasures(delta.erasures)
             self.shards[partition], self._sum = shard, None
             if is_replaced:  # That may have erased a tenant.
