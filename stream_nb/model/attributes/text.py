@@ -22,7 +22,7 @@ class Text(Multinomial):
     """With 2, each two words in a row count as one more word."""
 
     tokenizer: Literal[1, 2] | None = None
-    """How the text is split into words. By default as in the stored model, or else the second way."""
+    """How the text is split into words. By default as the stored model does, or else by 2."""
 
     def __post_init__(self) -> None:
         if self.ngrams == 1:  # That is the default, and so the same model.

@@ -31,6 +31,7 @@ _SORTED_MARGIN = 0.15  # In a sorted file neighbours are alike, which flatters a
 _ENOUGH_FOR_TREES = 1000  # Fewer examples cannot show what trees will gain.
 _PAIRS_MARGIN = 0.01
 _HARM_MARGIN = 0.1  # Sets and times may matter later, so they go only if they do much harm.
+_FEW_CATEGORIES = 3
 _MOST_PAIRED = 32  # attributes; the work for each event grows with their square
 _MOST_FADING_PAIRS = 100_000  # pairs times examples; pairs that fade are slow
 
@@ -177,6 +178,14 @@ class Search:
             return
         trial = self._varied(model="aode", attributes=kinds)
         self._keep(trial, _PAIRS_MARGIN)
+        # Among a few categories, pairs leave little for weights to mend, and their fit adds noise.
+        are_few = len(kinds) <= _FEW_CATEGORIES and all(
+            k.kind == "category" for k in kinds.values()
+        )
+        if are_few and not before.schema.is_timed:
+            textbook = self._run(trial.schema, _uncalibrated(trial.scoring))
+            if self._promises(textbook) and textbook.result.beats(before.result, _PAIRS_MARGIN):
+                self._best = textbook
         # A rule of two attributes that turns shows only in the errors of a model that sees it.
         alone = self._trials[1].result.clumping
         turns = trial.result.clumping > max(_CLUMPING, 2 * alone)
