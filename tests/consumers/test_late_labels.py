@@ -17,6 +17,7 @@ from tests.support.web import Server
 DAY = 86_400_000
 
 
+@pytest.mark.slow
 def test_late_labels_in_any_order_give_the_clean_model(project):
     project.env["STREAM_NB_SCORER__MIN_EVENTS"] = "0"
     true = [{"id": p["id"], "survived": p["survived"]} for p in passengers()]

@@ -54,6 +54,7 @@ def test_an_answer_is_a_prediction_like_any_other(colours):
     assert server.service.stop() == 0
 
 
+@pytest.mark.slow
 def test_a_list_is_answered_in_its_order_with_refusals_in_place(colours):
     colours.configure("abstain_below = 0.8\n" + COLOUR_SCHEMA)
     colours.train(MODEL_F)
@@ -79,6 +80,7 @@ def test_a_list_is_answered_in_its_order_with_refusals_in_place(colours):
     assert [metrics["serve_seconds_count", status] for status in ("200", "422")] == [42, 2]
 
 
+@pytest.mark.slow
 def test_it_has_the_guards_of_the_page_and_can_be_pinned(colours):
     colours.train(MODEL_F)
     colours.run("model", "--export", "good.json")

@@ -48,6 +48,7 @@ def test_creates_an_update_and_a_delete_leave_one_event():
     assert driver.store().model.counts == counts_of([updated])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{}, {"model": "aode", "half_life": 9, "time": "spend"}])
 def test_the_model_equals_the_usable_rows_of_the_table(more):
     chance, table, driver, seen = random.Random(0), {}, service(**more), set()

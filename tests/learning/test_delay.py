@@ -146,6 +146,7 @@ def test_a_file_that_is_sorted_by_an_attribute_gets_no_half_life(offline):
     assert "half_life" not in tomllib.loads(printed)
 
 
+@pytest.mark.slow
 def test_an_explanation_shows_the_two_time_scales_apart(offline):
     model = NaiveBayes({"kind": "category"}, half_life=50, time="t", calibrate=True)
     for event in spells(300, 100):

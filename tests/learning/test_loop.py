@@ -67,6 +67,7 @@ def test_one_producers_clock_cannot_make_the_model_forget(project):
     assert "none ever did" in project.run("retract", "--id", "early", status=1).stderr
 
 
+@pytest.mark.slow
 def test_an_event_that_was_learned_from_the_future_can_be_retracted(project):
     project.configure('half_life = "60s"' + COLOUR_SCHEMA)
     project.train([{"id": "now", "colour": "red", "y": "A"}], partition=0)

@@ -138,6 +138,7 @@ def test_times_and_amounts_are_guessed_only_on_request(read, caplog):
     assert "due is not read as times" in caplog.text
 
 
+@pytest.mark.slow
 def test_init_and_evaluate_point_out_labels_and_read_times(offline):
     labels = ["yes", "no", "None", "yes.", "no"]
     rows = [f"{labels[n % 5]},p{n % 3},{n + 1:02}/03/2025 14:30\n" for n in range(20)]

@@ -169,6 +169,7 @@ def test_an_array_longer_than_what_is_held(read, monkeypatch, indent):
     assert read("f.json", json.dumps(EVENTS * 900, indent=indent).encode()) == EVENTS * 900
 
 
+@pytest.mark.slow
 def test_archives_past_the_limits_are_refused(read, monkeypatch):
     monkeypatch.setattr(opening, "_FREELY_UNPACKED", 2**21)
     monkeypatch.setattr(xlsx, "_MOST_UNPACKED", 1000)

@@ -138,6 +138,7 @@ def test_a_stream_gives_the_model_that_evaluate_saves(project):
     assert counts(offline) == counts(live)
 
 
+@pytest.mark.slow
 def test_live_accuracy_is_close_to_evaluates(project):
     project.run("replay", PASSENGERS, "--shuffle", 1)
     project.run("trainer", "--until-idle")

@@ -125,6 +125,7 @@ def three_signs(chance):
     return {"p": p, "q": q, "r": r, "shop": "a"}, "ab"[p * q * r > 0]
 
 
+@pytest.mark.slow
 def test_numbers_that_act_together_get_trees_but_tenants_never_do():
     assert search(three_signs, 1200).chosen.scoring.trees
     assert not any(trial.scoring.trees for trial in search(three_signs, 300, tenant="shop").trials)

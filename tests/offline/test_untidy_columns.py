@@ -189,6 +189,7 @@ def test_rounded_ids_are_left_out(name, scale, is_id):
     assert ("rounded" in proposal.left_out.get(name, ""), proposal.id) == (is_id, None)
 
 
+@pytest.mark.slow
 def test_all_columns_stay_and_are_calibrated_past_the_limit_on_weights(monkeypatch):
     monkeypatch.setattr(terms, "MOST_TERMS", 21)
     rng = random.Random(0)

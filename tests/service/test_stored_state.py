@@ -28,6 +28,7 @@ def compacted(log):
     return [record for record in log if latest[record.key] == record.offset]
 
 
+@pytest.mark.slow
 @given(commits, st.floats(0, 1), st.floats(0, 1))
 def test_a_reader_never_sees_a_torn_shard(commits, compacted_before, read_so_far):
     driver, states = Driver(SETTINGS, max_bytes=400), {}

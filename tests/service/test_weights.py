@@ -114,6 +114,7 @@ def taught(events, **settings):
     return driver
 
 
+@pytest.mark.slow
 def test_sorted_and_shuffled_input_give_the_same_weights():
     events = list(churn(16_000, seed=0))
     shuffled, in_order = taught(events), taught(sorted(events, key=lambda event: event["y"]))

@@ -5,6 +5,8 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 from stream_nb import NaiveBayes
 from stream_nb.broker.node import free_port
 from tests.support import PASSENGERS
@@ -30,6 +32,7 @@ def on_a_terminal(project, *args):
     return b"".join(chunks).decode()
 
 
+@pytest.mark.slow
 def test_replay_reads_stdin_and_gives_rows_unique_ids(project):
     project.configure(COLOUR_SCHEMA)
     project.run("replay", "-", stdin="\n".join(map(json.dumps, MODEL_F)))
@@ -59,6 +62,7 @@ def test_replay_shows_a_progress_bar_on_a_terminal(project):
     )
 
 
+@pytest.mark.slow
 def test_watch_model_and_predict_show_text_as_text(project):
     project.configure(COLOUR_SCHEMA)
     project.train([*MODEL_F, {"colour": ESCAPE, "y": "B"}])

@@ -57,6 +57,7 @@ def test_a_file_that_is_mended_grown_renamed_or_changed(colours):
     colours.run("verify")
 
 
+@pytest.mark.slow
 def test_a_new_model_says_what_retention_took_and_a_seed_makes_it_up(colours):
     colours.kafka.create(topic := colours.topic("labeled"), 1)
     file = colours.write("history.csv", table(30))

@@ -30,6 +30,7 @@ def desk(project):
     return project
 
 
+@pytest.mark.slow
 def test_status_and_model_give_all_tenants_or_one(desk):
     desk.train([{"topic": "t0", "queue": "x"}])
     status = desk.json("status")

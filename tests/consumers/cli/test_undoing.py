@@ -43,6 +43,7 @@ def test_retract_by_time_field_and_id(project):
     assert "Say which events" in project.run("retract", "--yes", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_correction_after_a_retraction_leaves_the_twin_alone(colours):
     colours.set_kafka(partitions=1)
     colours.env["STREAM_NB_SCORER__MIN_EVENTS"] = "0"

@@ -18,6 +18,7 @@ EVENTS = [{"id": f"e{n}", "e": [n % 2 - 0.25, n % 5 / 8, 0.5], "y": "ab"[n % 2]}
 PROTO = 'syntax = "proto3"; message E { string id = 1; repeated float e = 2; string y = 3; }'
 
 
+@pytest.mark.slow
 def test_json_avro_protobuf_and_parquet_give_one_model(project, registry, tmp_path):
     project.configure(SCHEMA)
     project.env["STREAM_NB_REGISTRY__URL"] = registry.url
