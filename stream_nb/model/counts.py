@@ -136,14 +136,20 @@ class Counts:
         """Every tenant of which anything may be held, even if it has no events left."""
         return {*self.vocabulary.tenants, *self.clocks, *(whose for whose, *_ in self.refused)}
 
-    def erase(self, tenant: str) -> None:
-        self.merge(self.of_tenant(tenant), -1)
+    def erase(self, tenant: str) -> "Counts":
+        """Takes out all of a tenant, and returns that."""
+        own = self.of_tenant(tenant)
+        self.merge(own, -1)
         self.clocks.pop(tenant, None)
+        return own
 
     def erase_from(self, tenant: str, share: "Counts", shares: Iterable["Counts"]) -> None:
         """Erases a tenant from one of the shares that these counts are the sum of."""
-        share.erase(tenant)
-        self.erase(tenant)
+        erased = share.erase(tenant)
+        if not self.half_life:
+            self.merge(erased, -1)
+            return
+        self.erase(tenant)  # Its clock may have to go back, which no subtraction does.
         for other in shares:
             self.merge(other.of_tenant(tenant))
 
