@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from stream_nb.common.arrays import Flags, Floats, all_of
-from stream_nb.model.attributes.base import where_used
 from stream_nb.model.encoding import Encoded
 from stream_nb.model.features import Group, Layout
 from stream_nb.model.gather import Gather, RecentGather
@@ -79,7 +78,7 @@ class Evidence:
     def owners(self) -> list[str]:
         """The attributes in their own order, then the pairs, and the same from recent counts."""
         layout, owners = self.layout, {term.owner for term in self.terms}
-        lifetime = [*layout.names, *(pair.title for pair in layout.pairs)]
+        lifetime = [*layout.names, *layout.titles]
         return [n + end for end in ("", Family.LATELY.value) for n in lifetime if n + end in owners]
 
     def shown_shares(self) -> list[Any]:
@@ -142,7 +141,7 @@ class Evidence:
             yield prior.log_lift_of_presence(present, events), used
         if self.layout.pairs:
             logs, used = self._pairs(self._groups).lifts(prior)
-            yield logs, self._noted([pair.title for pair in self.layout.pairs], used)
+            yield logs, self._noted(self.layout.titles, used)
 
     def _recent_lifts(self) -> Iterator[Block]:
         """What is skipped in the lifetime counts is skipped here too."""
@@ -162,7 +161,9 @@ class Evidence:
         logs, start = np.empty((self.lifetime.width, len(self.terms), self._encoded.batch.size)), 0
         for block, used in blocks:
             stop = start + (1 if used is None else len(used))
-            logs[:, start:stop] = block if used is None else where_used(block, used)
+            logs[:, start:stop] = block
+            if used is not None and not all_of(used):
+                np.copyto(logs[:, start:stop], 0.0, where=~used)
             start = stop
         if not (self.is_plain or all_of(self.prior.seen)):
             np.copyto(logs, 0.0, where=~self.prior.seen)

@@ -39,6 +39,7 @@ class Layout:
         ]
         self.paired = [name for group in self.groups if group.is_paired for name in group.names]
         self.pairs = [Pair(*both) for both in combinations(sorted(paired), 2)]
+        self.titles = [pair.title for pair in self.pairs]
         places = [list(map(self.paired.index, pair)) for pair in self.pairs]
         self.firsts, self.seconds = np.array(places, np.intp).reshape(-1, 2).T
         """The places of each pair's two attributes among the `paired`."""

@@ -31,7 +31,7 @@ from stream_nb.model.vocabulary import (
 )
 
 T = TypeVar("T")
-_FEW_SYMBOLS = 500
+_FEW_CODES = 500
 
 
 class Contents(NamedTuple):
@@ -50,6 +50,24 @@ class Moments(NamedTuple):
     squares: Integers
     sums: Integers
     """It has one more axis at the end, for the dimensions."""
+
+
+class Examples(NamedTuple):
+    """In a large batch most rows come many times. One example of each is enough to work on."""
+
+    lines: Indices
+    events: Indices
+    """Where each example is, in an array that has a line for each attribute or pair."""
+    places: Indices
+    """The example that stands for each place of that array."""
+
+    def pick(self, array: Any, lines: Indices | None = None) -> Any:
+        """The examples' entries. `lines` has the array's line for each of ours, if they differ."""
+        own = self.lines if lines is None else lines[self.lines]
+        return array[..., own, self.events if array.shape[-1] > 1 else 0]
+
+    def spread(self, by_example: Any) -> Any:
+        return by_example.take(self.places, axis=-1)
 
 
 class Gathered:
@@ -105,9 +123,10 @@ class Gathered:
     @lazy
     def own(self) -> Floats:
         """The counts of each event's own value."""
-        if self.past or self.symbols.size < _FEW_SYMBOLS:
+        if not (examples := self.examples(self.symbols)):
             return self.of_rows(self.column_symbols, self.symbols)
-        return self._each_row_once(self.column_symbols, self.symbols, codes=self.symbols)
+        own = examples.pick(self.column_symbols), examples.pick(self.symbols)
+        return np.asarray(examples.spread(self.of_examples(*own, examples)))
 
     @lazy
     def known(self) -> Flags:
@@ -145,13 +164,21 @@ class Gathered:
         counted = (firsts != MISSING) & (seconds != MISSING) if counted is None else counted
         return self._with_past(stored, rows, counted)
 
-    def of_pairs(self, symbols: Indices, firsts: Indices, seconds: Indices) -> Floats:
-        """The counts of the rows that the symbols at these places make with each other."""
-        if self.past or symbols.size < _FEW_SYMBOLS:
-            return self.of_rows(symbols[firsts], symbols[seconds])
-        distinct, codes = np.unique(symbols, return_inverse=True)
-        codes = (codes * len(distinct))[firsts] + codes[seconds]
-        return self._each_row_once(symbols[firsts], symbols[seconds], codes)
+    def examples(self, codes: Indices) -> Examples | None:
+        """One of each code, if that spares work. Equal codes must meet equal counts."""
+        if self.past or codes.size < _FEW_CODES or (span := codes.max() + 1) > 8 * codes.size:
+            return None
+        places = np.full(span, -1)
+        places[codes.ravel()] = np.arange(codes.size)
+        distinct = (places >= 0).nonzero()[0]
+        lines, events = np.divmod(places[distinct], codes.shape[1])
+        places[distinct] = np.arange(len(distinct))
+        return Examples(lines, events, places[codes])
+
+    def of_examples(self, firsts: Indices, seconds: Indices, examples: Examples) -> Floats:
+        """The counts of a row for each example, by class and example."""
+        owners = np.broadcast_to(self.encoded.owners, self.encoded.batch.size)[examples.events]
+        return self.gather.rows(row_of(firsts, seconds)[None], owners)[:, 0]
 
     def each(self, stored: Floats, amounts: Any, buckets: Any = 0) -> Floats:
         """Gives each event its bucket of a figure that adds up over events.
@@ -198,22 +225,6 @@ class Gathered:
             symbols = second_of(rows)
             known |= self.past.count((symbols, events), symbols, events) > 0
         return known
-
-    def _each_row_once(self, firsts: Indices, seconds: Indices, codes: Indices) -> Floats:
-        """In a large batch, most rows come many times. Equal `codes` mean equal counts."""
-        if (span := codes.max() + 1) > 8 * codes.size:
-            return self.of_rows(firsts, seconds)
-        places = np.full(span, -1)
-        places[codes.ravel()] = np.arange(codes.size)
-        distinct = (places >= 0).nonzero()[0]
-        examples = np.unravel_index(places[distinct], codes.shape)
-        first, second, owners = (
-            np.broadcast_to(part, codes.shape)[examples]
-            for part in (firsts, seconds, self.encoded.owners)
-        )
-        places[distinct] = np.arange(len(distinct))
-        counts: Floats = self.gather.rows(row_of(first, second)[None], owners)[:, 0]
-        return counts.take(places[codes], axis=1)
 
     def _with_past(self, stored: Floats, groups: Indices, amounts: Any) -> Floats:
         assert self.past

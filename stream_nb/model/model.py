@@ -95,7 +95,7 @@ class Model:
     def reach(self, batch: Batch, weights: Weights, with_past: bool = False) -> int:
         """How many events like these can be scored at once, in bounded memory."""
         layout = self.features.layout(batch.columns)
-        numbers = 4 * len(terms_of(layout, weights.families(self.schema)))
+        numbers = (4 if with_past else 2) * len(terms_of(layout, weights.families(self.schema)))
         numbers += 4 * len(layout.paired) ** 2 if weights is PLAIN else 0
         for kind, names, _ in layout.groups:
             if kind.has_words and with_past:

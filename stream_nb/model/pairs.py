@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.common.arrays import Flags, Floats
+from stream_nb.common.arrays import Flags, Floats, Indices
 from stream_nb.common.lazy import lazy
 from stream_nb.model.attributes.base import AsCategory
 from stream_nb.model.attributes.frequencies import log_shares
 from stream_nb.model.features import Group, Layout
-from stream_nb.model.gathered import Gathered
+from stream_nb.model.gathered import Examples, Gathered
 from stream_nb.model.lift import Prior, log_ratio
 from stream_nb.model.vocabulary import MISSING, Pair
 
@@ -34,12 +34,13 @@ class Pairs:
         P(c | v, w) / Q(c), where P(c | v, w) = (n(v,w,c) + m Q(c)) / (n(v,w) + m).
         """
         lifts = np.exp(prior.log_lift(self.alone.own))
-        expected = (prior.shares * lifts)[:, self._layout.firsts] * lifts[:, self._layout.seconds]
-        expected /= expected.sum(axis=0)
+        expected = self._of_each(prior.shares * lifts, self._layout.firsts)
+        expected = expected * self._of_each(lifts, self._layout.seconds)
         counts = self._together
         if self._are_full.any():  # Partial counts say nothing.
-            counts = counts * ~self._are_full
-        return log_ratio(counts, expected, _SHRINKAGE), np.asarray(counts.any(axis=0))
+            counts = counts * ~self._of_each(self._are_full, np.arange(len(self._are_full)))
+        logs = log_ratio(counts, expected / expected.sum(axis=0), _SHRINKAGE)
+        return self._by_event(logs), self._by_event(counts.any(axis=0))
 
     def aode(self, prior: Prior) -> Floats:
         """Each attribute's evidence by averaged one-dependence estimators (Webb and others 2005).
@@ -69,7 +70,7 @@ class Pairs:
         parents, children = np.concatenate([firsts, seconds]), np.concatenate([seconds, firsts])
         columns = self._joined([counts.column_symbols for _, counts in self._groups])
         has_both = (symbols[parents] != MISSING) & (symbols[children] != MISSING)
-        counts = np.concatenate([self._together] * 2, axis=1)
+        counts = np.concatenate([self._by_event(self._together)] * 2, axis=1)
         with_child = self._counts.of_rows(symbols[parents], columns[children], has_both)
         if self._are_full.any():  # Those pairs' counts are partial, so they count as independent.
             is_full = np.concatenate([self._are_full] * 2)
@@ -85,8 +86,27 @@ class Pairs:
         return factors
 
     @lazy
+    def _examples(self) -> Examples | None:
+        if self._size == 1:
+            return None
+        distinct, codes = np.unique(self.alone.symbols, return_inverse=True)
+        both = (codes * len(distinct))[self._layout.firsts] + codes[self._layout.seconds]
+        return self._counts.examples(both)
+
+    def _of_each(self, array: Any, lines: Indices) -> Any:
+        """A line of the array for each pair: for every event, or only for the examples."""
+        return self._examples.pick(array, lines) if self._examples else array[..., lines, :]
+
+    def _by_event(self, of_each: Any) -> Any:
+        return self._examples.spread(of_each) if self._examples else of_each
+
+    @lazy
     def _together(self) -> Floats:
-        return self._counts.of_pairs(self.alone.symbols, self._layout.firsts, self._layout.seconds)
+        firsts = self._of_each(self.alone.symbols, self._layout.firsts)
+        seconds = self._of_each(self.alone.symbols, self._layout.seconds)
+        if self._examples:
+            return self._counts.of_examples(firsts, seconds, self._examples)
+        return self._counts.of_rows(firsts, seconds)
 
     @lazy
     def _are_full(self) -> Flags:

@@ -3,8 +3,10 @@
 import random
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
+from stream_nb import NaiveBayes
 from stream_nb.learning.loop import Prequential
 from stream_nb.model.listing import Listing
 from stream_nb.model.model import Model
@@ -122,3 +124,17 @@ def test_a_mixed_batch_is_scored_in_parts_alike(monkeypatch):
         assert by_event(parts) == list(map(pytest.approx, by_event(whole)))
         assert PLAIN.predictions(parts) == PLAIN.predictions(whole)
         assert parts.sureness == pytest.approx(whole.sureness)
+
+
+@pytest.mark.parametrize("options", [{}, {"calibrate": True}, {"calibrate": True, "tenant": "org"}])
+def test_a_large_batch_whose_rows_repeat_scores_as_its_events_do(options):
+    chance = random.Random(0)
+    frame = pd.DataFrame(
+        {name: chance.choices(["p", "q", "r", None], k=900) for name in ("a", "b", "c")}
+    ).assign(org=chance.choices("xy", k=900))
+    model = NaiveBayes(model="aode", **{"calibrate": False} | options)
+    model.learn_many(frame[:600], (frame["a"] == frame["b"])[:600])
+    frame.loc[::7, "c"] = "unseen"
+    at_once = model.predict_proba_many(frame).to_dict("records")
+    for found, event in zip(at_once[:30], frame.to_dict("records")):
+        assert found == pytest.approx(model.predict_proba_one(event), abs=1e-12)
