@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 
 from consumers.runtime.health import serve_health
 from consumers.runtime.listening import listen
@@ -54,6 +55,7 @@ def test_a_lag_that_is_not_measured_is_not_a_number(monkeypatch):
     assert math.isnan(figures.registry.get_sample_value("stream_nb_lag"))
 
 
+@pytest.mark.slow
 def test_a_restoring_loop_is_not_ready_and_a_stuck_one_is_not_alive(project):
     restored, unstuck = threading.Event(), threading.Event()
 

@@ -51,6 +51,7 @@ def test_a_transform_that_hangs_is_named_and_can_be_stopped(trained, colour, sig
     assert f"topic {topic}, partition 0, offset 1" in scorer.log
 
 
+@pytest.mark.slow
 def test_a_transform_that_hangs_holds_up_no_other_caller(trained):
     server = Server(trained, "dashboard", "--port").ready()
 
@@ -64,6 +65,7 @@ def test_a_transform_that_hangs_holds_up_no_other_caller(trained):
         assert server.service.stop() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["trainer", "scorer", "joiner", "dashboard"])
 def test_a_signal_during_the_imports_ends_a_server_quietly(offline, installed, command):
     offline.write("rich.py", "import signal\nprint('importing', flush=True)\nsignal.pause()")

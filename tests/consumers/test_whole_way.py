@@ -105,6 +105,7 @@ def tally(events):
     return Counter(tuple(spelled(n, event[n]) for n in names if n in event) for event in events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "flags", "writes"), SHAPES)
 def test_every_row_is_learned_once_with_its_own_label(project, shape, flags, writes):
     rows = write_file(project, "history.csv", shape, range(HISTORY))

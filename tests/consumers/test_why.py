@@ -69,6 +69,7 @@ def test_it_needs_only_what_was_learned_since_unless_the_model_forgets(project, 
     assert "retention" in project.run("why", "1").stdout
 
 
+@pytest.mark.slow
 def test_a_pinned_prediction_needs_its_export_and_words_are_marked(project):
     project.configure('label = "y"\n[attributes]\nnote = { kind = "text", ngrams = 2 }')
     project.train([{"note": "the cheap pills", "y": "A"}, {"note": "the weekly report", "y": "B"}])

@@ -48,6 +48,7 @@ def zombies(project, fault):
     return workload, sleepers
 
 
+@pytest.mark.slow
 def test_a_zombie_commits_nothing(rigged):
     workload, sleepers = zombies(rigged, "begin:3:SIGSTOP")
     for sleeper in sleepers:

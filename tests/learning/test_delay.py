@@ -82,6 +82,7 @@ def spells(size, length, per_second=1):
         yield {"t": row / per_second - 10**6, "kind": kind, "y": y}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("per_second", [1, 25])
 def test_recent_evidence_is_trusted_only_if_it_helps_when_labels_come(per_second, monkeypatch):
     """At 25 a second, the sample's size is under the events of one delay."""
@@ -156,6 +157,7 @@ def test_an_explanation_shows_the_two_time_scales_apart(offline):
     assert "kind = u, lately" in offline.run("predict", "kind=u", "--model", "m.json").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_figures_for_acting_on_probabilities(offline, classes):
     chance, rows = random.Random(0), []

@@ -81,6 +81,7 @@ def test_an_event_that_was_learned_from_the_future_can_be_retracted(project):
     project.run("verify")
 
 
+@pytest.mark.slow
 def test_a_backlog_in_three_partitions_is_graded_as_in_one(project):
     chance, lines = random.Random(0), ["at,colour,y"]
     for row in range(6000):

@@ -47,6 +47,7 @@ def customers(count):
         }
 
 
+@pytest.mark.slow
 def test_init_proposes_kinds_and_says_what_it_leaves_out(offline):
     file = offline.write("My Data.csv", as_csv(list(customers(15_000))))
     done = offline.run("init", file, "--label", "churn", "--plain")

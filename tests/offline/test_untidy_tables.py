@@ -17,6 +17,7 @@ def accuracy(offline, file, rows):
     return report["accuracy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mark", ".,")
 def test_notes_among_a_tables_numbers_count_as_missing(offline, mark):
     rows = [{"kg": str(p["kg"]).replace(".", mark), "y": p["y"].upper()} for p in parcels(0.15)]

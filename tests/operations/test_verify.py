@@ -60,6 +60,7 @@ def test_a_sound_system_passes_and_each_forgery_is_named(served):
         assert finding in report
 
 
+@pytest.mark.slow
 def test_retention_is_said_plainly(served):
     served.kafka.trim(served.topic("predictions"), 0, 3)
     assert "Not checked: Retention removed records" in served.run("verify").stdout

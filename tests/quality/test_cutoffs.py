@@ -71,6 +71,7 @@ def test_a_target_out_of_reach_or_with_too_few_events(target):
     assert honest(50).search(target)["outcome"] == "too-few"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "tenants"), [(2, 0), (6, 0), (2, 3), (4, 3)])
 @pytest.mark.parametrize("is_sorted", [False, True])
 def test_the_promise_holds_for_the_final_model(classes, tenants, is_sorted):

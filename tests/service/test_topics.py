@@ -106,6 +106,7 @@ def retentions(project, cluster, settings):
     return {int(config["retention.ms"]) for config in configs}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("usual_days", "given", "days"),
     [(7, {}, 30), (7, {"window": "45d"}, 45 + 2), (90, {}, 90), (90, {"retention": "2d"}, 2)],
@@ -138,6 +139,7 @@ def test_a_compacted_labelled_topic_is_refused(project, cluster):
         ensure_topics(cluster, settings_of(project), ["labeled"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("step", ["_begin", "flush", "_end"])
 @pytest.mark.parametrize("earlier", [0, 1])

@@ -43,6 +43,7 @@ def test_replay_reads_stdin_and_gives_rows_unique_ids(project):
     assert ids == [record.key().decode() for record in records]
 
 
+@pytest.mark.slow
 def test_replay_says_what_was_and_was_not_sent(project):
     project.configure(COLOUR_SCHEMA)
     wrong = project.run("replay", project.write("a.csv", "color,y\nred,A\n"), status=1)

@@ -138,6 +138,7 @@ def test_seeding_and_sending_back_events_that_lacked_a_tenant(project):
     }
 
 
+@pytest.mark.slow
 def test_comparing_with_the_tenant_as_a_category(project):
     project.configure(SCHEMA)
     pairs = zip(tickets("acme", "ab", 300), tickets("other", "ba", 300))
@@ -152,6 +153,7 @@ def test_comparing_with_the_tenant_as_a_category(project):
     )
 
 
+@pytest.mark.slow
 def test_a_tenant_is_let_in_only_once_the_joiners_have_erased_it(desk):
     desk.run("joiner", "--until-idle")
     desk.run("erase", "--tenant", "acme", "--yes")

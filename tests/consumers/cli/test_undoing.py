@@ -90,6 +90,7 @@ def test_redrive_once_the_cause_is_mended(project):
     assert "Name another topics.model" in project.run("trainer", "--until-idle", status=1).stderr
 
 
+@pytest.mark.slow
 def test_retract_by_a_table_s_key_and_by_a_member_of_a_set(project):
     project.configure(f'id = "@key"{COLOUR_SCHEMA}tags = "set"\n[input]\nenvelope = "debezium"')
     for number, tags in enumerate(["a|b", ["b", "c"], "ab", "c"]):

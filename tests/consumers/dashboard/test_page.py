@@ -31,6 +31,7 @@ LABELLED = [
 ]
 
 
+@pytest.mark.slow
 def test_watching_explaining_and_asking(project, page):
     project.configure(SCHEMA)
     project.env["STREAM_NB_DASHBOARD__TOKEN"] = "sesame"

@@ -68,6 +68,7 @@ def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     expect(letters).to_have_text("None.")
 
 
+@pytest.mark.slow
 def test_a_page_that_is_opened_during_an_outage_says_so(offline, page):
     offline.env["STREAM_NB_BOOTSTRAP_SERVERS"] = f"127.0.0.1:{free_port()}"
     server = Server(offline, "dashboard", "--port")
