@@ -45,7 +45,7 @@ class Predictor:
             return []
         model, scoring, scorer = store.model, store.scoring, self._settings.scorer
         pinned = self._pin.digest if self._pin else None
-        version = ModelVersion.of(model.of(None), store.version(), scoring, scorer.top, pinned)
+        version = ModelVersion.of(model.of(None), store.reached, scoring, scorer.top, pinned)
         predicted = predict(model, parsed, scoring, version, scorer.explain)
         outcome.count_gaps(parsed.batch, predicted.used)
         outcome.answers = Answers.of(predicted, bool(model.schema.tenant))

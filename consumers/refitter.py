@@ -63,9 +63,10 @@ class Refitter:
     def poll(self, now: int, is_last: bool = False) -> bool:
         """Starts a fit if one is due, and says if one is under way. Call it between commits."""
         if self._job is None and self._partition is not None and self._is_due(now, is_last):
-            model, self._version = self._store.model.copy(), sum(self._store.version())
+            model, self._version = self._store.model.copy(), self._store.progress
             for sample in self._samples():
-                model.sample.merge(sample)
+                model.sample.merge(sample.served(self._store.model.class_of))
+            model.sample.retractions += self._store.class_maps.latest.version
             self._covered = model.sample.coverage
             self._job, self._began = Future(), time.monotonic()
             threading.Thread(target=self._fit, args=(self._job, model), daemon=True).start()
@@ -104,7 +105,7 @@ class Refitter:
         return job.result()
 
     def _is_due(self, now: int, is_last: bool) -> bool:
-        clock, version = time.monotonic(), sum(self._store.version())
+        clock, version = time.monotonic(), self._store.progress
         if version != self._seen_version:
             self._seen_version, self._quiet_since = version, clock
         if version <= self._store.weights.version or not (found := self._overdue()):
@@ -123,11 +124,12 @@ class Refitter:
         return overdue(self._store.model, self._coverage())
 
     def _coverage(self) -> Coverage:
-        classes, retractions = Counter[Label](), 0
+        # A change of classes needs new weights as soon as a retraction does, so it counts as one.
+        classes, retractions = Counter[Label](), self._store.class_maps.latest.version
         for sample in self._samples():
             classes.update(sample.classes)
             retractions += sample.retractions
-        return Coverage({label: n for label, n in classes.items() if n}, retractions)
+        return Coverage(dict(classes), retractions).served(self._store.model.class_of)
 
     def _samples(self) -> list[Sample]:
         return [shard.sample for shard in self._store.shards.values() if shard.sample]

@@ -100,7 +100,9 @@ class Scorer(Step):
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         if self.settings.shares_input:
             records = [record for record in records if not is_for_trainer_only(record)]
-        outcome, parsed = Outcome(), self._parser_for(self.store.schema).parse(records)
+        kept = self.sieve.kept(records)
+        outcome = Outcome(skipped=len(records) - len(kept))
+        parsed = self._parser_for(self.store.schema).parse(kept)
         values = self._writer.values(self._predictor.predict(self.store, parsed, outcome))
         # Following the event's partition keeps each key's predictions in order.
         topic, partitions = self.settings.topic("predictions"), self._output_partitions

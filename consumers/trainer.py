@@ -3,11 +3,11 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.parser import Parsed
-from stream_nb.learning.erasure import Erasures
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.refitting import learn_sample
 from stream_nb.model.batch import Batch, rows_by
@@ -22,6 +22,7 @@ from stream_nb.service.model_topic.records import Delta, Shard
 from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
+from .eraser import Eraser
 from .refitter import Refitter
 from .runtime.batches import MOST_BYTES, Chore
 from .runtime.origin import ensure_origin
@@ -45,7 +46,7 @@ _PAIR_FULL = (
 class Trainer(Step):
     role = "trainer"
     reads = CONSUMER_INPUTS[role]
-    writes = ("model",)
+    writes = holds_events_in = ("model",)
     pace = 0.1
     largest_batch = 32_000  # Its work follows the distinct values of a batch, which grow slowly.
 
@@ -56,6 +57,7 @@ class Trainer(Step):
         self.times_of = self._parser.times if settings.model_schema.is_timed else None
         self._changelogs: dict[int, ChangelogWriter] = {}
         self.refitter = Refitter(self.store, settings, [], 0)
+        self.eraser = Eraser(self.store, settings, self.sieve, [])
         self._follower: ModelFollower | None = None
         self._drift = DriftWatch()
         self._purging = Chore()
@@ -81,10 +83,12 @@ class Trainer(Step):
         self._changelogs = {p: ChangelogWriter(topic, self.store, p, max_bytes) for p in partitions}
         self._failed_fits += self.refitter.failures
         self.refitter = Refitter(self.store, self.settings, list(partitions), max_bytes)
+        self.eraser = Eraser(self.store, self.settings, self.sieve, partitions)
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
         self._follower.poll()  # Events are graded with what the other trainers learned too.
+        self.eraser.prepare(session, records)
         self._purging.is_urgent = session.options.until_idle
         if self.refitter.poll(now_in_ms()) and self.refitter.holds_back:
             self.refitter.wait(1.0)
@@ -106,10 +110,17 @@ class Trainer(Step):
         return most
 
     def has_work(self) -> bool:
-        return self.refitter.has_weights or self._purge_is_due(is_idle=True)
+        return self.refitter.has_weights or self.is_erasing() or self._purge_is_due(is_idle=True)
+
+    def is_erasing(self) -> bool:
+        return self.eraser.is_behind
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome, store = Outcome(), self.store
+        if erased := self.eraser.obey():
+            outcome.outputs += self.eraser.blanked_class_maps()
+        for partition in erased:
+            outcome.outputs += self._changelogs[partition].rewrite()
         deltas = {
             partition: Delta(position, store.new_counts())
             for (_, partition), position in positions.items()
@@ -120,16 +131,13 @@ class Trainer(Step):
             store.shards[partition] = Shard(store.offset(partition), store.new_counts())
         if records or self.refitter.has_weights:
             outcome.outputs += self.refitter.publish(now)
-        marked = self._follow_markers(records)
         if records:
             self._train(self._events_in(records, deltas, now), deltas, now, outcome)
         for partition, delta in deltas.items():
             shard = store.shards[partition]
             delta.marks, delta.future = shard.guard.take_changes(), shard.future.since(shard.offset)
             shard.advance(delta)
-            changelog, start = self._changelogs[partition], starts[partition]
-            is_marked = partition in marked
-            outcome.outputs += changelog.rewrite() if is_marked else changelog.write(start, delta)
+            outcome.outputs += self._changelogs[partition].write(starts[partition], delta)
             self._warn(delta)
         if self._purge_is_due(is_idle=not records):
             with self._purging.doing():
@@ -143,35 +151,25 @@ class Trainer(Step):
         failed_fits = self._failed_fits + self.refitter.failures
         return {**model_readings(self.store), "failed_fits": failed_fits}
 
-    def _follow_markers(self, records: Sequence[Record]) -> set[int]:
-        """Erases tenants, and returns the partitions in which any was erased or let in."""
-        markers = self._parser.follow_markers(records, self._erasures())
-        for partition, marker in markers:
-            if not marker.lets_in:
-                self.store.erase(partition, marker.digest)
-        return {partition for partition, _ in markers}
-
-    def _erasures(self) -> dict[int, Erasures]:
-        return {partition: shard.erasures for partition, shard in self.store.shards.items()}
-
     def _events_in(self, records: Sequence[Record], deltas: dict[int, Delta], now: int) -> Parsed:
         parser, shards = self._parser, self.store.shards
-        parsed = parser.without_erased(read := parser.parse(records), self._erasures())
-        deltas[min(deltas)].quality.shut_out += read.batch.size - parsed.batch.size
-        parsed = parser.without_future_events(parsed, shards, now)
+        kept = self.eraser.kept(records)
+        deltas[min(deltas)].quality.shut_out += max(0, len(records) - len(kept))
+        parsed = parser.without_future_events(parser.parse(kept), shards, now)
         guards = {p: shards[p].guard for p in self._changelogs if p in shards}
         return parser.without_repeated_retractions(parsed, guards)
 
     def _train(self, parsed: Parsed, deltas: dict[int, Delta], now: int, outcome: Outcome) -> None:
         store, scoring = self.store, self.store.scoring
         partitions = [record.partition for record in parsed.records]
-        learned: defaultdict[int, list[Batch]] = defaultdict(list)
+        spelled = self._parser.spelled(parsed, store)
+        learned: defaultdict[int, list[int]] = defaultdict(list)
         first = min(deltas)  # Grades are only ever added up, so any partition can hold them.
         errors: dict[int, bool] = {}
 
         def add_grades(tested: Tested) -> None:
             graded = tested.with_a_model()
-            # But a tenant's must be where a marker that follows its events will find them.
+            # But a tenant's must be with its events, so that both are erased together.
             holders = [partitions[row] if graded.tenants else first for row in graded.tags]
             for holder, rows in rows_by(holders).items():
                 own = graded if len(rows) == len(holders) else graded.select(rows)
@@ -181,28 +179,40 @@ class Trainer(Step):
 
         def learn(batch: Batch, keys: Sequence[int]) -> Refusals:
             refusals = Refusals()
+            batch = replace(batch, labels=[spelled.labels[row] for row in keys])
             for partition, own, part in batch.split([partitions[row] for row in keys]):
                 change, refused = store.learner(partition).learn(part)
-                store.model.counts.merge(change)
+                store.model.add(change)
                 delta = deltas[partition]
                 if delta.time:
                     delta.counts.merge(change)
                 else:
                     delta.counts, delta.time = change, now
-                learned[partition].append(part.without(refused))
+                learned[partition] += [keys[at] for row, at in enumerate(own) if row not in refused]
                 self._changelogs[partition].needs_purge |= any(part.retractions)
                 refusals |= {own[row]: error for row, error in refused.items()}
             return refusals
 
-        loop, batch = Prequential(store.model, scoring, add_grades, learn=learn), parsed.batch
+        batch, refusals = spelled, Refusals()
+        rows: Sequence[int] = range(batch.size)
+        if store.model.class_map.tenants:
+            batch = spelled.relabelled(store.model.class_of)
+            # The events of a retired class are counted, in case it is restored, but not graded.
+            retired = [row for row in rows if batch.labels[row] is None]
+            refused = learn(batch.select(retired), retired)
+            refusals = {retired[row]: error for row, error in refused.items()}
+            rows = [row for row in rows if batch.labels[row] is not None]
+            batch = batch.select(rows)
+        loop = Prequential(store.model, scoring, add_grades, learn=learn)
         most_tested, quality = self._most_tested(parsed), deltas[first].quality
-        refusals = loop.run(batch, most_tested=most_tested)
+        refusals |= loop.run(batch, rows, most_tested)
         if most_tested < batch.size:
             quality.ungraded += batch.size - sum(batch.retractions) - len(errors)
         if drifts := self._drift.update([errors[row] for row in sorted(errors)], now):
             quality.drifts, quality.last_drift = len(drifts), drifts[-1]
-        for partition, parts in learned.items():
-            self._sample(Batch.joined(parts), partition, deltas[partition])
+        for partition, own in learned.items():
+            if scoring.calibrate or store.shards[partition].sample:
+                self._sample(parsed.batch.select(own), partition, deltas[partition])
         outcome.count_gaps(parsed.batch, used={})
         outcome.take(parsed.with_refusals(refusals))
 

@@ -10,7 +10,9 @@ from tests.learning.test_delay import spells
 from tests.support.docs import blocks, page, run_console_blocks
 from tests.support.serializers import Serializers, avro_record
 
-OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS, TENANTS = page("how-to").split("\n## ")[1:]
+OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS, TENANTS, CLASSES, ERASING = page("how-to").split(
+    "\n## "
+)[1:]
 COLUMNS = "id,plan,contract,months,paid"
 
 
@@ -117,5 +119,19 @@ def test_give_each_customer_a_model(reader):
             text = " ".join(chance.choices([*words[queue].split(), "is", "please"], k=6))
             lines.append(f"{number},{account},{text},{account}-{queue}")
     reader.write("desk.csv", "\n".join(lines))
-    assert run_console_blocks(reader, TENANTS) == 9
+    assert run_console_blocks(reader, TENANTS) == 6
+    reader.run("erase", "--tenant", "acme", "--yes")
     assert reader.json("model")["events"] == 300
+
+
+@pytest.mark.slow
+def test_change_classes_and_erase_a_person(project):
+    project.configure('label = "queue"\n[attributes]\ntext = "text"')
+    texts = {"Billing": "my invoice", "Refunds": "money back", "Tech": "it broke", "Fax": "a fax"}
+    project.train(
+        {"email": f"{name}@example.com", "queue": queue, "text": text}
+        for name in ["ann"] * 3 + ["bob"] * 57
+        for queue, text in texts.items()
+    )
+    assert run_console_blocks(project, CLASSES) == 3
+    assert run_console_blocks(project, ERASING) == 2

@@ -2,7 +2,7 @@
 
 import math
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +12,17 @@ from pathlib import Path
 Options = Callable[[ArgumentParser], None]
 _LOOPBACK = "127.0.0.1"
 _FILE_HELP = "CSV, JSON, Parquet, xlsx or ARFF; compressed too; - is stdin"
+
+
+class _Once(Action):
+    """A second value would otherwise silently replace the first."""
+
+    def __call__(
+        self, parser: ArgumentParser, args: Namespace, value: object, flag: object = None
+    ) -> None:
+        if getattr(args, self.dest) is not None:
+            parser.error(f"give {flag} only once")
+        setattr(args, self.dest, value)
 
 
 def build_parser() -> ArgumentParser:
@@ -107,9 +118,15 @@ def build_parser() -> ArgumentParser:
     add("--where", **several, type=_assignment, metavar="FIELD=VALUE", help="by their fields")
     add("--yes", action="store_true", help="really take them back; without it, only list")
 
-    add = command("erase", "take a tenant out of the model for good", _settings)
-    add("--tenant", required=True, type=_tenant_name, help="the tenant's name")
-    add("--let-in", action="store_true", help="learn an erased tenant's events again from now on")
+    summary = "list the classes; rename, merge or retire one"
+    add = command("classes", summary, _settings, _json, _tenant, _class_change)
+    add("--yes", action="store_true", help="really change it; without it, only show the result")
+
+    add = command("erase", "take a tenant or a person out for good", _settings, _tenant)
+    add(
+        "--where", type=_assignment, action=_Once, metavar="FIELD=VALUE", help="one person's events"
+    )
+    add("--let-in", action="store_true", help="learn their events again from now on")
     add("--yes", action="store_true", help="really do it; without it, only say what it would do")
 
     add = command("redrive", "send dead letters back to their topics, each once", _settings)
@@ -166,6 +183,13 @@ def _destination(parser: ArgumentParser) -> None:
     add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
     add("--labels", action="store_true", help="send only each id and its label, for the joiner")
     add("--retract", action="store_true", help="unlearn these events, which were sent before")
+
+
+def _class_change(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--rename", nargs=2, metavar=("OLD", "NEW"), help="if NEW exists, this merges them")
+    add("--retire", metavar="CLASS", help="never predict it")
+    add("--restore", metavar="CLASS", help="undo its retirement or its rename")
 
 
 def _goal(parser: ArgumentParser) -> None:

@@ -150,7 +150,7 @@ def _predict(live: Live, event: Event) -> StrictJSON:
         reader = EventReader(store.schema)
         model, values = store.model.of(reader.tenant(event)), reader.values(event)
         _require_model(live, store)
-        version = ModelVersion.of(model, store.version(), store.scoring)
+        version = ModelVersion.of(model, store.reached, store.scoring)
         found = explain_as_served(model, values, store.scoring)
         return StrictJSON(Explained.of(found, version))
 
@@ -181,7 +181,7 @@ def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: 
     found = explain_as_served(model, values, scoring)
     given = [name for name in found.skipped if event.get(name) is not None]
     return {
-        "answer": Explained.of(found, ModelVersion.of(model, store.version(), scoring)),
+        "answer": Explained.of(found, ModelVersion.of(model, store.reached, scoring)),
         "account": account_of(found, event),
         "words": deciding_words(model, event, found, scoring),
         "messages": {name: why_skipped(model, name, event[name], values[name]) for name in given},
@@ -192,7 +192,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
     with live.store() as store:
         model, quality = model_summary(store, tenant), store.quality
         has_model = store.model.counts.events >= max(1, live.settings.scorer.min_events)
-        tenants = tenant_fields(store, quality, live.served_by_tenant, tenant)
+        tenants = tenant_fields(store, quality, live.served_by_tenant, live.erasures, tenant)
     letters = live.letters.get(tenant, NO_LETTERS)
     drift, shown = live.input_drift, quality_of(tenant, quality)
     served = tenants["tenant"]["served"] if tenant else live.served and live.served["recent"]

@@ -55,7 +55,7 @@ class ModelAnswer:
         if time.monotonic() < self._rests_until:
             return
         with self._live.steady_store() as store:
-            if (version := (store.origin, store.version())) != self._version:
+            if (version := (store.origin, store.progress)) != self._version:
                 began = time.thread_time()
                 found = excerpt(store.model.of(self._tenant), self._live)
                 if store.schema.tenant and not self._tenant:
@@ -83,7 +83,7 @@ def excerpt(model: TenantModel, live: Live) -> ModelExcerpt:
             learned = describe_attribute(model, name, alpha)
             part = _part(attribute, learned, highlights(learned, _MOST_VALUES), shown)
         if _is_open_ended(attribute):
-            part["values"] = int(model.baseline(name).counts.distinct().sum())
+            part["values"] = model.distinct(name)
         time.sleep(0)  # Otherwise a prediction waits 5 ms whenever it needs the GIL back.
         attributes[name] = part
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events import dead_letters
 from stream_nb.service.dead_letters import MOST_COUNTED, REMEDIES, DeadLetters, Letter
-from stream_nb.service.letter_tenants import LetterTenants
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
@@ -31,13 +30,13 @@ class LetterWatch:
         self._rests_until = 0.0
         self._bounds: list[dict[Partition, int]] = [{}, {}]
 
-    def summaries(self, tenant_field: str | None) -> Summaries:
+    def summaries(self) -> Summaries:
         if (began := time.monotonic()) >= self._rests_until:
-            topics = map(self._settings.topic, ("dead_letters", "ledger"))
+            topics = map(self._settings.topic, ("dead_letters", "ledger", "erasures"))
             partitions = self._cluster.partitions(topics)
             bounds = [self._cluster.offsets(partitions, place) for place in ("first", "stable")]
             if bounds != self._bounds and not self._is_ledger_in_use():
-                self._summaries, self._bounds = self._read(tenant_field), bounds
+                self._summaries, self._bounds = self._read(), bounds
                 self._rests_until = began + 5 * (time.monotonic() - began)
         return self._summaries
 
@@ -46,13 +45,12 @@ class LetterWatch:
         ledger = self._cluster.partitions([self._settings.topic("ledger")])
         return self._cluster.offsets(ledger, "stable") != self._cluster.offsets(ledger, "end")
 
-    def _read(self, tenant_field: str | None) -> Summaries:
+    def _read(self) -> Summaries:
         letters = DeadLetters(self._cluster, self._settings, MOST_COUNTED)
-        tenants = LetterTenants(self._settings, tenant_field)
         tallies: defaultdict[str | None, _Tally] = defaultdict(lambda: _Tally(self._flags))
         for letter in letters.distinct():
             is_waiting = bool(letter.original and not letters.is_redriven(letter))
-            for whose in {None, tenants.of(letter)}:
+            for whose in {None, letters.tenant_of(letter)}:
                 tallies[whose].add(letter, is_waiting)
         return {whose: tally.summary(letters.only_latest) for whose, tally in tallies.items()}
 

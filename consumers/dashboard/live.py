@@ -12,6 +12,9 @@ from stream_nb.operations.status import consumers, decoded, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.quality.trend import Sums
 from stream_nb.service.codecs import prediction_reader
+from stream_nb.service.erasure.rules import Erasures
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.erasure.topic import ErasureFollower
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.served import ServedReport
 from stream_nb.service.settings import Settings
@@ -31,7 +34,7 @@ _SAMPLED_SECONDS = 5
 class Live(LiveModel):
     """The service's state. Each attribute is replaced whole, so requests may read at any time."""
 
-    watched = ("model", "joiner_progress", "predictions", "dead_letters")
+    watched = ("model", "joiner_progress", "predictions", "dead_letters", "erasures")
     adopts_stored_schema = True
 
     def __init__(self, settings: Settings, flags: str = "") -> None:
@@ -41,6 +44,7 @@ class Live(LiveModel):
         self.topic_ids: dict[str, str] = {}
         self.predictions: list[tuple[Record, Prediction]] = []
         self.letters: Summaries = {}
+        self.erasures = Erasures()
         self.sampled = False
         self.lags = Lags()
         self.served: ServedReport | None = None
@@ -55,6 +59,7 @@ class Live(LiveModel):
         progress, checkpoints = self.settings.topic("joiner_progress"), Checkpoints()
         as_json = prediction_reader(self.settings).as_json
         letters, lags = LetterWatch(cluster, self.settings, self.flags), Lags()
+        sieve = Sieve(self.settings, Erasures())
         self._drift_fresh_until = 0.0
 
         def refresh() -> None:
@@ -63,9 +68,14 @@ class Live(LiveModel):
                 joins.catch_up("stable")
             self.served = checkpoints.served().report() if checkpoints else None
             self.served_by_tenant = checkpoints.served_by_tenant()
-            self.predictions, self.sampled = predictions.refresh(), predictions.sampled
+            latest = predictions.refresh()
+            erasures.refresh()
+            if list(sieve.erasures) != list(self.erasures):
+                self.erasures, self._drift_fresh_until = Erasures(sieve.erasures), 0.0
+            self.predictions = [found for found in latest if not sieve.covers(found[1])]
+            self.sampled = predictions.sampled
             self._measure_input_drift()
-            self.letters = letters.summaries(self._store.schema.tenant)
+            self.letters = letters.summaries()
             statuses = consumers(cluster, self.settings, self._store)
             self.lags = lags = lags.after(time.monotonic(), statuses)
             self.topic_ids = {name: each.id for name, each in found.items()}
@@ -75,6 +85,7 @@ class Live(LiveModel):
             if progress in found
             else nullcontext() as joins,
             Recent(cluster, self.settings.topic("predictions"), 2000, as_json) as predictions,
+            ErasureFollower(cluster, self.settings, sieve.erasures) as erasures,
         ):
             yield refresh
 

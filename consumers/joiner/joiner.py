@@ -19,10 +19,11 @@ from stream_nb.service.joining.intake import Intake
 from stream_nb.service.joining.matching import Matcher
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.store import disk_errors
+from stream_nb.service.model_topic.classes import ClassMaps
 from stream_nb.service.row_counter import RowCounter
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Topic
-from stream_nb.transport.follower import Follower
+from stream_nb.transport.follower import Follower, PatientFollower
 from stream_nb.transport.scan import scan_whole
 
 from ..runtime.session import Session
@@ -42,6 +43,7 @@ class Joiner(Step):
     role = "joiner"
     reads = CONSUMER_INPUTS[role]
     writes = ("labeled", QUEUE, "joiner_state", "joiner_progress")
+    holds_events_in = (QUEUE, "joiner_state", "joiner_progress")
     pace = 0.05
 
     def __init__(self, settings: Settings) -> None:
@@ -56,13 +58,13 @@ class Joiner(Step):
         self._matchers: dict[Partition, Matcher] = {}
 
         self._follower: Follower | None = None
+        self.class_maps = ClassMaps()
+        self._model: PatientFollower | None = None
         self._tracker: WatermarkTracker | None = None
         self._next_row: Callable[[], int | None] = lambda: None
         self._is_new = False
         self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
-        if settings.model_schema.tenant:
-            self.times_of = self._times
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
         self._follower = self._follower or session.cleanup.enter_context(
@@ -70,6 +72,10 @@ class Joiner(Step):
         )
         self._follower.catch_up("end", session.keep_alive)
         if not self._tracker:
+            model = PatientFollower(
+                session.cluster, self.settings.topic("model"), self.class_maps.apply
+            )
+            self._model = session.cleanup.enter_context(model)
             self._next_row = RowCounter(session.cluster, self.settings).next
             refuse_other_joiners(session, self.settings)
             self._is_new = not self.committed
@@ -113,19 +119,34 @@ class Joiner(Step):
                 self._unwritten.add(partition)
             if checkpoint.role == QUEUE and partition not in self._matchers:
                 size = topics["labeled"].size
-                matcher = Matcher(self.settings, partition.number, size, self._next_row)
+                matcher = Matcher(
+                    self.settings,
+                    partition.number,
+                    size,
+                    self._next_row,
+                    self.class_maps,
+                    self.sieve.erasures,
+                )
                 batches = changelog(Partition(topics["joiner_state"].name, partition.number))
                 progress, is_new = topics["joiner_progress"].name, partition in self._unwritten
                 restore_store(matcher.store, batches, checkpoint, progress, is_new)
                 matcher.tenants.restore(self.committed.tenants.values())
+                matcher.obeyed = checkpoint.erasures
                 self._matchers[partition] = matcher
         self._intake = Intake(self.settings, topics[QUEUE].size, max_bytes)
         self.watermark = 0  # the old one says nothing about partitions that are new to us
         return {partition: checkpoint.offset for partition, checkpoint in checkpoints.items()}
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        assert self._follower and self._tracker
+        assert self._follower and self._tracker and self._model
         self._follower.poll()
+        if records or self.has_work():
+            self._model.catch_up("stable", session.keep_alive)
+        with disk_errors():
+            for matcher in self._matchers.values():
+                matcher.obey_erasures(session.keep_alive)
+        if session.options.only_erases:
+            return True
         if self._is_new and not self._unwritten:
             # Two that start together see each other after their first commits, which learn nothing.
             refuse_other_joiners(session, self.settings)
@@ -138,13 +159,19 @@ class Joiner(Step):
         return True
 
     def has_work(self) -> bool:
-        if any(matcher.tenants.leaving for matcher in self._matchers.values()):
+        if self.is_erasing():
             return True
         closings = (matcher.next_closing() for matcher in self._matchers.values())
         return any(end is not None and end < self.watermark for end in closings)
 
+    def is_erasing(self) -> bool:
+        listed = len(self.sieve.erasures)
+        return any(self._checkpoints[partition].erasures < listed for partition in self._matchers)
+
     def is_done(self, session: Session) -> bool:
         assert self._tracker
+        if session.options.only_erases:
+            return True
         if not self._tracker.all_is_read():
             return False
         self.watermark = self._tracker.advance(self._queue_offsets())
@@ -160,17 +187,22 @@ class Joiner(Step):
         for place, run in groupby(records, attrgetter("topic", "partition")):
             partition = Partition(*place)
             if matcher := self._matchers.get(partition):
-                matcher.add(entries := {r.offset: read_entry(r, decode_queued) for r in run})
-                outcome.internal += len(entries)
+                queued = {record.offset: read_entry(record, decode_queued) for record in run}
+                matcher.add({number: entry for number, entry in queued.items() if entry})
+                outcome.internal += len(queued)
             else:
-                self._enqueue(run, self._checkpoints[partition], now, outcome)
+                self._enqueue(list(run), self._checkpoints[partition], now, outcome)
 
         for partition, matcher in self._matchers.items():
             matcher.close_windows(self.watermark)
             effects, served = matcher.take_effects(matcher.graded_at or now)
             outcome.outputs += effects.outputs
             outcome.rejected += effects.rejected
-            total = self._checkpoints[partition].served
+            checkpoint = self._checkpoints[partition]
+            if not matcher.leaving and checkpoint.erasures < matcher.obeyed:
+                checkpoint.erasures = matcher.obeyed
+                changed.add(partition)
+            total = checkpoint.served
             if total and (effects.outputs or effects.counters):
                 total.merge(served)
                 total.revise(effects.grades)
@@ -204,14 +236,14 @@ class Joiner(Step):
         }
 
     def _enqueue(
-        self, records: Iterable[Record], checkpoint: Checkpoint, now: int, outcome: Outcome
+        self, records: Sequence[Record], checkpoint: Checkpoint, now: int, outcome: Outcome
     ) -> None:
         assert self._intake
-        times = []
-        for record in records:
-            if record.headers and (marker := self._intake.marker_in(record)):
-                outcome.outputs += self._intake.relay(marker, record.partition)
-                continue
+        times, kept = [], self.sieve.kept(records)
+        if erased := max(0, len(records) - len(kept)):
+            checkpoint.served = checkpoint.served or Served()
+            checkpoint.served.shut_out = (checkpoint.served.shut_out or 0) + erased
+        for record in kept:
             try:
                 if not (entry := self._intake.read(record, now)):
                     outcome.skipped += 1
@@ -224,14 +256,6 @@ class Joiner(Step):
             # Capped at now, or one timestamp from the future would close every open window.
             checkpoint.time = max(checkpoint.time, min(max(times), now))
             checkpoint.read_at = now
-
-    def _times(self, records: Sequence[Record]) -> list[float]:
-        """Orders a backlog, so that a marker keeps its place among the predictions.
-
-        The queue comes first, as its records were put in order on their way in.
-        """
-        queue = self.settings.topic(QUEUE)
-        return [0 if record.topic == queue else record.time for record in records]
 
     def _trim(self, session: Session) -> None:
         """Delete what was read of the queue. Call it only when all of that is committed."""

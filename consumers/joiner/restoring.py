@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from stream_nb.common.errors import StreamNBError
-from stream_nb.common.records import Partition, Record
+from stream_nb.common.records import ROLL_KEY, Partition, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.stored.versions import FORMAT, Damaged
 from stream_nb.service.joining.checkpoints import (
@@ -77,6 +77,8 @@ def restore_store(
     for records in changelog:
         entries, encoded, removed = {}, {}, []
         for record in records:
+            if record.key == ROLL_KEY:
+                continue
             if not (record.key or b"").isdigit():
                 raise corrupt(record, Damaged("a record that stream-nb did not write"))
             if not checkpoint.offset:  # state is always committed together with a checkpoint

@@ -4,15 +4,16 @@ import logging
 import math
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from stream_nb.common.errors import KafkaTrouble
-from stream_nb.common.records import Committed
+from stream_nb.common.records import Committed, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.headers import events_for
 from stream_nb.operations.status import group_positions
+from stream_nb.service.erasure.topic import ErasureFollower
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster, Topic
@@ -24,6 +25,7 @@ from .metrics import LoopMetrics
 from .outbox import Outbox
 from .progress import Progress, Work
 from .resume import resumable
+from .rolling import Roller
 from .session import Options, Rebalanced, Session, Stopped, require_same_topics
 from .step import Offsets, Step
 
@@ -44,6 +46,7 @@ class CommitLoop:
         self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
         self._topics: dict[str, Topic] = {}
         self._outbox: Outbox
+        self._erasures: ErasureFollower
         self._backoff = self._sampled_at = 0.0
 
     @property
@@ -69,7 +72,8 @@ class CommitLoop:
                     self.metrics.set_lag(math.nan)
                     self.metrics.restores.inc()
                     self._options.stop.wait(self._backoff)
-        self.progress.report()
+        if not self._options.only_erases:
+            self.progress.report()
 
     @contextmanager
     def _session(self, step: Step) -> Iterator[Session]:
@@ -86,6 +90,8 @@ class CommitLoop:
             writer = cleanup.enter_context(cluster.writer(max_bytes, self._transactional_id))
             inputs = list(map(settings.topic, kind.reads))
             member = cleanup.enter_context(cluster.member(self._group, inputs))
+            erasures = ErasureFollower(cluster, settings, step.sieve.erasures)
+            self._erasures = cleanup.enter_context(erasures)
             yield Session(
                 self._options,
                 cluster,
@@ -121,7 +127,16 @@ class CommitLoop:
         """Restore one assignment and process it until it ends."""
         self.progress.pause()
         assignment = session.join()
-        starts = resumable(session, step.restore(session, assignment.partitions))
+        self._erasures.refresh(session.keep_alive)
+        starts, roller = (
+            step.restore(session, assignment.partitions),
+            Roller(session, step.holds_events_in),
+        )
+        if self._options.only_erases:
+            self._only_erase(session, step, starts)
+            roller.poll(len(step.sieve.erasures))
+            raise Stopped
+        starts = resumable(session, starts)
         self.progress.resume(starts, session.cluster.offsets(starts, "stable"))
         while not starts:  # more members than partitions
             if self._options.until_idle and session.cluster.members(self._group) > 1:
@@ -139,8 +154,9 @@ class CommitLoop:
                 session.keep_alive()
                 records = batches.take(0.1 if self._options.until_idle else _POLL_SECONDS)
                 positions = batches.positions()
-                while not step.prepare(session, records):
-                    session.wait(0.2)
+                self._prepare(session, step, records)
+                if not step.is_erasing():
+                    roller.poll(len(step.sieve.erasures))
 
                 if records or positions != committed or step.has_work():
                     committed = self._transact(session, step, batches.starting_with(records))
@@ -154,12 +170,30 @@ class CommitLoop:
                     self._wait_until_readable(session)
                     raise Stopped
 
+    def _prepare(self, session: Session, step: Step, records: Sequence[Record]) -> None:
+        self._erasures.refresh(session.keep_alive)
+        while not step.prepare(session, records):
+            session.wait(0.2)
+            self._erasures.refresh(session.keep_alive)
+
+    def _only_erase(self, session: Session, step: Step, positions: Offsets) -> None:
+        while positions:
+            self._prepare(session, step, [])
+            if step.has_work():
+                self._transact(session, step, [([], positions)])
+            elif step.is_done(session):
+                return
+            else:
+                session.wait(0.05)
+
     def _transact(self, session: Session, step: Step, batches: Iterable[Polled]) -> Offsets:
         """Run the step, and commit its outputs and its input offsets in one transaction."""
         work = Work()
         positions: Offsets = {}
         session.writer.begin()
         for records, positions in batches:
+            if records and any(not erasure.let_in for erasure in step.sieve.erasures):
+                self._erasures.catch_up("end")  # No event that follows a let-in may be skipped.
             events = events_for(self._group, records)
             outcome = step.process(events, positions, now_in_ms())
             session.writer.send(self._outbox.sendable(outcome))

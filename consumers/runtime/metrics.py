@@ -85,7 +85,7 @@ class LoopMetrics(Metrics):
     def __init__(self, name: str, role: str) -> None:
         super().__init__(name, role)
         ours = self._ours
-        self._skipped = Counter("skipped_events", "Left out by envelope or transform", **ours)
+        self._skipped = Counter("skipped_events", "Erased, or left out on purpose", **ours)
         self._dead_letters = Counter("dead_letters", "Dead letters written", ["reason"], **ours)
         self._commits = Histogram("commit_seconds", "Time to commit a transaction", **ours)
         self._lag, self._lag_expires = math.nan, 0.0

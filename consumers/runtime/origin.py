@@ -86,10 +86,10 @@ def _check_copy(session: Session, store: ModelStore, settings: Settings) -> None
             f"{name} is not a copy, offset for offset, of the topic that the model learned from "
             f"({findings.examples[0]}). {RETRAIN}"
         )
-    if history.available:
+    if history.available and history.is_whole:
         log.info("Accepting %s as a copy: it gives the model's counts.", name)
     else:
-        why = findings.examples[0]
+        why = history.removed or findings.examples[0]
         log.warning("Accepting %s as a copy only because its offsets fit (%s).", name, why)
 
 

@@ -81,7 +81,11 @@ class Progress:
 
     def report(self) -> None:
         totals = self._totals()
-        more = f" The envelope or the transform left out {self.skipped}." if self.skipped else ""
+        more = (
+            f" Erasures, the envelope or the transform left out {self.skipped}."
+            if self.skipped
+            else ""
+        )
         log.info("So far: %d events, %d dead letters, %d tombstones skipped.%s", *totals, more)
         events, failed, _ = (now - before for now, before in zip(totals, self._reported))
         if 2 * failed > events:

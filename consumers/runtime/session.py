@@ -33,6 +33,8 @@ class Options:
     with_gauges: bool = False
     """Whether to update the gauges, which costs requests to Kafka."""
     accept_copied_topics: bool = False
+    only_erases: bool = False
+    """Whether to obey the erasures and then exit, without reading any input."""
     stop: threading.Event = field(default_factory=threading.Event)
 
 

@@ -11,6 +11,8 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.model.batch import Batch
+from stream_nb.service.erasure.rules import Erasures
+from stream_nb.service.erasure.subjects import Sieve
 from stream_nb.service.settings import Settings
 from stream_nb.transport.time_order import TimesOf
 
@@ -33,7 +35,7 @@ class Outcome:
     """How many values were "missing" or "unseen", for each attribute."""
     answers: Answers | None = None
     skipped: int = 0
-    """How many records the envelope or the transform left out."""
+    """How many records an erasure, the envelope or the transform left out."""
     internal: int = 0
     """How many records came from the step's own queue, and so do not count as events."""
 
@@ -58,6 +60,8 @@ class Step(ABC):
     writes: ClassVar[tuple[str, ...]]
     follows: ClassVar[tuple[str, ...]] = ()
     """The topics that every instance reads in full, outside the group."""
+    holds_events_in: ClassVar[tuple[str, ...]] = ()
+    """The topics of its own from which an erasure must remove data."""
     pace: ClassVar[float]
     """The least time between commits, in seconds, unless there is a backlog."""
 
@@ -68,6 +72,8 @@ class Step(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.sieve = Sieve(settings, Erasures())
+        """The loop keeps its erasures up to date."""
 
     @abstractmethod
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
@@ -87,6 +93,10 @@ class Step(ABC):
 
     def has_work(self) -> bool:
         """Whether `process` has something to do even without records."""
+        return False
+
+    def is_erasing(self) -> bool:
+        """Whether its state has yet to be freed of something that an erasure covers."""
         return False
 
     def is_done(self, session: Session) -> bool:

@@ -17,6 +17,7 @@ from stream_nb.formats.events.codecs.json import encode, require_object
 from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.parser import BatchParser
 from stream_nb.formats.events.reader import EventReader
+from stream_nb.service.erasure.rules import Subject
 
 from ..predictor import Predictor
 from ..runtime.progress import Work
@@ -30,6 +31,12 @@ _QUIET_TURNS = 5  # of the event loop; a call takes about as many to come in or 
 Answer = bytes | BadEvent
 """A prediction as JSON, or the reason why an event gets none."""
 _ENDINGS = {True: b',"recorded":true}', False: b',"recorded":false}'}
+
+
+class Call(Record, kw_only=True):
+    """An event that came in a call. It has no place in a topic."""
+
+    subject: Subject
 
 
 class Calls:
@@ -76,7 +83,10 @@ class Calls:
             if (key := id_text(field(event, self._id))) is None and self._may_make_ids:
                 event[self._id] = key = uuid.uuid4().hex
             # An id's predictions share a partition, so a joiner sees a call before its retry.
-            return Record("", -1, -1, now_in_ms(), (key or "-").encode(), encode(event))
+            now, name = now_in_ms(), (key or "-").encode()
+            return Call(
+                "", -1, -1, now, name, encode(event), subject=Subject(event, key, now, value)
+            )
         except BadEvent as error:
             return error.with_traceback(None)
 
@@ -93,7 +103,7 @@ class Calls:
             with self._live.store() as store:
                 outcome, parsed = Outcome(), self._parser_for(store.schema).parse(batch)
                 lines = self._predictor.predict(store, parsed, outcome)
-            recorded = await self._record_all([record.key for record in parsed.records], lines)
+            recorded = await self._record_all(parsed.records, lines)
         (work := Work()).add(len(batch), 0, outcome)
         self._metrics.count(work)
         self._metrics.unrecorded.inc(recorded.count(False))
@@ -102,9 +112,14 @@ class Calls:
             answers[id(record)] = line[:-1] + _ENDINGS[is_recorded]
         return answers
 
-    async def _record_all(self, keys: list[bytes | None], lines: list[bytes]) -> list[bool]:
+    async def _record_all(self, records: Sequence[Record], lines: list[bytes]) -> list[bool]:
         if lines:
-            is_stuck, recorded = self._recorder.is_stuck, self._recorder.record(keys, lines)
+            keys = [record.key for record in records]
+            subjects = [record.subject for record in records if isinstance(record, Call)]
+            is_stuck, recorded = (
+                self._recorder.is_stuck,
+                self._recorder.record(keys, lines, subjects),
+            )
             if not is_stuck:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(PATIENCE_SECONDS):

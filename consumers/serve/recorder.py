@@ -12,6 +12,8 @@ from itertools import compress, islice, repeat
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output
 from stream_nb.service.codecs import PredictionWriter
+from stream_nb.service.erasure.rules import Erasures, Subject
+from stream_nb.service.erasure.topic import ErasureFollower
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
@@ -34,7 +36,9 @@ class _Entry:
 
     keys: Sequence[bytes | None]
     lines: Sequence[bytes]
+    subjects: Sequence[Subject]
     size: int
+    erased: int = 0
     since: float = field(default_factory=time.monotonic)
     recorded: Future[list[bool]] = field(default_factory=Future)
 
@@ -46,6 +50,7 @@ class Recorder:
         self._settings, self._on_dropped = settings, on_dropped
         self._format = PredictionWriter(settings)
         self._entries: deque[_Entry] = deque()
+        self._erasures = Erasures()
         self._bytes = 0
         self._changed = threading.Condition()
         self._has_failed = self._is_full = False
@@ -59,10 +64,15 @@ class Recorder:
             waited = time.monotonic() - self._entries[0].since if self._entries else 0
         return self._has_failed or waited > PATIENCE_SECONDS
 
-    def record(self, keys: Sequence[bytes | None], lines: Sequence[bytes]) -> Future[list[bool]]:
+    def record(
+        self,
+        keys: Sequence[bytes | None],
+        lines: Sequence[bytes],
+        subjects: Sequence[Subject],
+    ) -> Future[list[bool]]:
         """Queues predictions. The future tells for each whether Kafka has it."""
         size = sum(map(len, lines)) + sum(len(key or b"") + 100 for key in keys) + _OVERHEAD
-        entry = _Entry(keys, lines, size)
+        entry = _Entry(keys, lines, subjects, size)
         entry.recorded.set_running_or_notify_cancel()  # A caller that leaves cannot cancel it.
         with self._changed:
             was_full, self._is_full = (
@@ -93,10 +103,11 @@ class Recorder:
                     topic = ensure_topics(cluster, self._settings, ["predictions"])["predictions"]
                     max_bytes = cluster.max_bytes([topic.name])
                     self._format.register()
-                    with cluster.writer(max_bytes) as writer:
+                    erasures = ErasureFollower(cluster, self._settings, self._erasures)
+                    with cluster.writer(max_bytes) as writer, erasures:
                         self.has_tried, self._has_failed = True, False
                         while True:
-                            self._write_next(writer, topic.name, max_bytes)
+                            self._write_next(writer, erasures, topic.name, max_bytes)
             except Exception as error:  # Whatever it is, calls must go on being answered.
                 if not self._has_failed:
                     is_bug = not isinstance(error, StreamNBError)
@@ -104,15 +115,20 @@ class Recorder:
                 self.has_tried = self._has_failed = True
                 time.sleep(_RETRY_SECONDS)
 
-    def _write_next(self, writer: Writer, topic: str, max_bytes: int) -> None:
+    def _write_next(
+        self, writer: Writer, erasures: ErasureFollower, topic: str, max_bytes: int
+    ) -> None:
         """Writes the entries that have gathered since the last write, with one request."""
         with self._changed:
             self._changed.wait_for(lambda: self._entries)
             entries = list(islice(self._entries, _MOST_WRITTEN))
+        erasures.refresh()
         fits = []
         for entry in entries:
             outputs = list(map(Output, repeat(topic), entry.keys, self._format.values(entry.lines)))
-            fits.append([output.size() <= max_bytes for output in outputs])
+            covered = list(map(self._erasures.covering, entry.subjects))
+            fits.append([not by and o.size() <= max_bytes for o, by in zip(outputs, covered)])
+            entry.erased = sum(map(bool, covered))
             writer.send(list(compress(outputs, fits[-1])))
         writer.flush()
         with self._changed:
@@ -122,6 +138,6 @@ class Recorder:
             self._settle(entry, recorded)
 
     def _settle(self, entry: _Entry, recorded: list[bool]) -> None:
-        if dropped := recorded.count(False):
+        if dropped := recorded.count(False) - entry.erased:
             self._on_dropped(dropped)
         entry.recorded.set_result(recorded)

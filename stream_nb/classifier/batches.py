@@ -14,6 +14,7 @@ from stream_nb.model.batch import Batch, Label
 from stream_nb.model.model import Model
 from stream_nb.model.scores import NO_CLASS, Scores
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.vocabulary import ONLY_TENANT
 
 _ROWS = 32_768  # at once, which bounds the memory
 
@@ -24,7 +25,7 @@ def learn(
     """Learns all rows, or raises `BadEvent` and learns none."""
     batch, new = reader.batch(), reader.undeclared()
     columns = batch.columns | {column.name: column.values for column in new}
-    batch = replace(batch, columns=columns, labels=labels, times=times)
+    batch = model.served(replace(batch, columns=columns, labels=labels, times=times))
     if refused := model.learner.without_room(batch):
         raise reader.frame.in_row(min(refused), refused[min(refused)])
     add_attributes(model, {column.name: column.kind for column in new})
@@ -65,7 +66,7 @@ def predictions(model: Model, scoring: Scoring, reader: FrameReader) -> Any:
 
 
 def _classes(model: Model, batch: Batch) -> list[Label]:
-    tenants = map(model.of, dict.fromkeys(batch.tenants or [""]))
+    tenants = map(model.of, dict.fromkeys(batch.tenants or [ONLY_TENANT]))
     return sorted(dict.fromkeys(label for own in tenants for label in own.classes), key=str)
 
 

@@ -203,7 +203,7 @@ class NaiveBayes(base.MiniBatchClassifier):
             _raise_any(model.learner.without_room(Batch.of_one({}, label, time, tenant=tenant)))
             batches.add_attributes(model, kinds)
             values = reader.present_values(x)
-        event = Batch.of_one(values, label, time, tenant=tenant)
+        event = model.served(Batch.of_one(values, label, time, tenant=tenant))
         _raise_any(model.learner.learn(event)[1])
         if self.calibrate:
             learn_sample(model.sample, self._scoring(), event)
@@ -219,6 +219,7 @@ class NaiveBayes(base.MiniBatchClassifier):
         learner, time = self._model.learner, self._time(x, t) if self.half_life else 0.0
         values, label = self._values(x), self._reader.read_label(y)
         event = Batch.of_one(values, label, time, retracts=True, tenant=self._reader.tenant(x))
+        event = self._model.served(event)
         _raise_any(learner.learn(event)[1])
         if self.calibrate:
             self._model.sample.learn(event)

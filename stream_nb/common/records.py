@@ -6,6 +6,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 Headers = Sequence[tuple[str, bytes | None]]
+ROLL_KEY = b"roll"
+"""The key of a tombstone that deletes nothing, and only makes Kafka begin a new segment."""
+
 _RECORD_OVERHEAD = 128  # a batch's header and a record's lengths
 _HEADER_OVERHEAD = 10
 

@@ -93,3 +93,12 @@ def read_times(raws: Sequence[Any]) -> Floats:
 def has_unit(duration: object) -> bool:
     """Whether a duration is written like "7d", and not as a bare number."""
     return isinstance(duration, str) and duration[-1:] in _UNITS
+
+
+def in_words(milliseconds: float) -> str:
+    """A moment for people.
+
+    >>> in_words(86_400_000)
+    '1970-01-02 00:00 UTC'
+    """
+    return f"{datetime.fromtimestamp(max(0, milliseconds) / 1000, UTC):%Y-%m-%d %H:%M} UTC"

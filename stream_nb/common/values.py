@@ -44,6 +44,16 @@ def canonical_column(raws: Sequence[Any]) -> list[str | None]:
     return list(map(_spellings.__getitem__ if cacheable else canonical, raws))
 
 
+def as_spelled(raw: object, label: str) -> str:
+    """A label in the case that it came in. `label` is what it was read as.
+
+    >>> as_spelled(" Welcome Team", "welcome team"), as_spelled("True", "true")
+    ('Welcome Team', 'true')
+    """
+    is_text = isinstance(raw, str) and label not in ("true", "false")
+    return str(raw).strip() if is_text and fold(str(raw)) == label else label
+
+
 def is_missing(raw: object) -> bool:
     """Whether a value is None, or a marker that equals nothing: NaN, `pd.NaT` or `pd.NA`."""
     try:

@@ -1,9 +1,9 @@
 """Events as the model takes them: already read, one at a time or by column."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, compress
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 K = TypeVar("K")
@@ -79,9 +79,6 @@ class Batch:
     def in_parts(self, size: int) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, self.size, size))
 
-    def labels_of(self, chosen: Iterable[bool]) -> Iterator[Label]:
-        return compress(self.labels, chosen)
-
     def split(self, keys: Sequence[K]) -> Iterator[tuple[K, Sequence[int], "Batch"]]:
         """Given a key for each row, yields each distinct key with its rows and their events."""
         for key, rows in rows_by(keys).items():
@@ -99,6 +96,12 @@ class Batch:
         return (
             self.select([r for r, t in enumerate(self.tenants) if t == tenant]) if tenant else self
         )
+
+    def relabelled(self, rename: Callable[[str | None, Label], Label]) -> "Batch":
+        """`rename` is called once with each distinct tenant and label."""
+        pairs = list(zip(self.tenants or repeat(None), self.labels))
+        names = {pair: rename(*pair) for pair in dict.fromkeys(pairs)}
+        return replace(self, labels=list(map(names.__getitem__, pairs)))
 
     def without_retractions(self) -> "Batch":
         return self.without({row for row, retracts in enumerate(self.retractions) if retracts})

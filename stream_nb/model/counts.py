@@ -143,16 +143,6 @@ class Counts:
         self.clocks.pop(tenant, None)
         return own
 
-    def erase_from(self, tenant: str, share: "Counts", shares: Iterable["Counts"]) -> None:
-        """Erases a tenant from one of the shares that these counts are the sum of."""
-        erased = share.erase(tenant)
-        if not self.half_life:
-            self.merge(erased, -1)
-            return
-        self.erase(tenant)  # Its clock may have to go back, which no subtraction does.
-        for other in shares:
-            self.merge(other.of_tenant(tenant))
-
     def classes_of(self, tenant: str) -> dict[Label, int]:
         """How many events of each class a tenant has."""
         return self.by_tenant([tenant]).get(tenant, {})

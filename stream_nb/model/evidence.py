@@ -43,6 +43,7 @@ class Evidence:
         self.lifetime = gather(False)
         self._base = gather(families[0] is not Family.LIFETIME)
         self._base_past = past if self.is_plain else None
+        self.tenant_places = encoded.owners
         self.names: Any = self.lifetime.names[encoded.owners]
         """The class at each place, by event and place."""
         self._flags: list[tuple[Sequence[str], Flags]] = []

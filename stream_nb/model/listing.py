@@ -118,13 +118,15 @@ class Listing:
         classes = summed(both).keys
         symbols, places = np.divmod(classes, max(1, len(self.labels)))
         named = map(self.labels.__getitem__, places.tolist())
-        slots = np.fromiter(map(Tenant.slot, vocabulary.meanings(symbols), named), int)
+        slots = np.fromiter(map(Tenant.slot_of_stored, vocabulary.meanings(symbols), named), int)
         return slots[classes.searchsorted(both)]
 
 
-def new_counts(declared: Any = (), half_life: float | None = None) -> Counts:
+def new_counts(
+    declared: Any = (), half_life: float | None = None, ignores_case: bool = False
+) -> Counts:
     """Empty counts with a vocabulary of their own."""
-    return Counts(Sharing(Vocabulary(declared)), half_life)
+    return Counts(Sharing(Vocabulary(declared, ignores_case)), half_life)
 
 
 def differences(one: Counts, other: Counts) -> Iterator[tuple[str, Any, Any]]:
@@ -146,6 +148,14 @@ def differences(one: Counts, other: Counts) -> Iterator[tuple[str, Any, Any]]:
         times = [c.clocks[tenant].now if tenant in c.clocks else None for c in (ours, theirs)]
         if times[0] != times[1]:
             yield f"{_whose(tenant)}the latest time", times[0], times[1]
+
+
+def negative_counts(counts: Counts) -> Iterator[tuple[str, int]]:
+    """Each count of events or of a value that is below zero, with its name in words."""
+    cells = counts.table(COUNTED).cells()
+    seconds = second_of(cells.keys)
+    wrong = cells.where(((seconds == TOTAL) | (seconds >= FIRST_SYMBOL)) & (cells.amounts < 0))
+    return zip(_in_words(counts.vocabulary, COUNTED, wrong.keys), wrong.amounts.tolist())
 
 
 def _in_words(vocabulary: Vocabulary, part: Part, keys: Indices) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """The model: counts that learn, a sample, and the weights that it scores with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from stream_nb.common.arrays import Flags
 from stream_nb.common.lazy import lazy
 from stream_nb.model.attributes.shift import Baseline
 from stream_nb.model.batch import Batch, Label, Values
+from stream_nb.model.class_map import ClassMap
 from stream_nb.model.counts import Counts
 from stream_nb.model.encoding import Encoded
 from stream_nb.model.evidence import Evidence
@@ -31,16 +33,78 @@ from stream_nb.model.weights import PLAIN, Weights
 _MOST_NUMBERS = 2_000_000  # The most evidence to read at once. A larger batch is scored in parts.
 
 
+def counts_for(schema: Schema) -> Counts:
+    """Empty counts. Only labels that are read from a field are compared without their case."""
+    return new_counts(schema.declared, schema.half_life, ignores_case=bool(schema.label))
+
+
 class Model:
     """It holds the counts of all tenants. `of` gives the model as one of them sees it."""
 
     def __init__(self, schema: Schema, counts: Counts | None = None) -> None:
         self.schema, self.features = schema, Features(schema)
         self.attributes = self.features.attributes
-        self.counts = counts or new_counts(schema.declared, schema.half_life)
+        self.counts = counts or counts_for(schema)
         self.learner = Learner(self.features, self.counts)
         self.sample, self.weights = Sample(schema), Weights()
+        self.class_map = ClassMap()
+        """It says under which class `add` counts each label."""
         self._gathers: tuple[Any, dict[bool, Gather]] = None, {}
+        self._renamed: tuple[Weights | None, int, Weights] = None, 0, self.weights
+
+    @classmethod
+    def summed(
+        cls, schema: Schema, blank: Counts, shares: Iterable[Counts], class_map: ClassMap
+    ) -> "Model":
+        """The model that serves the sum of these shares."""
+        model = cls(schema, blank)
+        model.class_map = class_map
+        for share in shares:
+            model.add(share)
+        return model
+
+    def add(self, change: Counts, factor: int = 1) -> None:
+        """Follows a change to one of the shares that this model is the sum of."""
+        self.counts.merge(self.class_map.applied_to(change), factor)
+
+    def erase(self, tenant: str, share: Counts, shares: Iterable[Counts]) -> None:
+        """Erases a tenant from one of the shares."""
+        erased = share.erase(tenant)
+        self._gathers = None, {}
+        if not self.schema.is_timed:
+            self.add(erased, -1)
+            return
+        self.counts.erase(tenant)  # Its clock may have to go back, which no subtraction does.
+        for other in shares:
+            self.add(other.of_tenant(tenant))
+
+    def class_of(self, tenant: str | None, label: Label) -> Label | None:
+        """The class that a label is served as, or None if that has retired."""
+        tenant = tenant or ONLY_TENANT
+        return self.class_map.served(tenant, self.counts.vocabulary.spelled(tenant, label) or label)
+
+    def served(self, batch: Batch) -> Batch:
+        """The events under the names that a model from the service has for their classes."""
+        if not self.schema.label:
+            return batch
+        return batch.relabelled(lambda tenant, label: self.class_of(tenant, label) or label)
+
+    def declared(self, tenant: str) -> Sequence[Label]:
+        """The declared classes that are still served."""
+        return [
+            name for name in self.schema.declared if self.class_map.served(tenant, name) == name
+        ]
+
+    @property
+    def served_weights(self) -> Weights:
+        """The weights, whose classes may have been renamed since the fit."""
+        vocabulary = self.counts.vocabulary
+        if not (vocabulary.ignores_case or self.class_map.tenants):
+            return self.weights
+        if self._renamed[0] is not self.weights or self._renamed[1] != vocabulary.revision:
+            renamed = self.weights.renamed(lambda label: self.class_of(None, label))
+            self._renamed = self.weights, vocabulary.revision, renamed
+        return self._renamed[2]
 
     def of(self, tenant: str | None) -> "TenantModel":
         return TenantModel(self, tenant or ONLY_TENANT)
@@ -66,11 +130,11 @@ class Model:
 
         With such flags, the batch must be within `reach`.
         """
-        weights = self.weights if scoring.calibrate else PLAIN
+        weights = self.served_weights if scoring.calibrate else PLAIN
         step = batch.size if learned is not None or batch.size < 2 else self.reach(batch, weights)
         parts = [batch] if step >= batch.size else batch.in_parts(step)
         evidence = (self.evidence(part, scoring.alpha, weights, learned) for part in parts)
-        scores = Scores.joined([weigh(each, weights, explain) for each in evidence])
+        scores = Scores.joined([weigh(each, weights, self.declared, explain) for each in evidence])
         if not self.schema.tenant:
             return scores.without_unknown_classes()
         return replace(scores, unmet=self._unmet(scores)).without_unknown_classes()
@@ -108,10 +172,6 @@ class Model:
             classes = max(classes, min(len(set(batch.labels)), self.schema.limits.classes))
         return max(1, _MOST_NUMBERS // (numbers * classes))
 
-    def forget_gathers(self) -> None:
-        """Drops what the last scoring kept of the counts, as an erasure must."""
-        self._gathers = None, {}
-
     def _gather(self, tenants: Sequence[Tenant], is_recent: bool) -> Gather:
         """It is kept while the counts stay the same, with all that was worked out from it."""
         state = self.counts.revision, self.counts.vocabulary.revision, [t.symbol for t in tenants]
@@ -127,7 +187,7 @@ class Model:
         batch, tenants, owners = encoded.batch, encoded.tenants, encoded.owners
         by_event = np.broadcast_to(owners, batch.size)
         for owner, label in dict.fromkeys(
-            zip(by_event[learned].tolist(), batch.labels_of(learned))
+            zip(by_event[learned].tolist(), compress(batch.labels, learned))
         ):
             tenants[owner].slot(label)
         places = places_among(self._gather(tenants, False).names[owners], batch.labels)
@@ -144,9 +204,11 @@ class Model:
 
         It is Good and Turing's estimate. A tenant is small for long, so it abstains by this too.
         """
-        events, declared = scores.events, len(self.schema.declared)
+        events = scores.events
         unmet = ((events == 1).sum(axis=1) + 1) / (events.sum(axis=1) + 2)
-        return unmet * ((events > 0).sum(axis=1) != declared) if declared else unmet
+        if not self.schema.declared:
+            return unmet
+        return unmet * (scores.known & (events == 0)).any(axis=1)
 
 
 class TenantModel:
@@ -167,7 +229,7 @@ class TenantModel:
     @property
     def classes(self) -> list[Label]:
         """The learned and the declared classes, by their names. At first it has none."""
-        declared = self.schema.declared if self.class_counts else ()
+        declared = self.whole.declared(self.tenant) if self.class_counts else ()
         return sorted(dict.fromkeys([*self.class_counts, *declared]), key=str)
 
     def distinct(self, name: str) -> int:

@@ -13,7 +13,7 @@ Tenants have too many classes to keep apart, so all their events are sampled as 
 import json
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, repeat
 from math import inf, log
@@ -46,6 +46,17 @@ class Coverage(NamedTuple):
     classes: dict[Label, int]
     """The events of each class, less those that were retracted."""
     retractions: int
+
+    def served(self, class_of: "ClassOf") -> "Coverage":
+        classes: dict[Label, int] = {}
+        for label, events in self.classes.items():
+            if (name := label if label == _POOLED else class_of(None, label)) is not None:
+                add_to(classes, name, events)
+        return Coverage(classes, self.retractions)
+
+
+ClassOf = Callable[[str | None, Label], Label | None]
+"""It gives the class that a tenant's label is served as, or None for a retired one."""
 
 
 class Sample:
@@ -106,6 +117,22 @@ class Sample:
             too_many = len(self.strata[stratum]) > _SLACK * most
             if too_many or self._characters[stratum] > _SLACK * characters:
                 self._cut(stratum)
+
+    def served(self, class_of: ClassOf) -> "Sample":
+        """The sample with each event under its served class."""
+        served, held = Sample(self.schema), self.items()
+        served.classes, served.retractions = self.coverage.served(class_of)
+        served.blur = self.blur
+        events = [event for event, _ in held]
+        batch = Batch(len(events), {}, [event[3] for event in events])
+        if self.schema.tenant:
+            batch = decode_events(self.schema, (), events)
+        moved = Counter[Event]()
+        for (event, copies), name in zip(held, batch.relabelled(class_of).labels):
+            if name is not None:
+                moved[*event[:3], name] += copies
+        served.hold(moved.items())
+        return served
 
     def erase(self, tenant: str, events: int) -> None:
         """Takes out a tenant that had so many events, as if all were retracted."""

@@ -5,11 +5,13 @@ score(c) = bias(c) + sum over the terms t of  w_t evidence_t(c)
 Trees are one more term, whose weight is already in their leaves.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from stream_nb.common.arrays import Floats, all_of, any_of, softmax
+from stream_nb.model.batch import Label
 from stream_nb.model.evidence import Evidence
 from stream_nb.model.scores import Scores
 from stream_nb.model.trees import Trees
@@ -18,7 +20,11 @@ from stream_nb.model.weights import Weights
 _DROWNING = -1e9  # In a lower score, rounding swallows the prior and the other evidence.
 
 
-def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
+Declared = Callable[[str], Sequence[Label]]
+"""It gives the classes that a tenant has even without events."""
+
+
+def weigh(evidence: Evidence, weights: Weights, declared: Declared, explain: bool) -> Scores:
     of_terms, priors = _term_weights(evidence, weights)
     seen = evidence.prior.seen[:, 0]
     biases = _biases(evidence, weights)
@@ -28,7 +34,7 @@ def weigh(evidence: Evidence, weights: Weights, explain: bool) -> Scores:
         scores = beside + np.einsum("t,cte->ce", of_terms, evidence.logs)
         known = seen
         if not all_of(seen):
-            known = seen | _are_declared(evidence) & seen.any(axis=0)
+            known = seen | _are_declared(evidence, declared) & seen.any(axis=0)
             # A class that is only declared has its imagined events, and no evidence.
             total = np.logaddexp.reduce(np.where(seen, prior, -np.inf), axis=0)
             events = evidence.events.sum(axis=0) + weights.imagined * seen.sum(axis=0)
@@ -76,11 +82,13 @@ def _biases(evidence: Evidence, weights: Weights) -> Any:
     return np.array([[weights.biases.get(label, 0.0)] for label in evidence.names[0]])
 
 
-def _are_declared(evidence: Evidence) -> Any:
-    declared = set(evidence.lifetime.counts.vocabulary.declared)
-    if not declared:
+def _are_declared(evidence: Evidence, declared: Declared) -> Any:
+    gather = evidence.lifetime
+    if not gather.counts.vocabulary.declared:
         return False
-    return np.array([[label in declared for label in row] for row in evidence.names.T.tolist()])
+    own = (set(declared(tenant.name)) for tenant in gather.tenants)
+    flags = [[name in names for name in row] for names, row in zip(own, gather.names.tolist())]
+    return np.array(flags)[evidence.tenant_places].T
 
 
 def _by_owner(evidence: Evidence, of_terms: Floats, trees: Trees | None) -> dict[str, Floats]:

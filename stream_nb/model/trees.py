@@ -58,7 +58,8 @@ class Inputs(NamedTuple):
 
     def table(self, evidence: Evidence) -> Floats:
         """A row for each input, and a column for each event. A value that is skipped is NaN."""
-        places = {label: place for place, label in enumerate(evidence.names[0])}
+        seen = evidence.prior.seen.sum(axis=(1, 2))
+        places = {label: place for place, label in enumerate(evidence.names[0]) if seen[place]}
         kept = [places[label] for label in self.classes if label in places]
         table, used = np.full((len(self.listed), evidence.logs.shape[2]), np.nan), evidence.used()
         logs = cache(lambda: evidence.by_owner(np.array([term.start for term in evidence.terms])))
@@ -97,6 +98,14 @@ class Trees:
         forest, logs = grow(_filled(table, usual), truths, importances, len(inputs.classes))
         trees = cls(inputs, usual, forest)
         return trees, trees._centred(logs)
+
+    @property
+    def classes(self) -> list[Label]:
+        return self.inputs.classes
+
+    def renamed(self, names: Mapping[Label, Label]) -> "Trees":
+        classes = [names[label] for label in self.classes]
+        return replace(self, inputs=self.inputs._replace(classes=classes))
 
     def times(self, weight: float) -> "Trees":
         """Leaves are rounded as they are stored, so that a stored set scores as this one."""

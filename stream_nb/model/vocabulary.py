@@ -18,6 +18,7 @@ import numpy as np
 
 from stream_nb.common.arrays import Flags, Indices
 from stream_nb.common.errors import StreamNBError
+from stream_nb.common.values import canonical
 from stream_nb.model.batch import Label
 
 MISSING, UNSEEN, TOTAL, SQUARES, FIRST_SUM = range(5)
@@ -84,7 +85,7 @@ class Column(dict[Any, int]):
 class Tenant(dict[str, Column]):
     """A tenant's columns by their names, and its classes. Indexing it makes a new column."""
 
-    __slots__ = ("_classes", "labels", "name", "slots", "symbol", "vocabulary")
+    __slots__ = ("_classes", "_spellings", "labels", "name", "slots", "symbol", "vocabulary")
 
     def __init__(self, vocabulary: "Vocabulary", name: str) -> None:
         self.vocabulary, self.name, self.symbol = vocabulary, name, UNSEEN
@@ -92,6 +93,7 @@ class Tenant(dict[str, Column]):
         self.labels: list[Label | None] = []
         """The class in each slot, or None if it is free."""
         self._classes: list[Label] | None = None
+        self._spellings: dict[str | None, Label] = {}
 
     def __missing__(self, name: str) -> Column:
         column = self[name] = Column(self, name)
@@ -115,19 +117,42 @@ class Tenant(dict[str, Column]):
                 raise StreamNBError(f"A model takes up to {NO_SLOT:,} classes. Lower the [limits].")
             self.slots[label], self.labels[slot], self._classes = slot, label, None
             self.vocabulary.note_classes(len(self.slots))
+            if self.vocabulary.ignores_case:
+                self._spellings.setdefault(canonical(label), label)
         return self.slots[label]
+
+    def spelled(self, label: Label) -> Label | None:
+        """The spelling that this label's class has, if there is such a class."""
+        return self._spellings.get(canonical(label)) if self._spellings else None
+
+    def slot_of_stored(self, label: Label) -> int:
+        """Two trainers may each begin a class in another spelling. The lesser one holds."""
+        if label in self.slots or (twin := self.spelled(label)) is None:
+            return self.slot(label)
+        slot = self.slots[twin]
+        if str(label) < str(twin):
+            del self.slots[twin]
+            self.slots[label], self.labels[slot], self._classes = slot, label, None
+            self._spellings[canonical(label)] = label
+            self.vocabulary.revision += 1
+            self.vocabulary.respellings += 1
+        return slot
 
     def keep_classes(self, labels: Iterable[Label]) -> None:
         self.slots, self._classes = {label: self.slots[label] for label in labels}, None
         self.labels = [label if label in self.slots else None for label in self.labels]
+        self._spellings = {key: name for key, name in self._spellings.items() if name in self.slots}
 
 
 class Vocabulary:
     """Counts that are added to each other share one, so that their keys mean the same."""
 
-    def __init__(self, declared: Sequence[Label] = ()) -> None:
+    def __init__(self, declared: Sequence[Label] = (), ignores_case: bool = False) -> None:
         self.declared = declared
         """The classes that every tenant has, with or without events."""
+        self.ignores_case = ignores_case
+        """Whether labels that differ only in their spelling are one class, as in events."""
+        self.respellings = 0
         self.tenants: dict[str, Tenant] = {}
         self.nobody = Tenant(self, ONLY_TENANT)
         self.no_column = Column(self.nobody, "")
@@ -152,6 +177,9 @@ class Vocabulary:
             for label in self.declared:
                 tenant.slot(label)
         return self.tenants[name]
+
+    def spelled(self, tenant: str, label: Label) -> Label | None:
+        return self.tenants.get(tenant, self.nobody).spelled(label)
 
     def issue(self, meaning: Any, tenant: int | None = None, column: int | None = None) -> int:
         """A symbol for a tenant, for one of its columns, or for a value of that column."""

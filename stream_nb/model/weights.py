@@ -1,7 +1,7 @@
 """Weights say how much each term counts. Plain Naive Bayes gives each of its terms 1."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,6 +34,19 @@ class Weights:
         """The families of terms that these weights are for: those whose prior they name."""
         named = tuple(family for family in Family if prior_name(family) in self.terms)
         return named or fitted_families(schema)
+
+    def renamed(self, class_of: Callable[[Label], Label | None]) -> "Weights":
+        """These weights for classes with new names. Of merged classes, one keeps its part."""
+        names = {
+            label: label for label in [*self.biases, *(self.trees.classes if self.trees else ())]
+        }
+        for label in names:
+            if (name := class_of(label)) is not None and name not in names.values():
+                names[label] = name
+        if all(old == new for old, new in names.items()):
+            return self
+        biases = {names[label]: bias for label, bias in self.biases.items()}
+        return replace(self, biases=biases, trees=self.trees and self.trees.renamed(names))
 
     def of_terms(self, terms: Sequence[Term]) -> Floats:
         return np.array([self.terms.get(term.name, term.start) for term in terms])

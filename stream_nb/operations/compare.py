@@ -8,6 +8,7 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypedDict
@@ -23,8 +24,12 @@ from stream_nb.formats.events.source import EventSource
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
 from stream_nb.learning.retractions import Standing
+from stream_nb.model.batch import Label
+from stream_nb.model.class_map import ClassMap
 from stream_nb.model.model import Model
+from stream_nb.model.sample import ClassOf
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.quality.grader import answers_of
 from stream_nb.quality.paired import (
     FEWEST_EVENTS,
@@ -70,6 +75,7 @@ class Contender:
         )
         self.timer = LabelledParser(settings, timed.for_reading_times(), source=log.source)
         self.log, self._start = log, dict(enumerate(start))
+        self.class_of: ClassOf = lambda tenant, label: label
 
     def grades(self, records: Records, tenant: str | None = None) -> dict[Place, Grade]:
         """Grades all events, or one tenant's, and gives the grades in the order of the log.
@@ -102,10 +108,10 @@ class Contender:
         loop = Prequential(self.model, self.scoring, add_grades, delay=delay)
         for parsed in self._read(records):
             rows = enumerate(map(_place, parsed.records))
-            kept = [
-                row for row, place in rows if place in places and not parsed.batch.retracts(row)
-            ]
-            batch, events = parsed.batch.select(kept), [parsed.records[row] for row in kept]
+            served = parsed.batch.relabelled(self.class_of)
+            kept = [row for row, place in rows if place in places and not served.retracts(row)]
+            kept = [row for row in kept if served.labels[row] is not None]
+            batch, events = served.select(kept), [parsed.records[row] for row in kept]
             self._missing.update({name: c.count(None) for name, c in batch.columns.items()})
             if self.scoring.label_delay and not self.log.schema.is_timed:
                 batch = replace(batch, times=self.times(events))
@@ -244,7 +250,13 @@ def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Orig
             raise no_model(settings)
         log = LabelledLog(cluster, settings, store, source=source)
     settings = settings.model_copy(update={"scoring": store.scoring})
-    return Contender(log, settings, store.origin.start), store.origin
+    contender = Contender(log, settings, store.origin.start)
+    contender.class_of = partial(_class_under, store.class_maps.latest)
+    return contender, store.origin
+
+
+def _class_under(class_map: ClassMap, tenant: str | None, label: Label) -> Label | None:
+    return class_map.served(tenant or ONLY_TENANT, label)
 
 
 def _latest_records(cluster: Cluster, this: Contender, *origins: Origin) -> tuple[Records, bool]:

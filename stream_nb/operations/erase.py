@@ -1,93 +1,165 @@
-"""Erasing a tenant: sending the markers, seeing them obeyed, and finding what they leave."""
+"""Making an erasure: finding what it covers, listing it, and telling when the last copy goes."""
 
-import time
-from collections.abc import Callable
-from functools import partial
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
-from stream_nb.common.errors import StreamNBError
-from stream_nb.formats.events.headers import marker_record
-from stream_nb.learning.erasure import Marker
-from stream_nb.service.joining.checkpoints import has_erased
+from msgspec.structs import replace
+
+from stream_nb.common.records import Output, Partition, Record
+from stream_nb.common.times import now_in_ms
+from stream_nb.formats.stored.versions import FORMAT
+from stream_nb.service.erasure.rules import Erasure, Erasures, LetIn, digest_of, name_digest
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.erasure.topic import erasure_record, read_erasures
+from stream_nb.service.labelled_log import BATCH, LabelledLog
 from stream_nb.service.ledger import SoleWriter
-from stream_nb.service.model_topic.store import ModelFollower, ModelStore, read_store
+from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.scan import scan
 
-_LONGEST_WAIT, _PAUSE = 60.0, 0.2
-_HOLD_EVENTS = ("labeled", "unlabeled", "labels", "predictions", "dead_letters")
+_HOLD_EVENTS = ("labeled", "unlabeled", "labels", "predictions")
+_IDS_IN_A_RECORD = 5000
+_CENTURY_MS = 100 * 365 * 86_400_000
+
+
+def new_erasure(settings: Settings, tenant: str | None, where: tuple[str, str] | None) -> Erasure:
+    """`where` is a field and its canonical value."""
+    erasure = Erasure(
+        FORMAT, _new_name(), settings.model_schema.tenant, tenant and digest_of(tenant)
+    )
+    return replace(erasure, field=where[0], value=digest_of(where[1])) if where else erasure
+
+
+class IdTracer:
+    """Adds to a person's erasure the ids of the events that have the value, in any topic."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, erasure: Erasure) -> None:
+        self._cluster, self._settings, self._erasure = cluster, settings, erasure
+        self._sieve = Sieve(settings, Erasures([replace(erasure, ids=set())]))
+        self._read: dict[Partition, int] = {}
+
+    def trace(self) -> None:
+        """Reads what has come since the last call."""
+        for topic in set(map(self._settings.topic, _HOLD_EVENTS)):
+            starts = self._cluster.offsets(self._cluster.partitions([topic]), "first")
+            starts = {p: max(first, self._read.get(p, 0)) for p, first in starts.items()}
+            ends = self._cluster.offsets(starts, "stable")
+            records = (r for r in scan(self._cluster, starts, ends) if r.value is not None)
+            while batch := list(islice(records, BATCH)):
+                self._note([record for record, by in self._sieve.sift(batch) if by])
+            self._read |= ends
+
+    def _note(self, records: list[Record]) -> None:
+        for record in records:
+            for subject in self._sieve.subjects(record).values():
+                if name := name_digest(subject.id):
+                    self._erasure.ids.add((name, subject.tenant_digest(self._erasure.tenant_field)))
+
+
+@dataclass
+class Survey:
+    """What the labelled topic says of a person's erasure."""
+
+    covered: int = 0
+    """The events that it would take back."""
+    with_field: int = 0
+    without_field: int = 0
+    """Of these it cannot tell whose they are."""
+
+
+def survey(cluster: Cluster, settings: Settings, store: ModelStore, erasure: Erasure) -> Survey:
+    log, found, covered = LabelledLog(cluster, settings, store), Survey(), list[Record]()
+    log.sieve.erasures.add(erasure)
+    for sifted in log.sift(_learned_records(cluster, settings, store)):
+        lacking = []
+        for record, by in sifted:
+            subjects = log.sieve.subjects(record).values()
+            has_field = any(subject.read(erasure.field) for subject in subjects)
+            tenants = {subject.tenant_digest(erasure.tenant_field) for subject in subjects}
+            found.with_field += has_field
+            if by is erasure:
+                covered.append(record)
+            elif not (by or has_field) and erasure.tenant in (None, *tenants):
+                lacking.append(record)
+        batch = log.parse(lacking).batch
+        found.without_field += batch.size - 2 * sum(batch.retractions)
+    found.covered = log.undoing(covered).batch.size
+    return found
+
+
+def _learned_records(cluster: Cluster, settings: Settings, store: ModelStore) -> Iterator[Record]:
+    firsts = cluster.offsets(cluster.partitions([settings.topic("labeled")]), "first")
+    if origin := store.origin:
+        firsts = {p: max(first, origin.start_of(p.number)) for p, first in firsts.items()}
+    return scan(cluster, firsts)
+
+
+def list_erasure(cluster: Cluster, settings: Settings, erasure: Erasure) -> None:
+    """Writes what the list lacks of this erasure, so a second run adds nothing."""
+    with _writer(cluster, settings) as writer:
+        alike = _in_force(cluster, settings, erasure)
+        ids = sorted(erasure.ids.difference(*(each.ids for each in alike)))
+        for start in range(0, max(len(ids), not alike), _IDS_IN_A_RECORD):
+            part = replace(
+                erasure, name=_new_name(), ids=set(ids[start : start + _IDS_IN_A_RECORD])
+            )
+            writer.add(erasure_record(settings, part))
+        writer.commit()
+
+
+def let_in(cluster: Cluster, settings: Settings, erasure: Erasure) -> bool:
+    """Ends the erasures like this one, and returns whether there were any."""
+    partitions = sorted(cluster.partitions([settings.topic("labeled")]))
+
+    def endings() -> list[Output]:
+        ends = cluster.offsets(partitions, "end")
+        since = LetIn(now_in_ms(), [ends[partition] for partition in partitions])
+        return [erasure_record(settings, replace(each, let_in=since)) for each in alike]
+
+    with _writer(cluster, settings) as writer:
+        alike = _in_force(cluster, settings, erasure)
+        # The first endings hold the trainers up, so none has skipped an event past the second ones.
+        writer.commit(endings(), last=endings)
+    return bool(alike)
+
+
+def _in_force(cluster: Cluster, settings: Settings, erasure: Erasure) -> list[Erasure]:
+    listed = read_erasures(cluster, settings)
+    return [each for each in listed if each.is_alike(erasure) and not each.let_in]
+
+
+def _writer(cluster: Cluster, settings: Settings) -> SoleWriter:
+    topic = ensure_topics(cluster, settings, ["erasures"])["erasures"]
+    return SoleWriter(cluster, settings, "erase", [topic.name])
+
+
+def _new_name() -> str:
+    return uuid.uuid4().hex[:16]
 
 
 class Remainder(NamedTuple):
-    """A topic that may still hold a tenant's records."""
+    """A topic that may still hold erased records."""
 
     topic: str
-    retention: float | None
-    """For how many seconds it keeps a record. It is None if no age makes Kafka delete one."""
-
-
-def uses_joiner(cluster: Cluster, settings: Settings) -> bool:
-    return bool(cluster.topics(map(settings.topic, ("labels", "joiner_queue"))))
-
-
-def send_markers(cluster: Cluster, settings: Settings, marker: Marker) -> None:
-    """Marks every partition of the trainers' and the joiners' input, all in one transaction."""
-    roles = ["labeled", "labels"] if uses_joiner(cluster, settings) else ["labeled"]
-    names = [topic.name for topic in ensure_topics(cluster, settings, roles).values()]
-    with SoleWriter(cluster, settings, "erase", names) as writer:
-        writer.commit([marker_record(*place, marker) for place in cluster.partitions(names)])
-
-
-def require_joiners_caught_up(cluster: Cluster, settings: Settings, marker: Marker) -> None:
-    """A joiner that has yet to erase a tenant would pass its old labels on after it was let in."""
-    shards = read_store(cluster, settings).shards.values()
-    is_out = any(marker.digest in shard.erasures.shut_out() for shard in shards)
-    has_joiners = cluster.topics([settings.topic("joiner_queue")])
-    if is_out and has_joiners and not wait_for_joiners(cluster, settings, marker):
-        raise StreamNBError(
-            "The joiners have not erased this tenant yet, so its old labels could come back. "
-            "Run a joiner until it has caught up, and try again."
-        )
-
-
-def wait_for_trainers(cluster: Cluster, settings: Settings, marker: Marker) -> bool:
-    """Whether every partition of the model has obeyed the marker. It waits while trainers run."""
-    if not cluster.topics([topic := settings.topic("model")]):
-        return False
-    partitions = [number for _, number in cluster.partitions([settings.topic("labeled")])]
-    store = ModelStore(settings, adopt_stored_schema=True, with_samples=False)
-    with ModelFollower(cluster, topic, store) as follower:
-
-        def has_obeyed() -> bool:
-            follower.catch_up("end")
-            shards = [store.shards.get(number) for number in partitions]
-            return all(shard and marker.digest in shard.erasures.shut_out() for shard in shards)
-
-        return _wait_for(cluster, settings.group("trainer"), has_obeyed)
-
-
-def wait_for_joiners(cluster: Cluster, settings: Settings, marker: Marker) -> bool:
-    """Whether the joiner's state is free of the tenant. It waits while joiners run."""
-    is_done = partial(has_erased, cluster, settings, marker.digest)
-    return _wait_for(cluster, settings.group("joiner"), is_done)
-
-
-def _wait_for(cluster: Cluster, group: str, is_done: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _LONGEST_WAIT
-    while not is_done():
-        if time.monotonic() > deadline or not cluster.members(group):
-            return False
-        time.sleep(_PAUSE)
-    return True
+    gone_by: int | None
+    """In epoch milliseconds. It is None if no age makes Kafka delete a record."""
 
 
 def remainders(cluster: Cluster, settings: Settings) -> list[Remainder]:
-    names = list(dict.fromkeys(map(settings.topic, _HOLD_EVENTS)))
-    found, existing = [], cluster.topics(names)
-    for name in filter(existing.__contains__, names):
-        config = cluster.config(name)
-        kept = int(config.get("retention.ms", -1))
-        expires = kept >= 0 and "delete" in config.get("cleanup.policy", "delete")
-        found.append(Remainder(name, kept / 1000 if expires else None))
-    return found
+    names = list(dict.fromkeys(map(settings.topic, (*_HOLD_EVENTS, "dead_letters"))))
+    existing = cluster.topics(names)
+    return [Remainder(name, _gone_by(cluster.config(name))) for name in names if name in existing]
+
+
+def _gone_by(config: Mapping[str, str]) -> int | None:
+    """Kafka deletes a segment when its newest record has expired, and may fill it for a while."""
+    kept = int(config.get("retention.ms", -1))
+    if not 0 <= kept < _CENTURY_MS or "delete" not in config.get("cleanup.policy", "delete"):
+        return None
+    filling = int(config.get("segment.ms", 0))
+    return now_in_ms() + kept + filling if filling < _CENTURY_MS else None

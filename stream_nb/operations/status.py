@@ -35,9 +35,10 @@ from stream_nb.quality.input_drift import (
 from stream_nb.quality.quality import QualityReport
 from stream_nb.service.codecs import prediction_reader
 from stream_nb.service.dead_letters import MOST_COUNTED, DeadLetters
+from stream_nb.service.erasure.subjects import Sieve
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.joining.served import ServedReport
-from stream_nb.service.letter_tenants import LetterTenants
+from stream_nb.service.labelled_log import all_erasures
 from stream_nb.service.model_topic.store import ModelStore, read_store
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.transport.cluster import Cluster
@@ -107,7 +108,8 @@ class LiveModelReport(ModelReport, Whose):
 def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None) -> StatusReport:
     store, checkpoints = read_store(cluster, settings), read_checkpoints(cluster, settings)
     stored_bytes = sum(len(shard.snapshot().encode()) for shard in store.shards.values())
-    drift = read_input_drift(cluster, settings, store.model)
+    erasures = all_erasures(cluster, settings, store)
+    drift = read_input_drift(cluster, settings, store.model, Sieve(settings, erasures))
     served = checkpoints.served().report(settings.scoring) if checkpoints else None
     quality = store.quality
     return {
@@ -122,8 +124,8 @@ def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None)
         "label_delay_warning": label_delay_warning(settings, served),
         "input_drift": distances(drift),
         "input_drift_details": drift,
-        "dead_letters": dead_letters(cluster, settings, store.schema, tenant),
-        **tenant_fields(store, quality, checkpoints.served_by_tenant(), tenant),
+        "dead_letters": dead_letters(cluster, settings, tenant),
+        **tenant_fields(store, quality, checkpoints.served_by_tenant(), erasures, tenant),
     }
 
 
@@ -239,14 +241,11 @@ def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
     return {"input_drift": distances(drift), "input_drifting": alerts}
 
 
-def dead_letters(
-    cluster: Cluster, settings: Settings, schema: Schema, tenant: str | None
-) -> DeadLetterCounts:
+def dead_letters(cluster: Cluster, settings: Settings, tenant: str | None) -> DeadLetterCounts:
     letters = DeadLetters(cluster, settings, MOST_COUNTED)
     found = letters.distinct()
     if tenant:
-        tenants = LetterTenants(settings, schema.tenant)
-        found = (letter for letter in found if tenants.of(letter) == tenant)
+        found = (letter for letter in found if letters.tenant_of(letter) == tenant)
     reasons = Counter(letter.reason for letter in found)
     return {
         "total": reasons.total(),
@@ -255,14 +254,17 @@ def dead_letters(
     }
 
 
-def read_input_drift(cluster: Cluster, settings: Settings, model: Model) -> InputDrift:
+def read_input_drift(
+    cluster: Cluster, settings: Settings, model: Model, sieve: Sieve
+) -> InputDrift:
     name = settings.topic("predictions")
     topic = cluster.topics([name]).get(name)
     back = 2 * RECENT_EVENTS  # each prediction may be followed by a transaction's marker
     has_baseline = model.counts.events and not model.schema.tenant
     records = scan_latest(cluster, topic, back) if topic and has_baseline else ()
     predictions = decoded(map(prediction_reader(settings).as_json, records))
-    return measure_input_drift(model, scored_events(predictions, model.schema))
+    kept = (found for found in predictions if not sieve.covers(found[1]))
+    return measure_input_drift(model, scored_events(kept, model.schema))
 
 
 def decoded(records: Iterable[Record]) -> Iterator[tuple[Record, Prediction]]:

@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Mapping
 from typing import TypedDict
 
-from stream_nb.learning.erasure import digest_of
 from stream_nb.model.counts import Counts
 from stream_nb.quality.quality import Quality
 from stream_nb.quality.tenants import TenantFigures, worst_tenants
 from stream_nb.quality.trend import Figures, Sums, Tally
+from stream_nb.service.erasure.rules import Erasures, digest_of
 from stream_nb.service.model_topic.store import ModelStore
 
 
@@ -44,11 +44,15 @@ class TenantSize(TypedDict):
 
 
 def tenant_fields(
-    store: ModelStore, quality: Quality, served: Mapping[str, Sums], tenant: str | None
+    store: ModelStore,
+    quality: Quality,
+    served: Mapping[str, Sums],
+    erasures: Erasures,
+    tenant: str | None,
 ) -> TenantFields:
     """`served` has the joiners' sums for each tenant. One tenant's report names no other."""
     fields = TenantFields()
-    shut_out = {digest for shard in store.shards.values() for digest in shard.erasures.shut_out()}
+    shut_out = erasures.shut_out_tenants()
     if store.schema.tenant:
         fields["tenants"] = {
             "count": len(store.model.counts.by_tenant()),

@@ -1,11 +1,12 @@
 """How good the predictions were: their trend, confusion and calibration."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+from stream_nb.common.arrays import add_to
 from stream_nb.quality.trend import Figures, Sums, Trend, add_sums, ratio
 
 CALIBRATION_BINS = 10
@@ -57,7 +58,7 @@ class Quality(Trend):
     tenants: dict[str, Sums] = {}
     """Each tenant's share of the total."""
     shut_out: int = 0
-    """How many events were skipped, because their tenants were erased."""
+    """How many events were skipped, because an erasure covers them."""
 
     def merge(self, later: Self) -> None:
         super().merge(later)
@@ -75,6 +76,15 @@ class Quality(Trend):
         for tenth, (n, confidence, correct) in later.calibration.items():
             before = self.calibration.get(tenth, (0, 0.0, 0))
             self.calibration[tenth] = (before[0] + n, before[1] + confidence, before[2] + correct)
+
+    def renamed(self, class_of: Callable[[str], Any]) -> Self:
+        """With the confusion under today's names. A retired class keeps its own."""
+        confusion: dict[str, dict[str, int]] = {}
+        for truth, row in self.confusion.items():
+            renamed = confusion.setdefault(class_of(truth) or truth, {})
+            for prediction, n in row.items():
+                add_to(renamed, class_of(prediction) or prediction, n)
+        return self.model_copy(update={"confusion": confusion})
 
     def calibration_error(self) -> float | None:
         """The gap between confidence and accuracy in each bin, averaged over the events."""

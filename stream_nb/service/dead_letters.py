@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
+from stream_nb.common.values import is_missing, read_tenant
 from stream_nb.formats.events import dead_letters
+from stream_nb.formats.events.fields import field
 from stream_nb.formats.events.headers import GROUP_HEADER, REDRIVEN_HEADER
 from stream_nb.formats.stored.versions import FORMAT
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.erasure.topic import read_erasures
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 from stream_nb.service.topics import ids_differ
@@ -76,7 +82,10 @@ class DeadLetters:
                 yield letter
 
     def distinct(self) -> Iterator[Letter]:
-        """Yield each refused record once, though a scorer's new start may have refused it twice."""
+        """Yield each refused record once, though a scorer's new start may have refused it twice.
+
+        Those that an erasure covers are left out.
+        """
         seen = set()
         for letter in self._letters():
             if found := letter.original:
@@ -84,15 +93,32 @@ class DeadLetters:
                 if place in seen:
                     continue
                 seen.add(place)
-            yield letter
+            if not self._sieve.covers_letter(letter.record):
+                yield letter
+
+    def tenant_of(self, letter: Letter) -> str | None:
+        """None unless the letter can be read and names just one tenant."""
+        if not (path := self._settings.model_schema.tenant):
+            return None
+        if not (letter.original or letter.group == self._settings.group("joiner")):
+            return None
+        events = (subject.event for subject in self._sieve.of_letter(letter.record))
+        named = (field(event, path) for event in events if event)
+        try:
+            names = {read_tenant(raw, path) for raw in named if not is_missing(raw)}
+        except BadEvent:
+            return None
+        return names.pop() if len(names) == 1 else None
+
+    def of(self, role: str) -> Iterator[Letter]:
+        group = self._settings.group(role)
+        return (letter for letter in self._letters() if letter.group == group)
 
     def any_redriven(self, role: str) -> bool:
         return any(entry.group == self._settings.group(role) for entry in self._progress.values())
 
     def redriven(self, role: str) -> Iterator[Letter]:
-        group = self._settings.group(role)
-        if self.any_redriven(role):
-            yield from (x for x in self._letters() if x.group == group and self.is_redriven(x))
+        return filter(self.is_redriven, self.of(role) if self.any_redriven(role) else ())
 
     def is_redriven(self, letter: Letter) -> bool:
         record = letter.record
@@ -119,6 +145,10 @@ class DeadLetters:
             if writer.is_full:
                 writer.commit(self._noting(entries))
         writer.commit(self._noting(entries))
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        return Sieve(self._settings, read_erasures(self._cluster, self._settings))
 
     def _noting(self, latest: dict[str, Letter]) -> list[Output]:
         outputs = []

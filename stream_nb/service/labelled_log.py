@@ -3,27 +3,33 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import msgspec
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
+from stream_nb.common.times import in_words
 from stream_nb.common.values import id_text
 from stream_nb.formats.events import headers
 from stream_nb.formats.events.fields import without
 from stream_nb.formats.events.parser import BatchParser, Parsed
 from stream_nb.formats.events.source import KEY, EventSource
-from stream_nb.learning.erasure import Erasures, Marker
-from stream_nb.learning.retractions import Guard, Logged, Undoes, content_of
+from stream_nb.learning.retractions import Guard, Logged, Standing, Undoes, content_of
+from stream_nb.model.batch import Batch
 from stream_nb.model.schema import Schema
 from stream_nb.service.codecs import event_source
-from stream_nb.service.dead_letters import DeadLetters
+from stream_nb.service.dead_letters import DeadLetters, Letter
+from stream_nb.service.erasure.migrate import missing_erasures
+from stream_nb.service.erasure.rules import Erasure, Erasures
+from stream_nb.service.erasure.subjects import OTHER_ROW, Sieve, Sifted
+from stream_nb.service.erasure.topic import read_erasures
 from stream_nb.service.model_topic.records import Origin, Shard
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
+from stream_nb.transport.scan import scan
 
 BATCH = 10_000
 # The counts refuse these, not the settings.
@@ -44,37 +50,24 @@ class LabelledParser:
         self._id_field = settings.id
         # The id is kept and not checked, since an event is learned whatever its id is.
         kept = keep if settings.id == KEY else (settings.id, *keep)
-        parser = BatchParser(schema, None, True, self.source, kept)
+        parser = BatchParser(schema, None, True, self.source, (schema.label or "", *kept))
         self._parse, self._reader = parser.parse, parser.reader
         self.origin: Origin | None = None
         """The model's origin, which says whether an event's offset can be its row."""
 
     def parse(self, records: Sequence[Record]) -> Parsed:
-        """Markers are no events, whether or not this model has tenants."""
-        events = [r for r in records if not (r.headers and headers.marker_in(r))]
         if self.origin and self.origin.offsets_are_rows:
-            events = list(map(_with_row, events))
-        return self._parse(events)
+            records = list(map(_with_row, records))
+        return self._parse(records)
 
-    def follow_markers(
-        self, records: Sequence[Record], erasures: Mapping[int, Erasures]
-    ) -> list[tuple[int, Marker]]:
-        """Notes the markers among the records, and returns the new ones with their partitions."""
-        return [
-            (record.partition, marker)
-            for record in (records if self.schema.tenant else ())
-            if (marker := headers.marker_in(record))
-            and erasures[record.partition].note(marker, record.offset)
-        ]
-
-    def without_erased(self, parsed: Parsed, erasures: Mapping[int, Erasures]) -> Parsed:
-        if not any(partition.known for partition in erasures.values()):
-            return parsed
-        events = enumerate(zip(parsed.batch.tenants, parsed.records))
-        rows = [
-            row for row, (tenant, r) in events if erasures[r.partition].covers(tenant, r.offset)
-        ]
-        return _without(parsed, dict.fromkeys(rows))
+    def spelled(self, parsed: Parsed, store: ModelStore) -> Batch:
+        """The events as the counts take them. A new class gets its first label's spelling."""
+        batch, raws = parsed.batch, parsed.kept[self.schema.label or ""]
+        pairs = list(zip(batch.tenants or repeat(None), batch.labels))
+        firsts = dict(zip(reversed(pairs), reversed(raws)))
+        return batch.relabelled(
+            lambda *pair: store.spelled(*pair) or self._reader.spelling(firsts[pair])
+        )
 
     def times(self, records: Sequence[Record]) -> list[float]:
         """The time of each record's event, to put records in order. A bad record gets 0."""
@@ -160,48 +153,100 @@ class LabelledLog(LabelledParser):
         self.origin = store.origin
         self._group, self._shards = settings.group("trainer"), store.shards
         self._guards: defaultdict[int, Guard] = defaultdict(Guard)
+        self._letters = DeadLetters(cluster, settings) if cluster else None
+        self._refused: dict[tuple[int, int], bytes | None] = {}
+        """The records to leave out. Each has the row of it that was counted, if one was."""
         # Today's settings may read a record that a trainer refused, but its copy was learned.
-        self._redriven = {
-            (found.partition, found.offset): found.header(headers.DONE_HEADER)
-            for letter in (DeadLetters(cluster, settings).redriven("trainer") if cluster else ())
-            if (found := letter.original) and letter.reason not in _REFUSED_AGAIN
-        }
+        redriven = self._letters.redriven("trainer") if self._letters else ()
+        self._leave_out(letter for letter in redriven if letter.reason not in _REFUSED_AGAIN)
+        erasures = all_erasures(cluster, settings, store) if cluster else Erasures()
+        self.sieve = Sieve(settings, erasures, self.source)
         self.on_guarded: Callable[[Parsed, Parsed], object] = lambda before, after: None
         """It is shown each batch before and after the guard, so that it can check the guard."""
-        self.on_erased: Callable[[int, str], object] | None = None
-        """It is told each erasure's partition and digest, before the events that follow. Without
-        it, events that the trainers have erased by now are left out from the start."""
-        self.rewind()
+        self.keeps: Callable[[Record, Erasure], bool] = lambda record, erasure: False
+        """It says whether to read a record although an erasure covers it."""
+
+    def leave_out_what_counts_refused(self) -> None:
+        """This is for a reader that lacks the counts of the time, and so cannot refuse it again."""
+        letters = self._letters.of("trainer") if self._letters else ()
+        self._leave_out(letter for letter in letters if letter.reason in _REFUSED_AGAIN)
 
     def rewind(self) -> None:
         self._guards.clear()
-        self._erasures = defaultdict[int, Erasures](Erasures)
-        for partition, shard in () if self.on_erased else self._shards.items():
-            self._erasures[partition] = Erasures(shard.erasures.known)
 
     def read(self, records: Iterable[Record]) -> Iterator[Parsed]:
         """Goes on from the last call. The records of each partition must come in their order."""
-        records = iter(records)
-        while batch := list(islice(records, BATCH)):
-            events = headers.events_for(self._group, batch)
-            parsed = self.parse(list(self._as_counted(events)) if self._redriven else events)
-            for partition, marker in self.follow_markers(events, self._erasures):
-                if self.on_erased and not marker.lets_in:
-                    self.on_erased(partition, marker.digest)
-            parsed = self.without_erased(parsed, self._erasures)
-            parsed = self.without_future_events(parsed, self._shards)
-            guarded = self.without_repeated_retractions(parsed, self._guards)
-            for guard in self._guards.values():
-                guard.take_changes()  # Nothing is stored here, and they would pile up.
+        for sifted in self.sift(records):
+            kept = [r for r, erasure in sifted if not erasure or self.keeps(r, erasure)]
+            parsed, guarded = self._guarded(kept, self._guards)
             self.on_guarded(parsed, guarded)
             yield guarded
 
+    def sift(self, records: Iterable[Record]) -> Iterator[Sifted]:
+        """The records that trainers take in, in batches, each with the erasure that covers it."""
+        records = iter(records)
+        while batch := list(islice(records, BATCH)):
+            events = headers.events_for(self._group, batch)
+            yield self.sieve.sift(list(self._as_counted(events)) if self._refused else events)
+
+    def undoing(self, records: Sequence[Record]) -> Parsed:
+        """A retraction for each event among these sifted records that still stands."""
+        _, parsed = self._guarded(records, defaultdict(Guard))
+        standing, rows = Standing(), {}
+        for row, name in enumerate(self.names(parsed)):
+            event = logged(parsed, row, name, self.content(parsed, row))
+            if parsed.batch.retracts(row):
+                standing.retract(event, undoes_in(parsed.records[row]))
+            else:
+                standing.learn(event)
+                rows[event.partition, event.offset] = row
+        undone = parsed.select(sorted(rows[event.partition, event.offset] for event in standing))
+        return replace(undone, batch=replace(undone.batch, retractions=[True] * undone.batch.size))
+
+    def _guarded(
+        self, records: Sequence[Record], guards: Mapping[int, Guard]
+    ) -> tuple[Parsed, Parsed]:
+        parsed = self.without_future_events(self.parse(records), self._shards)
+        guarded = self.without_repeated_retractions(parsed, guards)
+        for guard in guards.values():
+            guard.take_changes()  # Nothing is stored here, and they would pile up.
+        return parsed, guarded
+
+    def _leave_out(self, letters: Iterable[Letter]) -> None:
+        for found in filter(None, (letter.original for letter in letters)):
+            self._refused[found.partition, found.offset] = found.header(headers.DONE_HEADER)
+
     def _as_counted(self, records: Sequence[Record]) -> Iterator[Record]:
         for record in records:
-            if (place := (record.partition, record.offset)) not in self._redriven:
+            if (place := (record.partition, record.offset)) not in self._refused:
                 yield record
-            elif self._redriven[place] == b"before" and not record.header(headers.DONE_HEADER):
-                yield headers.with_header(record, headers.DONE_HEADER, b"after")  # Leaves `before`.
+            elif (counted := self._refused[place]) and not record.header(headers.DONE_HEADER):
+                yield headers.with_header(record, headers.DONE_HEADER, OTHER_ROW[counted])
+
+
+def all_erasures(cluster: Cluster, settings: Settings, store: ModelStore) -> Erasures:
+    erasures = read_erasures(cluster, settings)
+    return Erasures([*missing_erasures(cluster, store, erasures), *erasures])
+
+
+def what_retention_removed(cluster: Cluster, store: ModelStore) -> str | None:
+    """Says where the labelled topic begins, if it has lost events that the model learned."""
+    if not (origin := store.origin):
+        return None
+    firsts = cluster.offsets(cluster.partitions([origin.topic]), "first")
+    cut = {
+        p: at
+        for p, at in firsts.items()
+        if origin.start_of(p.number) < min(at, store.offset(p.number))
+    }
+    if not cut:
+        return None
+    oldest = (next(scan(cluster, {partition: first}), None) for partition, first in cut.items())
+    times = [record.time for record in oldest if record]
+    offsets = ", ".join(str(firsts[partition]) for partition in sorted(firsts))
+    when = f", with the events of {in_words(max(times))}" if times else ""
+    where = f"now begins at the offsets {offsets}{when}"
+    return f"Retention has removed the start of {origin.topic}, which {where}."
 
 
 def logged(parsed: Parsed, row: int, name: str | None, content: object) -> Logged:

@@ -1,6 +1,6 @@
 """The ledger topic, where a command notes what it has done, in the transaction that does it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import TypeVar
 
@@ -60,12 +60,14 @@ class SoleWriter(Closable):
         self._waiting.append(output)
         self._waiting_bytes += len(output.value or b"")
 
-    def commit(self, more: Sequence[Output] = ()) -> None:
+    def commit(
+        self, more: Sequence[Output] = (), last: Callable[[], Sequence[Output]] = list
+    ) -> None:
         """Write all that was added, or none of it."""
         outputs, self._waiting, self._waiting_bytes = [*self._waiting, *more], [], 0
         try:
             if outputs:
-                self._writer.write_atomically(outputs)
+                self._writer.write_atomically(outputs, last)
         except Fenced:
             raise StreamNBError(
                 f"This run stopped, because another `stream-nb {self._job}` has started, or "

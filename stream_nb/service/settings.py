@@ -40,6 +40,7 @@ class TopicNames(Strict):
     joiner_state: TopicName | None = None
     joiner_progress: TopicName | None = None
     ledger: TopicName | None = None
+    erasures: TopicName | None = None
 
 
 class InputSettings(Strict):
@@ -208,6 +209,8 @@ class Settings(Strict):
         return tuple(dict.fromkeys([*self.scorer.keep, *joined]))
 
     def topic(self, role: str) -> str:
+        if role == "erasures":  # Every model of a labelled topic obeys the same ones.
+            return self.topics.erasures or f"{self.topic('labeled')}.erasures"
         return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"
 
     def group(self, consumer: str) -> str:

@@ -1,4 +1,4 @@
-"""The topics: missing ones are created, existing ones are checked and never altered."""
+"""The topics: missing ones are created, existing ones are checked."""
 
 import logging
 from collections.abc import Iterable
@@ -14,29 +14,33 @@ from stream_nb.transport.cluster import Cluster, Topic
 
 log = logging.getLogger(__name__)
 
+FORGETFUL = {"segment.ms": 10 * 60_000, "max.compaction.lag.ms": 20 * 60_000}
+"""With these limits or lower ones, Kafka removes what an erasure has replaced within the hour."""
+
 _COMPACTED = {
     "cleanup.policy": "compact",
     # Small segments, because the newest is never compacted and every restart reads all of it.
     "segment.bytes": str(2**20),
-    "segment.ms": str(10 * 60 * 1000),
+    **{key: str(limit) for key, limit in FORGETFUL.items()},
     "min.cleanable.dirty.ratio": "0.1",
 }
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _CONFIGS = {
     "model": _COMPACTED,
     "labeled": _KEPT,
-    "joiner_queue": _KEPT,  # a joiner deletes what it has read
+    # A joiner deletes what it has read, which leaves the disk a segment at a time.
+    "joiner_queue": _KEPT | {"segment.ms": _COMPACTED["segment.ms"]},
     "joiner_state": _COMPACTED
     | {  # it is large, so compacting it eagerly would keep the broker busy
         "segment.bytes": str(16 * 2**20),
         "min.cleanable.dirty.ratio": "0.5",
-        "max.compaction.lag.ms": str(3_600_000),
     },
     "joiner_progress": _COMPACTED,
     "ledger": _COMPACTED,
+    "erasures": _COMPACTED,
 }
 _LEAST_RETENTION_SECONDS = 30 * 86_400
-_ONE_PARTITION = ("model", "joiner_progress", "ledger")
+_ONE_PARTITION = ("model", "joiner_progress", "ledger", "erasures")
 _SAME_SIZE = ("joiner_queue", "joiner_state")
 
 
@@ -106,12 +110,6 @@ def _check(cluster: Cluster, role: str, topic: Topic) -> None:
         log.warning(
             "%s has limited retention, so Kafka may delete predictions and labels that no joiner "
             "has read yet. Set retention.ms=-1 and retention.bytes=-1 on it.",
-            topic.name,
-        )
-    if role == "labeled" and not keeps_all:
-        log.warning(
-            "%s does not keep every event for ever. Learning works, but `verify` and retraining "
-            "need the whole log. For those, set retention.ms=-1 and retention.bytes=-1 on it.",
             topic.name,
         )
 

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, Literal, TypeVar
 
 from kafka import KafkaAdminClient, errors
-from kafka.admin import OffsetSpec
+from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import TopicPartition
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
@@ -105,6 +105,12 @@ class Cluster(Closable):
     def config(self, topic: str) -> dict[str, str]:
         """The topic's settings. A managed cluster may show only some of them."""
         return self._request(lambda: describe_config(self._admin, topic))
+
+    def set_config(self, topic: str, config: Mapping[str, int]) -> None:
+        resource = ConfigResource("TOPIC", topic, {key: str(n) for key, n in config.items()})
+        outcome = self._request(lambda: self._admin.alter_configs([resource]))["topic"][topic]
+        if outcome != "OK":
+            raise StreamNBError(f"Kafka did not change the settings of {topic}: {outcome}.")
 
     def max_bytes(self, topics: Iterable[str]) -> int:
         """The largest record that all these topics take."""

@@ -52,3 +52,21 @@ class Follower(Closable):
 
     def _end(self, place: End) -> int:
         return self._cluster.offsets([self._partition], place)[self._partition]
+
+
+class PatientFollower(Closable):
+    """Follows a topic that need not exist yet. Until it does, it counts as empty."""
+
+    def __init__(self, cluster: Cluster, topic: str, apply: Callable[[Record], None]) -> None:
+        self._cluster, self._topic, self._apply = cluster, topic, apply
+        self._follower: Follower | None = None
+
+    def catch_up(self, place: End, keep_alive: KeepAlive = lambda: None) -> None:
+        if not self._follower and self._cluster.topics([self._topic]):
+            self._follower = Follower(self._cluster, self._topic, self._apply)
+        if self._follower:
+            self._follower.catch_up(place, keep_alive)
+
+    def close(self) -> None:
+        if self._follower:
+            self._follower.close()

@@ -104,10 +104,17 @@ class Writer(Closable):
         self._end()
         self.in_transaction = False
 
-    def write_atomically(self, outputs: Sequence[Output]) -> None:
-        """Write one transaction without offsets. Only a later writer of the same id fences it."""
+    def write_atomically(
+        self, outputs: Sequence[Output], last: Callable[[], Sequence[Output]] = list
+    ) -> None:
+        """Write one transaction without offsets. Only a later writer of the same id fences it.
+
+        `last` gives more outputs. It is called when readers are already held up by the others.
+        """
         self.begin()
         self.send(outputs)
+        self.flush()
+        self.send(last())
         self.flush()
         self._end()
         self.in_transaction = False

@@ -41,7 +41,10 @@ class EndWatch:
 
 
 def scan(
-    cluster: Cluster, starts: Mapping[Partition, int], ends: Mapping[Partition, int] | None = None
+    cluster: Cluster,
+    starts: Mapping[Partition, int],
+    ends: Mapping[Partition, int] | None = None,
+    keep_alive: KeepAlive = lambda: None,
 ) -> Iterator[Record]:
     """The committed records from `starts` up to `ends`, by default the present end."""
     ends = ends or cluster.offsets(starts, "end")
@@ -51,6 +54,7 @@ def scan(
     end = EndWatch(cluster)
     with cluster.reader(starts) as reader:
         while not end.reached(reader.positions(), ends):
+            keep_alive()
             for record in reader.poll(0.1, 5000):
                 if record.offset < ends[record.topic, record.partition]:  # type: ignore[index]
                     yield record

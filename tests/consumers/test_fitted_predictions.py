@@ -2,7 +2,7 @@
 
 import json
 from math import log
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import jsonschema
 import pytest
@@ -52,7 +52,7 @@ def join(driver, predictions, **labels):
 
 def faults(driver, prediction):
     store, findings = driver.store(), Findings()
-    history = SimpleNamespace(schema=store.schema, available=True, at=lambda _: store.model)
+    history = Mock(schema=store.schema, at=lambda *_: store.model, sieve=driver.step(Trainer).sieve)
     rescore([decode_prediction(json.dumps(prediction).encode())], history, findings)
     return list(findings.faults)
 

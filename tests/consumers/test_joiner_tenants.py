@@ -6,11 +6,12 @@ from math import log
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.formats.events.headers import marker_record
-from stream_nb.learning.erasure import Marker, digest_of
-from stream_nb.service.joining import tenants
+from stream_nb.operations.erase import new_erasure
+from stream_nb.service.erasure.rules import LetIn, digest_of
+from stream_nb.service.joining import matching
 from stream_nb.service.sending import Preparer
 from stream_nb.service.settings import Settings
 from tests.consumers import test_joiner
@@ -38,10 +39,12 @@ def label(driver, tenant, name, y, time=2000):
     driver.send("labels", {"firm": tenant, "id": name, "y": f"{tenant}-{y}"}, time, partition=1)
 
 
-def mark(driver, tenant, lets_in=False, partitions=(0, 1)):
-    for partition in partitions:
-        record = marker_record("", partition, Marker(digest_of(tenant), lets_in))
-        driver.send("labels", record.value, 2500, partition, record.headers)
+def erase(driver, tenant):
+    driver.erasures.append(new_erasure(driver.settings, tenant, None))
+
+
+def let_in(driver, time):
+    driver.erasures.append(replace(driver.erasures[-1], let_in=LetIn(time, [])))
 
 
 def learned(driver, tenant):
@@ -62,8 +65,8 @@ def current(driver):
     return b"\n".join(latest.values())
 
 
-def has_erased(driver, tenant):
-    return checkpoints(driver).has_erased(digest_of(tenant), 2, 2)
+def has_erased(driver):
+    return all(checkpoint.erasures for checkpoint in checkpoints(driver).of("joiner_queue"))
 
 
 def test_two_tenants_with_one_id_keep_their_own_labels_corrections_and_withdrawals():
@@ -148,12 +151,10 @@ def test_an_erased_tenant_leaves_nothing_and_is_skipped_until_it_is_let_in():
             label(driver, tenant, name + 3, "b")
     driver.run()
     assert b"acme" in current(driver)
-    mark(driver, "acme", partitions=[0])
+    assert not has_erased(driver)
+    erase(driver, "acme")
     driver.run()
-    assert not has_erased(driver, "acme")
-    mark(driver, "acme", partitions=[1])
-    driver.run()
-    assert has_erased(driver, "acme") and not has_erased(driver, "zeta")
+    assert has_erased(driver)
     assert driver.joiner.readings()["waiting"] == 9
     for matcher in driver.joiner._matchers.values():
         assert b"acme" not in matcher.store._db.serialize()
@@ -161,21 +162,20 @@ def test_an_erased_tenant_leaves_nothing_and_is_skipped_until_it_is_let_in():
     driver.restart()
     predict(driver, "acme", 20)
     label(driver, "acme", 0, "b")
-    mark(driver, "acme")
     driver.run(watermark=20_000)
-    assert b"acme" not in current(driver) and has_erased(driver, "acme")
+    assert b"acme" not in current(driver)
     assert (len(learned(driver, "acme")), len(learned(driver, "zeta"))) == (0, 6)
     assert [json.loads(record.value)["firm"] for record, _ in driver.rejected] == ["zeta"] * 3
     served = checkpoints(driver).served()
     assert (served.report()["shut_out"], served.only_graded) == (2, 3)
 
-    mark(driver, "acme", lets_in=True)
+    let_in(driver, 25_000)
     driver.run()
     driver.restart()
     predict(driver, "acme", 0, time=30_000)
     label(driver, "acme", 0, "a", time=30_000)
     driver.run(watermark=50_000)
-    assert learned(driver, "acme") == ["0:a"] and not has_erased(driver, "acme")
+    assert learned(driver, "acme") == ["0:a"]
     assert checkpoints(driver).served_by_tenant()["acme"][:2] == (1, 1)
 
 
@@ -185,29 +185,28 @@ def test_a_large_erasure_goes_on_through_crashes_and_spares_what_came_after(move
     for name in range(12):
         predict(driver, "acme", name)
     driver.run()
-    mark(driver, "acme")
-    driver.step()
+    erase(driver, "acme")
     if comes_back:
-        mark(driver, "acme", lets_in=True)
-        driver.step()
-        predict(driver, "acme", 0)
+        let_in(driver, 2500)
+        predict(driver, "acme", 0, time=3000)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tenants, "_MOST_TOMBSTONES", 2)
+        patch.setattr(matching, "_MOST_TOMBSTONES", 2)
         for move in moves:
             driver.step(commit=move != "crash")
-            assert has_erased(driver, "acme") <= (b"acme" not in current(driver))
+            assert has_erased(driver) <= (current(driver).count(b"acme-red") <= comes_back)
             if move != "step":
                 driver.restart()
         driver.run()
-    assert has_erased(driver, "acme") != comes_back
+    assert has_erased(driver)
     assert current(driver).count(b"acme-red") == comes_back
     driver.restart()
     driver.run(watermark=20_000)
     assert learned(driver, "acme") == ["0:none"] * comes_back
 
 
-def test_a_model_without_tenants_passes_over_markers():
-    driver = test_joiner.start()
-    mark(driver, "acme")
-    assert driver.step().skipped == 2
-    assert not driver.rejected and not driver.records("joiner_queue")
+def test_a_marker_that_an_earlier_release_left_in_the_queue_is_passed_over():
+    driver = start()
+    marker = {"type": "marker", "format": 3, "marker": {"digest": "d"}, "source": 0}
+    driver.send("joiner_queue", marker, 1000)
+    driver.run()
+    assert not driver.rejected and not driver.records("joiner_state")

@@ -6,10 +6,9 @@ import pytest
 
 from stream_nb import Client
 from stream_nb.common.errors import BadEvent
-from stream_nb.learning.erasure import Marker, digest_of
-from stream_nb.operations.erase import send_markers
+from stream_nb.operations.erase import list_erasure, new_erasure
 from stream_nb.service.configuration import load_settings
-from stream_nb.service.joining.checkpoints import has_erased, read_checkpoints
+from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.transport.cluster import Cluster
 from tests.support import eventually
 from tests.support.kafka import headers
@@ -68,20 +67,19 @@ def test_tenants_share_ids_and_one_is_erased_and_let_in_again(project):
     assert "OK" in project.run("verify").stdout
 
     with Cluster(settings.kafka) as cluster:
+        assert b"acme" in current(project)
         project.run("erase", "--tenant", "acme", "--yes")
-        assert b"acme" in current(project) and not has_erased(cluster, settings, digest_of("acme"))
         serve_and_label(project, tickets(project, ["acme", "zeta"], range(40, 45)))
-        assert b"acme" not in current(project) and has_erased(cluster, settings, digest_of("acme"))
+        assert b"acme" not in current(project)
         checkpoints = read_checkpoints(cluster, settings)
         assert {t: sums[0] for t, sums in checkpoints.served_by_tenant().items()} == {"zeta": 35}
-        assert checkpoints.served().shut_out == 10
+        assert checkpoints.served().shut_out == 5  # The scorer skipped the events.
         verdict = project.run("verify").stdout
         assert "OK" in verdict and "were not passed on" not in verdict
 
-        # No joiner runs until the marker, the predictions and the labels all wait for it.
         project.run("erase", "--tenant", "acme", "--let-in", "--yes")
         serve_and_label(project, tickets(project, ["acme"], range(10, 20)))
-        assert read_checkpoints(cluster, settings).served().shut_out == 10
+        assert read_checkpoints(cluster, settings).served().shut_out == 5
     assert project.json("model")["events"] == 45 + 10
     assert "OK" in project.run("verify").stdout
 
@@ -104,10 +102,10 @@ def test_two_joiners_erase_a_tenant_while_one_is_killed(project):
     victim, _ = (project.start("joiner").wait_for("Reading") for _ in range(2))
     with Cluster(settings.kafka) as cluster:
         eventually(lambda: read_checkpoints(cluster, settings).served().predictions == 6000)
-        send_markers(cluster, settings, Marker(digest_of("acme")))
+        list_erasure(cluster, settings, new_erasure(settings, "acme", None))
         victim.stop(signal.SIGKILL)
         project.run("replay", file, "--labels")
-        eventually(lambda: has_erased(cluster, settings, digest_of("acme")))
+        eventually(lambda: b"acme" not in current(project))
         eventually(lambda: read_checkpoints(cluster, settings).served().labelled == 3000)
         eventually(lambda: read_checkpoints(cluster, settings).served().shut_out == 3000)
     assert b"acme" not in current(project)

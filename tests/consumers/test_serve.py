@@ -149,7 +149,7 @@ def test_what_waits_for_kafka_is_bounded(monkeypatch):
     monkeypatch.setattr(recorder, "MOST_BYTES", 30_000)
     dropped = []
     waiting = recorder.Recorder(Settings(label="y", attributes={"x": "text"}), dropped.append)
-    futures = [waiting.record([b"1"], [b"x" * 10_000]) for _ in range(5)]
+    futures = [waiting.record([b"1"], [b"x" * 10_000], []) for _ in range(5)]
     assert [future.done() and future.result() for future in futures] == [False] * 2 + [[False]] * 3
     assert dropped == [1, 1, 1]
 

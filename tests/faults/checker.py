@@ -75,7 +75,7 @@ def stored_counts(kafka, topic, anomalies):
     """The last snapshot of each partition, plus the deltas after it."""
     entries, chunks = defaultdict(list), defaultdict(dict)
     for record in kafka.read(topic):
-        if record.value() and not record.key().startswith((b"origin/", b"weights/")):
+        if record.value() and record.key()[:1].isdigit():
             head = json.loads(dict(record.headers())["stream-nb"])
             parts = chunks[head["partition"], head["start"], head["end"]]
             parts[head["chunk"]] = record.value()

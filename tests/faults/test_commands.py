@@ -1,4 +1,4 @@
-"""`retract` and `redrive` under faults. The expected counts come from the input alone."""
+"""The commands that write, under faults. The expected counts come from the input alone."""
 
 import json
 import signal
@@ -90,3 +90,33 @@ def test_a_tenant_is_erased_whatever_is_killed(project):
     said = project.run("erase", "--tenant", "leaver-inc", "--yes")
     assert "The trainers have erased it.\nThe joiners have erased it." in said.stdout + said.stderr
     project.run("verify")
+
+
+@pytest.mark.slow
+def test_classes_are_merged_and_a_person_is_erased_whatever_is_killed(project):
+    project.configure(PLAIN_SCHEMA)
+    project.set_kafka(session_timeout=2, transaction_timeout=3)
+    workload = Workload(project)
+
+    def send(size):
+        events = [workload.event() | {"who": f"p{n % 3}"} for n in range(size)]
+        project.send("labeled", events)
+        project.send("unlabeled", events)
+        return events
+
+    events = send(120)
+    project.run("trainer", "--until-idle")
+    project.run("scorer", "--until-idle")
+    old, new, *_ = sorted({event["y"] for event in events})
+    victim = sabotaged(project, "commit:2:SIGKILL", "trainer").wait_for("Reading")
+    through_faults(project, "classes", "--rename", old, new, "--yes")
+    through_faults(project, "erase", "--where", "who=p1", "--yes")
+    victim.wait_for("STRUCK")
+    events += send(60)
+    project.run("trainer", "--until-idle")
+    project.run("scorer", "--until-idle")
+
+    kept = [event["y"] for event in events if event["who"] != "p1"]
+    assert project.json("model")["classes"] == Counter(new if y == old else y for y in kept)
+    assert {found["model"].get("class_map") for found in project.predictions()} == {None, 1}
+    assert "120 predictions recomputed" in project.run("verify").stdout

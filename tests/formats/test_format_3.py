@@ -12,7 +12,9 @@ from consumers.joiner.restoring import restore_store
 from consumers.trainer import Trainer
 from stream_nb import NaiveBayes
 from stream_nb.formats.predictions.record import decode_prediction
+from stream_nb.operations.erase import new_erasure
 from stream_nb.service.configuration import load_settings
+from stream_nb.service.erasure.rules import Erasures
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.joining.entries import LateLabel
 from stream_nb.service.joining.matching import Matcher
@@ -82,10 +84,9 @@ def test_the_prediction_fits_the_published_schema(folder):
 def test_a_joiner_goes_on_with_its_tenants():
     """Shop a's order 1 has its label and b's waits for one. Shop c was erased."""
     folder = ROOT / "tests/fixtures/format-3/tenants"
-    checkpoints, matcher = (
-        Checkpoints(),
-        Matcher(load_settings(folder / "configuration.toml"), 0, 1),
-    )
+    settings = load_settings(folder / "configuration.toml")
+    erasures = Erasures([new_erasure(settings, "c", None)])  # test_erasing.py has their migration.
+    checkpoints, matcher = Checkpoints(), Matcher(settings, 0, 1, erasures=erasures)
     for record in stored_records(folder, "joiner-progress"):
         checkpoints.apply(record)
     changelog = [list(stored_records(folder, "joiner-state"))]

@@ -6,15 +6,17 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb.common.records import Record
-from stream_nb.formats.events.headers import RETRACT_HEADER, marker_record
+from stream_nb.formats.events.headers import RETRACT_HEADER
 from stream_nb.formats.stored import export
-from stream_nb.learning.erasure import Marker, digest_of
 from stream_nb.model.terms import fitted_families, terms_of
 from stream_nb.model.weights import Weights
+from stream_nb.operations.erase import new_erasure
+from stream_nb.service.erasure.rules import LetIn
 from stream_nb.service.settings import Settings
 from tests.support.driver import Driver
 from tests.support.models import Comparable
@@ -36,12 +38,6 @@ def driver_of(attributes=None, **options):
 
 def predictions(driver, queries):
     return [json.loads(output.value) for output in driver.run(Scorer, queries).outputs]
-
-
-def mark(driver, tenant, lets_in=False, partitions=(0,)):
-    for partition in partitions:
-        marker = marker_record("", partition, Marker(digest_of(tenant), lets_in))
-        driver.run(Trainer, [marker.value], partition, marker.headers)
 
 
 def current_values(driver):
@@ -172,7 +168,7 @@ def test_erasing_leaves_nothing_and_shuts_the_tenant_out(options):
         driver.run(Trainer, tickets("leaver", 30) + tickets("stayer", 30), partition, time=100_000)
     driver.idle()
     assert b"leaver" in current_values(driver)
-    mark(driver, "leaver", partitions=(0, 1))
+    driver.erase(erasure := new_erasure(driver.settings, "leaver", None))
     driver.restart()
     driver.run(Trainer, tickets("leaver", 3), time=100_000)
     driver.idle()
@@ -180,6 +176,6 @@ def test_erasing_leaves_nothing_and_shuts_the_tenant_out(options):
     store = driver.store()
     assert (store.model.counts.events, store.quality.shut_out) == (120, 3)
     assert list(store.quality.tenants) == ["stayer"]
-    mark(driver, "leaver", lets_in=True, partitions=(0, 1))
+    driver.erase(replace(erasure, let_in=LetIn(0, [])))
     driver.run(Trainer, tickets("leaver", 2), time=100_000)
     assert driver.store().model.of("leaver").events == 2

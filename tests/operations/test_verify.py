@@ -65,4 +65,4 @@ def test_retention_is_said_plainly(served):
     served.kafka.trim(served.topic("predictions"), 0, 3)
     assert "Not checked: Retention removed records" in served.run("verify").stdout
     served.kafka.trim(served.topic("labeled"), 0, 2)
-    assert "retention removed offsets 0 to 1" in served.run("verify", status=1).stdout
+    assert "now begins at the offsets 2" in served.run("verify").stdout

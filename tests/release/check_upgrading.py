@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.consumers.cli import test_erasing
 from tests.faults.rig import anomalies
 from tests.faults.workload import SCHEMA, Workload
 from tests.release import GIT_URL
@@ -108,3 +109,36 @@ def test_evaluate_answers_as_the_release_did(project, old):
     with old():
         before = project.json("evaluate", PASSENGERS)
     assert holds(project.json("evaluate", PASSENGERS), before)
+
+
+def test_erased_tenants_stay_erased_and_joins_go_on(project, old, release):
+    if release != RELEASES["1.2"]:
+        pytest.skip("Tenants came with 1.2.")
+    project.configure(test_erasing.SCHEMA % "tenant = 'org'\ncalibrate = true")
+    tenants = ("gone", "back", "stays")
+
+    def send(role, ids):
+        events = [event for name in tenants for event in test_erasing.tickets(name, ids, name)]
+        project.send(role, test_erasing.labels(events) if role == "labels" else events)
+
+    send("labeled", range(30))
+    send("unlabeled", range(30, 40))
+    with old():
+        catch_up(project)
+        for tenant in ("gone", "back"):
+            project.run("erase", "--tenant", tenant, "--yes")
+        catch_up(project)
+        project.run("erase", "--tenant", "back", "--let-in", "--yes")
+        send("labeled", range(40, 44))
+        send("unlabeled", range(44, 50))
+        catch_up(project)
+    assert "22 predictions recomputed" in project.run("verify").stdout
+    assert project.json("why", "stays30", "--tenant", "stays")["evidence"]
+
+    send("labeled", range(50, 52))
+    send("labels", [30, 44])
+    catch_up(project)
+    sizes = {own["tenant"]: own["events"] for own in project.json("model")["tenants"]}
+    assert sizes == {"back": 4 + 2 + 1, "stays": 30 + 4 + 2 + 2}
+    assert b"goneword" not in test_erasing.current(project)
+    project.run("verify")

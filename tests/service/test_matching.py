@@ -128,7 +128,7 @@ def test_the_default_label_is_learned_only_when_a_window_closes_without_one():
         ]
 
     assert join(entries(), 10, default_label="B", learn="at-once")[0] == [("blue", "a")]
-    assert join(entries(), 11, default_label="B")[0] == [("blue", "a"), ("red", "b")]
+    assert join(entries(), 11, default_label="B")[0] == [("blue", "a"), ("red", "B")]
 
 
 def test_within_the_window_the_first_event_of_an_id_holds_and_later_it_is_a_new_one():

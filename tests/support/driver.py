@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from itertools import islice
+from types import SimpleNamespace
 
 from consumers.runtime.batches import Batches, BatchSize
 from consumers.trainer import Trainer
@@ -50,6 +51,7 @@ class Driver:
         value = origin.model_dump_json(by_alias=True).encode()
         self.log = [Record("model", 0, 0, 0, b"origin/1", value)]
         self._ends = Counter()
+        self._erasures = []
         self._max_bytes = max_bytes
         self.restart()
 
@@ -60,6 +62,8 @@ class Driver:
             self._trainer.store.apply(record)
         for partition in self._trainer.store.shards:
             self._ends[Partition("trainer", partition)] = self._trainer.store.offset(partition)
+        for erasure in self._erasures:
+            self._trainer.sieve.erasures.add(erasure)
         self._trainer.own(range(3), self._max_bytes)
 
     def store(self, records=None):
@@ -80,6 +84,13 @@ class Driver:
         if kind is Trainer and overdue(self._trainer.store.model, self._coverage()) >= 1:
             self.idle(now)  # A real trainer has that fit done a moment later.
         return outcome
+
+    def erase(self, erasure):
+        """Lists an erasure of a tenant, or its end, and lets the trainer obey it."""
+        self._erasures.append(erasure)
+        self._trainer.sieve.erasures.add(erasure)
+        self._trainer.eraser.prepare(SimpleNamespace(cluster=None, keep_alive=None), [])
+        self._process(self._trainer, [], {}, 1)
 
     def idle(self, now=1):
         """Lets the trainer do what it does before `--until-idle` ends it."""

@@ -18,7 +18,7 @@ class JoinerDriver:
             size = 1 if role == "joiner_progress" else partitions
             self.topics[role] = Topic(settings.topic(role), f"id-of-{role}", size)
         self.logs = defaultdict(list)
-        self.rejected = []
+        self.rejected, self.erasures = [], []
         self.restart()
 
     def restart(self, start=lambda partition: 0):
@@ -43,6 +43,7 @@ class JoinerDriver:
         """One transaction over all that is unread. After one that does not commit, restart."""
         records = [record for p, at in self.positions.items() for record in self.logs[p][at:]]
         self.positions = {partition: len(self.logs[partition]) for partition in self.positions}
+        self._obey()
         outcome = self.joiner.process(records, self.positions, NOW)
         if commit:
             self.rejected += outcome.rejected
@@ -61,7 +62,14 @@ class JoinerDriver:
     def records(self, role):
         return [record for p in self.topics[role].partitions for record in self.logs[p]]
 
+    def _obey(self):
+        for erasure in self.erasures:
+            self.joiner.sieve.erasures.add(erasure)
+        for matcher in self.joiner._matchers.values():
+            matcher.obey_erasures()
+
     def _drain(self):
+        self._obey()
         for _ in range(100):
             unread = any(at < len(self.logs[p]) for p, at in self.positions.items())
             if not unread and not self.joiner.has_work():

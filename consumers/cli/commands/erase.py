@@ -1,70 +1,168 @@
-"""`erase`: take a tenant out of the model and the joiner for good, or let it in again."""
+"""`erase`: take a tenant or a person out of the service for good, or let them in again."""
 
+import logging
+import time
 from argparse import Namespace
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable
 
-from stream_nb.common.errors import quoted
-from stream_nb.learning.erasure import Marker, digest_of
+from stream_nb.common.errors import StreamNBError, quoted
+from stream_nb.common.times import in_words
+from stream_nb.common.values import canonical, id_text
 from stream_nb.operations import erase
+from stream_nb.service.erasure.rules import Erasure
+from stream_nb.service.erasure.topic import LOOK_SECONDS, read_erasures
+from stream_nb.service.joining.checkpoints import read_checkpoints
+from stream_nb.service.labelled_log import what_retention_removed
 from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
-from ..terminal import console, table
-from . import settings_from, tenant_from
+from ...joiner import Joiner
+from ...runtime.loop import CommitLoop
+from ...runtime.session import Options
+from ...runtime.step import Step
+from ...trainer import Trainer
+from ..terminal import console, safe, table
+from . import UsageError, settings_from, tenant_from
 
-_CENTURY = 100 * 365 * 86_400
+log = logging.getLogger(__name__)
+_LONGEST_WAIT, _PAUSE = 60.0, 0.2
 
 
 def run(args: Namespace) -> int:
-    settings, say = settings_from(args), console().print
-    tenant = tenant_from(args, settings.model_schema) or ""
-    name, marker = quoted(tenant), Marker(digest_of(tenant), args.let_in)
+    settings = settings_from(args)
+    tenant, where = _selection(args, settings)
+    erasure = erase.new_erasure(settings, tenant, where)
     with Cluster(settings.kafka) as cluster:
         if not cluster.topics([settings.topic("labeled")]):
             raise no_model(settings)
         if args.let_in:
-            if args.yes:
-                erase.require_joiners_caught_up(cluster, settings, marker)
-                erase.send_markers(cluster, settings, marker)
-                say(f"Events of {name} are learned again from now on. Erased ones stay erased.")
-            else:
-                say(f"Nothing was changed. To learn new events of {name} again, add --yes.")
+            _let_in(cluster, settings, erasure, args.yes)
             return 0
-        own = read_store(cluster, settings).model.of(tenant)
-        say(f"The model has {own.events:,} events of {name}, in {len(own.class_counts)} classes.")
+        tracer, lacking = erase.IdTracer(cluster, settings, erasure), 0
+        if where:
+            tracer.trace()
+            lacking = _describe_person(cluster, settings, erasure, "=".join(args.where))
+        else:
+            own = read_store(cluster, settings).model.of(tenant)
+            size = f"{own.events:,} events of {quoted(tenant)}, in {len(own.class_counts)} classes"
+            _say(f"The model has {size}.")
         if args.yes:
-            erase.send_markers(cluster, settings, marker)
-            _report_progress(cluster, settings, marker)
-            say("Its later events and labels are skipped. To end that, run this with --let-in.")
+            erase.list_erasure(cluster, settings, erasure)
+            time.sleep(2 * LOOK_SECONDS)  # Every process then obeys it.
+            if where:
+                tracer.trace()
+                erase.list_erasure(cluster, settings, erasure)
+            for who, is_done in _have_obeyed(cluster, settings).items():
+                _say(_progress(who, is_done, is_whole=not lacking))
+            _say("Later events and labels are skipped. To end that, run this with --let-in.")
         _show_remainders(erase.remainders(cluster, settings))
-        if not args.yes:
-            say("", "Nothing was changed. To erase this tenant for good, add --yes.")
+    if not args.yes:
+        console().print("", "Nothing was changed. To erase this for good, add --yes.")
+    if where and lacking:
+        raise StreamNBError(
+            f"The erasure is incomplete: {lacking:,} learned events lack the field "
+            f"{quoted(where[0])}, so some may be this person's. Erase those with --where "
+            f"{settings.id}=ID. If a joiner writes them, add the field to [joiner] keep."
+        )
     return 0
 
 
-def _report_progress(cluster: Cluster, settings: Settings, marker: Marker) -> None:
-    done = {"trainers": erase.wait_for_trainers(cluster, settings, marker)}
-    if erase.uses_joiner(cluster, settings):
-        done["joiners"] = erase.wait_for_joiners(cluster, settings, marker)
-    for who, has_erased in done.items():
-        console().print(
-            f"The {who} have erased it."
-            if has_erased
-            else f"The {who} erase it when they catch up. Run this again to see that they have."
+def _selection(args: Namespace, settings: Settings) -> tuple[str | None, tuple[str, str] | None]:
+    tenant = tenant_from(args, settings.model_schema)
+    if not args.where:
+        if not tenant:
+            raise UsageError("Say whom to erase: --tenant NAME or --where FIELD=VALUE.")
+        return tenant, None
+    path, value = args.where
+    if not (path and (text := canonical(value))):
+        raise UsageError("--where needs a field and a value, such as customer=4711.")
+    if path != settings.model_schema.tenant:
+        return tenant, (path, text)
+    if tenant not in (None, id_text(value)):
+        raise UsageError("--tenant and --where name different tenants.")
+    return id_text(value), None
+
+
+def _describe_person(cluster: Cluster, settings: Settings, erasure: Erasure, who: str) -> int:
+    """Returns how many learned events lack the field."""
+    store = read_store(cluster, settings)
+    found = erase.survey(cluster, settings, store, erasure)
+    if found.without_field and not (found.with_field or erasure.ids):
+        raise StreamNBError(
+            f"Nothing was erased: the {found.without_field:,} learned events lack the field "
+            f"{quoted(erasure.field)}, and no other event has this value. Check its name. If a "
+            "joiner writes the events, add it to [joiner] keep."
         )
+    _say(f"The labelled topic has {found.covered:,} events of {quoted(who)} to take back.")
+    if removed := what_retention_removed(cluster, store):
+        _say(f"{removed} Earlier events cannot be found, so their counts stay in the model.")
+    return max(0, found.without_field)
+
+
+def _let_in(cluster: Cluster, settings: Settings, erasure: Erasure, is_meant: bool) -> None:
+    if not is_meant:
+        _say("Nothing was changed. To learn such events again, add --yes.")
+        return
+    for who, is_done in _have_obeyed(cluster, settings).items():
+        if not is_done:
+            raise StreamNBError(f"The {who} have not erased it yet. Try again when they have.")
+    if erase.let_in(cluster, settings, erasure):
+        time.sleep(2 * LOOK_SECONDS)
+        _say("Such events are learned again from now on. Erased ones stay erased.")
+    else:
+        _say("No such erasure is in force, so such events are learned.")
+
+
+def _have_obeyed(cluster: Cluster, settings: Settings) -> dict[str, bool]:
+    """Sees to it that the model and the joiner's state obey all erasures, and says if they do."""
+    erasures, done = read_erasures(cluster, settings), {}
+
+    def model_has_obeyed() -> bool:
+        return all(map(read_store(cluster, settings).has_obeyed, erasures))
+
+    def joins_have_obeyed() -> bool:
+        queue = read_checkpoints(cluster, settings).of("joiner_queue")
+        return all(checkpoint.erasures >= len(erasures) for checkpoint in queue)
+
+    if read_store(cluster, settings).origin:
+        done["trainers"] = _see_to(cluster, settings, Trainer, model_has_obeyed)
+    if read_checkpoints(cluster, settings):
+        done["joiners"] = _see_to(cluster, settings, Joiner, joins_have_obeyed)
+    return done
+
+
+def _see_to(
+    cluster: Cluster, settings: Settings, kind: type[Step], is_done: Callable[[], bool]
+) -> bool:
+    """Waits for the running services. If there is none, it does their part by itself."""
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while time.monotonic() < deadline:
+        if not cluster.members(settings.group(kind.role)):
+            CommitLoop(kind, settings, Options(until_idle=True, only_erases=True)).run()
+        if is_done():
+            return True
+        time.sleep(_PAUSE)
+    return False
+
+
+def _progress(who: str, is_done: bool, is_whole: bool) -> str:
+    if not is_done:
+        return f"The {who} are still erasing it. Run this again to see that they have."
+    return f"The {who} have erased it." if is_whole else f"The {who} took out what could be found."
 
 
 def _show_remainders(remainders: list[erase.Remainder]) -> None:
-    def until(seconds: float | None) -> str:
-        if seconds is None or seconds > _CENTURY:
-            return "you delete them: no age limit is set"
-        return f"{datetime.now(UTC) + timedelta(seconds=seconds):%Y-%m-%d %H:%M} UTC"
-
+    unlimited = "you delete them: no age limit is set"
+    rows = [[topic, in_words(time) if time else unlimited] for topic, time in remainders]
     console().print(
-        "",
-        "Erasing leaves the tenant's records in these topics:",
-        table(["topic", "kept until"], [[topic, until(kept)] for topic, kept in remainders]),
-        "Kafka deletes a whole segment at a time, so it may be later. Older records of the "
-        "compacted topics go when Kafka compacts them.",
+        "", "The records themselves stay in these topics:", table(["topic", "kept until"], rows)
     )
+    if all(times := [time or 0 for _, time in remainders]):
+        _say(f"The last copy is gone by {in_words(max(times))}.")
+    else:
+        _say("To have the last copy deleted, set retention.ms on each topic that has no limit.")
+
+
+def _say(text: str) -> None:
+    console().print(safe(text))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.stored import export
+from stream_nb.model.class_map import ClassMap
 from stream_nb.model.description import AttributeReport, highlights
 from stream_nb.model.model import Model
 from stream_nb.operations.status import LiveModelReport, describe_store
@@ -49,6 +50,8 @@ def _only(tenant: str, model: Model) -> Model:
     """A model with the shared weights, and no other tenant's counts."""
     alone = Model(model.schema, model.counts.of_tenant(tenant))
     alone.weights = model.weights
+    if moves := model.class_map.tenants.get(tenant):
+        alone.class_map = ClassMap({tenant: moves}, model.class_map.version)
     return alone
 
 

@@ -16,6 +16,7 @@ from stream_nb.formats.events.source import EventSource
 from stream_nb.formats.predictions.record import (
     Explained,
     ModelVersion,
+    Reached,
     as_served,
     can_tell_apart,
     explain_as_served,
@@ -45,14 +46,14 @@ def run(args: Namespace) -> int:
     if bool(args.fields) == bool(args.input):
         raise UsageError("Give either FIELD=VALUE pairs or --input FILE.")
     settings = settings_from(args)
-    offsets: list[int] = []
+    reached = Reached([])
     if args.model:
         pin = Pin.load(args.model)
         model, scoring = pin.model, pin.scoring_under(settings)
     else:
         with Cluster(settings.kafka) as cluster:
             store = read_store(cluster, settings)
-        model, scoring, offsets = store.model, store.scoring, store.version()
+        model, scoring, reached = store.model, store.scoring, store.reached
         if not model.counts.events:
             raise no_model(settings)
     source, reader = event_source(settings), EventReader(model.schema, settings.id_column)
@@ -73,7 +74,7 @@ def run(args: Namespace) -> int:
         if name in explanation.skipped and own.events:
             log.warning("%s: %s", name, why_skipped(own, name, event[name], values[name]))
     if args.json:
-        print_json(Explained.of(explanation, ModelVersion.of(own, offsets, scoring)))
+        print_json(Explained.of(explanation, ModelVersion.of(own, reached, scoring)))
     elif tenant and not own.events:
         console().print(safe(f"No answer. {has_no_events(tenant)}"))
     elif not can_tell_apart(own):

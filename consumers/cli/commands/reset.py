@@ -16,8 +16,9 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     named = settings.topics.model_dump()
     users_own = set(filter(None, named.values()))
-    # If the labelled topic is kept, so is the ledger, which records what was seeded into it.
-    spared = users_own | ({settings.topic("ledger")} if settings.topics.labeled else set())
+    # If the labelled topic is kept, so are the lists of what was seeded into it and erased from it.
+    lists = map(settings.topic, ("ledger", "erasures")) if settings.topics.labeled else ()
+    spared = users_own.union(lists)
     with Cluster(settings.kafka) as cluster:
         groups = list(map(settings.group, CONSUMER_INPUTS))
         running = [group for group in groups if cluster.members(group)]

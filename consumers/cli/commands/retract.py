@@ -13,8 +13,10 @@ from stream_nb.common.errors import quoted
 from stream_nb.common.values import canonical, id_text
 from stream_nb.model.attributes.set import Set
 from stream_nb.model.schema import Schema
+from stream_nb.operations.classes import label_counts
 from stream_nb.operations.retract.periods import periods
 from stream_nb.operations.retract.search import Found, Search, Selection
+from stream_nb.service.labelled_log import what_retention_removed
 from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.model_topic.store import no_model
 from stream_nb.service.settings import Settings
@@ -48,8 +50,8 @@ def run(args: Namespace) -> int:
             kinds = search.store.schema.attributes
             sets = [name for name, kind in kinds.items() if isinstance(kind, Set)]
             found = search.find(replace(selection, sets=sets).matches)
-            if not search.is_whole:
-                log.warning("Retention has removed learned events. Those cannot be found.")
+            if removed := what_retention_removed(cluster, search.store):
+                log.warning("%s Earlier events cannot be found.", removed)
             status = _report_unknown(selection, search)
             if not found:
                 if search.names:
@@ -111,8 +113,9 @@ def _show(found: Sequence[Found], search: Search) -> None:
     model, waiting = search.store.model, search.waiting
     rows: list[list[object]] = [["tenant", "class", "events in the model", "change"]]
     for (tenant, label), count in Counter((f.tenant, f.label) for f in found).most_common():
-        learned = model.of(tenant).class_counts.get(label, 0) + waiting[tenant, label]
-        rows.append([tenant, label, f"{learned:,}", f"-{count:,}"])
+        name = search.store.spelled(tenant, label) or label
+        learned = label_counts(search.store, tenant).get(name, 0) + waiting[tenant, label]
+        rows.append([tenant, name, f"{learned:,}", f"-{count:,}"])
     heads, *rows = rows if model.schema.tenant else (row[1:] for row in rows)
     sys.stdout.flush()
     console().print("", table(heads, rows[:_MOST_CLASSES], left=len(heads) - 2))

@@ -11,6 +11,9 @@ from stream_nb.common.records import Record
 from stream_nb.formats.events import dead_letters
 from stream_nb.formats.predictions.record import to_json
 from stream_nb.service.codecs import prediction_reader
+from stream_nb.service.erasure.rules import Erasures
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.erasure.topic import ErasureFollower
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 
@@ -26,6 +29,7 @@ def run(args: Namespace) -> int:
     topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
     as_json, records = prediction_reader(settings).as_json, list[Record]()
     rows = TenantPredictionRows if settings.model_schema.tenant else PredictionRows
+    sieve = Sieve(settings, Erasures())
     view = (
         nullcontext(_print_letters if args.dead_letters else _print_values)
         if args.json
@@ -35,13 +39,18 @@ def run(args: Namespace) -> int:
         suppress(KeyboardInterrupt),
         Cluster(settings.kafka) as cluster,
         Tail(cluster, topic, back=None if args.from_beginning else 0) as tail,
+        ErasureFollower(cluster, settings, sieve.erasures) as erasures,
     ):
         log.info("Watching %s%s.", topic, "" if tail.positions() else ", which does not exist yet")
         with view as show:
             while True:
                 try:
                     records = records or tail.poll(0.2)  # kept while the registry is down
-                    show(records if args.dead_letters else list(map(as_json, records)))
+                    erasures.refresh()
+                    if args.dead_letters:
+                        show([letter for letter in records if not sieve.covers_letter(letter)])
+                    else:
+                        show(list(map(as_json, sieve.kept(records))))
                     if args.until_idle and not records and tail.at_end():
                         break
                     records = []

@@ -74,7 +74,7 @@ def show_served(served: ServedReport) -> None:
     if withdrawn := served.get("withdrawn"):
         out.print(f"Withdrawn labels: {withdrawn:,}.")
     if shut_out := served.get("shut_out"):
-        out.print(f"Predictions and labels of erased tenants, skipped: {shut_out:,}.")
+        out.print(f"Predictions and labels skipped for erasures: {shut_out:,}.")
     if (abstained := served.get("abstained")) is not None:
         share = percent(ratio(abstained, served["predictions"]))
         out.print(f"Abstained: {abstained:,} ({share}). These are learned, but not graded.")

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 
-from msgspec import DecodeError, json
 from msgspec.structs import replace
 
-from stream_nb.common.records import Headers, Output, Record
-from stream_nb.learning.erasure import Marker
+from stream_nb.common.records import Headers, Record
 
 RETRACT_HEADER = "stream-nb-retract"
 """With any value, it makes a labelled event one to unlearn."""
@@ -27,8 +25,8 @@ REDRIVEN_HEADER = "stream-nb-redriven"
 """On a dead letter that was sent back: the one group that is to read it."""
 DONE_HEADER = "stream-nb-done"
 """On a table's change that was refused in part: "before" or "after", whichever was counted."""
-ERASE_HEADER = "stream-nb-erase"
-"""The record is no event, but a marker that erases a tenant or lets it in again."""
+MARKER_HEADER = "stream-nb-erase"
+"""The record is no event. Release 1.2 left such markers in the input topics."""
 VALUE_SCHEMA_HEADER, KEY_SCHEMA_HEADER = "__value_schema_id", "__key_schema_id"
 """Where Confluent's serializers name the schema, if not in front of the payload."""
 
@@ -40,33 +38,18 @@ def inherited(headers: Headers) -> Headers:
 
 def is_for_trainer_only(record: Record) -> bool:
     """Where one topic holds both inputs, joined events and retractions are not to be scored."""
-    ours = (RETRACT_HEADER, TIME_HEADER, ERASE_HEADER)
+    ours = (RETRACT_HEADER, TIME_HEADER)
     return any(name in ours for name, _ in record.headers or ())
-
-
-def marker_in(record: Record) -> Marker | None:
-    try:
-        value = record.header(ERASE_HEADER) if record.headers else None
-        return json.decode(value, type=Marker) if value else None
-    except (DecodeError, UnicodeError):
-        return None
-
-
-def marker_record(topic: str, partition: int, marker: Marker) -> Output:
-    """It has a key, as a compacted topic takes no record without one."""
-    key = f"{ERASE_HEADER}/{marker.digest}/{int(marker.lets_in)}".encode()
-    return Output(topic, key, b"{}", [(ERASE_HEADER, json.encode(marker))], partition)
 
 
 def events_for(group: str, records: Iterable[Record]) -> list[Record]:
     """Without tombstones, and without what was redriven for a group that had refused it."""
     ours = (None, group.encode())
-    return [
-        record
-        for record in records
-        if record.value is not None
-        and (not record.headers or record.header(REDRIVEN_HEADER) in ours)
-    ]
+
+    def is_ours(record: Record) -> bool:
+        return record.header(REDRIVEN_HEADER) in ours and record.header(MARKER_HEADER) is None
+
+    return [r for r in records if r.value is not None and (not r.headers or is_ours(r))]
 
 
 def with_header(record: Record, name: str, value: bytes) -> Record:

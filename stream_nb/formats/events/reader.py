@@ -13,7 +13,14 @@ from msgspec import UNSET
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.records import Record
 from stream_nb.common.times import ROW_NUMBER, now_in_ms, read_time, read_times
-from stream_nb.common.values import canonical, is_missing, is_number, read_tenant, require_scalar
+from stream_nb.common.values import (
+    as_spelled,
+    canonical,
+    is_missing,
+    is_number,
+    read_tenant,
+    require_scalar,
+)
 from stream_nb.formats.events.codecs.json import decode, encode
 from stream_nb.formats.events.fields import EACH, Event, field
 from stream_nb.formats.events.headers import ROW_HEADER, TIME_HEADER
@@ -91,6 +98,12 @@ class EventReader:
     def label(self, event: Event) -> str:
         label: str = self.read_label(field(event, self.schema.label or ""))
         return label
+
+    def spelling(self, raw: Any) -> str:
+        """How a label would name a new class: as the settings spell it, or else as it came."""
+        label: str = self.read_label(raw)
+        is_set = self.schema.classes or label in self.schema.label_spellings
+        return label if is_set else as_spelled(raw, label)
 
     def read_label(self, raw: Any) -> Any:
         """Checks and spells a label. In Python there is no label field, so labels stay as given."""

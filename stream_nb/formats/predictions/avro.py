@@ -40,6 +40,8 @@ _MODEL = _record(
         "top": ["long"],
         "classes": ["long"],
         "pinned": ["string"],
+        "class_map": ["long"],
+        "erasures": [{"type": "array", "items": "long"}],
     },
 )
 _OPTIONAL: dict[str, list[Any]] = {

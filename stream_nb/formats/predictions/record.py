@@ -27,6 +27,17 @@ _ByClass = Callable[[Floats], Iterator[Any]]
 """Makes a JSON object of each row of a matrix that has a column for each class."""
 
 
+class Reached(NamedTuple):
+    """How far a model has come in each partition: its offset, and the erasures that it obeyed."""
+
+    offsets: list[int]
+    erasures: list[int] | None = None
+
+    @property
+    def steps(self) -> int:
+        return sum(self.offsets) + sum(self.erasures or ())
+
+
 class ModelVersion(Struct, omit_defaults=True):
     """Enough to recompute a prediction from the labelled topic."""
 
@@ -46,20 +57,32 @@ class ModelVersion(Struct, omit_defaults=True):
     """With `top`: how many classes the model had."""
     pinned: str | None = None
     """With `scorer --model`: the first 16 hex digits of the file's SHA-256."""
+    class_map: int | None = None
+    """How many times classes had been renamed, merged, retired or restored."""
+    erasures: list[int] | None = None
+    """How many erasures each partition had obeyed, if any had."""
+
+    @property
+    def reached(self) -> Reached:
+        return Reached(self.offsets, self.erasures)
 
     @classmethod
     def of(
         cls,
         model: TenantModel,
-        offsets: list[int],
+        reached: Reached,
         scoring: Scoring,
         top: int | None = None,
         pinned: str | None = None,
     ) -> "ModelVersion":
         decision = (scoring.positive, scoring.threshold) if scoring.threshold is not None else ()
-        version = cls(model.schema.model_id, scoring.alpha, model.events, offsets, *decision)
+        version = cls(
+            model.schema.model_id, scoring.alpha, model.events, reached.offsets, *decision
+        )
+        version.erasures = reached.erasures
         version.weights = model.whole.weights.id if scoring.calibrate else None
         version.abstain_below, version.pinned = scoring.abstain_below, pinned
+        version.class_map = model.whole.class_map.version or None
         if top is not None:
             version.top, version.classes = top, len(model.classes)
         return version

@@ -13,25 +13,36 @@ from stream_nb.formats.stored.counts import plain_label, restore_counts, store_c
 from stream_nb.formats.stored.shapes import ExportedModel
 from stream_nb.formats.stored.versions import FORMAT, Damaged, format_of
 from stream_nb.formats.stored.weights import restore_weights, store_weights
+from stream_nb.model.class_map import ClassMap
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 
 
 def exported(model: Model, scoring: Scoring) -> ExportedModel:
-    return {
+    stored: ExportedModel = {
         "format": FORMAT,
         "schema": model.schema.model_copy(update={"attributes": model.attributes}).stored(),
         "scoring": scoring.model_dump(include=set(Scoring.model_fields)),
         "counts": store_counts(model.counts),
-        "weights": store_weights(model.weights),
+        "weights": store_weights(model.served_weights),
     }
+    if model.class_map.tenants:
+        stored["class_map"] = dict(model.class_map.tenants), model.class_map.version
+    return stored
+
+
+def restored(stored: ExportedModel, schema: Schema) -> Model:
+    model = Model(schema)
+    model.counts.merge(restore_counts(stored["counts"], model.counts))
+    model.weights = restore_weights(stored["weights"])
+    model.class_map = ClassMap(*stored.get("class_map", ()))
+    return model
 
 
 def imported(stored: ExportedModel) -> tuple[Model, Scoring]:
-    model = Model(Schema(**stored["schema"]))
-    model.counts.merge(restore_counts(stored["counts"], model.counts))
-    model.weights = replace(restore_weights(stored["weights"]), coverage=None)
+    model = restored(stored, Schema(**stored["schema"]))
+    model.weights = replace(model.weights, coverage=None)
     return model, Scoring(**stored["scoring"])
 
 

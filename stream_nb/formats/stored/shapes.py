@@ -4,8 +4,8 @@ from typing import Any, NotRequired, TypedDict
 
 from stream_nb.formats.stored.counts import StoredCounts
 from stream_nb.formats.stored.weights import StoredSample, StoredWeights
-from stream_nb.learning.erasure import Erasure
 from stream_nb.learning.future import Span
+from stream_nb.model.class_map import Moves
 
 
 class ExportedModel(TypedDict):
@@ -14,6 +14,8 @@ class ExportedModel(TypedDict):
     scoring: dict[str, Any]
     counts: StoredCounts
     weights: StoredWeights
+    class_map: NotRequired[tuple[dict[str, Moves], int]]
+    """The counts are those that are served, so this only says which names are out of use."""
 
 
 class StoredDelta(TypedDict):
@@ -24,4 +26,6 @@ class StoredDelta(TypedDict):
     taken_back: NotRequired[dict[str, bool | None]]
     """The mark of each retracted event, by its fingerprint."""
     future: NotRequired[list[Span]]
-    erasures: NotRequired[dict[str, Erasure]]
+    obeyed: NotRequired[dict[str, int]]
+    erasures: NotRequired[dict[str, tuple[int, int | None]]]
+    """Only `migrate` gives this: where format 3 erased each tenant, and where it let it in."""

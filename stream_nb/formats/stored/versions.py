@@ -51,7 +51,11 @@ def parse_versioned(shape: type[T], data: bytes, where: str) -> T:
 
 
 def format_of(data: bytes, where: str) -> int:
-    if (version := decode(_Versioned, data).format) > FORMAT:
+    return require_known(decode(_Versioned, data).format, where)
+
+
+def require_known(version: int, where: str) -> int:
+    if version > FORMAT:
         raise NewerFormat(
             f"{where} is in format {version}, and this stream-nb reads up to format {FORMAT}. "
             "Upgrade stream-nb."

@@ -33,6 +33,8 @@ def periods(records: Sequence[Record], store: ModelStore, settings: Settings) ->
         sample = parser.parse(
             within[:: len(within) // _MOST_SCORED + 1]
         ).batch.without_retractions()
+        sample = sample.relabelled(store.model.class_of)
+        sample = sample.without({row for row, name in enumerate(sample.labels) if name is None})
         right: list[bool] = []
         if sample.size:
             scores = store.model.score(sample, store.scoring)

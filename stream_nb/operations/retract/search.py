@@ -78,8 +78,6 @@ class Search:
         firsts, self._ends = (cluster.offsets(partitions, place) for place in ("first", "end"))
         began = dict(enumerate(self.store.origin.start if self.store.origin else ()))
         self._starts = {p: max(first, began.get(p.number, 0)) for p, first in firsts.items()}
-        self.is_whole = not began or all(at <= began.get(p.number, 0) for p, at in firsts.items())
-        """Whether the log still holds all that was learned."""
         self.names: set[str | None] = set()
         """After `find`: the names of all that matched, even if it was taken back since."""
         self.waiting: Counter[tuple[str | None, Label]] = Counter()

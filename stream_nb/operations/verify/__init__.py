@@ -13,6 +13,8 @@ from stream_nb.operations.verify.rescoring import (
     rescore,
     rescore_pinned,
 )
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.labelled_log import all_erasures
 from stream_nb.service.model_topic.store import no_model, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
@@ -28,7 +30,8 @@ def audit(
     outcomes = Outcomes(cluster, settings, findings)
     store = read_store(cluster, settings)
     history = History(cluster, store, settings, findings) if store.origin else None
-    outcomes.read_events(store.schema)
+    sieve = history.sieve if history else Sieve(settings, all_erasures(cluster, settings, store))
+    outcomes.read_events(store.schema, sieve)
     outcomes.read_dead_letters()
     for predictions in in_order_of_version(outcomes.read_predictions()):
         if predictions[0].model.pinned:
@@ -42,5 +45,5 @@ def audit(
         findings.skip(f"There is no model in {settings.topic('model')}, only pinned ones.")
     else:
         raise no_model(settings)
-    audit_joins(cluster, settings, findings)
+    audit_joins(cluster, settings, findings, sieve)
     return findings

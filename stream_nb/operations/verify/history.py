@@ -1,17 +1,25 @@
-"""The model as it was at any version, recomputed from the labelled log."""
+"""The model as it was at any version, recomputed from the labelled log.
+
+If the log has lost its start, the counts from there on are subtracted from the stored ones. That
+gives the model where the log now begins, and the later versions follow from it.
+"""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from stream_nb.common.errors import quoted
+from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events.parser import Parsed
-from stream_nb.learning.erasure import named_by
+from stream_nb.formats.predictions.record import Reached
+from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner
-from stream_nb.model.listing import differences
+from stream_nb.model.listing import Listing, differences, negative_counts
 from stream_nb.model.model import Model
 from stream_nb.operations.verify.findings import Findings
-from stream_nb.service.labelled_log import LabelledLog
+from stream_nb.service.erasure.rules import Erasure
+from stream_nb.service.labelled_log import LabelledLog, what_retention_removed
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import COPY_FLAG, ids_differ
@@ -22,9 +30,27 @@ from stream_nb.transport.scan import KeepAlive, scan
 class _Replay:
     """One partition of the log, read forward."""
 
-    def __init__(self, records: Iterator[Record], start: int, learner: Learner) -> None:
+    def __init__(
+        self, records: Iterator[Record], start: int, learner: Learner, obeyed: dict[str, int]
+    ) -> None:
         self.offset, self.learner = start, learner
         self._records, self._next = records, next(records, None)
+        self._obeyed = obeyed
+        self.ahead = {name: offset for name, offset in obeyed.items() if offset >= start}
+        """The erasures that the partition obeyed later, with their offsets."""
+        self.covered: defaultdict[str, list[Record]] = defaultdict(list)
+        """The records that were learned, and that each of those will take back."""
+
+    @property
+    def reached(self) -> tuple[int, int]:
+        return self.offset, len(self._obeyed) - len(self.ahead)
+
+    def erasures_at(self, offset: int, erasures: int) -> int:
+        """How many erasures a version had obeyed. Release 1.2 did not say."""
+        return max(erasures, sum(at < offset for at in self._obeyed.values()))
+
+    def has_obeyed(self, name: str) -> bool:
+        return name in self._obeyed and name not in self.ahead
 
     def take_until(self, offset: int) -> Iterator[Record]:
         self.offset = offset
@@ -45,60 +71,147 @@ class History:
         is_copy: bool = False,
         keep_alive: KeepAlive = lambda: None,
         tenant: str | None = None,
+        since: Sequence[int] = (),
     ) -> None:
         """With `is_copy`, the log may have another id than the one that the model learned from.
 
         With a `tenant`, only its counts are recomputed, which is too little to `conclude` from.
+        With `since`, the log is taken to begin at those offsets.
         """
         assert store.origin
         self.schema, self.latest, self.weights = store.schema, store.version(), store.weights
         self._cluster, self._store, self._findings = cluster, store, findings
         self._origin, self._log = store.origin, LabelledLog(cluster, settings, store)
-        self._starts = self._pad(store.origin.start, [0] * len(self.latest))
+        self.sieve = self._log.sieve
         self._partitions = [Partition(self._origin.topic, p) for p in range(len(self.latest))]
+        self._starts = self._floors = [self._origin.start_of(p.number) for p in self._partitions]
         self._keep_alive, self._tenant = keep_alive, tenant
-        self.available = self._log_exists(is_copy) and self._log_is_whole()
+        self.available = self._log_exists(is_copy)
+        self.removed = what_retention_removed(cluster, store) if self.available else None
+        if self.available:
+            firsts = cluster.offsets(self._partitions, "first")
+            floors = map(max, self._pad(since), (firsts[p] for p in self._partitions))
+            self._floors = list(map(min, floors, self.latest))
+        if not self.is_whole:
+            self._log.leave_out_what_counts_refused()
+        self._bases: dict[int, Listing] = {}
         self._replays: list[_Replay] = []
         self._sum = Model(self.schema)
-        self._log.on_guarded, self._log.on_erased = self._check_guard, self._erase
         self._retracted: set[bytes] = set()
         self._lost: dict[tuple[int, int], str | None] = {}
 
-    def at(self, version: Sequence[int]) -> Model | None:
-        """None if the stored model never had that version."""
-        offsets = self._pad(version, self._starts)
+    @property
+    def is_whole(self) -> bool:
+        return self._floors == self._starts
+
+    def reaches(self, version: Reached) -> bool:
+        """Whether the log still has all that came after this version."""
+        offsets = zip(self._pad(version.offsets), self._starts, self._floors)
+        return not any(start <= at < floor for at, start, floor in offsets)
+
+    def is_exact_at(self, version: Reached) -> bool:
+        """Subtracting cannot restore what was forgotten, refused at a limit, or erased since."""
+        if self.is_whole:
+            return True
+        if self.schema.is_timed or self._store.model.counts.refused:
+            return False
+        erased = dict(enumerate(version.erasures or ()))
+        shards = self._store.shards.items()
+        later = (name for p, shard in shards for name in [*shard.obeyed][erased.get(p, 0) :])
+        return all(self._erasure(name).is_of_whole_tenant(self.schema.tenant) for name in later)
+
+    def at(self, version: Reached, class_map: int | None = None) -> Model | None:
+        """None if the stored model never had that version, or if the log does not reach it."""
+        offsets = self._pad(version.offsets)
         if len(offsets) > len(self.latest) or not all(
-            first <= at <= last for first, at, last in zip(self._starts, offsets, self.latest)
+            first <= at <= last for first, at, last in zip(self._floors, offsets, self.latest)
         ):
             return None
-        if not self._replays or any(at < r.offset for at, r in zip(offsets, self._replays)):
+        if not self._replays:
             self._rewind()
-        for replay, offset in zip(self._replays, offsets):
-            for parsed in self._log.read(replay.take_until(offset)):
-                change, _ = replay.learner.learn(parsed.batch.of_tenant(self._tenant))
-                self._sum.counts.merge(change)
-                self._keep_alive()
+        erased = dict(enumerate(version.erasures or ()))
+        goals = [
+            (offset, replay.erasures_at(offset, erased.get(partition, 0)))
+            for partition, (replay, offset) in enumerate(zip(self._replays, offsets))
+        ]
+        if any(goal < replay.reached for goal, replay in zip(goals, self._replays)):
+            self._rewind()
+        if (wanted := self._store.class_maps.at(class_map)) != self._sum.class_map:
+            shares = (replay.learner.counts for replay in self._replays)
+            self._sum = Model.summed(self.schema, self._sum.counts.empty(), shares, wanted)
+        for replay, goal in zip(self._replays, goals):
+            self._advance(replay, *goal)
         return self._sum
 
     def conclude(self) -> None:
         """Compare the stored counts with the recomputed ones, partition by partition."""
-        if not self.available or not (model := self.at(self.latest)):
+        if not self.available or not (model := self.at(self._store.reached)):
             return
-        self._findings.checked["labelled events counted"] = model.counts.events
+        before = 0
         for partition, shard in self._store.shards.items():
-            true = self._replays[partition].learner.counts
-            for cell, ours, theirs in sorted(differences(shard.counts, true)):
-                difference = f"{cell} is {ours} in the model and {theirs} in the log"
+            if partition in self._bases:
+                base = self._bases[partition].counts(model.counts)
+                before += base.events
+                wrong = [
+                    f"{cell} is {-n} lower in the model than in the log"
+                    for cell, n in negative_counts(base)
+                ]
+            else:
+                found = sorted(differences(shard.counts, self._replays[partition].learner.counts))
+                wrong = [
+                    f"{cell} is {ours} in the model and {true} in the log"
+                    for cell, ours, true in found
+                ]
+            for difference in wrong:
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
-
+        events = sum(replay.learner.counts.events for replay in self._replays)
+        self._findings.checked["labelled events counted"] = max(0, events - before)
+        if self.removed:
+            self._findings.skip(f"The counts of {before:,} earlier events. {self.removed}")
         for (number, offset), name in self._lost.items():
             detail = f"{self._partitions[number]} offset {offset} takes back {quoted(name)}"
             self._findings.fault("lost retraction", f"{detail}, but was taken for a repeat")
 
-    def _erase(self, partition: int, digest: str) -> None:
-        shares = [replay.learner.counts for replay in self._replays]
-        for tenant in named_by(digest, shares[partition].tenants_named()):
-            self._sum.counts.erase_from(tenant, shares[partition], shares)
+    def _advance(self, replay: _Replay, offset: int, erasures: int) -> None:
+        while replay.reached[1] < erasures and replay.ahead:
+            name, obeyed_at = next(iter(replay.ahead.items()))
+            self._read(replay, min(offset, obeyed_at))
+            self._obey(replay, self._erasure(name))
+        self._read(replay, offset)
+
+    def _read(self, replay: _Replay, until: int) -> None:
+        for parsed in self._log.read(replay.take_until(until)):
+            self._learn(replay, parsed)
+
+    def _learn(self, replay: _Replay, parsed: Parsed) -> None:
+        change, _ = replay.learner.learn(self._events(parsed))
+        self._sum.add(change)
+        self._keep_alive()
+
+    def _events(self, parsed: Parsed) -> Batch:
+        return self._log.spelled(parsed, self._store).of_tenant(self._tenant)
+
+    def _obey(self, replay: _Replay, erasure: Erasure) -> None:
+        del replay.ahead[erasure.name]
+        if not erasure.is_of_whole_tenant(self.schema.tenant):
+            self._learn(replay, self._log.undoing(replay.covered.pop(erasure.name, [])))
+            return
+        shares = [each.learner.counts for each in self._replays]
+        for tenant in erasure.tenants_among(replay.learner.counts.tenants_named()):
+            self._sum.erase(tenant, replay.learner.counts, shares)
+
+    def _erasure(self, name: str) -> Erasure:
+        if name not in self.sieve.erasures.by_name:
+            raise StreamNBError(
+                "The model has obeyed an erasure that is not listed. Restore the topic of erasures."
+            )
+        return self.sieve.erasures.by_name[name]
+
+    def _was_learned(self, record: Record, erasure: Erasure) -> bool:
+        replay = self._replays[record.partition]
+        if erasure.name in replay.ahead and not erasure.is_of_whole_tenant(self.schema.tenant):
+            replay.covered[erasure.name].append(record)
+        return not replay.has_obeyed(erasure.name)
 
     def _check_guard(self, before: Parsed, after: Parsed) -> None:
         """A retraction may be dropped only if an equal one was applied. This shares no hash with
@@ -116,16 +229,43 @@ class History:
                     self._lost[record.partition, record.offset] = name
 
     def _rewind(self) -> None:
+        if not self._replays:
+            floors = enumerate(zip(self._starts, self._floors))
+            self._bases = {p: self._base(p) for p, (start, floor) in floors if start < floor}
         self._log.rewind()
+        self._log.on_guarded, self._log.keeps = self._check_guard, self._was_learned
         self._retracted.clear()
-        self._sum = Model(self.schema)
-        self._replays = [
-            _Replay(scan(self._cluster, {p: start}, {p: end}), start, self._new_learner())
-            for p, start, end in zip(self._partitions, self._starts, self.latest)
-        ]
+        self._sum, self._replays = Model(self.schema), []
+        for partition, floor, end in zip(self._partitions, self._floors, self.latest):
+            base = self._bases.get(partition.number, Listing()).counts(self._sum.counts)
+            self._sum.add(base)
+            shard = self._store.shards.get(partition.number)
+            records = scan(self._cluster, {partition: floor}, {partition: end})
+            learner = Learner(self._sum.features, base)
+            self._replays.append(_Replay(records, floor, learner, shard.obeyed if shard else {}))
 
-    def _new_learner(self) -> Learner:
-        return Learner(self._sum.features, self._sum.counts.empty())
+    def _base(self, number: int) -> Listing:
+        """A partition's stored counts, less all that it has learned from what the log has."""
+        shard, partition, stored = (
+            self._store.shards[number],
+            self._partitions[number],
+            Model(self.schema),
+        )
+        stored.counts.merge(Listing.of(shard.counts).counts(stored.counts))
+        base = stored.counts.empty()
+        base.merge(stored.counts)
+        self._log.keeps = lambda _, erasure: erasure.name not in shard.obeyed
+        records = scan(self._cluster, {partition: self._floors[number]}, {partition: shard.offset})
+        for parsed in self._log.read(records):
+            batch = self._events(parsed)
+            for retracts, _, part in batch.split(batch.retractions or [False] * batch.size):
+                change = stored.learner.tally(replace(part, retractions=()))
+                for tenant in () if retracts else change.clocks:
+                    base.clocks.pop(tenant, None)  # The replay sets it again.
+                change.clocks = {}
+                base.merge(change, 1 if retracts else -1)
+            self._keep_alive()
+        return Listing.of(base)
 
     def _log_exists(self, is_copy: bool) -> bool:
         name = self._origin.topic
@@ -137,25 +277,12 @@ class History:
         if topic.size < len(self._partitions):
             self._findings.fault("wrong count", f"{name} has fewer partitions than the model")
             return False
-        return True
-
-    def _log_is_whole(self) -> bool:
-        firsts = self._cluster.offsets(self._partitions, "first")
         ends = self._cluster.offsets(self._partitions, "end")
         for partition, end in zip(self._partitions, self.latest):
             if end > ends[partition]:
                 self._findings.fault("wrong count", f"the model is ahead of {partition}")
                 return False
-        for partition, start, end in zip(self._partitions, self._starts, self.latest):
-            if start < min(firsts[partition], end):
-                self._findings.fault(
-                    "cannot verify",
-                    f"retention removed offsets {start} to {firsts[partition] - 1} of {partition}, "
-                    "so neither the model nor the probabilities can be recomputed",
-                )
-                return False
         return True
 
-    @staticmethod
-    def _pad(offsets: Sequence[int], defaults: Sequence[int]) -> list[int]:
-        return [*offsets, *defaults[len(offsets) :]]
+    def _pad(self, offsets: Sequence[int]) -> list[int]:
+        return [*offsets, *self._starts[len(offsets) :]]

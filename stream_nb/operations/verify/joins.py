@@ -1,6 +1,5 @@
 """Checking that the joiner passed each event on once, as it was served, with its latest label."""
 
-import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -18,16 +17,15 @@ from stream_nb.formats.events.headers import (
     TIME_HEADER,
     UNDOES_HEADER,
     UNDOES_LATEST,
-    marker_in,
 )
 from stream_nb.formats.events.reader import EventReader
-from stream_nb.learning.erasure import digest_of
 from stream_nb.operations.verify.findings import Findings
+from stream_nb.service.erasure.rules import Subject
+from stream_nb.service.erasure.subjects import Sieve
 from stream_nb.service.joining.checkpoints import Checkpoints, read_checkpoints, read_entry
 from stream_nb.service.joining.entries import (
     Entry,
     LateLabel,
-    RelayedMarker,
     ServedEvent,
     decode_entry,
     decode_queued,
@@ -53,15 +51,20 @@ class _Join:
     """Whether the joiner holds the event as passed on. It does not see what users take back."""
 
 
-def audit_joins(cluster: Cluster, settings: Settings, findings: Findings) -> None:
+def audit_joins(cluster: Cluster, settings: Settings, findings: Findings, sieve: Sieve) -> None:
     # A joiner that only grades leaves the joined events to another, whose `verify` checks them.
     if settings.joiner.learn != "never" and (checkpoints := read_checkpoints(cluster, settings)):
-        _Joins(cluster, settings, findings, checkpoints).check()
+        _Joins(cluster, settings, findings, checkpoints, sieve).check()
 
 
 class _Joins:
     def __init__(
-        self, cluster: Cluster, settings: Settings, findings: Findings, checkpoints: Checkpoints
+        self,
+        cluster: Cluster,
+        settings: Settings,
+        findings: Findings,
+        checkpoints: Checkpoints,
+        sieve: Sieve,
     ) -> None:
         self._cluster, self._settings, self._findings = cluster, settings, findings
         self._checkpoints = checkpoints
@@ -71,9 +74,9 @@ class _Joins:
         self._latest: dict[_Name, tuple[tuple[int, int, int], str | None]] = {}
         self._unsettled: set[_Name] = set()  # ids whose label cannot be told now
         self._held_back: set[tuple[_Name, int]] = set()
+        self._erased: set[tuple[_Name, int]] = set()  # events and labels, each with its time
         self._events = EventReader(settings.model_schema)
-        self._erased_until: dict[str, float] = {}
-        """For each erased tenant's digest: when it was let in again, which may be never."""
+        self._sieve = sieve
 
     def check(self) -> None:
         if not self._is_whole("labeled", "the joins"):
@@ -93,8 +96,8 @@ class _Joins:
     def _read_queue(self) -> None:
         while True:
             with suppress(OutOfRange):  # a joiner has just deleted what it had read
-                queued = (read_entry(r, decode_queued) for r in self._scan("joiner_queue"))
-                entries = (item for item in queued if not isinstance(item, RelayedMarker))
+                queued = (record for record in self._scan("joiner_queue") if record.value)
+                entries = filter(None, (read_entry(record, decode_queued) for record in queued))
                 return self._unsettled.update(map(_name_of, entries))
 
     def _read_state(self) -> None:
@@ -116,9 +119,6 @@ class _Joins:
 
     def _read_joins(self) -> None:
         for record in self._scan("labeled"):
-            if (marker := marker_in(record)) and self._events.schema.tenant:
-                self._erased_until[marker.digest] = record.time if marker.lets_in else math.inf
-                continue
             key, time = (record.key or b"").decode(errors="replace"), record.header(TIME_HEADER)
             retracts = record.header(RETRACT_HEADER) is not None
             if not (key and (retracts or time)):
@@ -126,7 +126,10 @@ class _Joins:
             with suppress(BadEvent, ValueError):  # then it is not a joiner's
                 event = decode(record.value or b"")
                 name = self._events.tenant(event), key
-                content = str(event.pop(self._settings.label, None)), _fingerprint(event)
+                if self._sieve.erasures.covering(Subject(event, key, int(time or record.time))):
+                    self._erased.add((name, int(time or 0)))
+                label = self._events.read_label(event.pop(self._settings.label, None))
+                content = label, _fingerprint(event)
                 if not retracts:
                     join = self._joins[name].setdefault(int(time or 0), _Join())
                     join.standing.append(content)
@@ -237,11 +240,12 @@ class _Joins:
                 read = self._checkpoints.get((role, record.partition))
                 if not read or record.offset >= read.offset:
                     self._unsettled.add(_name_of(entry))
+                if not self._sieve.kept([record]):
+                    self._erased.add((_name_of(entry), entry.time))
                 yield record, entry
 
     def _is_erased(self, name: _Name, time: int) -> bool:
-        """Whether an event of this time was erased with its tenant, or came while it was out."""
-        return bool(name[0] and time <= self._erased_until.get(digest_of(name[0]), -1))
+        return (name, time) in self._erased
 
     def _is_whole(self, role: str, what: str) -> bool:
         topic = self._settings.topic(role)

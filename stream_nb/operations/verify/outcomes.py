@@ -22,6 +22,7 @@ from stream_nb.formats.predictions.record import Prediction, to_json
 from stream_nb.model.schema import Schema
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.service.codecs import event_source, prediction_reader
+from stream_nb.service.erasure.subjects import Sieve
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import OffsetMetadata
 from stream_nb.transport.cluster import Cluster
@@ -31,12 +32,14 @@ _NO_EVENT, _BAD_EVENT = 0, 1  # in place of an event's fingerprint
 
 
 class _OffsetRange:
-    """The offsets of one input partition that can be checked, at five bytes each."""
+    """The offsets of one input partition that can be checked, at six bytes each."""
 
     def __init__(self, start: int, end: int) -> None:
         self.start, self.end = start, max(start, end)
         self.fingerprints = np.zeros(self.end - start, np.uint32)
         self.outcomes = bytearray(self.end - start)
+        self.are_erased = np.zeros(self.end - start, bool)
+        """Such an event has an outcome only if it was scored before its erasure."""
 
 
 class Outcomes:
@@ -56,7 +59,7 @@ class Outcomes:
         self._firsts, self._ends = (cluster.offsets(outputs, place) for place in ("first", "end"))
         self._first_predicted: defaultdict[int, float] = defaultdict(lambda: np.inf)
 
-    def read_events(self, schema: Schema) -> None:
+    def read_events(self, schema: Schema, sieve: Sieve) -> None:
         reader = BatchParser(schema, self._settings.id, source=event_source(self._settings))
         self._model_id = schema.model_id
         for number, span in self._ranges.items():
@@ -64,6 +67,8 @@ class Outcomes:
             records = scan(self._cluster, {partition: span.start}, {partition: span.end})
             events = (record for record in records if self._is_scored(record))
             while batch := list(islice(events, 10_000)):
+                for record, erasure in sieve.sift(batch):
+                    span.are_erased[record.offset - span.start] |= bool(erasure)
                 parsed = reader.parse(batch)
                 for record, _ in parsed.bad:
                     span.fingerprints[record.offset - span.start] = _BAD_EVENT
@@ -98,7 +103,7 @@ class Outcomes:
         for number, span in self._ranges.items():
             outcomes, fingerprints = np.frombuffer(span.outcomes, np.uint8), span.fingerprints
             has_event = fingerprints != _NO_EVENT
-            expected = has_event.copy()
+            expected = has_event & ~span.are_erased
             self._findings.checked["scored events traced"] += int(expected.sum())
             if self._settings.topic("predictions") in compacted:
                 expected &= fingerprints == _BAD_EVENT

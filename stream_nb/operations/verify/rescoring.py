@@ -1,12 +1,15 @@
 """Recomputing predictions from the model version that each names."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby, islice, pairwise
+from typing import Any
 
+from msgspec import structs
 from pydantic import ValidationError
 
 from stream_nb.common.errors import BadEvent, quoted
+from stream_nb.common.values import canonical
 from stream_nb.formats.events.parser import BatchParser
 from stream_nb.formats.predictions.record import (
     Prediction,
@@ -25,8 +28,8 @@ PINNED = "predictions of a pinned model"
 
 def in_order_of_version(streams: Sequence[Iterator[Prediction]]) -> Iterator[list[Prediction]]:
     """Batches of predictions that name the same version and tenant, oldest version first."""
-    merged = heapq.merge(*streams, key=lambda prediction: sum(prediction.model.offsets))
-    for _, same in groupby(_in_long_runs(merged), key=lambda prediction: prediction.model.offsets):
+    merged = heapq.merge(*streams, key=lambda prediction: prediction.model.reached.steps)
+    for _, same in groupby(_in_long_runs(merged), key=lambda prediction: prediction.model.reached):
         while batch := list(islice(same, _MOST_HELD)):
             batch.sort(key=lambda prediction: prediction.tenant or "")
             yield from (list(alike) for _, alike in groupby(batch, lambda p: (p.model, p.tenant)))
@@ -41,7 +44,7 @@ def _in_long_runs(predictions: Iterator[Prediction]) -> Iterator[Prediction]:
     heap: list[tuple[int, int, int, Prediction]] = []
     run = reached = 0
     for place, prediction in enumerate(predictions):
-        version = sum(prediction.model.offsets)
+        version = prediction.model.reached.steps
         heapq.heappush(heap, (run + (version < reached), version, place, prediction))
         if len(heap) > _MOST_HELD:
             run, reached, _, earliest = heapq.heappop(heap)
@@ -54,9 +57,26 @@ def rescore(predictions: list[Prediction], history: History, findings: Findings)
     if version.id != history.schema.model_id:
         findings.skip(f"Predictions of model {version.id} need that model's configuration.")
         return
-    if not history.available:
+    predictions = [each for each in predictions if not history.sieve.covers(each)]
+    if not (history.available and predictions):
         return
-    whole = history.at(version.offsets)
+    if not history.reaches(version.reached):
+        findings.skip("Predictions by a model from before the labelled topic now begins.")
+    elif history.is_exact_at(version.reached):
+        _rescore(predictions, history, findings)
+    else:
+        _rescore(predictions, history, doubtful := Findings())
+        if doubtful.faults:
+            findings.skip(
+                "Some predictions, whose model cannot be rebuilt without the removed events."
+            )
+        else:
+            findings.checked += doubtful.checked
+
+
+def _rescore(predictions: list[Prediction], history: History, findings: Findings) -> None:
+    version = predictions[0].model
+    whole = history.at(version.reached, version.class_map)
     model = whole.of(predictions[0].tenant or None) if whole else None
     if model is None or model.events != version.events:
         detail = f"names a model of {version.events} events at {version.offsets}, which never was"
@@ -113,6 +133,7 @@ def _recompute(predictions: list[Prediction], model: TenantModel, findings: Find
     scores = model.whole.score(batch, scoring)
     winners = scoring.predictions(scores)
     for prediction, row, winner in zip(predictions, scores.by_class(scores.probabilities), winners):
+        prediction = spelled_like(prediction, row)
         true, said = row, prediction.probabilities
         # Releases up to 1.2 answered with a model's only class, so that passes too.
         if not can_tell_apart(model) and not said and prediction.prediction is None:
@@ -123,6 +144,16 @@ def _recompute(predictions: list[Prediction], model: TenantModel, findings: Find
             detail = f"is {prediction.prediction!r}, not {winner!r}"
             findings.fault("wrong prediction", f"{_name(prediction)} {detail}")
     findings.checked["predictions recomputed"] += len(predictions)
+
+
+def spelled_like(prediction: Prediction, classes: Collection[Label]) -> Prediction:
+    """A class that has left the model and come back may be spelled otherwise now."""
+    if all(name in classes for name in prediction.probabilities):
+        return prediction
+    names: dict[str | None, Any] = {canonical(name): name for name in classes}
+    said = {names.get(canonical(c), c): p for c, p in prediction.probabilities.items()}
+    answer = names.get(canonical(prediction.prediction), prediction.prediction)
+    return structs.replace(prediction, prediction=answer, probabilities=said)
 
 
 def has_probabilities(prediction: Prediction, true: dict[Label, float]) -> bool:

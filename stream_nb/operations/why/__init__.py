@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -18,9 +18,7 @@ from stream_nb.formats.predictions.record import (
     Prediction,
     explain_as_served,
 )
-from stream_nb.learning.erasure import digest_of
 from stream_nb.model.account import Account, account_of
-from stream_nb.model.learner import Learner
 from stream_nb.model.model import Model
 from stream_nb.model.scores import Explanation
 from stream_nb.model.scoring import Scoring
@@ -28,18 +26,18 @@ from stream_nb.model.weights import Weights
 from stream_nb.model.words import Piece, deciding_words
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
-from stream_nb.operations.verify.rescoring import has_probabilities
+from stream_nb.operations.verify.rescoring import has_probabilities, spelled_like
 from stream_nb.operations.why.finding import Progress
-from stream_nb.service.labelled_log import BATCH, LabelledLog
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.labelled_log import BATCH, all_erasures, what_retention_removed
 from stream_nb.service.model_topic.store import ModelStore, read_store
 from stream_nb.service.model_topic.weights import KEPT
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
-from stream_nb.transport.scan import scan
 
 _GONE = (
     "The model that made this prediction cannot be rebuilt. Labelled events that this needs are "
-    "gone, as after retention or a reset, or are now read differently. `stream-nb verify` can tell."
+    "gone, as after a reset, or are now read differently. `stream-nb verify` can tell."
 )
 
 
@@ -78,7 +76,7 @@ class Why(Prediction):
 def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why | None:
     """Explains with the live model, if that made the prediction."""
     version = prediction.model
-    if version.offsets != store.version() or version.weights not in (None, store.weights.latest.id):
+    if version.reached != store.reached or version.weights not in (None, store.weights.latest.id):
         return None
     why = _with_today(prediction, store, scoring)
     return why.with_account() if _add_evidence(why, [store.model]) else None
@@ -94,14 +92,14 @@ def explain(
     """Explains a past prediction. `exports` are models that a scorer may have been pinned to."""
     progress("Reading the model", 0, 0)
     store, version = read_store(cluster, settings), prediction.model
+    if Sieve(settings, all_erasures(cluster, settings, store)).covers(prediction):
+        return Why(**structs.asdict(prediction), unexplained="Its event was erased since.")
     why, models, reason = _with_today(prediction, store, store.scoring), [], _GONE
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
     if not version.events:
         reason = "There was no model yet when this event was scored."
     elif not prediction.probabilities:
         reason = "The model knew only one class when this event was scored."
-    elif _was_erased_since(prediction, store):
-        reason = "The tenant was erased since, so the model that made this prediction is gone."
     elif version.pinned:
         models = [export for digest, export in (exports or {}).items() if digest == version.pinned]
         reason = (
@@ -115,26 +113,17 @@ def explain(
         reason = f"This prediction's weights are gone: the model topic {cause}."
     else:
         earlier = earlier_models(
-            cluster, settings, store, version.offsets, progress, prediction.tenant or None
+            cluster, settings, store, version, progress, prediction.tenant or None
         )
         if _add_evidence(why, earlier, weights):
             return why.with_account()
+        if removed := what_retention_removed(cluster, store):
+            reason = f"The model that made this prediction cannot be rebuilt. {removed}"
     # `scorer.explain` may have published the evidence, but `scorer.top` may have cut classes off.
     is_published = why.evidence and why.unlisted_probability is None
     if not (_add_evidence(why, models) or is_published):
         why.unexplained = reason
     return why.with_account()
-
-
-def _was_erased_since(prediction: Prediction, store: ModelStore) -> bool:
-    if not prediction.tenant or prediction.model.pinned:
-        return False
-    digest, offsets = digest_of(prediction.tenant), dict(enumerate(prediction.model.offsets))
-    return any(
-        erasure.erased_at >= offsets.get(partition, 0)
-        for partition, shard in store.shards.items()
-        if (erasure := shard.erasures.known.get(digest))
-    )
 
 
 def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why:
@@ -144,7 +133,7 @@ def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> 
     except BadEvent:  # it is another model's prediction
         return why
     if model.events:
-        version = ModelVersion.of(model, store.version(), scoring)
+        version = ModelVersion.of(model, store.reached, scoring)
         why.today = Explained.of(explain_as_served(model, values, scoring), version)
     return why
 
@@ -162,7 +151,9 @@ def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = N
             found = model.explain(EventReader(model.schema).values(why.attributes), scoring)
         except (BadEvent, ValidationError):
             return False
-        if version.events and has_probabilities(why, found.probabilities):
+        spelled = spelled_like(why, found.probabilities)
+        if version.events and has_probabilities(spelled, found.probabilities):
+            why.prediction, why.probabilities = spelled.prediction, spelled.probabilities
             explained = Explained.of(found, version)
             why.scores, why.prior, why.evidence = (
                 explained.scores,
@@ -179,62 +170,25 @@ def earlier_models(
     cluster: Cluster,
     settings: Settings,
     store: ModelStore,
-    version: Sequence[int],
+    version: ModelVersion,
     progress: Progress,
     tenant: str | None = None,
 ) -> Iterator[Model]:
-    """Yields candidates, which the caller must check. The first is `store.model`, changed in place.
+    """Yields candidates, which the caller must check. With a `tenant`, only its counts are right.
 
-    Subtracting is quick, and needs only the newer part of the labelled topic. But it cannot know
-    what a trainer refused or forgot. Replaying the topic from its start can. With a `tenant`, only
-    its counts are put back.
+    Subtracting what was learned since is quick. But it cannot know what a trainer forgot or erased,
+    which replaying the topic from its start can.
     """
-    assert store.origin
-    starts, latest, counts = store.origin.start, store.version(), store.model.counts
-    offsets = [*version, *starts[len(version) :]]
-    offsets += [0] * (len(latest) - len(offsets))
-    is_whole = not (
-        store.schema.is_timed or counts.over_limit(tenant) or counts.classes_full(tenant)
-    )
-    if offsets == latest or (
-        is_whole and _subtract(cluster, settings, store, offsets, progress, tenant)
-    ):
-        yield store.model
-
-    total, read = sum(offsets) - sum(starts), count(BATCH, BATCH)
-
-    def after_batch() -> None:
-        progress("Learning the earlier events again", min(next(read), total), total)
-
-    history = History(cluster, store, settings, Findings(), keep_alive=after_batch, tenant=tenant)
-    if history.available and (model := history.at(version)):
-        yield model
+    since, latest = sum(version.offsets), sum(store.version())
+    ways: list[tuple[str, Sequence[int], int]] = [("Learning the earlier events again", (), since)]
+    if not store.schema.is_timed:
+        ways.insert(0, ("Taking away what was learned since", version.offsets, latest - since))
+    for stage, offsets, total in ways:
+        after_batch = partial(_report, progress, stage, count(BATCH, BATCH), total)
+        history = History(cluster, store, settings, Findings(), False, after_batch, tenant, offsets)
+        if history.available and (model := history.at(version.reached, version.class_map)):
+            yield model
 
 
-def _subtract(
-    cluster: Cluster,
-    settings: Settings,
-    store: ModelStore,
-    offsets: list[int],
-    progress: Progress,
-    tenant: str | None,
-) -> bool:
-    """Undo all that was learned from these offsets on. False if some of it is gone."""
-    assert store.origin
-    partitions, latest = sorted(cluster.partitions([store.origin.topic])), store.version()
-    spans = {p: (at, end) for p, at, end in zip(partitions, offsets, latest) if at < end}
-    firsts = cluster.offsets(spans, "first")
-    if len(partitions) < len(latest) or any(firsts[p] > at for p, (at, _) in spans.items()):
-        return False
-    log, done = LabelledLog(cluster, settings, store), 0
-    for partition, (start, end) in spans.items():
-        for parsed in log.read(scan(cluster, {partition: start}, {partition: end})):
-            batch = parsed.batch.of_tenant(tenant)
-            taken_back = batch.select([row for row, was in enumerate(batch.retractions) if was])
-            for part, factor in ((taken_back, 1), (batch.without_retractions(), -1)):
-                learner = Learner(store.model.features, store.new_counts())
-                change, _ = learner.learn(replace(part, retractions=()))
-                store.model.counts.merge(change, factor)
-            done += parsed.batch.size
-            progress("Taking away what was learned since", done, sum(latest) - sum(offsets))
-    return True
+def _report(progress: Progress, stage: str, read: Iterator[int], total: int) -> None:
+    progress(stage, min(next(read), total), total)

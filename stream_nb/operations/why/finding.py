@@ -12,6 +12,8 @@ from stream_nb.common.records import Record
 from stream_nb.common.values import id_text
 from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.service.codecs import prediction_reader
+from stream_nb.service.erasure.subjects import Sieve
+from stream_nb.service.erasure.topic import read_erasures
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import latest_span, scan
@@ -43,7 +45,11 @@ class Search:
     is_cut: bool = False
     """Whether the topic has older predictions than the `MOST_SEARCHED` offsets hold."""
 
+    is_erased: bool = False
+
     def not_found(self, name: str) -> str:
+        if self.is_erased:
+            return f"The event with the id {name!r} was erased, so its prediction is not shown."
         where = f"the latest {self.searched:,}" if self.is_cut else f"the {self.searched:,}"
         more = " Older ones are not searched." if self.is_cut else ""
         more += f" Their ids are like {quoted(self.example)}." if self.example else ""
@@ -62,6 +68,7 @@ def find_latest(
     floors, ends, is_cut = latest_span(cluster, partitions, MOST_SEARCHED)
     search, total = Search(tenant, is_cut=is_cut), sum(ends[p] - floors[p] for p in partitions)
     as_json, window = prediction_reader(settings).as_json, _FIRST_WINDOW
+    sieve = Sieve(settings, read_erasures(cluster, settings))
     latest: Record | None = None
     while ends := {p: end for p, end in ends.items() if end > floors[p]}:
         starts = {p: max(floors[p], end - window) for p, end in ends.items()}
@@ -76,9 +83,15 @@ def find_latest(
                 named = _decode_id(record.value or b"")
                 if tenant and named.tenant != tenant:
                     continue
-                search.example = id_of(named)
-                if is_later and search.example == name:
-                    search.found, latest = decode_prediction(record.value), record
+                is_wanted = is_later and id_of(named) == name
+                if is_wanted or not search.example:
+                    prediction = decode_prediction(record.value)
+                    if sieve.covers(prediction):
+                        search.is_erased |= is_wanted
+                    elif is_wanted:
+                        search.found, latest = prediction, record
+                    else:
+                        search.example = id_of(named)
         # A partition that has been read back to the time of the find can hold no later one.
         ends = {
             p: start

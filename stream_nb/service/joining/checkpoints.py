@@ -37,7 +37,9 @@ class Checkpoint(Strict, frozen=False):
     read_at: int
     """The wall-clock time at which a record was last read, or else at which reading began."""
     served: Served | None = None
-    """How the predictions turned out. Only partitions of the queue have it."""
+    """How the predictions turned out. An input's partition counts only what it skipped."""
+    erasures: int = 0
+    """In a partition of the queue: how many erasures have left nothing in its state."""
 
     def output(self, topic: str) -> Output:
         key = f"{self.role}/{self.partition}".encode()
@@ -48,15 +50,15 @@ class Checkpoints(dict[tuple[str, int], Checkpoint]):
     """The latest checkpoints, by role and partition number."""
 
     def __init__(self) -> None:
-        self.tenants: dict[tuple[int, str], TenantState] = {}
-        """By partition of the queue and the tenant's digest."""
+        self.tenants: dict[bytes, TenantState] = {}
 
     def apply(self, record: Record) -> None:
         data, where = record.value or b"", f"The topic {record.topic}"
         try:
-            if (record.key or b"").startswith(KEY_PREFIX):
-                tenant = decode_tenant(data, where)
-                self.tenants[tenant.partition, tenant.digest] = tenant
+            if record.value is None:
+                self.tenants.pop(record.key or b"", None)
+            elif (record.key or b"").startswith(KEY_PREFIX):
+                self.tenants[record.key or b""] = decode_tenant(data, where)
             else:
                 checkpoint = parse_versioned(Checkpoint, data, where)
                 self[checkpoint.role, checkpoint.partition] = checkpoint
@@ -73,10 +75,6 @@ class Checkpoints(dict[tuple[str, int], Checkpoint]):
 
     def served_by_tenant(self) -> dict[str, Sums]:
         return sums_by_tenant(self.tenants.values())
-
-    def has_erased(self, digest: str, queue_size: int, labels_size: int) -> bool:
-        states = [self.tenants.get((partition, digest)) for partition in range(queue_size)]
-        return bool(states) and all(s and s.is_erased(range(labels_size)) for s in states)
 
 
 def read_entry(record: Record, decode: Callable[[bytes], T]) -> T:
@@ -98,9 +96,3 @@ def read_checkpoints(cluster: Cluster, settings: Settings) -> Checkpoints:
         with Follower(cluster, topic, checkpoints.apply) as follower:
             follower.catch_up("end")
     return checkpoints
-
-
-def has_erased(cluster: Cluster, settings: Settings, digest: str) -> bool:
-    """Whether every partition of the queue has erased the tenant, and is skipping its records."""
-    sizes = (len(cluster.partitions([settings.topic(role)])) for role in ("joiner_queue", "labels"))
-    return read_checkpoints(cluster, settings).has_erased(digest, *sizes)

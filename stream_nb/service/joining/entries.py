@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from stream_nb.formats.stored.versions import FORMAT, Damaged, format_of
-from stream_nb.learning.erasure import Marker, digest_of
+from stream_nb.service.erasure.rules import Subject, digest_of
 
 Rank = tuple[int, int, int]
 """A label's time, partition and offset."""
@@ -30,6 +30,8 @@ class LateLabel(Struct, tag="label", gc=False, omit_defaults=True):
     value: bytes
     headers: tuple[tuple[str, bytes | None], ...] = ()
     tenant: str | None = None
+    spelling: str | None = None
+    """How the label came, if that differs. A new class is named so."""
 
     @property
     def join_key(self) -> str:
@@ -68,6 +70,9 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
     """When a different event came with its id. A label from then on may be meant for either."""
     row: int | None = None
     """Its place in the labelled topic, if the half-life counts rows. A correction keeps it."""
+    spelling: str | None = None
+    class_map: int | None = None
+    """The version of the class map by which it was graded. A correction must undo that grade."""
 
     @property
     def join_key(self) -> str:
@@ -92,33 +97,34 @@ class ServedEvent(Struct, tag="event", gc=False, omit_defaults=True):
         return self.prediction is None and bool(self.probabilities)
 
 
-class RelayedMarker(Struct, tag="marker"):
-    """A marker on its way through the queue. It does not wait in the state."""
+class _Marker(Struct, tag="marker"):
+    """Release 1.2 may have left one in the queue."""
 
     format: int
-    marker: Marker
-    source: int
-    """The partition of the labels topic that it came from."""
 
 
 Entry = LateLabel | ServedEvent
-Queued = Entry | RelayedMarker
 encode_entry = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Queued).decode
+_decode = msgspec.json.Decoder(Entry | _Marker).decode
+
+
+def subject_of(entry: Entry, tenant_field: str | None) -> Subject:
+    fields = entry.fields if isinstance(entry, ServedEvent) else {tenant_field or "": entry.tenant}
+    return Subject(fields, entry.id, entry.time)
 
 
 def decode_entry(data: bytes) -> Entry:
-    if isinstance(entry := decode_queued(data), RelayedMarker):
+    if (entry := decode_queued(data)) is None:
         raise Damaged("it is neither an event nor a label")
     return entry
 
 
-def decode_queued(data: bytes) -> Queued:
+def decode_queued(data: bytes) -> Entry | None:
     try:
-        entry: Queued = _decode(data)
+        entry: Entry | _Marker = _decode(data)
         if entry.format <= FORMAT:
             entry.format = FORMAT  # Earlier formats only lack fields, and it may be written again.
-            return entry
+            return None if isinstance(entry, _Marker) else entry
     except (msgspec.DecodeError, UnicodeError):
         pass
     format_of(data, "The joiner's state")

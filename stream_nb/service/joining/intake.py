@@ -6,15 +6,12 @@ from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Record
 from stream_nb.common.values import read_tenant, require_scalar, required_id
 from stream_nb.formats.events.fields import WHOLE_EVENT, field
-from stream_nb.formats.events.headers import marker_in
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.versions import FORMAT
-from stream_nb.learning.erasure import Marker
 from stream_nb.service.codecs import event_source, prediction_reader
 from stream_nb.service.joining.entries import (
     Entry,
     LateLabel,
-    RelayedMarker,
     ServedEvent,
     encode_entry,
 )
@@ -56,24 +53,12 @@ class Intake:
         partition = partition_of(entry.join_key, self._partitions)
         return Output(self._queue, entry.id.encode(), value, None, partition)
 
-    def marker_in(self, record: Record) -> Marker | None:
-        """The marker that a record of the labels topic is, if this model has tenants to erase."""
-        return marker_in(record) if self._tenant_field and record.topic == self._labels else None
-
-    def relay(self, marker: Marker, source: int) -> list[Output]:
-        """A marker goes to every partition of the queue, as any may hold the tenant's entries."""
-        value = encode_entry(RelayedMarker(FORMAT, marker, source))
-        key = marker.digest.encode()
-        return [Output(self._queue, key, value, None, number) for number in range(self._partitions)]
-
     def _read_label(self, record: Record) -> LateLabel | None:
-        if record.headers and marker_in(record):
-            return None
         if (part := self._source.read_label(record, self._events)) is None:
             return None
         event, withdraws = part
         tenant = self._events.tenant(event) if self._tenant_field else None
-        return LateLabel(
+        late = LateLabel(
             FORMAT,
             required_id(field(event, self._id_field), self._id_field),
             record.time,
@@ -85,6 +70,10 @@ class Intake:
             tuple(record.headers or ()),
             tenant,
         )
+        if not withdraws:
+            spelling = self._events.spelling(field(event, self._events.schema.label or ""))
+            late.spelling = None if spelling == late.label else spelling
+        return late
 
     def _read_prediction(self, record: Record) -> ServedEvent:
         served = self._predictions.read(record)

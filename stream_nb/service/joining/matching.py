@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Output, Record
@@ -10,24 +11,25 @@ from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.headers import RETRACT_HEADER, TIME_HEADER, UNDOES_LATEST, row_headers
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.versions import FORMAT
-from stream_nb.learning.erasure import digest_of
 from stream_nb.service.codecs import event_source
+from stream_nb.service.erasure.rules import Erasures
 from stream_nb.service.joining.entries import (
     Entry,
     LateLabel,
-    Queued,
     Rank,
-    RelayedMarker,
     ServedEvent,
     encode_entry,
+    subject_of,
 )
 from stream_nb.service.joining.intake import partition_of
 from stream_nb.service.joining.served import Grade, Served
 from stream_nb.service.joining.store import Store
 from stream_nb.service.joining.tenants import Tenants
+from stream_nb.service.model_topic.classes import ClassMaps
 from stream_nb.service.settings import Settings
 
 _MOST_CLOSED, _MOST_CLOSED_BYTES = 1000, 8 * 2**20  # per call, to keep a transaction short
+_MOST_TOMBSTONES = 10_000
 _TOPICS = ("predictions", "labels", "labeled", "joiner_state", "joiner_progress")
 
 Changes = dict[int, Entry | None]
@@ -56,39 +58,58 @@ class Matcher:
         partition: int,
         labeled_partitions: int,
         next_row: Callable[[], int | None] = lambda: None,
+        class_maps: ClassMaps | None = None,
+        erasures: Erasures | None = None,
     ) -> None:
-        self.store = Store(leaves_no_trace=bool(settings.model_schema.tenant))
-        self.tenants = Tenants(partition, self.store)
+        self.store, self.tenants = Store(), Tenants(partition)
+        self._erasures = Erasures() if erasures is None else erasures
+        self._tenant_field = settings.model_schema.tenant
+        self.obeyed = 0
+        """How many erasures the store has obeyed."""
+        self.leaving: dict[int, bool] = {}
+        """The erased entries that the changelog still has, and whether each held back a label."""
         self._partition, self._labeled_partitions = partition, labeled_partitions
         self._topics = {role: settings.topic(role) for role in _TOPICS}
         self._label_field, self._window = settings.label, round(1000 * settings.joiner.window)
         self._attributes = list(settings.model_schema.attributes)
         self._naming_fields = {settings.id, settings.model_schema.tenant}
         default = settings.joiner.default_label
-        self._default = (
-            None if default is None else EventReader(settings.model_schema).read_label(default)
-        )
+        reader = EventReader(settings.model_schema)
+        self._default = None if default is None else reader.read_label(default)
+        self._default_spelling = None if default is None else reader.spelling(default)
         self._may_abstain = settings.scoring.abstain_below is not None
         self._prepared = event_source(settings).prepared_headers
         self._learns = settings.joiner.learn
-        self._next_row = next_row
+        self._next_row, self._class_maps = next_row, class_maps or ClassMaps()
         self._effects = Effects()
         self.graded_at: int | None = None
         """The time under which the served figures will file the grades that are given now."""
 
-    def add(self, queued: Mapping[int, Queued]) -> None:
+    def add(self, entries: Mapping[int, Entry]) -> None:
         """Take what has come through the queue, by offset."""
-        entries: dict[int, Entry] = {}
-        for number, item in queued.items():
-            if isinstance(item, RelayedMarker):
-                self._match(entries)
-                entries = {}
-                self._effects.counters["only_graded"] += self.tenants.obey(item, number)
-            elif item.tenant and digest_of(item.tenant) in self.tenants.shut_out:
-                self._effects.counters["shut_out"] += 1
-            else:
-                entries[number] = item
+        if (
+            erased := {n for n, entry in entries.items() if self._is_erased(entry)}
+            if self._erasures
+            else ()
+        ):
+            self._effects.counters["shut_out"] += len(erased)
+            entries = {number: entry for number, entry in entries.items() if number not in erased}
         self._match(entries)
+
+    def obey_erasures(self, keep_alive: Callable[[], object] = lambda: None) -> None:
+        """What new erasures cover leaves the store at once, and its changelog a part at a time."""
+        if not (new := list(self._erasures)[self.obeyed :]):
+            return
+        for page in self.store.pages():
+            erased = {number: entry for number, entry in page if self._is_erased(entry)}
+            self.store.remove(erased)
+            for number, entry in erased.items():
+                self.leaving[number] = isinstance(entry, ServedEvent) and entry.is_held_back
+            keep_alive()
+        for erasure in new:
+            if erasure.is_of_whole_tenant(self._tenant_field) and not erasure.let_in:
+                self.tenants.erase(erasure.tenant or "")
+        self.obeyed += len(new)
 
     def next_closing(self) -> int | None:
         """The earliest time at which a window ends."""
@@ -108,12 +129,16 @@ class Matcher:
 
     def take_effects(self, now: int) -> tuple[Effects, Served]:
         """The outputs and figures gathered since the last call."""
-        if erased := self.tenants.take_erased():
+        if erased := list(islice(self.leaving, _MOST_TOMBSTONES)):
+            self._effects.counters["only_graded"] += sum(map(self.leaving.pop, erased))
             self._save(dict.fromkeys(erased))
         effects, self._effects = self._effects, Effects()
         progress = self._topics["joiner_progress"]
         effects.outputs += [state.output(progress) for state in self.tenants.take_changes()]
         return effects, Served.of(effects.counters, effects.grades, now)
+
+    def _is_erased(self, entry: Entry) -> bool:
+        return bool(self._erasures.covering(subject_of(entry, self._tenant_field)))
 
     def _match(self, entries: Mapping[int, Entry]) -> None:
         """Match each entry in turn, or store it to wait.
@@ -223,7 +248,10 @@ class Matcher:
     def _accept(self, event: ServedEvent, late: LateLabel) -> None:
         self._count(event, late)
         event.rank = late.rank
+        is_new = event.label != late.label
         self._replace_label(event, late.label)
+        if is_new:
+            event.spelling = late.spelling
         if event.is_held_back and self._learns == "at-once":
             self._learn(event)
 
@@ -255,10 +283,16 @@ class Matcher:
             event.first_delay = None
 
     def _grade(self, event: ServedEvent, label: str | None) -> None:
-        if event.prediction is not None or event.abstained:
-            if event.label is None:
-                event.graded_at = self.graded_at
-            self._effects.grades.append(grade := Grade(event, event.label, label, event.graded_at))
+        if event.prediction is None and not event.abstained:
+            return
+        grade = Grade.under(self._class_maps.at(event.class_map), event, label)
+        if grade.old is None:
+            class_map = self._class_maps.latest
+            event.graded_at, event.class_map = self.graded_at, class_map.version or None
+            grade = Grade.under(class_map, event, label)
+            grade.old = None
+        if grade.old is not None or grade.new is not None:
+            self._effects.grades.append(grade)
             if event.tenant:
                 self.tenants.grade(grade)
 
@@ -266,7 +300,7 @@ class Matcher:
         if event.label is None and self._default is not None:
             self._effects.counters["defaulted"] += 1
             self._grade(event, self._default)
-            event.label = self._default
+            event.label, event.spelling = self._default, self._default_spelling
         if event.is_held_back and self._learns == "never":
             self._effects.counters["only_graded"] += 1
         elif event.is_held_back:
@@ -280,7 +314,7 @@ class Matcher:
 
     def _publish(self, event: ServedEvent, *more: tuple[str, bytes]) -> None:
         assert event.learned_in is not None
-        value = encode(event.fields | {self._label_field: event.label})
+        value = encode(event.fields | {self._label_field: event.spelling or event.label})
         when = [(TIME_HEADER, b"%d" % event.time), *row_headers(event.row)]
         headers = [*when, *self._prepared, *more]
         self._effects.outputs.append(

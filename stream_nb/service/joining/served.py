@@ -6,9 +6,13 @@ from typing import Any, ClassVar, NotRequired, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import Field
 
+from stream_nb.common.values import canonical
+from stream_nb.model.class_map import ClassMap
 from stream_nb.model.scoring import Scoring
+from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.quality.grader import Answers, tally
 from stream_nb.quality.hindsight import HindsightTally, count_labels
 from stream_nb.quality.thresholds import AtThreshold, Thresholds
@@ -27,6 +31,25 @@ class Grade(Struct, gc=False):
     new: str | None
     time: int | None
     """When the event was first graded, if that is known."""
+
+    @classmethod
+    def under(cls, class_map: ClassMap, event: ServedEvent, label: str | None) -> "Grade":
+        """The grade of a new label, with all names as they are served. A retired label is none."""
+        tenant, labels = event.tenant or ONLY_TENANT, (event.label, label)
+        is_moved = tenant in class_map.tenants
+        if not is_moved and all(name is None or name in event.probabilities for name in labels):
+            return cls(event, *labels, event.graded_at)
+        spellings = {canonical(name): name for name in event.probabilities}
+
+        def served(name: str | None) -> Any:
+            return name and class_map.served(tenant, spellings.get(canonical(name), name))
+
+        probabilities: defaultdict[str, float] = defaultdict(float)
+        for name, probability in event.probabilities.items():
+            probabilities[served(name) or name] += probability
+        prediction = served(event.prediction) or event.prediction
+        seen = replace(event, prediction=prediction, probabilities=dict(probabilities))
+        return cls(seen, served(event.label), served(label), event.graded_at)
 
 
 class ServedReport(Figures):
@@ -66,7 +89,7 @@ class Served(Trend):
     only_graded: int | None = None
     """The count of labelled events that were not passed on: by `joiner.learn`, or an erasure."""
     shut_out: int | None = None
-    """The count of predictions and labels that were skipped, because their tenants were erased."""
+    """The count of predictions and labels that were skipped, because an erasure covers them."""
     waiting_labels: int | None = None
     """How many labels have found no prediction yet."""
 

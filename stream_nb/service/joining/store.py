@@ -12,6 +12,7 @@ E = TypeVar("E", ServedEvent, LateLabel)
 
 _TABLES = """
     PRAGMA journal_mode = OFF;
+    PRAGMA secure_delete = ON;  -- or an erased row stays until its page is used again
     PRAGMA cache_size = -32000;  -- KiB for this store
     PRAGMA soft_heap_limit = 48000000;  -- bytes for all stores together
     CREATE TABLE entries (
@@ -46,11 +47,9 @@ class Store:
     Each method takes many entries, as a call into SQLite costs more than a row does.
     """
 
-    def __init__(self, leaves_no_trace: bool = False) -> None:
+    def __init__(self) -> None:
         # Without a name, SQLite uses a temporary file that goes with the process, however it ends.
         self._db = sqlite3.connect("", isolation_level=None)
-        if leaves_no_trace:  # Else a deleted row stays in the file until its page is used again.
-            self._db.execute("PRAGMA secure_delete = ON")
         self._db.executescript(_TABLES)
         self.size = 0
 
@@ -95,11 +94,13 @@ class Store:
                 found[entry.join_key][number] = entry
         return found
 
-    def of_tenant(self, digest: str, below: int) -> Iterator[tuple[int, Entry]]:
-        """A tenant's entries with numbers below this one. Their keys begin with its digest."""
-        query = "SELECT number, data FROM entries WHERE id > ? AND id < ? AND +number < ?"
-        for number, data in self._db.execute(query, (f"{digest}/", f"{digest}0", below)):
-            yield number, decode_entry(data)
+    def pages(self) -> Iterator[list[tuple[int, Entry]]]:
+        """All entries, a few at a time. Those of a page may be removed before the next is read."""
+        query = "SELECT number, data FROM entries WHERE number > ? ORDER BY number LIMIT ?"
+        last = -1
+        while rows := self._db.execute(query, (last, _IDS_AT_ONCE)).fetchall():
+            last = rows[-1][0]
+            yield [(number, decode_entry(data)) for number, data in rows]
 
     def earliest_time(self) -> int | None:
         time: int | None = self._db.execute("SELECT min(time) FROM entries").fetchone()[0]

@@ -1,4 +1,4 @@
-"""What a partition of the joiner's queue keeps about each tenant: its grades, or its erasure."""
+"""What a partition of the joiner's queue keeps about each tenant: its grades."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,16 +10,14 @@ from msgspec import Struct
 
 from stream_nb.common.records import Output
 from stream_nb.formats.stored.versions import FORMAT, Damaged, format_of
-from stream_nb.learning.erasure import digest_of
 from stream_nb.quality.grader import SMALLEST_PROBABILITY
 from stream_nb.quality.hindsight import MOST_CLASSES, HindsightTally, checksum_of
 from stream_nb.quality.trend import Sums
-from stream_nb.service.joining.entries import RelayedMarker, ServedEvent
+from stream_nb.service.erasure.rules import digest_of
+from stream_nb.service.joining.entries import ServedEvent
 from stream_nb.service.joining.served import Grade
-from stream_nb.service.joining.store import Store
 
 KEY_PREFIX = b"tenant/"
-_MOST_TOMBSTONES = 10_000  # per call, to keep a transaction short
 
 
 class Grades(Struct):
@@ -47,59 +45,31 @@ class TenantState(Struct, omit_defaults=True):
     partition: int
     digest: str
     grades: Grades | None = None
-    is_shut_out: bool = False
-    erased_by: set[int] = set()
-    """The partitions of the labels topic whose latest marker erases the tenant."""
-    erasing_below: int | None = None
-    """Set while the state topic still has entries of the tenant with numbers below this one."""
+
+    @property
+    def key(self) -> bytes:
+        return KEY_PREFIX + f"{self.partition}/{self.digest}".encode()
 
     def output(self, topic: str) -> Output:
-        key = KEY_PREFIX + f"{self.partition}/{self.digest}".encode()
-        return Output(topic, key, msgspec.json.encode(self), None, 0)
-
-    def is_erased(self, label_partitions: Iterable[int]) -> bool:
-        """Whether it has obeyed the markers of all these partitions, and nothing is left."""
-        is_clean = self.is_shut_out and self.erasing_below is None
-        return is_clean and self.erased_by.issuperset(label_partitions)
+        value = msgspec.json.encode(self) if self.grades else None
+        return Output(topic, self.key, value, None, 0)
 
 
 class Tenants:
-    """The tenants of one partition of the queue.
+    """The tenants of one partition of the queue."""
 
-    An erased tenant's entries leave the store at once, and its changelog a part at a time.
-    """
-
-    def __init__(self, partition: int, store: Store) -> None:
-        self._partition, self._store = partition, store
+    def __init__(self, partition: int) -> None:
+        self._partition = partition
         self._states: dict[str, TenantState] = {}
         self._changed: set[str] = set()
-        self.shut_out: set[str] = set()
-        """The digests of the tenants whose entries are skipped."""
-        self.leaving: dict[str, list[int]] = {}
-        """For each digest, the numbers of erased entries that the changelog still has."""
 
     def restore(self, committed: Iterable[TenantState]) -> None:
-        """Call it once the store is restored. It goes on with erasures that were cut short."""
-        for state in committed:
-            if state.partition == self._partition:
-                self._states[state.digest] = deepcopy(state)
-                if state.is_shut_out:
-                    self.shut_out.add(state.digest)
-                if state.erasing_below is not None:
-                    self._remove_entries(state.digest, state.erasing_below)
+        own = (state for state in committed if state.partition == self._partition)
+        self._states = {state.digest: deepcopy(state) for state in own}
 
-    def obey(self, relayed: RelayedMarker, number: int) -> int:
-        """Erases a tenant or lets it in. Returns how many labelled events will not be passed on."""
-        state = self._to_change(digest := relayed.marker.digest)
-        state.is_shut_out = not relayed.marker.lets_in
-        if relayed.marker.lets_in:
-            state.erased_by.discard(relayed.source)
-            self.shut_out.discard(digest)
-            return 0
-        state.erased_by.add(relayed.source)
-        self.shut_out.add(digest)
-        state.grades, state.erasing_below = None, number
-        return self._remove_entries(digest, number)
+    def erase(self, digest: str) -> None:
+        if digest in self._states:
+            self._to_change(digest).grades = None
 
     def grade(self, grade: Grade) -> None:
         if (tenant := grade.event.tenant) and not grade.event.abstained:
@@ -108,18 +78,6 @@ class Tenants:
             for sign, label in ((-1, grade.old), (1, grade.new)):
                 if label is not None:
                     state.grades.add(grade.event, label, sign)
-
-    def take_erased(self) -> list[int]:
-        """The numbers of some erased entries, for the changelog. Call again for more."""
-        taken: list[int] = []
-        for digest, numbers in list(self.leaving.items()):
-            room = _MOST_TOMBSTONES - len(taken)
-            taken += numbers[:room]
-            del numbers[:room]
-            if not numbers:
-                del self.leaving[digest]
-                self._to_change(digest).erasing_below = None
-        return taken
 
     def take_changes(self) -> list[TenantState]:
         changed, self._changed = self._changed, set()
@@ -131,15 +89,6 @@ class Tenants:
             self._states[digest] = TenantState(FORMAT, self._partition, digest)
         self._states[digest].format = FORMAT
         return self._states[digest]
-
-    def _remove_entries(self, digest: str, below: int) -> int:
-        numbers, held_back = [], 0
-        for number, entry in self._store.of_tenant(digest, below):
-            numbers.append(number)
-            held_back += isinstance(entry, ServedEvent) and entry.is_held_back
-        self._store.remove(numbers)
-        self.leaving.setdefault(digest, []).extend(numbers)
-        return held_back
 
 
 def decode_tenant(data: bytes, where: str) -> TenantState:

@@ -40,8 +40,8 @@ class ChangelogWriter:
 
     def purge(self) -> list[Output]:
         """Leaves the latest snapshot as the only data, by deleting all other keys."""
-        offset, latest = self._offset(), self._keys.get(self._key("snapshot", 0))
-        outputs = [] if latest and latest.end == offset else self._snapshot()
+        latest = self._keys.get(self._key("snapshot", 0))
+        outputs = [] if latest and self._is_current(latest) else self._snapshot()
         for key in self._superseded():
             del self._keys[key]
             outputs.append(Output(self._topic, key, None, [], 0))
@@ -50,8 +50,11 @@ class ChangelogWriter:
 
     def _superseded(self) -> list[bytes]:
         """The keys that hold data, other than those of an up-to-date snapshot."""
-        current = None, self._offset()
-        return [k for k, h in self._keys.items() if (h.start, h.end) != current]
+        return [key for key, header in self._keys.items() if not self._is_current(header)]
+
+    def _is_current(self, header: ChunkHeader) -> bool:
+        shard = self._store.shards[self._partition]
+        return header.start is None and (header.end, header.erasures) == shard.reached
 
     def _snapshot(self) -> list[Output]:
         snapshot = self._store.shards[self._partition].snapshot()
@@ -74,16 +77,20 @@ class ChangelogWriter:
 
     def _record(self, key: bytes, header: ChunkHeader, value: bytes) -> Output:
         self._keys[key] = header
-        return Output(self._topic, key, value, [(HEADER, header.model_dump_json().encode())], 0)
+        return Output(
+            self._topic,
+            key,
+            value,
+            [(HEADER, header.model_dump_json(exclude_defaults=True).encode())],
+            0,
+        )
 
     def _header(self, start: int | None, end: int, **place: int) -> ChunkHeader:
         model, partition = self._store.schema.model_id, self._partition
+        place["erasures"] = len(self._store.shards[partition].obeyed)
         return ChunkHeader(
             format=FORMAT, model=model, partition=partition, start=start, end=end, **place
         )
 
     def _key(self, kind: str, number: int) -> bytes:
         return f"{self._partition}/{kind}/{number}".encode()
-
-    def _offset(self) -> int:
-        return self._store.offset(self._partition)

@@ -14,7 +14,6 @@ from stream_nb.formats.stored.counts import restore_counts, store_counts
 from stream_nb.formats.stored.shapes import StoredDelta
 from stream_nb.formats.stored.versions import Damaged
 from stream_nb.formats.stored.weights import restore_sample, store_sample
-from stream_nb.learning.erasure import Erasure, Erasures
 from stream_nb.learning.future import FutureEvents, Span
 from stream_nb.learning.retractions import Guard, Mark
 from stream_nb.model.counts import Counts
@@ -43,6 +42,10 @@ class Origin(Strict):
     trees: bool = False
     """What the model was begun with. These two apply where a configuration leaves them out."""
 
+    def start_of(self, partition: int) -> int:
+        """A partition that was added later is read from its start."""
+        return self.start[partition] if partition < len(self.start) else 0
+
 
 class ChunkHeader(Strict):
     """The header of one chunk of a delta, or of a snapshot, which has no `start`."""
@@ -54,6 +57,8 @@ class ChunkHeader(Strict):
     end: int
     chunk: int
     chunks: int
+    erasures: int = 0
+    """How many the partition has obeyed. An erasure changes the counts, but not the offsets."""
 
 
 @dataclass
@@ -69,8 +74,10 @@ class Delta:
     sample: Sample | None = None
     marks: Mapping[int, Mark] = field(default_factory=dict)
     future: Sequence[Span] = ()
-    erasures: Mapping[str, Erasure] = field(default_factory=dict)
-    """Only a snapshot has these, since a trainer writes one whenever they change."""
+    obeyed: Mapping[str, int] = field(default_factory=dict)
+    """The offset at which each erasure was obeyed, by its name. Only a snapshot has these."""
+    markers: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
+    """They are read and never written. `erasure/migrate.py` makes erasures of them."""
 
     def encode(self) -> bytes:
         stored = StoredDelta(
@@ -84,8 +91,8 @@ class Delta:
             stored["taken_back"] = {str(event): mark.value for event, mark in self.marks.items()}
         if self.future:
             stored["future"] = list(self.future)
-        if self.erasures:
-            stored["erasures"] = dict(self.erasures)
+        if self.obeyed:
+            stored["obeyed"] = dict(self.obeyed)
         return msgspec.json.encode(stored)
 
     @classmethod
@@ -107,6 +114,7 @@ class Delta:
             restore_sample(sample, learner.features.schema) if sample else None,
             {int(event): Mark(mark) for event, mark in stored.get("taken_back", {}).items()},
             stored.get("future", ()),
+            migrate.obeyed(stored),
             stored.get("erasures", {}),
         )
 
@@ -122,11 +130,16 @@ class Shard:
     sample: Sample | None = None
     guard: Guard = field(default_factory=Guard)
     future: FutureEvents = field(default_factory=FutureEvents)
-    erasures: Erasures = field(default_factory=Erasures)
+    obeyed: dict[str, int] = field(default_factory=dict)
+    markers: Mapping[str, tuple[int, int | None]] = field(default_factory=dict)
+
+    @property
+    def reached(self) -> tuple[int, int]:
+        return self.offset, len(self.obeyed)
 
     def snapshot(self) -> Delta:
         kept = self.offset, self.counts, self.quality, self.time, self.sample
-        return Delta(*kept, self.guard.marks, self.future.spans, self.erasures.known)
+        return Delta(*kept, self.guard.marks, self.future.spans, self.obeyed)
 
     def erase(self, tenant: str) -> None:
         if self.sample:

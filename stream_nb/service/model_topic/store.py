@@ -10,16 +10,20 @@ from pydantic import ValidationError
 
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.records import Record
+from stream_nb.formats.predictions.record import Reached
 from stream_nb.formats.stored.versions import FORMAT, Damaged, parse_versioned
-from stream_nb.learning.erasure import Erasures, named_by
+from stream_nb.model.batch import Label
 from stream_nb.model.counts import Counts
 from stream_nb.model.features import Features
 from stream_nb.model.learner import Learner
-from stream_nb.model.listing import new_counts
-from stream_nb.model.model import Model
+from stream_nb.model.model import Model, counts_for
 from stream_nb.model.sample import Sample
 from stream_nb.model.schema import Schema
+from stream_nb.model.scoring import Scoring
+from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.quality.quality import Quality
+from stream_nb.service.erasure.rules import Erasure
+from stream_nb.service.model_topic.classes import CLASSES_PREFIX, ClassMaps
 from stream_nb.service.model_topic.records import (
     COPY_KEY,
     HEADER,
@@ -54,7 +58,8 @@ class ModelStore:
         self, settings: Settings, adopt_stored_schema: bool = False, with_samples: bool = True
     ) -> None:
         """A process that only scores saves memory without the samples."""
-        self.scoring = settings.scoring
+        self._scoring = settings.scoring
+        self.class_maps = ClassMaps()
         self._with_samples = with_samples
         self.origin: Origin | None = None
         self.shards: dict[int, Shard] = {}
@@ -68,10 +73,7 @@ class ModelStore:
 
     def _begin(self, schema: Schema, format: int) -> None:
         self.schema, self.weights = schema, PublishedWeights(schema, format)
-        self._features, self._blank = (
-            Features(schema),
-            new_counts(schema.declared, schema.half_life),
-        )
+        self._features, self._blank = Features(schema), counts_for(schema)
         self._sum: Model | None = None
 
     def new_counts(self) -> Counts:
@@ -85,25 +87,43 @@ class ModelStore:
     @property
     def model(self) -> Model:
         if self._sum is None:
-            self._sum = Model(self.schema, self.new_counts())
+            shares, class_map = (
+                (each.counts for each in self.shards.values()),
+                self.class_maps.latest,
+            )
+            self._sum = Model.summed(self.schema, self.new_counts(), shares, class_map)
             self._sum.weights = self.weights.latest
-            for shard in self.shards.values():
-                self._sum.counts.merge(shard.counts)
         return self._sum
+
+    @property
+    def scoring(self) -> Scoring:
+        """The `positive` class goes by the name that it is served under."""
+        class_map, positive = self.class_maps.latest, self._scoring.positive
+        name = None if positive is None else class_map.served(ONLY_TENANT, positive)
+        if name in (None, positive):
+            return self._scoring
+        return self._scoring.model_copy(update={"positive": name})
+
+    def spelled(self, tenant: str | None, label: Label) -> Label | None:
+        """The spelling under which a label is counted, if it has been."""
+        return self._blank.vocabulary.spelled(tenant or ONLY_TENANT, label)
 
     def model_to_keep(self) -> Model:
         """The `model` for one who goes on learning by itself, and so starts a sample of its own."""
         self.model.weights = replace(self.model.weights, coverage=None)
         return self.model
 
-    def erase(self, partition: int, digest: str) -> None:
-        """Drops all that a partition holds of the tenant with this digest."""
+    def erase_tenant(self, partition: int, erasure: Erasure) -> None:
+        """Drops all that a partition holds of the erasure's tenant."""
         shard, shares = self.shards[partition], [each.counts for each in self.shards.values()]
-        for tenant in named_by(digest, [*shard.counts.tenants_named(), *shard.quality.tenants]):
+        for tenant in erasure.tenants_among(
+            [*shard.counts.tenants_named(), *shard.quality.tenants]
+        ):
             shard.erase(tenant)
-            self.model.counts.erase_from(tenant, shard.counts, shares)
-        self.model.forget_gathers()
-        self._blank.sharing.sweep()
+            self.model.erase(tenant, shard.counts, shares)
+
+    def has_obeyed(self, erasure: Erasure) -> bool:
+        return all(erasure.name in shard.obeyed for shard in self.shards.values())
 
     def sample_of(self, partition: int) -> Sample:
         shard = self.shards[partition]
@@ -113,7 +133,8 @@ class ModelStore:
 
     @property
     def quality(self) -> Quality:
-        return Quality.combine(shard.quality for shard in self.shards.values())
+        quality = Quality.combine(shard.quality for shard in self.shards.values())
+        return quality.renamed(lambda label: self.model.class_of(None, label))
 
     @property
     def time(self) -> int | None:
@@ -121,15 +142,27 @@ class ModelStore:
         return max((shard.time for shard in self.shards.values()), default=0) or None
 
     def offset(self, partition: int) -> int:
-        """The next input offset to learn. A partition added later is read from its start."""
+        """The next input offset to learn."""
         if partition in self.shards:
             return self.shards[partition].offset
-        start = self.origin.start if self.origin else []
-        return start[partition] if partition < len(start) else 0
+        return self.origin.start_of(partition) if self.origin else 0
 
     def version(self) -> list[int]:
         known = [len(self.origin.start) if self.origin else 0, *(p + 1 for p in self.shards)]
         return [self.offset(partition) for partition in range(max(known))]
+
+    @property
+    def reached(self) -> Reached:
+        offsets = self.version()
+        erasures = [
+            len(self.shards[p].obeyed) if p in self.shards else 0 for p in range(len(offsets))
+        ]
+        return Reached(offsets, erasures if any(erasures) else None)
+
+    @property
+    def progress(self) -> int:
+        """It grows with every change of the served counts."""
+        return self.reached.steps + self.class_maps.latest.version
 
     def apply(self, record: Record) -> None:
         where = f"The model in {record.topic}"
@@ -142,6 +175,9 @@ class ModelStore:
                 self.weights.apply(record)
                 if self._sum:
                     self._sum.weights = self.weights.latest
+            elif (record.key or b"").startswith(CLASSES_PREFIX):
+                self.class_maps.apply(record)
+                self._sum = None
             elif record.value is None:
                 for keys in self.keys.values():
                     keys.pop(record.key or b"", None)
@@ -173,7 +209,7 @@ class ModelStore:
                 f"{RETRAIN}"
             )
         self.origin = origin
-        self.scoring = self.scoring.completed(origin.calibrate, origin.trees)
+        self._scoring = self._scoring.completed(origin.calibrate, origin.trees)
         self._begin(schema, origin.format)
 
     def _apply_copy(self, copy: Origin) -> None:
@@ -186,7 +222,7 @@ class ModelStore:
             raise Damaged("counts without their schema")
         partition = header.partition
         shard = self.shards.get(partition)
-        if shard and header.end <= shard.offset:
+        if shard and (header.end, header.erasures) <= shard.reached:
             if header.start is None and self._blank.sharing.doubtful:
                 self._blank.sharing.sweep()  # A snapshot follows each retraction.
             return  # It is our own commit, or a snapshot of what we have.
@@ -200,7 +236,9 @@ class ModelStore:
             header.end,
             header.chunk,
         )
-        follows_on = header.start is None or (shard and header.start == shard.offset)
+        follows_on = header.start is None or (
+            shard and header.start == shard.offset and header.erasures <= len(shard.obeyed)
+        )
         if not (continues and follows_on):
             return  # Compaction made a gap, so a later snapshot exists.
         chunks.append(chunk)
@@ -208,18 +246,21 @@ class ModelStore:
             self._chunks[partition] = (first, chunks)
             return
 
+        respellings = self._blank.vocabulary.respellings
         delta = Delta.decode(header, b"".join(chunks), self.learner(partition), self._with_samples)
+        if respellings != self._blank.vocabulary.respellings:
+            self._sum = None
         if shard and header.start is not None:
-            total = self.model.counts  # It is summed first, if need be, to count the delta once.
+            total = self.model  # It is summed first, if need be, to count the delta once.
             shard.counts.merge(delta.counts)
-            total.merge(delta.counts)
+            total.add(delta.counts)
             if delta.sample:
                 self.sample_of(partition).merge(delta.sample)
             shard.advance(delta)
         else:
             is_replaced = partition in self.shards
             shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample)
-            shard.erasures = Erasures(delta.erasures)
+            shard.obeyed, shard.markers = dict(delta.obeyed), delta.markers
             self.shards[partition], self._sum = shard, None
             if is_replaced:  # That may have erased a tenant.
                 self._blank.sharing.sweep()

@@ -2,9 +2,6 @@
 
 import pytest
 
-from stream_nb.formats.events.headers import marker_record
-from stream_nb.learning.erasure import Marker, digest_of
-
 SCHEMA = """
 label = "queue"
 calibrate = false
@@ -99,10 +96,9 @@ def test_why_explains_the_tenants_own_prediction_until_it_is_erased(desk):
     assert "--tenant NAME" in desk.run("why", 7, status=2).stderr
     assert "the tenant 'new'" in desk.run("why", 7, "--tenant", "new", status=1).stderr
 
-    marker = marker_record("", 0, Marker(digest_of("acme")))
-    desk.train([marker.value], partition=0, headers=marker.headers)
+    desk.run("erase", "--tenant", "acme", "--yes")
     desk.train(tickets("acme", ["late"], 2), partition=0)
-    assert "erased since" in desk.json("why", 7, "--tenant", "acme")["unexplained"]
+    assert "was erased" in desk.run("why", 7, "--tenant", "acme", status=1).stderr
     assert desk.json("why", 7, "--tenant", "Acme")["evidence"]
     status = desk.json("status", "--tenant", "acme")
     assert (status["tenant"]["erased"], status["tenants"]["skipped_events"]) == (True, 2)
@@ -151,17 +147,6 @@ def test_comparing_with_the_tenant_as_a_category(project):
     assert (
         project.json("status", "--against", other, "--tenant", "acme")["against"]["events"] == 150
     )
-
-
-@pytest.mark.slow
-def test_a_tenant_is_let_in_only_once_the_joiners_have_erased_it(desk):
-    desk.run("joiner", "--until-idle")
-    desk.run("erase", "--tenant", "acme", "--yes")
-    desk.train()
-    let_in = ("erase", "--tenant", "acme", "--let-in", "--yes")
-    assert "have not erased" in desk.run(*let_in, status=1).stderr
-    desk.run("joiner", "--until-idle")
-    assert "learned again" in desk.run(*let_in).stdout
 
 
 def test_an_export_with_tenants_is_not_served_without_them(desk):

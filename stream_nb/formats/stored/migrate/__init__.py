@@ -78,3 +78,13 @@ def weights(stored: Any, format: int, schema: Schema) -> Weights:
 def initial_weights(format: int, schema: Schema) -> Weights:
     """What a model that was begun in this format scores with, until weights are published."""
     return Weights() if format >= _ARRAYS else restore_weights(first_weights(schema))
+
+
+def marker_name(digest: str) -> str:
+    """The name of the erasure that stands for a tenant's markers, which format 3 had."""
+    return f"marker/{digest}"
+
+
+def obeyed(stored: StoredDelta) -> dict[str, int]:
+    markers = sorted(stored.get("erasures", {}).items(), key=lambda marker: marker[1][0])
+    return stored.get("obeyed") or {marker_name(digest): at for digest, (at, _) in markers}
