@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from stream_nb.common.errors import KafkaTrouble
-from stream_nb.common.records import Committed, Record
+from stream_nb.common.records import ROLL_KEY, Committed, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.headers import events_for
 from stream_nb.operations.status import group_positions
@@ -197,7 +197,8 @@ class CommitLoop:
             events = events_for(self._group, records)
             outcome = step.process(events, positions, now_in_ms())
             session.writer.send(self._outbox.sendable(outcome))
-            work.add(len(events), len(records) - len(events), outcome)
+            rolls = sum(r.key == ROLL_KEY for r in records) if len(events) < len(records) else 0
+            work.add(len(events), len(records) - len(events) - rolls, outcome)
             if step.must_commit():
                 break
         began = time.monotonic()

@@ -58,7 +58,7 @@ def run(args: Namespace) -> int:
             _say("Later events and labels are skipped. To end that, run this with --let-in.")
         _show_remainders(erase.remainders(cluster, settings))
     if not args.yes:
-        console().print("", "Nothing was changed. To erase this for good, add --yes.")
+        console().print("\nNothing was changed. To erase this for good, add --yes.")
     if where and lacking:
         raise StreamNBError(
             f"The erasure is incomplete: {lacking:,} learned events lack the field "
@@ -156,7 +156,7 @@ def _show_remainders(remainders: list[erase.Remainder]) -> None:
     unlimited = "you delete them: no age limit is set"
     rows = [[topic, in_words(time) if time else unlimited] for topic, time in remainders]
     console().print(
-        "", "The records themselves stay in these topics:", table(["topic", "kept until"], rows)
+        "\nThe records themselves stay in these topics:", table(["topic", "kept until"], rows)
     )
     if all(times := [time or 0 for _, time in remainders]):
         _say(f"The last copy is gone by {in_words(max(times))}.")
