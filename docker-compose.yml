@@ -69,16 +69,16 @@ services:
       STREAM_NB_BOOTSTRAP_SERVERS: kafka:19092
       STREAM_NB_DASHBOARD__TOKEN: ${DASHBOARD_TOKEN:-passengers}
 
-  # Each `up` sends these rows again. `docker compose down --volumes` starts afresh.
-  replay:
+  # These rows are learned only once. `docker compose down --volumes` starts afresh.
+  seed:
     <<: *stream-nb
-    command: [replay, examples/passengers.csv, --rows, "1:1000"]
+    command: [seed, examples/passengers.csv, --rows, "1:1000"]
 
   replay-unlabeled:
     <<: *stream-nb
     command: [replay, examples/passengers.csv, --rows, "1001:1316", --unlabeled, --rate, "40"]
     depends_on:
-      replay:
+      seed:
         condition: service_completed_successfully
 
 volumes:

@@ -7,6 +7,7 @@ from stream_nb.formats.predictions.record import ModelVersion, predict
 from stream_nb.operations.status import drift_readings, model_readings
 from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.model_topic.store import ModelStore
+from stream_nb.service.model_topic.takeover import Takeover
 from stream_nb.service.pinning import Pin
 from stream_nb.service.settings import Settings
 
@@ -21,12 +22,27 @@ class Predictor:
 
     def __init__(self, settings: Settings, pin: Pin | None) -> None:
         self._settings, self._pin = settings, pin
-        self._inputs = InputWatch()
+        self._inputs, self.takeover = InputWatch(), Takeover()
         self._notice: str | None = None
 
     def is_ready(self, store: ModelStore) -> bool:
-        """Whether the model is large enough. A pinned one will not grow, so it always is."""
-        return bool(self._pin) or store.model.counts.events >= self._settings.scorer.min_events
+        return self.why_not_ready(store) is None
+
+    def why_not_ready(self, store: ModelStore) -> str | None:
+        """A model must have caught up, and be large enough. A pinned one will not grow."""
+        wanted, events = self._settings.scorer.min_events, store.model.counts.events
+        if self._pin:
+            return None
+        if self.takeover.is_due(store):
+            if events >= wanted:
+                return None
+            if events:
+                return f"Waiting until the model has {wanted:,} events."
+            return f"No model yet in {self._settings.topic('model')}. Waiting for a trainer."
+        if store.entry or not (newest := store.catalog.newest):
+            return f"Waiting until the model {store.schema.model_id} has caught up."
+        differences = "; ".join(store.differences(newest))
+        return f"No model has these settings yet ({differences}). Waiting for a trainer with them."
 
     def most_events(self, store: ModelStore) -> int:
         """How many events a batch may have, given the memory that each takes."""
@@ -65,19 +81,17 @@ class Predictor:
             log.warning("%s", alert)
 
     def _state_of(self, store: ModelStore) -> tuple[int, str]:
-        settings, pin, ready = self._settings, self._pin, self.is_ready(store)
+        settings, pin = self._settings, self._pin
         topic, classes = settings.topic("model"), list(store.model.of(None).class_counts)
+        if waiting := self.why_not_ready(store):
+            return logging.INFO, waiting
         if not store.model.counts.events:
-            meanwhile = "Publishing null predictions." if ready else "Waiting for a trainer."
-            return logging.INFO, f"No model yet in {topic}. {meanwhile}"
-        if not ready:
-            wanted = settings.scorer.min_events
-            return logging.INFO, f"Waiting until the model has {wanted:,} events."
+            return logging.INFO, f"No model yet in {topic}. Publishing null predictions."
         if len(classes) == 1:
             notice = f"The model knows only one class, {classes[0]!r}, so it predicts null."
             return logging.INFO, notice
-        positive = settings.scoring.positive
-        if positive is not None and classes and settings.scoring.positive_place(classes) is None:
+        positive = store.scoring.positive
+        if positive is not None and classes and store.scoring.positive_place(classes) is None:
             return logging.WARNING, f"The model has not seen the positive class {positive!r}."
         model = f"pinned model {pin.path} ({pin.digest})" if pin else f"model in {topic}"
         return logging.INFO, f"Scoring with the {model}."

@@ -1,9 +1,11 @@
 """The scorer: follows the model and publishes a prediction for each event."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
+from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output, Partition, Record
 from stream_nb.formats.events.headers import inherited, is_for_trainer_only
 from stream_nb.formats.events.parser import BatchParser
@@ -11,11 +13,12 @@ from stream_nb.service.codecs import PredictionWriter, event_source, prediction_
 from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.pinning import Pin, PinnedStore
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
+from stream_nb.service.topics import OffsetMetadata
 
 from .predictor import Predictor
 from .runtime.backlog import TrainerBacklog
 from .runtime.resume import from_group_offsets, warn_of_old_backlog
-from .runtime.session import Session
+from .runtime.session import Connection, Session
 from .runtime.step import Offsets, Outcome, Readings, Step
 
 
@@ -54,18 +57,33 @@ class Scorer(Step):
         self._writer = PredictionWriter(settings)
         self._follower: ModelFollower | None = None
         self._backlog: TrainerBacklog | None = None
-        self._offset_metadata: dict[Partition, str] = {}
+        self._offset_metadata: dict[Partition, OffsetMetadata] = {}
         self._output_partitions = 1
 
+    def connect(self, connection: Connection) -> None:
+        """Until its model can take over, it leaves the partitions to the scorers of the old one."""
+        if not self.follows:
+            return
+        store, predictor = self.store, self._predictor
+        follower = ModelFollower(connection.cluster, self.settings.topic("model"), store)
+        self._follower = connection.cleanup.enter_context(follower)
+        follower.catch_up("end", connection.keep_alive)
+        while store.has_others and (waiting := predictor.why_not_ready(store)):
+            if connection.options.until_idle and predictor.takeover.is_stalled:
+                raise StreamNBError(f"{waiting} No trainer makes progress, so this run gives up.")
+            predictor.log_news(store)
+            connection.keep_alive()
+            time.sleep(0.1)
+            follower.catch_up("stable", connection.keep_alive)
+
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        if self.follows:
-            self._follower = self._follower or session.follow(self.store)
+        if self._follower:
             self._follower.catch_up("end", session.keep_alive)
         self._writer.register()  # now, so that a refusal shows before the first event
         self._output_partitions = session.topics["predictions"].size
-        group, earlier = self.settings.group(self.role), prediction_reader(self.settings)
-        resumed = from_group_offsets(session, group, partitions, earlier)
-        self._offset_metadata = {p: stored.model_dump_json() for p, (_, stored) in resumed.items()}
+        earlier = prediction_reader(self.settings)
+        resumed = from_group_offsets(session, self.group, partitions, earlier)
+        self._offset_metadata = {p: stored for p, (_, stored) in resumed.items()}
         starts = {partition: offset for partition, (offset, _) in resumed.items()}
         if not session.member.committed(session.topics["unlabeled"].partitions):
             warn_of_old_backlog(session, starts, self.store.time)
@@ -74,7 +92,10 @@ class Scorer(Step):
         return starts
 
     def offset_metadata(self, partition: Partition) -> str:
-        return self._offset_metadata[partition]
+        model = None if self.pin else self.store.schema.model_id
+        return (
+            self._offset_metadata[partition].model_copy(update={"model": model}).model_dump_json()
+        )
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         if self._follower and records:  # so a prediction reflects each label committed before it

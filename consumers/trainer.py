@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from stream_nb.common.errors import KafkaTrouble
 from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.parser import Parsed
@@ -13,20 +14,28 @@ from stream_nb.learning.refitting import learn_sample
 from stream_nb.model.batch import Batch, rows_by
 from stream_nb.model.description import looking_like_ids
 from stream_nb.model.learner import Refusals
+from stream_nb.operations.models import (
+    MOSTLY_MISSING,
+    mostly_missing,
+    new_attributes,
+    spellings_before,
+)
 from stream_nb.operations.status import MISSED_HISTORY, missed_offsets, model_readings
 from stream_nb.quality.grader import answers_of, grade
 from stream_nb.quality.quality import DriftWatch
 from stream_nb.service.labelled_log import LabelledParser
+from stream_nb.service.model_topic.catalog import of_model
 from stream_nb.service.model_topic.changelog import ChangelogWriter
 from stream_nb.service.model_topic.records import Delta, Shard
 from stream_nb.service.model_topic.store import ModelFollower, ModelStore
+from stream_nb.service.model_topic.takeover import has_reached_goal
 from stream_nb.service.settings import CONSUMER_INPUTS, Settings
 
 from .eraser import Eraser
 from .refitter import Refitter
 from .runtime.batches import MOST_BYTES, Chore
 from .runtime.origin import ensure_origin
-from .runtime.session import Session
+from .runtime.session import Connection, Session
 from .runtime.step import MOST_NUMBERS, Offsets, Outcome, Readings, Step
 
 log = logging.getLogger(__name__)
@@ -62,23 +71,33 @@ class Trainer(Step):
         self._drift = DriftWatch()
         self._purging = Chore()
         self._warned: set[tuple[str, str]] = set()
+        self._may_lack = True
         self._failed_fits = self._next_look_for_ids = 0
 
+    def connect(self, connection: Connection) -> None:
+        cluster = connection.cluster
+        follower = ModelFollower(cluster, self.settings.topic("model"), self.store)
+        self._follower = connection.cleanup.enter_context(follower)
+        self._follower.catch_up("end", connection.keep_alive)
+        self.group = self.store.trainers
+        self._parser.inherited = spellings_before(cluster, self.settings, self.store)
+
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        is_first = not self._follower
-        self._follower = self._follower or session.follow(self.store)
+        assert self._follower
         self._follower.catch_up("end", session.keep_alive)
+        self._require_own_model()
         ensure_origin(session, self._follower, self.store, self.settings)
-        if is_first and (missed := missed_offsets(session.cluster, self.store)):
-            log.warning("%s", MISSED_HISTORY.format(missed))
+        if missed := missed_offsets(session.cluster, self.store):
+            self._warn_once("missed", "", MISSED_HISTORY.format(missed))
         self.own([partition.number for partition in partitions], session.max_bytes)
         # We resume from the stored model's offsets. The group's can expire; they only fence.
         return {partition: self.store.offset(partition.number) for partition in partitions}
 
     def own(self, partitions: Sequence[int], max_bytes: int) -> None:
         """Call it once the store has its origin, which says how events are read."""
-        self._parser = LabelledParser(self.settings, self.store.schema, source=self._parser.source)
-        self._parser.origin = self.store.origin
+        earlier = self._parser
+        self._parser = LabelledParser(self.settings, self.store.schema, source=earlier.source)
+        self._parser.origin, self._parser.inherited = self.store.origin, earlier.inherited
         topic = self.settings.topic("model")
         self._changelogs = {p: ChangelogWriter(topic, self.store, p, max_bytes) for p in partitions}
         self._failed_fits += self.refitter.failures
@@ -88,6 +107,7 @@ class Trainer(Step):
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         assert self._follower
         self._follower.poll()  # Events are graded with what the other trainers learned too.
+        self._require_own_model()
         self.eraser.prepare(session, records)
         self._purging.is_urgent = session.options.until_idle
         if self.refitter.poll(now_in_ms()) and self.refitter.holds_back:
@@ -117,9 +137,7 @@ class Trainer(Step):
 
     def process(self, records: Sequence[Record], positions: Offsets, now: int) -> Outcome:
         outcome, store = Outcome(), self.store
-        if erased := self.eraser.obey():
-            outcome.outputs += self.eraser.blanked_class_maps()
-        for partition in erased:
+        for partition in (erased := self.eraser.obey()):
             outcome.outputs += self._changelogs[partition].rewrite()
         deltas = {
             partition: Delta(position, store.new_counts())
@@ -143,6 +161,8 @@ class Trainer(Step):
             with self._purging.doing():
                 for changelog in self._changelogs.values():
                     outcome.outputs += changelog.purge() if changelog.needs_purge else []
+        outcome.outputs = of_model(store.number, outcome.outputs)
+        outcome.outputs += self.eraser.blanked_class_maps() if erased else []
         if self.settings.shares_input:  # There, events without a label are the scorer's.
             outcome.rejected = [why for why in outcome.rejected if why[1].reason != "no-label"]
         return outcome
@@ -150,6 +170,10 @@ class Trainer(Step):
     def readings(self) -> Readings:
         failed_fits = self._failed_fits + self.refitter.failures
         return {**model_readings(self.store), "failed_fits": failed_fits}
+
+    def _require_own_model(self) -> None:
+        if self.store.trainers != self.group:
+            raise KafkaTrouble("The service's models have changed.")
 
     def _events_in(self, records: Sequence[Record], deltas: dict[int, Delta], now: int) -> Parsed:
         parser, shards = self._parser, self.store.shards
@@ -213,6 +237,7 @@ class Trainer(Step):
         for partition, own in learned.items():
             if scoring.calibrate or store.shards[partition].sample:
                 self._sample(parsed.batch.select(own), partition, deltas[partition])
+        deltas[first].quality.count_missing(parsed.batch.without(refusals), new_attributes(store))
         outcome.count_gaps(parsed.batch, used={})
         outcome.take(parsed.with_refusals(refusals))
 
@@ -248,6 +273,10 @@ class Trainer(Step):
             self._next_look_for_ids = events + events // 8
             for name, warning in looking_like_ids(self.store.model).items():
                 self._warn_once("id", name, warning)
+        if self.store.number > 1 and self._may_lack and has_reached_goal(self.store):
+            self._may_lack = False
+            for name in mostly_missing(self.store):
+                self._warn_once("missing", name, MOSTLY_MISSING.format(name))
         for name, values in delta.counts.over_limit().items():
             if values > 0:
                 warning = _FULL if name in schema.attributes else _PAIR_FULL

@@ -63,7 +63,7 @@ def test_the_services_commands_variables_and_health_checks_work(project):
 
     for name in ("trainer", "scorer", "joiner", "dashboard"):
         start(name)
-    assert start("replay").wait() == 0
+    assert [start("seed").wait() for _ in range(2)] == [0, 0]
     start("replay-unlabeled")
     assert project.predictions(at_least=20)[0]["attributes"]["class"] == "3rd class"
     assert eventually(lambda: project.json("model")["events"] == 1000)

@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.consumers import test_switching
 from tests.learning.test_delay import spells
 from tests.support.docs import blocks, page, run_console_blocks
 from tests.support.serializers import Serializers, avro_record
 
-OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS, TENANTS, CLASSES, ERASING = page("how-to").split(
-    "\n## "
-)[1:]
+OWN_CSV, AVRO, BAD_HOUR, RARE_CLASS, TICKETS, TENANTS, NEW_COLUMN, CLASSES, ERASING = page(
+    "how-to"
+).split("\n## ")[1:]
 COLUMNS = "id,plan,contract,months,paid"
 
 
@@ -135,3 +136,13 @@ def test_change_classes_and_erase_a_person(project):
     )
     assert run_console_blocks(project, CLASSES) == 3
     assert run_console_blocks(project, ERASING) == 2
+
+
+@pytest.mark.slow
+def test_add_a_column(project):
+    project.configure(test_switching.OLD)
+    project.write("new.toml", test_switching.NEW)
+    project.train(test_switching.customers(range(400), region=False))
+    rows = (",".join(map(str, event.values())) for event in test_switching.customers(range(400)))
+    project.write("with-regions.csv", "\n".join(["id,who,plan,y,region", *rows]))
+    assert run_console_blocks(project, NEW_COLUMN) == 5

@@ -63,9 +63,8 @@ def build_parser() -> ArgumentParser:
     add = command("replay", summary, _settings, _file, _selection, _destination)
     add("--rate", type=_positive, metavar="N", help="events a second; default: no limit")
 
-    add = command("seed", "learn a history file once, however often it is run", _settings, _file)
-    add(
-        "--as-new", action="store_true", help="it is another file than a seeded one that is like it"
+    command(
+        "seed", "learn a history file once, however often it is run", _settings, _file, _seeding
     )
 
     add = command("watch", "show predictions as they arrive", _settings, _json)
@@ -73,8 +72,8 @@ def build_parser() -> ArgumentParser:
     add("--until-idle", action="store_true", help="exit at the end of the topic")
     add("--dead-letters", action="store_true", help="show the dead letters instead")
 
-    add = command("model", "show the current model", _settings, _alpha, _json, _tenant)
-    add("--export", type=Path, metavar="FILE", help="write the model to a file")
+    add = command("model", "show the current model", _settings, _alpha, _json, _tenant, _models)
+    add("--yes", action="store_true", help="really drop it")
 
     summary = "score one event, and say why"
     add = command("predict", summary, _settings, _alpha, _json, _reading, _tenant)
@@ -183,6 +182,26 @@ def _destination(parser: ArgumentParser) -> None:
     add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
     add("--labels", action="store_true", help="send only each id and its label, for the joiner")
     add("--retract", action="store_true", help="unlearn these events, which were sent before")
+
+
+def _models(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--export", type=Path, metavar="FILE", help="write the model to a file")
+    add("--list", action="store_true", help="list the service's models")
+    add("--drop", metavar="ID", help="free the counts of a model that is out of use")
+
+
+def _seeding(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--rows", type=_rows, metavar="A:B", help="counted from 1, both ends included"
+    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--replace", action="store_true", help="a row replaces the learned event with its id")
+    add(
+        "--as-new",
+        action="store_true",
+        help="its rows are new, even if they look like learned ones",
+    )
 
 
 def _class_change(parser: ArgumentParser) -> None:

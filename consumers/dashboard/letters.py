@@ -30,13 +30,13 @@ class LetterWatch:
         self._rests_until = 0.0
         self._bounds: list[dict[Partition, int]] = [{}, {}]
 
-    def summaries(self) -> Summaries:
+    def summaries(self, trainers: str) -> Summaries:
         if (began := time.monotonic()) >= self._rests_until:
             topics = map(self._settings.topic, ("dead_letters", "ledger", "erasures"))
             partitions = self._cluster.partitions(topics)
             bounds = [self._cluster.offsets(partitions, place) for place in ("first", "stable")]
             if bounds != self._bounds and not self._is_ledger_in_use():
-                self._summaries, self._bounds = self._read(), bounds
+                self._summaries, self._bounds = self._read(trainers), bounds
                 self._rests_until = began + 5 * (time.monotonic() - began)
         return self._summaries
 
@@ -45,8 +45,8 @@ class LetterWatch:
         ledger = self._cluster.partitions([self._settings.topic("ledger")])
         return self._cluster.offsets(ledger, "stable") != self._cluster.offsets(ledger, "end")
 
-    def _read(self) -> Summaries:
-        letters = DeadLetters(self._cluster, self._settings, MOST_COUNTED)
+    def _read(self, trainers: str) -> Summaries:
+        letters = DeadLetters(self._cluster, self._settings, trainers, MOST_COUNTED)
         tallies: defaultdict[str | None, _Tally] = defaultdict(lambda: _Tally(self._flags))
         for letter in letters.distinct():
             is_waiting = bool(letter.original and not letters.is_redriven(letter))

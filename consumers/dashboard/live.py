@@ -35,7 +35,7 @@ class Live(LiveModel):
     """The service's state. Each attribute is replaced whole, so requests may read at any time."""
 
     watched = ("model", "joiner_progress", "predictions", "dead_letters", "erasures")
-    adopts_stored_schema = True
+    or_newest = True
 
     def __init__(self, settings: Settings, flags: str = "") -> None:
         """`flags` are added to the commands that the page suggests."""
@@ -75,7 +75,7 @@ class Live(LiveModel):
             self.predictions = [found for found in latest if not sieve.covers(found[1])]
             self.sampled = predictions.sampled
             self._measure_input_drift()
-            self.letters = letters.summaries()
+            self.letters = letters.summaries(self._store.trainers)
             statuses = consumers(cluster, self.settings, self._store)
             self.lags = lags = lags.after(time.monotonic(), statuses)
             self.topic_ids = {name: each.id for name, each in found.items()}

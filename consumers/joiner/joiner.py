@@ -26,7 +26,7 @@ from stream_nb.transport.cluster import Topic
 from stream_nb.transport.follower import Follower, PatientFollower
 from stream_nb.transport.scan import scan_whole
 
-from ..runtime.session import Session
+from ..runtime.session import Connection, Session
 from ..runtime.step import Offsets, Outcome, Readings, Step
 from .others import note_for_others, refuse_joined_history, refuse_other_joiners
 from .restoring import QUEUE, is_written, owned_checkpoints, restore_store
@@ -66,16 +66,19 @@ class Joiner(Step):
         self._watermark_due = self._trim_due = 0.0
         self._trimmed: Offsets = {}
 
-    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        self._follower = self._follower or session.cleanup.enter_context(
-            Follower(session.cluster, session.topics["joiner_progress"].name, self.committed.apply)
+    def connect(self, connection: Connection) -> None:
+        cluster, topic, keep = (
+            connection.cluster,
+            self.settings.topic,
+            connection.cleanup.enter_context,
         )
+        self._follower = keep(Follower(cluster, topic("joiner_progress"), self.committed.apply))
+        self._model = keep(PatientFollower(cluster, topic("model"), self.class_maps.apply))
+
+    def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
+        assert self._follower
         self._follower.catch_up("end", session.keep_alive)
         if not self._tracker:
-            model = PatientFollower(
-                session.cluster, self.settings.topic("model"), self.class_maps.apply
-            )
-            self._model = session.cleanup.enter_context(model)
             self._next_row = RowCounter(session.cluster, self.settings).next
             refuse_other_joiners(session, self.settings)
             self._is_new = not self.committed

@@ -121,6 +121,6 @@ class WatermarkTracker:
     def _unscored(self) -> set[int]:
         """The partitions of predictions that the scorers have yet to write to."""
         cluster, size = self._session.cluster, self._session.topics["predictions"].size
-        scored = group_positions(cluster, self._settings, "scorer")
+        scored = group_positions(cluster, self._settings, "scorer", self._settings.group("scorer"))
         ends = cluster.offsets(scored, "stable")
         return {p.number % size for p, offset in scored.items() if offset < ends[p]}

@@ -28,7 +28,7 @@ class TrainerBacklog:
             topic = origin.topic if origin else self._settings.topic("labeled")
             self._ends = cluster.offsets(cluster.partitions([topic]), "stable")
         left = sum(max(0, end - self._store.offset(p.number)) for p, end in self._ends.items())
-        if not left or not cluster.members(self._settings.group("trainer")):
+        if not left or not cluster.members(self._store.trainers):
             return False
         if not self._left:
             log.info("Waiting for the trainer to learn its backlog of %s offsets.", f"{left:,}")

@@ -26,7 +26,7 @@ from .outbox import Outbox
 from .progress import Progress, Work
 from .resume import resumable
 from .rolling import Roller
-from .session import Options, Rebalanced, Session, Stopped, require_same_topics
+from .session import Connection, Options, Rebalanced, Session, Stopped, require_same_topics
 from .step import Offsets, Step
 
 log = logging.getLogger(__name__)
@@ -41,9 +41,8 @@ class CommitLoop:
         self.progress = Progress()
         self.metrics = LoopMetrics(settings.name, kind.role)
         self._kind, self._settings, self._options = kind, settings, options
-        self._group = settings.group(kind.role)
         # Kept across sessions, so that a new producer ends the last one's open transaction.
-        self._transactional_id = f"{self._group}.{uuid.uuid4().hex}"
+        self._instance = uuid.uuid4().hex
         self._topics: dict[str, Topic] = {}
         self._outbox: Outbox
         self._erasures: ErasureFollower
@@ -86,10 +85,13 @@ class CommitLoop:
                 require_same_topics(self._topics, cluster.topics(names))
             self._topics = ensure_topics(cluster, settings, (*kind.reads, *kind.follows, *written))
             max_bytes = cluster.max_bytes(map(settings.topic, written))
-            self._outbox = Outbox.of(cluster, settings, kind, max_bytes)
-            writer = cleanup.enter_context(cluster.writer(max_bytes, self._transactional_id))
+            step.connect(Connection(self._options, cluster, cleanup, self._beat_alone))
+            self._outbox = Outbox.of(cluster, settings, step, max_bytes)
+            writer = cleanup.enter_context(
+                cluster.writer(max_bytes, f"{step.group}.{self._instance}")
+            )
             inputs = list(map(settings.topic, kind.reads))
-            member = cleanup.enter_context(cluster.member(self._group, inputs))
+            member = cleanup.enter_context(cluster.member(step.group, inputs))
             erasures = ErasureFollower(cluster, settings, step.sieve.erasures)
             self._erasures = cleanup.enter_context(erasures)
             yield Session(
@@ -99,25 +101,29 @@ class CommitLoop:
                 member,
                 writer,
                 max_bytes,
-                cleanup,
                 partial(self._beat, step),
             )
+
+    def _beat_alone(self) -> None:
+        self.progress.beat()
+        if self._options.stop.is_set():
+            raise Stopped
 
     def _beat(self, step: Step, session: Session) -> None:
         self.progress.beat()
         due = self.progress.last_beat - self._sampled_at > _SAMPLE_SECONDS
         if due and self._options.with_gauges:
             self._sampled_at = self.progress.last_beat
-            self.metrics.set_lag(self._lag(session))
+            self.metrics.set_lag(self._lag(session, step))
             if self.progress.ready:
                 self.metrics.sample(step.readings())
 
-    def _lag(self, session: Session) -> float:
+    def _lag(self, session: Session, step: Step) -> float:
         if not session.assignment:
             return math.nan
         positions = self.progress.positions
         if not self.progress.ready:  # its own positions are not restored yet
-            of_group = group_positions(session.cluster, self._settings, self._kind.role)
+            of_group = group_positions(session.cluster, self._settings, step.role, step.group)
             positions = {p: at for p, at in of_group.items() if p in session.assignment.partitions}
         # Up to the very end, so that what waits behind an open transaction counts too.
         ends = session.cluster.offsets(positions, "end")
@@ -139,7 +145,7 @@ class CommitLoop:
         starts = resumable(session, starts)
         self.progress.resume(starts, session.cluster.offsets(starts, "stable"))
         while not starts:  # more members than partitions
-            if self._options.until_idle and session.cluster.members(self._group) > 1:
+            if self._options.until_idle and session.cluster.members(step.group) > 1:
                 raise Stopped
             session.wait(_POLL_SECONDS)
 
@@ -194,7 +200,7 @@ class CommitLoop:
         for records, positions in batches:
             if records and any(not erasure.let_in for erasure in step.sieve.erasures):
                 self._erasures.catch_up("end")  # No event that follows a let-in may be skipped.
-            events = events_for(self._group, records)
+            events = events_for(step.group, records)
             outcome = step.process(events, positions, now_in_ms())
             session.writer.send(self._outbox.sendable(outcome))
             rolls = sum(r.key == ROLL_KEY for r in records) if len(events) < len(records) else 0

@@ -23,12 +23,12 @@ class Outbox:
     """The topics that refuse a record without a key."""
 
     @classmethod
-    def of(cls, cluster: Cluster, settings: Settings, kind: type[Step], max_bytes: int) -> Self:
-        keyless = {"predictions", "dead_letters"}.intersection((*kind.writes, "dead_letters"))
+    def of(cls, cluster: Cluster, settings: Settings, step: Step, max_bytes: int) -> Self:
+        keyless = {"predictions", "dead_letters"}.intersection((*step.writes, "dead_letters"))
         topics = map(settings.topic, keyless)
         compacted = {name for name in topics if "compact" in cluster.config(name)["cleanup.policy"]}
-        group, dead_letters = settings.group(kind.role), settings.topic("dead_letters")
-        return cls(kind.role, group, dead_letters, max_bytes, compacted)
+        group, dead_letters = step.group, settings.topic("dead_letters")
+        return cls(step.role, group, dead_letters, max_bytes, compacted)
 
     def sendable(self, outcome: Outcome) -> list[Output]:
         """The outputs and the dead letters. An output that is too large becomes a dead letter."""

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
-from stream_nb.service.model_topic.store import ModelFollower, ModelStore
 from stream_nb.service.topics import ids_differ
 from stream_nb.transport.cluster import Cluster, Place, Topic
 from stream_nb.transport.interface import Assignment, Member, Writer
@@ -38,6 +38,17 @@ class Options:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
+class Connection(NamedTuple):
+    """What a step has before it joins its group."""
+
+    options: Options
+    cluster: Cluster
+    cleanup: ExitStack
+    """Closes what a step has opened when the session ends."""
+    keep_alive: Callable[[], None]
+    """Call it while waiting. It raises `Stopped`."""
+
+
 @dataclass
 class Session:
     options: Options
@@ -47,8 +58,6 @@ class Session:
     member: Member
     writer: Writer
     max_bytes: int
-    cleanup: ExitStack
-    """Closes what a step has opened when the session ends."""
     on_progress: Callable[["Session"], None]
     assignment: Assignment | None = None
     _checked_at: float = 0.0
@@ -68,11 +77,6 @@ class Session:
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
         self.keep_alive()
-
-    def follow(self, store: ModelStore) -> ModelFollower:
-        return self.cleanup.enter_context(
-            ModelFollower(self.cluster, self.topics["model"].name, store)
-        )
 
     def check_topics(self) -> None:
         """Raise if a topic was re-created or has grown, which a Kafka client would not notice."""

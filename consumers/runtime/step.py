@@ -17,7 +17,7 @@ from stream_nb.service.settings import Settings
 from stream_nb.transport.time_order import TimesOf
 
 from .answers import Answers
-from .session import Session
+from .session import Connection, Session
 
 Offsets = Mapping[Partition, int]
 Readings = Mapping[str, float | Mapping[str, float] | None]
@@ -71,9 +71,13 @@ class Step(ABC):
     """Gives the records' times, if a backlog in several partitions must come in their order."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.group = settings, settings.group(self.role)
         self.sieve = Sieve(settings, Erasures())
         """The loop keeps its erasures up to date."""
+
+    @abstractmethod
+    def connect(self, connection: Connection) -> None:
+        """Open what it follows, and settle which `group` to join."""
 
     @abstractmethod
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:

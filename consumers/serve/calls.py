@@ -57,10 +57,12 @@ class Calls:
     def most_events(self) -> int:
         """How many events one call may have. Without a model, this raises."""
         with self._live.store() as store:
-            if not self._live.has_loaded or not self._predictor.is_ready(store):
-                few = f"The model has fewer than {self._live.settings.scorer.min_events:,} events."
-                has_some = store.model.counts.events
-                raise HTTPException(503, few if has_some else self._live.why_no_model())
+            waiting = self._predictor.why_not_ready(store) if self._live.has_loaded else "loading"
+            if waiting:
+                has_some = self._live.has_loaded and (
+                    store.model.counts.events or store.catalog.newest
+                )
+                raise HTTPException(503, waiting if has_some else self._live.why_no_model())
             return max(1, min(MOST_EVENTS, self._predictor.most_events(store)))
 
     def prepare(self, values: Sequence[Any]) -> list[Record | BadEvent]:

@@ -23,7 +23,8 @@ class LiveModel:
 
     watched: ClassVar[tuple[str, ...]] = ("model",)
     """The topics, by role, that are read afresh when one is created, deleted or replaced."""
-    adopts_stored_schema: ClassVar[bool] = False
+    or_newest: ClassVar[bool] = False
+    """Whether to use the newest model while none has the settings' schema."""
 
     def __init__(self, settings: Settings, store: ModelStore | None = None) -> None:
         """With a `store`, there is nothing to `follow`."""
@@ -117,4 +118,4 @@ class LiveModel:
             yield
 
     def _empty_store(self) -> ModelStore:
-        return ModelStore(self.settings, self.adopts_stored_schema, with_samples=False)
+        return ModelStore(self.settings, self.or_newest, with_samples=False)

@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from hashlib import blake2b
+from typing import Any
 from zlib import crc32
 
 from msgspec import Struct
@@ -116,7 +117,8 @@ class Logged:
     partition: int
     offset: int
     name: str | None
-    content: Hashable
+    content: Any
+    """The text that `content_of` gives, or a hash of it."""
     time: float
     latest: bool = True
     """As in `Undoes`."""

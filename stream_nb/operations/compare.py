@@ -41,7 +41,7 @@ from stream_nb.quality.paired import (
 )
 from stream_nb.service.labelled_log import LabelledLog, LabelledParser, logged, undoes_in
 from stream_nb.service.model_topic.records import Origin
-from stream_nb.service.model_topic.store import no_model, read_store
+from stream_nb.service.model_topic.store import ModelStore, fill, no_model
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ids_differ
 from stream_nb.transport.cluster import Cluster
@@ -160,6 +160,7 @@ class Grades(TypedDict):
 class ChallengeReport(Grades):
     models: dict[str, str]
     """The model topics of "this" and "other"."""
+    ids: dict[str, str]
     label_delay: float | str | None
     mostly_missing: dict[str, list[str]]
     """For "this" and "other", the attributes that most of the events lack."""
@@ -176,10 +177,12 @@ def challenge(*sides: tuple[Settings, EventSource], tenant: str | None = None) -
             f"The models learn from different topics, {origin.topic} and {other_origin.topic}, so "
             "they have no events in common. Give both the same [topics] labeled."
         )
-    if settings.topic("model") == others.topic("model") and this.scoring == other.scoring:
+    ids = {"this": this.log.schema.model_id, "other": other.log.schema.model_id}
+    is_one = settings.topic("model") == others.topic("model") and ids["this"] == ids["other"]
+    if is_one and this.scoring == other.scoring:
         raise StreamNBError(
-            f"Both configurations name the model in {settings.topic('model')}. Give the other its "
-            "own `name` or [topics] model. STREAM_NB_ variables apply to both."
+            f"Both configurations name the model {ids['this']}, and score alike. "
+            "STREAM_NB_ variables apply to both."
         )
     # Labels are as late for one model as for the other, whichever configuration says so.
     delay = this.scoring.label_delay or other.scoring.label_delay
@@ -193,6 +196,7 @@ def challenge(*sides: tuple[Settings, EventSource], tenant: str | None = None) -
     return {
         **grades,
         "models": models,
+        "ids": ids,
         "whole_log": whole_log,
         "label_delay": delay,
         "mostly_missing": missing,
@@ -245,14 +249,16 @@ def _positive(labels: Counter[str | None], *scorings: Scoring) -> str | None:
 
 def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Origin]:
     with Cluster(settings.kafka) as cluster:
-        store = read_store(cluster, settings)
-        if not store.origin:
+        store = fill(cluster, settings, ModelStore(settings, with_samples=False))
+        # Settings that no trainer has run yet are tried on the events that the service learns.
+        if not (entry := store.entry or store.catalog.newest):
             raise no_model(settings)
         log = LabelledLog(cluster, settings, store, source=source)
+        log.origin = entry.origin
     settings = settings.model_copy(update={"scoring": store.scoring})
-    contender = Contender(log, settings, store.origin.start)
+    contender = Contender(log, settings, entry.origin.start)
     contender.class_of = partial(_class_under, store.class_maps.latest)
-    return contender, store.origin
+    return contender, entry.origin
 
 
 def _class_under(class_map: ClassMap, tenant: str | None, label: Label) -> Label | None:

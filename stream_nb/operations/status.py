@@ -18,6 +18,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.description import ModelReport, describe_attribute, outline_model
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
+from stream_nb.operations.models import ListedModel, list_models
 from stream_nb.operations.tenants import (
     TenantFields,
     TenantSize,
@@ -84,6 +85,7 @@ class DeadLetterCounts(TypedDict):
 class StatusReport(TenantFields):
     consumers: dict[str, ConsumerStatus]
     model: SizedModelSummary
+    models: list[ListedModel]
     quality: QualityReport
     served: ServedReport | None
     label_delay_warning: str | None
@@ -119,12 +121,13 @@ def read_status(cluster: Cluster, settings: Settings, tenant: str | None = None)
             "bytes": stored_bytes,
             "missed_offsets": missed_offsets(cluster, store),
         },
+        "models": list_models(cluster, settings, store),
         "quality": quality_of(tenant, quality).report(),
         "served": None if tenant else served,
         "label_delay_warning": label_delay_warning(settings, served),
         "input_drift": distances(drift),
         "input_drift_details": drift,
-        "dead_letters": dead_letters(cluster, settings, tenant),
+        "dead_letters": dead_letters(cluster, settings, store.trainers, tenant),
         **tenant_fields(store, quality, checkpoints.served_by_tenant(), erasures, tenant),
     }
 
@@ -151,7 +154,8 @@ def consumers(cluster: Cluster, settings: Settings, store: ModelStore) -> dict[s
     for consumer in CONSUMER_INPUTS:
         if consumer == "joiner" and not _needs_joiner(cluster, settings):
             continue
-        group, done = settings.group(consumer), group_positions(cluster, settings, consumer)
+        group = store.trainers if consumer == "trainer" else settings.group(consumer)
+        done = group_positions(cluster, settings, consumer, group)
         if consumer == "trainer" and store.origin:
             done = {partition: store.offset(partition.number) for partition in done}
         described[consumer] = {
@@ -171,9 +175,11 @@ def _needs_joiner(cluster: Cluster, settings: Settings) -> bool:
     return bool(labels and lag(cluster, cluster.offsets(labels, "first")))
 
 
-def group_positions(cluster: Cluster, settings: Settings, consumer: str) -> dict[Partition, int]:
+def group_positions(
+    cluster: Cluster, settings: Settings, consumer: str, group: str
+) -> dict[Partition, int]:
     partitions = cluster.partitions(map(settings.topic, CONSUMER_INPUTS[consumer]))
-    committed = cluster.group_offsets(settings.group(consumer))
+    committed = cluster.group_offsets(group)
     firsts = cluster.offsets([p for p in partitions if p not in committed], "first")
     return firsts | {p: committed[p].offset for p in partitions if p in committed}
 
@@ -241,8 +247,10 @@ def drift_readings(drift: InputDrift) -> dict[str, dict[str, float]]:
     return {"input_drift": distances(drift), "input_drifting": alerts}
 
 
-def dead_letters(cluster: Cluster, settings: Settings, tenant: str | None) -> DeadLetterCounts:
-    letters = DeadLetters(cluster, settings, MOST_COUNTED)
+def dead_letters(
+    cluster: Cluster, settings: Settings, trainers: str, tenant: str | None
+) -> DeadLetterCounts:
+    letters = DeadLetters(cluster, settings, trainers, MOST_COUNTED)
     found = letters.distinct()
     if tenant:
         found = (letter for letter in found if letters.tenant_of(letter) == tenant)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from typing_extensions import TypedDict
 
 from stream_nb.common.arrays import add_to
+from stream_nb.model.batch import Batch
 from stream_nb.quality.trend import Figures, Sums, Trend, add_sums, ratio
 
 CALIBRATION_BINS = 10
@@ -59,12 +60,22 @@ class Quality(Trend):
     """Each tenant's share of the total."""
     shut_out: int = 0
     """How many events were skipped, because an erasure covers them."""
+    missing: dict[str, int] = {}
+    """For each attribute that is new in this model: the events without it, less those with it."""
+
+    def count_missing(self, batch: Batch, names: Sequence[str]) -> None:
+        for name in names:
+            for row, value in enumerate(batch.columns[name]):
+                sign = -1 if batch.retracts(row) else 1
+                add_to(self.missing, name, sign if value is None else -sign)
 
     def merge(self, later: Self) -> None:
         super().merge(later)
         self.drifts += later.drifts
         self.ungraded += later.ungraded
         self.shut_out += later.shut_out
+        for name, events in later.missing.items():
+            add_to(self.missing, name, events)
         for tenant, sums in later.tenants.items():
             self.tenants[tenant] = add_sums(self.tenants.get(tenant), sums)
         drifts = filter(None, (later.last_drift, self.last_drift))

@@ -64,8 +64,16 @@ class Letter:
 class DeadLetters:
     """The dead letters of this configuration's consumers. Another model's are left alone."""
 
-    def __init__(self, cluster: Cluster, settings: Settings, most: int | None = None) -> None:
-        """`most` limits the offsets read per partition. `only_latest` then tells if it cut any."""
+    def __init__(
+        self, cluster: Cluster, settings: Settings, trainers: str, most: int | None = None
+    ) -> None:
+        """`trainers` is the group of the model's trainers.
+
+        `most` limits the offsets read per partition. `only_latest` then tells if it cut any.
+        """
+        self._groups = {role: settings.group(role) for role in CONSUMER_INPUTS} | {
+            "trainer": trainers
+        }
         self._cluster, self._settings = cluster, settings
         name = settings.topic("dead_letters")
         self._topic = cluster.topics([name]).get(name)
@@ -111,11 +119,10 @@ class DeadLetters:
         return names.pop() if len(names) == 1 else None
 
     def of(self, role: str) -> Iterator[Letter]:
-        group = self._settings.group(role)
-        return (letter for letter in self._letters() if letter.group == group)
+        return (letter for letter in self._letters() if letter.group == self._groups[role])
 
     def any_redriven(self, role: str) -> bool:
-        return any(entry.group == self._settings.group(role) for entry in self._progress.values())
+        return any(entry.group == self._groups[role] for entry in self._progress.values())
 
     def redriven(self, role: str) -> Iterator[Letter]:
         return filter(self.is_redriven, self.of(role) if self.any_redriven(role) else ())
@@ -173,7 +180,7 @@ class DeadLetters:
         places = set(cluster.partitions(name for names in inputs.values() for name in names))
         for record in self._records():
             facts, found = dead_letters.describe(record), dead_letters.original(record)
-            group = settings.group(facts["role"])
+            group = self._groups.get(facts["role"]) or settings.group(facts["role"])
             if record.header(GROUP_HEADER) in (None, group.encode()):
                 ours = found and found.topic in inputs.get(facts["role"], ())
                 sendable = ours and found and (found.topic, found.partition) in places

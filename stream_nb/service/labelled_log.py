@@ -17,8 +17,9 @@ from stream_nb.formats.events.fields import without
 from stream_nb.formats.events.parser import BatchParser, Parsed
 from stream_nb.formats.events.source import KEY, EventSource
 from stream_nb.learning.retractions import Guard, Logged, Standing, Undoes, content_of
-from stream_nb.model.batch import Batch
+from stream_nb.model.batch import Batch, Label
 from stream_nb.model.schema import Schema
+from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.service.codecs import event_source
 from stream_nb.service.dead_letters import DeadLetters, Letter
 from stream_nb.service.erasure.migrate import missing_erasures
@@ -52,6 +53,8 @@ class LabelledParser:
         kept = keep if settings.id == KEY else (settings.id, *keep)
         parser = BatchParser(schema, None, True, self.source, (schema.label or "", *kept))
         self._parse, self._reader = parser.parse, parser.reader
+        self.inherited: Mapping[tuple[str, Label], Label] = {}
+        """How the model before this one spells each tenant's labels."""
         self.origin: Origin | None = None
         """The model's origin, which says whether an event's offset can be its row."""
 
@@ -65,9 +68,15 @@ class LabelledParser:
         batch, raws = parsed.batch, parsed.kept[self.schema.label or ""]
         pairs = list(zip(batch.tenants or repeat(None), batch.labels))
         firsts = dict(zip(reversed(pairs), reversed(raws)))
-        return batch.relabelled(
-            lambda *pair: store.spelled(*pair) or self._reader.spelling(firsts[pair])
-        )
+
+        def spelling(tenant: str | None, label: Label) -> Label:
+            if known := store.spelled(tenant, label):
+                return known
+            is_set = self.schema.classes or label in self.schema.label_spellings
+            inherited = None if is_set else self.inherited.get((tenant or ONLY_TENANT, label))
+            return inherited or self._reader.spelling(firsts[tenant, label])
+
+        return batch.relabelled(spelling)
 
     def times(self, records: Sequence[Record]) -> list[float]:
         """The time of each record's event, to put records in order. A bad record gets 0."""
@@ -151,9 +160,9 @@ class LabelledLog(LabelledParser):
     ) -> None:
         super().__init__(settings, store.schema, keep, source)
         self.origin = store.origin
-        self._group, self._shards = settings.group("trainer"), store.shards
+        self._group, self._shards = store.trainers, store.shards
         self._guards: defaultdict[int, Guard] = defaultdict(Guard)
-        self._letters = DeadLetters(cluster, settings) if cluster else None
+        self._letters = DeadLetters(cluster, settings, self._group) if cluster else None
         self._refused: dict[tuple[int, int], bytes | None] = {}
         """The records to leave out. Each has the row of it that was counted, if one was."""
         # Today's settings may read a record that a trainer refused, but its copy was learned.

@@ -61,7 +61,7 @@ class SoleWriter(Closable):
         self._waiting_bytes += len(output.value or b"")
 
     def commit(
-        self, more: Sequence[Output] = (), last: Callable[[], Sequence[Output]] = list
+        self, more: Sequence[Output] = (), last: Callable[[], Sequence[Output]] | None = None
     ) -> None:
         """Write all that was added, or none of it."""
         outputs, self._waiting, self._waiting_bytes = [*self._waiting, *more], [], 0

@@ -55,6 +55,12 @@ class Preparer:
             decode(value)  # the id may have taken it past the limit
         return self._record(key, value)
 
+    def is_made_up(self, output: Output) -> bool:
+        """Whether the event had no id of its own."""
+        return output.key in (None, self._settings.name.encode()) or (output.key or b"").endswith(
+            self._run.encode()
+        )
+
     def _label_of(self, event: Event) -> Output:
         id_field, label = self._settings.id_column, self._settings.label
         event = self._source.label(event, self._events) or {}

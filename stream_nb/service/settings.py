@@ -214,7 +214,7 @@ class Settings(Strict):
         return getattr(self.topics, role) or f"{self.name}.{role.replace('_', '-')}"
 
     def group(self, consumer: str) -> str:
-        """Name a consumer's group. A trainer's is named after its model topic: one per model."""
+        """Name a consumer's group. The trainers' is that of the model topic's first model."""
         return f"{self.topic('model') if consumer == 'trainer' else self.name}.{consumer}"
 
     @property

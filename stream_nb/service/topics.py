@@ -138,6 +138,8 @@ class OffsetMetadata(BaseModel):
     """Where the group began in this partition."""
     partitions: int
     """The topic's size at that time. Partitions added since are read from offset 0."""
+    model: str | None = None
+    """The id of the live model that it scores with, which must not be dropped."""
 
     @classmethod
     def of(cls, committed: Committed) -> "OffsetMetadata | None":

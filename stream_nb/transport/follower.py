@@ -35,6 +35,11 @@ class Follower(Closable):
             self._read_to(self._end("stable"), keep_alive)
             self._restored = True
 
+    def rewind(self) -> None:
+        self._reader.close()
+        self._reader = self._cluster.reader(self._cluster.offsets([self._partition], "first"))
+        self._restored = False
+
     def close(self) -> None:
         self._reader.close()
 

@@ -105,7 +105,7 @@ class Writer(Closable):
         self.in_transaction = False
 
     def write_atomically(
-        self, outputs: Sequence[Output], last: Callable[[], Sequence[Output]] = list
+        self, outputs: Sequence[Output], last: Callable[[], Sequence[Output]] | None = None
     ) -> None:
         """Write one transaction without offsets. Only a later writer of the same id fences it.
 
@@ -114,8 +114,9 @@ class Writer(Closable):
         self.begin()
         self.send(outputs)
         self.flush()
-        self.send(last())
-        self.flush()
+        if last:
+            self.send(last())
+            self.flush()
         self._end()
         self.in_transaction = False
 

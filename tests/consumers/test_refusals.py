@@ -51,11 +51,22 @@ def test_a_recreated_input_topic_while_running_and_at_a_start(colours, role, sou
     refuses(colours, role, "re-created")
 
 
-def test_a_changed_schema(colours):
+def test_another_label_or_tenant_under_the_same_name(colours):
     colours.train(MODEL_F)
+    colours.configure(COLOUR_SCHEMA.replace('"y"', '"z"'))
+    refuses(colours, "trainer", "another label: it is z here and y there", "`name`", "reset")
+    colours.configure('tenant = "org"' + COLOUR_SCHEMA)
+    refuses(colours, "scorer", "another tenant: it is org here and not set there")
+
+
+@pytest.mark.slow
+def test_a_new_model_on_a_topic_that_has_lost_its_start(colours):
+    colours.train(MODEL_F, partition=0)
+    colours.kafka.trim(colours.topic("labeled"), 0, 3)
     colours.configure(COLOUR_SCHEMA + 'size = "number"')
-    for role in ("trainer", "scorer"):
-        refuses(colours, role, 'attributes.size is "number" here and not set there', "reset")
+    refuses(colours, "trainer", "has lost its start", "3 offsets", "--accept-lost-input")
+    colours.run("trainer", "--until-idle", "--accept-lost-input")
+    assert [model["events"] for model in colours.json("model", "--list")] == [4, 1]
 
 
 @pytest.mark.parametrize(

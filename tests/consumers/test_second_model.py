@@ -1,4 +1,4 @@
-"""A pinned export, and a challenger as docs/operations.md describes it."""
+"""A pinned export, and a second service on the same topics."""
 
 import hashlib
 import random
@@ -48,11 +48,12 @@ def test_an_export_that_does_not_fit_is_refused_before_kafka_is_asked(offline):
 
 
 @pytest.mark.slow
-def test_a_new_model_beside_the_old(project):
+def test_a_second_service_on_the_same_topics(project):
     page = (ROOT / "docs/operations.md").read_text().replace("churn", project.name)
-    recipe = page.split("## A new model beside the old")[1].split("\n## ")[0]
-    challenger, *scripts = re.findall(r"```\w+\n(.*?)```", recipe, re.DOTALL)
-    compare, shadow = ([line.split()[1:] for line in s.splitlines()] for s in scripts)
+    recipe = page.split("## A second service")[1].split("\n## ")[0]
+    challenger, script = re.findall(r"```\w+\n(.*?)```", recipe, re.DOTALL)
+    shadow = [line.split()[1:] for line in script.splitlines()]
+    compare = [(*shadow[0], "--until-idle"), ("status", "--against", "challenger.toml")]
     del project.env["STREAM_NB_NAME"]
     first = f'name = "{project.name}"\nlabel = "left"\n[attributes]\nplan = "category"\n'
     project.configure(first)
@@ -79,9 +80,3 @@ def test_a_new_model_beside_the_old(project):
         project.run(*command, "--until-idle")
     status = project.json("status", "--config", "challenger.toml")
     assert (status["model"]["events"], status["served"]["graded"]) == (400, 1)
-
-    (setting,) = re.findall(r"`(model = .*?)`", recipe)
-    project.configure(f'{first}region = "category"\n[topics]\n{setting}\n')
-    served = project.score([event | {"id": 3}], partition=0)
-    assert [p["id"] for p in served] == [1, 2, 3]
-    assert served[-1]["model"]["id"] == status["model"]["id"] != served[0]["model"]["id"]

@@ -94,10 +94,10 @@ def test_it_has_the_guards_of_the_page_and_can_be_pinned(colours):
     assert (answer["prediction"], answer["recorded"]) == ("A", True)
     assert "1 predictions recomputed" in colours.run("verify", "--model", "good.json").stdout
 
-    colours.configure(COLOUR_SCHEMA + 'size = "number"\n')
+    colours.configure(COLOUR_SCHEMA.replace('"y"', '"z"'))
     mismatched = serve(colours).service
     assert mismatched.wait() == 1
-    assert "another schema" in mismatched.log
+    assert "another label" in mismatched.log
 
 
 def test_sigterm_finishes_the_calls_under_way(colours):

@@ -15,7 +15,7 @@ from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import PLAIN_JSON
 from stream_nb.formats.predictions.record import decode_prediction
 from stream_nb.offline.files.rows import DataFile
-from stream_nb.operations.seed import Seed, sha256_of
+from stream_nb.operations.seed.seeder import Seed, sha256_of
 from stream_nb.quality.hindsight import count_labels
 from stream_nb.service import ledger
 from stream_nb.service.configuration import load_settings
@@ -127,7 +127,7 @@ def test_a_dead_letter_that_was_redriven_then_is_not_sent_again(cluster):
     def is_redriven(offset, reason):
         record = Record("orders.dead-letters", 0, offset, 0, None, b"")
         letter = Letter(record, SETTINGS.group("trainer"), reason, original=record)
-        return DeadLetters(cluster, SETTINGS).is_redriven(letter)
+        return DeadLetters(cluster, SETTINGS, SETTINGS.group("trainer")).is_redriven(letter)
 
     assert is_redriven(0, "no-label")
     assert not is_redriven(1, "no-label")

@@ -7,7 +7,6 @@ import pytest
 from consumers.scorer import Scorer
 from consumers.trainer import Trainer
 from stream_nb import Client, NaiveBayes
-from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.model.attributes import Text
 from stream_nb.service.configuration import load_settings
@@ -76,10 +75,10 @@ def test_a_new_model_is_calibrated_and_has_the_second_tokenizer():
     assert prediction["model"]["weights"]
 
 
-def test_what_is_set_wins_or_is_refused():
+def test_what_is_set_wins_or_names_another_model():
     assert served(old_driver(settings(calibrate=True)))["model"]["weights"]
-    with pytest.raises(StreamNBError, match=r"another schema.*attributes\.note"):
-        old_driver(settings({"kind": "text", "tokenizer": 2}))
+    store = old_driver(settings({"kind": "text", "tokenizer": 2})).store()
+    assert (store.origin, store.number) == (None, 2)
 
 
 @pytest.mark.parametrize(

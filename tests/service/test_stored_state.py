@@ -82,8 +82,8 @@ def test_damage_is_named(damage, message):
 def test_the_first_schema_wins():
     first, other = Driver(SETTINGS), Driver(Settings(label="y", attributes={"c": "set"}))
     assert first.store(first.log + other.log).origin.model == SETTINGS.model_schema.model_id
-    with pytest.raises(StreamNBError, match=r'attributes\.c is "set" here and "category" there'):
-        other.store(first.log + other.log)
+    loser = other.store(first.log + other.log)
+    assert (loser.origin, loser.trainers) == (None, "stream-nb.model.2.trainer")
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -4,6 +4,7 @@ import logging
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.times import in_words
@@ -13,7 +14,8 @@ from stream_nb.service.erasure.rules import Erasure
 from stream_nb.service.erasure.topic import LOOK_SECONDS, read_erasures
 from stream_nb.service.joining.checkpoints import read_checkpoints
 from stream_nb.service.labelled_log import what_retention_removed
-from stream_nb.service.model_topic.store import no_model, read_store
+from stream_nb.service.model_topic.catalog import trainers_of
+from stream_nb.service.model_topic.store import ModelStore, fill, no_model, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
@@ -115,30 +117,38 @@ def _let_in(cluster: Cluster, settings: Settings, erasure: Erasure, is_meant: bo
 
 
 def _have_obeyed(cluster: Cluster, settings: Settings) -> dict[str, bool]:
-    """Sees to it that the model and the joiner's state obey all erasures, and says if they do."""
-    erasures, done = read_erasures(cluster, settings), {}
+    """Sees to it that all models and the joiner's state obey all erasures, and says if they do."""
+    erasures, done = read_erasures(cluster, settings), dict[str, bool]()
 
-    def model_has_obeyed() -> bool:
-        return all(map(read_store(cluster, settings).has_obeyed, erasures))
+    store = read_store(cluster, settings)
+
+    def has_obeyed(number: int) -> bool:
+        own = fill(cluster, settings, ModelStore(settings, with_samples=False, number=number))
+        return all(map(own.has_obeyed, erasures))
 
     def joins_have_obeyed() -> bool:
         queue = read_checkpoints(cluster, settings).of("joiner_queue")
         return all(checkpoint.erasures >= len(erasures) for checkpoint in queue)
 
-    if read_store(cluster, settings).origin:
-        done["trainers"] = _see_to(cluster, settings, Trainer, model_has_obeyed)
+    for entry in store.catalog.live:
+        own = settings.model_copy(update={"model_schema": entry.schema})
+        group = trainers_of(settings.topic("model"), entry.number)
+        is_done = _see_to(cluster, own, Trainer, group, partial(has_obeyed, entry.number))
+        done["trainers"] = done.get("trainers", True) and is_done
     if read_checkpoints(cluster, settings):
-        done["joiners"] = _see_to(cluster, settings, Joiner, joins_have_obeyed)
+        done["joiners"] = _see_to(
+            cluster, settings, Joiner, settings.group("joiner"), joins_have_obeyed
+        )
     return done
 
 
 def _see_to(
-    cluster: Cluster, settings: Settings, kind: type[Step], is_done: Callable[[], bool]
+    cluster: Cluster, settings: Settings, kind: type[Step], group: str, is_done: Callable[[], bool]
 ) -> bool:
     """Waits for the running services. If there is none, it does their part by itself."""
     deadline = time.monotonic() + _LONGEST_WAIT
     while time.monotonic() < deadline:
-        if not cluster.members(settings.group(kind.role)):
+        if not cluster.members(group):
             CommitLoop(kind, settings, Options(until_idle=True, only_erases=True)).run()
         if is_done():
             return True

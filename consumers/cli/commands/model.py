@@ -1,4 +1,4 @@
-"""`model` shows or exports what has been learned so far."""
+"""`model` shows or exports what has been learned, and lists or drops the service's models."""
 
 import logging
 from argparse import Namespace
@@ -9,12 +9,16 @@ from stream_nb.formats.stored import export
 from stream_nb.model.class_map import ClassMap
 from stream_nb.model.description import AttributeReport, highlights
 from stream_nb.model.model import Model
+from stream_nb.operations import models
 from stream_nb.operations.status import LiveModelReport, describe_store
 from stream_nb.operations.tenants import has_no_events
-from stream_nb.service.model_topic.store import no_model, read_store
+from stream_nb.service.labelled_log import what_retention_removed
+from stream_nb.service.model_topic.store import ModelStore, no_model, read_model, read_store
+from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, print_json, safe, table
+from ..views.models import show_models
 from ..views.quality import show_live_quality
 from ..views.tenants import show_sizes
 from . import settings_from, tenant_from
@@ -28,6 +32,9 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     with Cluster(settings.kafka) as cluster:
         store = read_store(cluster, settings)
+        if args.list or args.drop:
+            _manage(args, cluster, settings, store)
+            return 0
     tenant = tenant_from(args, store.schema)
     events = store.model.of(tenant).events if tenant else store.model.counts.events
     # As JSON, a trainer's empty model is an answer too.
@@ -44,6 +51,27 @@ def run(args: Namespace) -> int:
     elif not args.export:
         show_model(describe_store(store, store.scoring.alpha, tenant))
     return 0
+
+
+def _manage(args: Namespace, cluster: Cluster, settings: Settings, store: ModelStore) -> None:
+    if not store.catalog.entries:
+        raise no_model(settings)
+    if args.list:
+        (print_json if args.json else show_models)(models.list_models(cluster, settings, store))
+    elif not (entry := models.droppable(cluster, settings, store, args.drop)):
+        log.info("The model %s is dropped already.", args.drop)
+    else:
+        if removed := what_retention_removed(cluster, read_model(cluster, settings, store, entry)):
+            log.warning(
+                "%s Without its counts, no prediction of this model can be explained.", removed
+            )
+        if args.yes:
+            models.drop(cluster, settings, store, entry)
+            log.info("Dropped the counts of the model %s.", args.drop)
+        else:
+            log.info(
+                "Nothing was changed. To drop the counts of the model %s, add --yes.", args.drop
+            )
 
 
 def _only(tenant: str, model: Model) -> Model:

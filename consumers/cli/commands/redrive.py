@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from stream_nb.service.dead_letters import REMEDIES, DeadLetters, Letter
 from stream_nb.service.ledger import SoleWriter
+from stream_nb.service.model_topic.store import read_store
 from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 
@@ -26,13 +27,14 @@ def run(args: Namespace) -> int:
             yield letter
 
     with Cluster(settings.kafka) as cluster:
+        trainers = read_store(cluster, settings).trainers
         if args.yes:
             ledger = ensure_topics(cluster, settings, ["ledger"])["ledger"]
             with SoleWriter(cluster, settings, "redrive", [ledger.name]) as writer:
-                letters = DeadLetters(cluster, settings)
+                letters = DeadLetters(cluster, settings, trainers)
                 letters.send_back(writer, counted(letters.waiting(args.reason)))
         else:
-            waiting = counted(DeadLetters(cluster, settings).waiting(args.reason))
+            waiting = counted(DeadLetters(cluster, settings, trainers).waiting(args.reason))
             list_lines(DeadLetterRows.cells(letter.record) for letter in waiting)
 
     if unsendable:

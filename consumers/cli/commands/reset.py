@@ -1,6 +1,7 @@
 """`reset` deletes the topics and groups that stream-nb made under this name."""
 
 import logging
+import re
 from argparse import Namespace
 
 from stream_nb.common.errors import StreamNBError
@@ -10,6 +11,7 @@ from stream_nb.transport.cluster import Cluster
 from . import settings_from
 
 log = logging.getLogger(__name__)
+_NUMBER = re.compile(r"\.[0-9]+$")
 
 
 def run(args: Namespace) -> int:
@@ -20,7 +22,7 @@ def run(args: Namespace) -> int:
     lists = map(settings.topic, ("ledger", "erasures")) if settings.topics.labeled else ()
     spared = users_own.union(lists)
     with Cluster(settings.kafka) as cluster:
-        groups = list(map(settings.group, CONSUMER_INPUTS))
+        groups = _own_groups(cluster, settings)
         running = [group for group in groups if cluster.members(group)]
         groups = [group for group in groups if cluster.group_offsets(group)]
         topics = sorted(set(cluster.topics(map(settings.topic, named))) - spared)
@@ -50,10 +52,15 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _own_groups(cluster: Cluster, settings: Settings) -> list[str]:
+    """It does not read the model topic, which may be damaged."""
+    later = re.compile(re.escape(settings.topic("model")) + r"\.[0-9]+\.trainer")
+    return [*map(settings.group, CONSUMER_INPUTS), *filter(later.fullmatch, cluster.groups())]
+
+
 def _require_no_other_model(cluster: Cluster, settings: Settings, doomed: list[str]) -> None:
     """Refuse if another model has learned from one of these topics, or its services read one."""
-    ours = set(map(settings.group, CONSUMER_INPUTS))
-    for group in sorted(set(cluster.groups()) - ours):
+    for group in sorted(set(cluster.groups()) - set(_own_groups(cluster, settings))):
         owner, _, consumer = group.rpartition(".")
         if consumer not in CONSUMER_INPUTS:
             continue
@@ -61,7 +68,7 @@ def _require_no_other_model(cluster: Cluster, settings: Settings, doomed: list[s
         if not (shared := sorted(read.intersection(doomed))):
             continue
         # A trainer's group is named after its model topic, and outlives it.
-        if consumer == "trainer" and cluster.topics([owner]):
+        if consumer == "trainer" and cluster.topics([owner, _NUMBER.sub("", owner)]):
             use = f"the model in {owner} learns from"
             remedy = "Reset that model or delete its topic"
         elif cluster.members(group):

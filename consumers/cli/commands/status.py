@@ -4,6 +4,7 @@ from argparse import Namespace
 from datetime import timedelta
 
 from stream_nb.operations.compare import ChallengeReport, challenge
+from stream_nb.operations.models import MOSTLY_MISSING
 from stream_nb.operations.status import MISSED_HISTORY, ModelSummary, StatusReport, read_status
 from stream_nb.operations.tenants import ChosenTenant, has_no_events
 from stream_nb.quality.paired import FEWEST_EVENTS
@@ -14,6 +15,7 @@ from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, decimal, percent, print_json, safe, table
+from ..views.models import show_models
 from ..views.quality import (
     assumed_delay,
     show_figures,
@@ -26,7 +28,8 @@ from . import settings_from, tenant_from
 
 _MOSTLY_MISSING = (
     "Most of these events lack {name}, so the comparison cannot show what it is worth to "
-    "{side} model. If a joiner writes them, add it to [joiner] keep."
+    "{side} model. Fill it in with `seed FILE --replace`. If a joiner writes them, add it to "
+    "[joiner] keep."
 )
 
 
@@ -49,6 +52,12 @@ def _show(report: StatusReport) -> None:
     out, model, letters = console(), report["model"], report["dead_letters"]
     rows = [[k, c["group"], c["members"], f"{c['lag']:,}"] for k, c in report["consumers"].items()]
     out.print(table(["consumer", "group", "members", "lag"], rows, left=2))
+
+    if len(report["models"]) > 1:
+        out.print()
+        show_models(report["models"])
+    for name in (name for listed in report["models"] for name in listed["mostly_missing"]):
+        out.print(safe(MOSTLY_MISSING.format(name)), style="bold")
 
     if model["age_seconds"] is None:
         out.print("\nNo model yet.")
@@ -106,7 +115,7 @@ def against(args: Namespace, settings: Settings) -> ChallengeReport:
 
 
 def show_challenge(report: ChallengeReport) -> None:
-    out, models, events = console(), report["models"], report["events"]
+    out, models, events = console(), report["ids"], report["events"]
     accuracy, loss = report["accuracy"], report["log_loss"]
     out.print(f"\nThis model, {models['this']}, against the other, {models['other']}.")
     for side, names in report["mostly_missing"].items():

@@ -116,23 +116,27 @@ class Search:
         return sorted(standing, key=lambda f: (f.record.time, f.record.partition, f.record.offset))
 
     def retraction(self, found: Found) -> Output:
-        """The original record again, so that every model on the topic reads it as it did then."""
-        (event, _, record, _), schema, source = found, self.store.schema, self.log.source
-        value, kept = record.value, [h for h in record.headers or () if h[0] not in _NOT_COPIED]
-        if source.envelope:
-            change = source.open(source.codec.decode(record))
-            if change.is_row and change.after is not None:
-                value, kept = encode(change.after), list(headers.inherited(kept))
-        if schema.is_timed and not schema.time and record.header(headers.TIME_HEADER) is None:
-            kept.append((headers.TIME_HEADER, b"%d" % record.time))
-        undoes = Undoes(event.latest, len(self._standing.remove(event)), event.offset)
-        kept += [(headers.RETRACT_HEADER, b"true"), (headers.UNDOES_HEADER, json.encode(undoes))]
-        # An event's time is checked against its record's, so that must not be earlier than it was.
-        sent = record.time if record.time > now_in_ms() else 0
-        return Output(record.topic, record.key, value, kept, record.partition, time=sent)
+        return retraction_of(found.event, found.record, self._standing, self.log)
 
     def _rows(self) -> Iterator[tuple[Parsed, int, str | None]]:
         self.log.rewind()
         for parsed in self.log.read(scan(self._cluster, self._starts, self._ends)):
             for row, name in enumerate(self.log.names(parsed)):
                 yield parsed, row, name
+
+
+def retraction_of(event: Logged, record: Record, standing: Standing, log: LabelledLog) -> Output:
+    """The original record again, so that every model on the topic reads it as it did then."""
+    value, kept = record.value, [h for h in record.headers or () if h[0] not in _NOT_COPIED]
+    if log.source.envelope:
+        change = log.source.open(log.source.codec.decode(record))
+        if change.is_row and change.after is not None:
+            value, kept = encode(change.after), list(headers.inherited(kept))
+    # Another model may have a half-life, and then needs the time at which the event was sent.
+    if record.header(headers.TIME_HEADER) is None:
+        kept.append((headers.TIME_HEADER, b"%d" % record.time))
+    undoes = Undoes(event.latest, len(standing.remove(event)), event.offset)
+    kept += [(headers.RETRACT_HEADER, b"true"), (headers.UNDOES_HEADER, json.encode(undoes))]
+    # An event's time is checked against its record's, so that must not be earlier than it was.
+    sent = record.time if record.time > now_in_ms() else 0
+    return Output(record.topic, record.key, value, kept, record.partition, time=sent)

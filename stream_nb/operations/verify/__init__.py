@@ -1,11 +1,13 @@
 """Checking the model and the predictions against the topics that they came from."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from stream_nb.model.model import Model
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
 from stream_nb.operations.verify.joins import audit_joins
+from stream_nb.operations.verify.makers import Makers
 from stream_nb.operations.verify.outcomes import Outcomes
 from stream_nb.operations.verify.rescoring import (
     PINNED,
@@ -15,7 +17,7 @@ from stream_nb.operations.verify.rescoring import (
 )
 from stream_nb.service.erasure.subjects import Sieve
 from stream_nb.service.labelled_log import all_erasures
-from stream_nb.service.model_topic.store import no_model, read_store
+from stream_nb.service.model_topic.store import ModelStore, no_model, read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 
@@ -29,21 +31,31 @@ def audit(
     # their outputs, then the model. Each then includes all that the one before refers to.
     outcomes = Outcomes(cluster, settings, findings)
     store = read_store(cluster, settings)
-    history = History(cluster, store, settings, findings) if store.origin else None
-    sieve = history.sieve if history else Sieve(settings, all_erasures(cluster, settings, store))
+    makers = Makers(cluster, settings, store)
+    sieve = Sieve(settings, all_erasures(cluster, settings, store))
+
+    @cache
+    def history_of(maker: ModelStore) -> History:
+        return History(cluster, maker, settings, findings)
+
     outcomes.read_events(store.schema, sieve)
     outcomes.read_dead_letters()
     for predictions in in_order_of_version(outcomes.read_predictions()):
-        if predictions[0].model.pinned:
+        version = predictions[0].model
+        if version.pinned:
             rescore_pinned(predictions, pinned or {}, findings)
-        elif history:
-            rescore(predictions, history, findings)
+        elif maker := makers.of(version):
+            rescore(predictions, history_of(maker), findings)
+        elif version.events:
+            findings.skip(
+                f"Predictions of the model {version.id}, which is not in the model topic."
+            )
     outcomes.conclude()
-    if history:
-        history.conclude()
-    elif findings.checked[PINNED]:
+    for maker in makers.live():
+        history_of(maker).conclude()
+    if not store.origin:
+        if not findings.checked[PINNED]:
+            raise no_model(settings)
         findings.skip(f"There is no model in {settings.topic('model')}, only pinned ones.")
-    else:
-        raise no_model(settings)
     audit_joins(cluster, settings, findings, sieve)
     return findings

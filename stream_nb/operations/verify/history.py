@@ -92,6 +92,8 @@ class History:
             firsts = cluster.offsets(self._partitions, "first")
             floors = map(max, self._pad(since), (firsts[p] for p in self._partitions))
             self._floors = list(map(min, floors, self.latest))
+        if store.is_dropped and not self.is_whole:  # There is nothing to subtract from.
+            self._floors = [end + 1 for end in self.latest]
         if not self.is_whole:
             self._log.leave_out_what_counts_refused()
         self._bases: dict[int, Listing] = {}
@@ -165,7 +167,10 @@ class History:
             for difference in wrong:
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
         events = sum(replay.learner.counts.events for replay in self._replays)
-        self._findings.checked["labelled events counted"] = max(0, events - before)
+        whose = (
+            f" for the model {self.schema.model_id}" if len(self._store.catalog.live) > 1 else ""
+        )
+        self._findings.checked[f"labelled events counted{whose}"] = max(0, events - before)
         if self.removed:
             self._findings.skip(f"The counts of {before:,} earlier events. {self.removed}")
         for (number, offset), name in self._lost.items():

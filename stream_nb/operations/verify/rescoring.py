@@ -54,9 +54,6 @@ def _in_long_runs(predictions: Iterator[Prediction]) -> Iterator[Prediction]:
 
 def rescore(predictions: list[Prediction], history: History, findings: Findings) -> None:
     version = predictions[0].model
-    if version.id != history.schema.model_id:
-        findings.skip(f"Predictions of model {version.id} need that model's configuration.")
-        return
     predictions = [each for each in predictions if not history.sieve.covers(each)]
     if not (history.available and predictions):
         return

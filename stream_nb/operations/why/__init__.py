@@ -26,6 +26,7 @@ from stream_nb.model.weights import Weights
 from stream_nb.model.words import Piece, deciding_words
 from stream_nb.operations.verify.findings import Findings
 from stream_nb.operations.verify.history import History
+from stream_nb.operations.verify.makers import Makers
 from stream_nb.operations.verify.rescoring import has_probabilities, spelled_like
 from stream_nb.operations.why.finding import Progress
 from stream_nb.service.erasure.subjects import Sieve
@@ -95,6 +96,8 @@ def explain(
     if Sieve(settings, all_erasures(cluster, settings, store)).covers(prediction):
         return Why(**structs.asdict(prediction), unexplained="Its event was erased since.")
     why, models, reason = _with_today(prediction, store, store.scoring), [], _GONE
+    maker = None if version.pinned else Makers(cluster, settings, store).of(version)
+    store = maker or store
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
     if not version.events:
         reason = "There was no model yet when this event was scored."
@@ -106,7 +109,7 @@ def explain(
             f"A scorer that was pinned to the export {version.pinned} made this prediction. "
             "Give that file to `stream-nb why` as --model FILE."
         )
-    elif not store.origin or version.id != store.schema.model_id:
+    elif not maker:
         reason = f"The model {version.id} made this prediction. It is not in the model topic."
     elif weights is None:
         cause = f"keeps only {KEPT:,} sets" if store.weights.is_full else "was made again since"
@@ -181,7 +184,7 @@ def earlier_models(
     """
     since, latest = sum(version.offsets), sum(store.version())
     ways: list[tuple[str, Sequence[int], int]] = [("Learning the earlier events again", (), since)]
-    if not store.schema.is_timed:
+    if not (store.schema.is_timed or store.is_dropped):
         ways.insert(0, ("Taking away what was learned since", version.offsets, latest - since))
     for stage, offsets, total in ways:
         after_batch = partial(_report, progress, stage, count(BATCH, BATCH), total)

@@ -199,7 +199,9 @@ class Matcher:
     ) -> None:
         """Of two different events with one id, keep the earlier, whichever arrived first."""
         kept = same_id[known]
-        if all(event.fields.get(name) == kept.fields.get(name) for name in self._attributes):
+        # While models are switched, a retry may be answered with other attributes.
+        shared = [name for name in self._attributes if name in event.fields and name in kept.fields]
+        if shared and all(event.fields[name] == kept.fields[name] for name in shared):
             return
         labels = [self._recall(kept, *kept.earliest_label)] if kept.earliest_label else []
         if event.time < kept.time:

@@ -36,7 +36,12 @@ class ChangelogWriter:
 
     def rewrite(self) -> list[Output]:
         """Writes a change that no delta can hold, and leaves nothing of what was before it."""
-        return self._snapshot() + self.purge()
+        earlier = list(self._keys)
+        self._keys.clear()
+        outputs, self.needs_purge = self._snapshot(), False
+        return outputs + [
+            Output(self._topic, k, None, [], 0) for k in earlier if k not in self._keys
+        ]
 
     def purge(self) -> list[Output]:
         """Leaves the latest snapshot as the only data, by deleting all other keys."""

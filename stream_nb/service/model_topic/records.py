@@ -8,6 +8,7 @@ import msgspec
 from pydantic import Field, ValidationError
 
 from stream_nb.common.errors import summarize
+from stream_nb.common.records import Output
 from stream_nb.common.strict import Strict
 from stream_nb.formats.stored import migrate
 from stream_nb.formats.stored.counts import restore_counts, store_counts
@@ -25,10 +26,12 @@ HEADER = "stream-nb"
 ORIGIN_PREFIX = b"origin/"
 COPY_KEY = ORIGIN_PREFIX + b"copy"
 """The origin again, with the id that its input has in a mirrored or restored cluster."""
+DROPPED_KEY = ORIGIN_PREFIX + b"dropped"
+"""The origin again, once the model's counts are dropped."""
 
 
 class Origin(Strict):
-    """A model's schema, and where its input begins. Only the first one in the topic counts."""
+    """A model's schema, and where its input begins. Only a model's first one counts."""
 
     format: int
     model: str
@@ -41,10 +44,16 @@ class Origin(Strict):
     calibrate: bool = False
     trees: bool = False
     """What the model was begun with. These two apply where a configuration leaves them out."""
+    goal: list[int] = []
+    """Where the topic ended when this model was begun beside another. It serves only from there."""
 
     def start_of(self, partition: int) -> int:
         """A partition that was added later is read from its start."""
         return self.start[partition] if partition < len(self.start) else 0
+
+    def output(self, topic: str, key: bytes) -> Output:
+        value = self.model_dump_json(by_alias=True, exclude_defaults=True).encode()
+        return Output(topic, key, value, None, 0)
 
 
 class ChunkHeader(Strict):
@@ -140,6 +149,10 @@ class Shard:
     def snapshot(self) -> Delta:
         kept = self.offset, self.counts, self.quality, self.time, self.sample
         return Delta(*kept, self.guard.marks, self.future.spans, self.obeyed)
+
+    def emptied(self) -> "Shard":
+        """What a dropped model keeps, so that the log can give its counts again."""
+        return Shard(self.offset, self.counts.empty(), future=self.future, obeyed=self.obeyed)
 
     def erase(self, tenant: str) -> None:
         if self.sample:

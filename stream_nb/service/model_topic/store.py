@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
-from pydantic import ValidationError
+from msgspec import structs
 
-from stream_nb.common.errors import StreamNBError, summarize
+from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.formats.predictions.record import Reached
 from stream_nb.formats.stored.versions import FORMAT, Damaged, parse_versioned
@@ -23,9 +23,10 @@ from stream_nb.model.scoring import Scoring
 from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.quality.quality import Quality
 from stream_nb.service.erasure.rules import Erasure
+from stream_nb.service.model_topic.catalog import Catalog, Entry, split_key, trainers_of
 from stream_nb.service.model_topic.classes import CLASSES_PREFIX, ClassMaps
 from stream_nb.service.model_topic.records import (
-    COPY_KEY,
+    DROPPED_KEY,
     HEADER,
     ORIGIN_PREFIX,
     ChunkHeader,
@@ -40,7 +41,7 @@ from stream_nb.transport.follower import End, Follower
 from stream_nb.transport.scan import KeepAlive
 
 RETRAIN = (
-    "To retrain beside it, name another topic as [topics] model; "
+    "To begin another service beside it, give that another `name`; "
     "to start again, run `stream-nb reset`."
 )
 
@@ -50,31 +51,74 @@ class ModelStore:
 
     A snapshot or a delta is applied only once all its chunks have come, so no model is torn.
 
-    Learn and score with its `schema` and `scoring`, and not with those of the settings. When the
-    origin comes, it fills in what the settings leave out.
+    Of the topic's models, it holds the one with the settings' schema. Learn and score with its own
+    `schema` and `scoring`: when its origin comes, that fills in what the settings leave out.
     """
 
     def __init__(
-        self, settings: Settings, adopt_stored_schema: bool = False, with_samples: bool = True
+        self,
+        settings: Settings,
+        or_newest: bool = False,
+        with_samples: bool = True,
+        number: int | None = None,
     ) -> None:
-        """A process that only scores saves memory without the samples."""
-        self._scoring = settings.scoring
-        self.class_maps = ClassMaps()
-        self._with_samples = with_samples
-        self.origin: Origin | None = None
+        """With `or_newest` or a model's `number`, it may hold a model with another schema.
+
+        A process that only scores saves memory without the samples.
+        """
+        self._settings, self._with_samples = settings, with_samples
+        self._or_newest, self._number = or_newest, number
+        self.catalog, self.class_maps = Catalog(), ClassMaps()
+        self.must_reread = False
+        """Whether it has turned to a model whose records it had passed over."""
+        self._turn_to(None)
+
+    def _turn_to(self, entry: Entry | None) -> None:
+        self.entry, self._scoring = entry, self._settings.scoring
+        self.schema = entry.schema if entry else self._settings.model_schema
+        if entry:
+            self._scoring = self._scoring.completed(entry.origin.calibrate, entry.origin.trees)
+            if self.catalog.matching(self._settings.model_schema) is entry:
+                self.schema = self._settings.model_schema.completed(entry.schema)
+        self.weights = PublishedWeights(self.schema, entry.origin.format if entry else FORMAT)
+        self._features, self._blank = Features(self.schema), counts_for(self.schema)
         self.shards: dict[int, Shard] = {}
         self.incomplete: set[int] = set()
         """The partitions that are in the middle of an entry, or wait for a snapshot after a gap."""
         self.keys: defaultdict[int, dict[bytes, ChunkHeader]] = defaultdict(dict)
         """For each input partition, the header of the latest record under each of its keys."""
-        self._adopt = adopt_stored_schema
         self._chunks: dict[int, tuple[ChunkHeader, list[bytes]]] = {}
-        self._begin(settings.model_schema, FORMAT)
-
-    def _begin(self, schema: Schema, format: int) -> None:
-        self.schema, self.weights = schema, PublishedWeights(schema, format)
-        self._features, self._blank = Features(schema), counts_for(schema)
         self._sum: Model | None = None
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.entry.origin if self.entry else None
+
+    @property
+    def number(self) -> int:
+        """Its model's number, or the one that a new model would get."""
+        return self.entry.number if self.entry else len(self.catalog.entries) + 1
+
+    @property
+    def trainers(self) -> str:
+        """The group of its model's trainers."""
+        return trainers_of(self._settings.topic("model"), self.number)
+
+    @property
+    def has_others(self) -> bool:
+        return any(entry is not self.entry for entry in self.catalog.entries.values())
+
+    @property
+    def is_dropped(self) -> bool:
+        return bool(self.entry and self.entry.is_dropped)
+
+    def differences(self, entry: Entry) -> list[str]:
+        """How the settings differ from a model's schema."""
+        return self._settings.model_schema.completed(entry.schema).differences(entry.schema)
+
+    def drop_counts(self) -> None:
+        self.shards = {partition: shard.emptied() for partition, shard in self.shards.items()}
+        self._sum = None
 
     def new_counts(self) -> Counts:
         """Empty counts that can be added to the shards' and to their sum."""
@@ -165,26 +209,28 @@ class ModelStore:
         return self.reached.steps + self.class_maps.latest.version
 
     def apply(self, record: Record) -> None:
+        number, key = split_key(record.key)
+        is_ours = bool(self.entry) and number == self.number and not self.must_reread
         where = f"The model in {record.topic}"
         try:
-            if record.key == COPY_KEY:
-                self._apply_copy(parse_versioned(Origin, record.value or b"", where))
-            elif (record.key or b"").startswith(ORIGIN_PREFIX):
-                self._apply_origin(parse_versioned(Origin, record.value or b"", where), where)
-            elif (record.key or b"").startswith(WEIGHTS_PREFIX):
-                self.weights.apply(record)
-                if self._sum:
-                    self._sum.weights = self.weights.latest
-            elif (record.key or b"").startswith(CLASSES_PREFIX):
+            if key.startswith(ORIGIN_PREFIX):
+                self.catalog.note_origin(number, key, record)
+                self._choose_model(self.catalog.entries[number], key, where)
+            elif key.startswith(CLASSES_PREFIX):
                 self.class_maps.apply(record)
                 self._sum = None
+            elif key.startswith(WEIGHTS_PREFIX):
+                if is_ours:
+                    self._apply_weights(structs.replace(record, key=key))
             elif record.value is None:
-                for keys in self.keys.values():
-                    keys.pop(record.key or b"", None)
+                for keys in self.keys.values() if is_ours else ():
+                    keys.pop(key, None)
             elif (header := record.header(HEADER)) and record.value:
                 chunk = parse_versioned(ChunkHeader, header, where)
-                self.keys[chunk.partition][record.key or b""] = chunk
-                self._apply_chunk(chunk, record.value)
+                self.catalog.note_chunk(number, chunk)
+                if is_ours:
+                    self.keys[chunk.partition][key] = chunk
+                    self._apply_chunk(chunk, record.value)
             else:
                 raise Damaged("a record that stream-nb did not write")
         except Damaged as damage:
@@ -192,34 +238,27 @@ class ModelStore:
                 f"{where} is corrupt at offset {record.offset} ({damage}). {RETRAIN}"
             ) from None
 
-    def _apply_origin(self, origin: Origin, where: str) -> None:
-        if self.origin:
-            return
-        try:
-            stored = Schema.from_stored(origin.schema_)
-        except ValidationError as error:
-            raise StreamNBError(
-                f"{where} has a schema that this stream-nb does not know ({summarize(error)}). "
-                "Upgrade stream-nb."
-            ) from None
-        schema = stored if self._adopt else self.schema.completed(stored)
-        if differences := schema.differences(stored):
-            raise StreamNBError(
-                f"{where} has another schema than these settings: {'; '.join(differences)}. "
-                f"{RETRAIN}"
-            )
-        self.origin = origin
-        self._scoring = self._scoring.completed(origin.calibrate, origin.trees)
-        self._begin(schema, origin.format)
+    def _choose_model(self, changed: Entry, key: bytes, where: str) -> None:
+        catalog, schema = self.catalog, self._settings.model_schema
+        if self._number:
+            wanted = catalog.entries.get(self._number)
+        elif self._or_newest:
+            wanted = catalog.matching(schema) or catalog.newest
+        else:
+            _require_same_task(schema, changed.schema, where)
+            wanted = catalog.matching(schema)
+        if wanted is not self.entry:
+            self._turn_to(wanted)
+            self.must_reread = wanted not in (None, changed)
+        elif wanted is changed and key == DROPPED_KEY:
+            self.drop_counts()
 
-    def _apply_copy(self, copy: Origin) -> None:
-        if not self.origin or copy.model != self.origin.model:
-            raise Damaged("the copy of an origin that is not there")
-        self.origin = self.origin.model_copy(update={"topic_id": copy.topic_id})
+    def _apply_weights(self, record: Record) -> None:
+        self.weights.apply(record)
+        if self._sum:
+            self._sum.weights = self.weights.latest
 
     def _apply_chunk(self, header: ChunkHeader, chunk: bytes) -> None:
-        if not self.origin or header.model != self.origin.model:
-            raise Damaged("counts without their schema")
         partition = header.partition
         shard = self.shards.get(partition)
         if shard and (header.end, header.erasures) <= shard.reached:
@@ -269,6 +308,14 @@ class ModelStore:
         self.incomplete.remove(partition)
 
 
+def _require_same_task(ours: Schema, stored: Schema, where: str) -> None:
+    """A model with another label or tenant could not take over the readers and the joins."""
+    for name in ("label", "tenant"):
+        if (here := getattr(ours, name)) != (there := getattr(stored, name)):
+            both = f"{here or 'not set'} here and {there or 'not set'} there"
+            raise StreamNBError(f"{where} has another {name}: it is {both}. {RETRAIN}")
+
+
 log = logging.getLogger(__name__)
 
 
@@ -292,6 +339,10 @@ class ModelFollower(Follower):
     def catch_up(self, place: End, keep_alive: KeepAlive = lambda: None) -> None:
         """Reads further if a partition still lacks records, as it can after compaction."""
         super().catch_up(place, keep_alive)
+        while self._store.must_reread:
+            self._store.must_reread = False
+            self.rewind()
+            super().catch_up(place, keep_alive)
         while self._store.incomplete:
             if (end := self._end("end")) <= self._position():
                 raise StreamNBError(
@@ -301,20 +352,30 @@ class ModelFollower(Follower):
             self._read_to(end, keep_alive)
 
 
-def read_store(cluster: Cluster, settings: Settings) -> ModelStore:
-    """The current model with the schema that it was trained with; empty if there is none."""
-    store = ModelStore(settings, adopt_stored_schema=True)
-    topic = settings.topic("model")
-    if cluster.topics([topic]):
+def fill(cluster: Cluster, settings: Settings, store: ModelStore) -> ModelStore:
+    if cluster.topics([topic := settings.topic("model")]):
         with ModelFollower(cluster, topic, store) as follower:
             follower.catch_up("end")
-    if differences := settings.model_schema.completed(store.schema).differences(store.schema):
+    return store
+
+
+def read_store(cluster: Cluster, settings: Settings) -> ModelStore:
+    """The model that the settings name, or else the newest one. It is empty if there is none."""
+    store = fill(cluster, settings, ModelStore(settings, or_newest=True))
+    if store.entry and (differences := store.differences(store.entry)):
         log.warning(
-            "Using the schema stored in %s, which differs from these settings: %s.",
-            topic,
+            "No model has these settings yet. Using the model %s, which differs: %s.",
+            store.schema.model_id,
             "; ".join(differences[:3]) + ("; and more" if differences[3:] else ""),
         )
     return store
+
+
+def read_model(cluster: Cluster, settings: Settings, store: ModelStore, entry: Entry) -> ModelStore:
+    """Any model in the catalog of a store that was read before."""
+    if entry is store.entry:
+        return store
+    return fill(cluster, settings, ModelStore(settings, with_samples=False, number=entry.number))
 
 
 def no_model(settings: Settings) -> StreamNBError:

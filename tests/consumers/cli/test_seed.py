@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support import eventually
-from tests.support.project import COLOUR_SCHEMA
+from tests.support.project import COLOUR_SCHEMA, Project
 
 
 def table(rows, start=0):
@@ -37,6 +37,9 @@ def test_killed_and_run_twice_at_once(colours, client):
 
 @pytest.mark.slow
 def test_a_file_that_is_mended_grown_renamed_or_changed(colours):
+    """Its rows have no ids, so only the ledger can tell."""
+    colours.configure('id = "none"' + COLOUR_SCHEMA)
+
     def seed(name, text, *flags, status=0):
         return colours.run("seed", colours.write(name, text), *flags, status=status).stderr
 
@@ -73,8 +76,50 @@ def test_a_new_model_says_what_retention_took_and_a_seed_makes_it_up(colours):
 
 def test_a_grown_file_is_not_taken_for_new_after_a_change_of_attributes(colours):
     rows = [f"e{n},red,{n}.5,A" for n in range(30)]
-    colours.run("seed", colours.write("old.csv", "\n".join(["id,colour,size,y", *rows[:20]])))
+    colours.run("seed", colours.write("old.csv", "\n".join(["n,colour,size,y", *rows[:20]])))
     colours.configure(COLOUR_SCHEMA + 'size = "number"')
-    grown = colours.write("new.csv", "\n".join(["id,colour,size,y", *rows]))
+    grown = colours.write("new.csv", "\n".join(["n,colour,size,y", *rows]))
     assert "other settings" in colours.run("seed", grown, status=1).stderr
     assert learned(colours) == 20
+
+
+def test_rows_are_known_by_their_ids(colours):
+    def seed(text, *flags, status=0):
+        return colours.run("seed", colours.write("a.csv", text), *flags, status=status).stderr
+
+    seed(table(60))
+    said = seed(table(100, start=40) + "e99,blue,B\n")
+    assert "Seeded 40 rows" in said and "Skipped 21 rows" in said
+    mended = table(60).replace("e7,red,B", "e7,red,A")
+    said = seed(mended, status=1)
+    assert "line 9: the id 'e7' was learned with other values" in said and "--replace" in said
+    assert "1 of them replace" in seed(mended, "--replace")
+    assert "Seeded 0 rows" in seed(mended, "--replace")
+    assert "an earlier row has the id 'x'" in seed("id,colour,y\nx,red,A\nx,red,B", status=1)
+    assert learned(colours) == 101
+    assert colours.json("model")["classes"] == {"A": 52, "B": 49}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", ['half_life = 20\ntime = "@row"', 'tenant = "org"'])
+def test_a_replaced_row_takes_its_events_place(project, tmp_path, settings):
+    def history(red):
+        rows = (
+            f"{n // 2 if 'org' in settings else n},o{n % 2},{'red' if n in red else 'blue'},{'AB'[n % 3 > 0]}"
+            for n in range(40)
+        )
+        return "\n".join(["id,org,colour,y", *rows])
+
+    def answer(project, *files):
+        project.configure(settings + COLOUR_SCHEMA)
+        for text in files:
+            project.run("seed", project.write("a.csv", text), "--replace")
+        assert learned(project) == 40
+        project.run("verify")
+        return project.json("predict", "colour=red", *(["org=o1"] if "org" in settings else []))
+
+    (tmp_path / "twin").mkdir()
+    with Project(tmp_path / "twin", project.address) as twin:
+        expected = answer(twin, history({3, 5, 30}))["probabilities"]
+    found = answer(project, history({30}), history({3, 5, 30}))
+    assert found["probabilities"] == pytest.approx(expected)

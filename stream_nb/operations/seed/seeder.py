@@ -1,27 +1,34 @@
-"""`seed` sends a history file to the trainers once, however often it is run."""
+"""Sending the rows that the log lacks. The ledger knows a file again, and ids know its rows."""
 
 import hashlib
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from difflib import SequenceMatcher
-from itertools import islice, takewhile, zip_longest
+from itertools import chain, islice, repeat, takewhile, zip_longest
 from pathlib import Path
+from typing import Literal
 
 from stream_nb.common.errors import BadEvent, StreamNBError, file_error
+from stream_nb.common.records import Output
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.headers import TIME_HEADER, row_headers
 from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.offline.files.rows import Row
+from stream_nb.operations.seed.known import KnownEvents, Verdict
+from stream_nb.service.labelled_log import LabelledLog, what_retention_removed
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
-from stream_nb.service.model_topic.store import read_store
+from stream_nb.service.model_topic.store import ModelStore, fill
 from stream_nb.service.row_counter import RowCounter
 from stream_nb.service.sending import Preparer
 from stream_nb.service.settings import Settings
 from stream_nb.service.topics import ensure_topics, ids_differ
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import Closable
+from stream_nb.transport.scan import scan
 
 HEAD = 100
 MOST_LISTED = 10_000
@@ -77,11 +84,11 @@ def add_row(digest: int, number: int, row_digest: int) -> int:
     return (digest + (2 * number + 1) * row_digest) % _MODULUS
 
 
-def sha256_of(path: Path, sheet: str | None) -> str:
-    """Hash a file, or a folder of parts. Each sheet of a workbook gets its own hash."""
+def sha256_of(path: Path, part_of_it: str) -> str:
+    """Hash a file, or a folder of parts. Each sheet and each range of rows gets its own hash."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise StreamNBError(f"{path} can be read only once. Save it as a file, and seed that.")
-    whole = hashlib.sha256((sheet or "").encode())
+    whole = hashlib.sha256(part_of_it.encode())
     try:
         for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
             with part.open("rb") as file:
@@ -94,21 +101,25 @@ def sha256_of(path: Path, sheet: str | None) -> str:
 Rows = Callable[[], Iterator[Row]]
 """A function that reads the file from its start."""
 
+Mode = Literal["once", "replace", "as-new"]
+_BATCH = 500
 _KEY = "seed/"
 _AS_NEW = "To send all of it again, add --as-new"
 
 
 class Seeder(Closable):
-    def __init__(self, cluster: Cluster, settings: Settings, path: Path, sheet: str | None) -> None:
+    def __init__(self, cluster: Cluster, settings: Settings, path: Path, part_of_it: str) -> None:
         self._cluster, self._settings, self._path = cluster, settings, path
-        self._sha256 = sha256_of(path, sheet)
+        self._sha256 = sha256_of(path, part_of_it)
         topics = ensure_topics(cluster, settings, ["labeled", "ledger"])
         self._labeled = topics["labeled"]
         names = [topic.name for topic in topics.values()]
         self._writer = SoleWriter(cluster, settings, "seed", names)
-        self._prepare = Preparer(settings, "labeled", self._writer.max_bytes).prepare
-        self.sent = 0
-        """How many rows this run has committed."""
+        self._preparer = Preparer(settings, "labeled", self._writer.max_bytes)
+        self._prepare = self._preparer.prepare
+        self.store = fill(cluster, settings, ModelStore(settings, with_samples=False))
+        self.done = Counter[str]()
+        """How many rows this run has "sent", "replaced" among those, or "skipped"."""
 
     def find(self, rows: Rows, as_new: bool) -> Seed:
         """Return the ledger's entry for this file or an earlier version of it, or a new entry."""
@@ -118,7 +129,11 @@ class Seeder(Closable):
         seeds = [seed for seed in entries if self._applies(seed, began)]
         same = [seed for seed in seeds if seed.sha256 == self._sha256]
         if not (same or as_new) and seeds:
-            same = self._earlier_versions(seeds, rows)
+            try:
+                same = self._earlier_versions(seeds, rows)
+            except StreamNBError:
+                if not self._ids_tell_all(rows):
+                    raise
         if same and self._reaches_the_model(same[0]):
             return same[0].model_copy(update={"format": FORMAT, "sha256": self._sha256})
         if same and not as_new:
@@ -139,43 +154,51 @@ class Seeder(Closable):
         )
 
     def send(
-        self, seed: Seed, rows: Iterable[Row], report: Callable[[Row, BadEvent], None]
+        self, seed: Seed, rows: Iterable[Row], mode: Mode, report: Callable[[Row, BadEvent], None]
     ) -> None:
-        """Send the rows that `seed` lacks, and `report` those that are bad."""
-        done, sent, digest, head = seed.rows, seed.sent, seed.digest, list(seed.head)
-        left_out = set(seed.left_out)
+        """Send the rows that `seed` and the log lack, and `report` those that are bad."""
+        reached, known, digest, head = seed.rows, seed.sent, seed.digest, list(seed.head)
+        left_out, uncommitted = set(seed.left_out), Counter[str]()
         # Where one topic holds both inputs, this header keeps the scorers from the history.
         headers = [(TIME_HEADER, b"%d" % now_in_ms())] if self._settings.shares_input else []
         counter = RowCounter(self._cluster, self._settings)
 
         def commit() -> None:
-            progress = {"rows": done, "sent": sent, "digest": digest, "head": head}
+            progress = {"rows": reached, "sent": known, "digest": digest, "head": head}
             entry = seed.model_copy(update=progress | {"left_out": sorted(left_out)})
             self._writer.commit([ledger_entry(self._settings, _KEY + seed.id, entry)])
-            self.sent = sent - seed.sent
+            self.done += uncommitted
+            uncommitted.clear()
 
-        for row in rows:
-            if row.number <= seed.rows and row.number not in left_out:
-                continue
-            done = max(done, row.number)
-            try:
-                if isinstance(row.content, BadEvent):
-                    raise row.content
-                output, row_digest = self._prepare(row.content), digest_of(row)
-            except BadEvent as error:
-                report(row, error)
-                if len(left_out) < MOST_LISTED:
+        def is_new(row: Row) -> bool:
+            return row.number > seed.rows or row.number in left_out
+
+        # The model may have gained a column since, so to replace, even seeded rows are looked at.
+        for row, output, verdict in self._judged(
+            iter(rows) if mode == "replace" else filter(is_new, rows), mode
+        ):
+            reached = max(reached, row.number)
+            if isinstance(output, BadEvent):
+                report(row, output)
+                if len(left_out) < MOST_LISTED and is_new(row):
                     left_out.add(row.number)
                 continue
-            output.headers = [*headers, *row_headers(counter.next())] or None
-            self._writer.add(output)
-            left_out.discard(row.number)
-            sent, digest = sent + 1, add_row(digest, row.number, row_digest)
-            if len(head) < HEAD:
-                head.append(row_digest)
+            if verdict.is_sent and (verdict.retractions or is_new(row)):
+                place = counter.next()
+                place = place if place is None or verdict.row is None else verdict.row
+                output.headers = [*headers, *row_headers(place)] or None
+                for record in (*verdict.retractions, output):
+                    self._writer.add(record)
+                uncommitted.update(["sent", "replaced"] if verdict.retractions else ["sent"])
+            else:
+                uncommitted["skipped"] += 1
+            if is_new(row):
+                left_out.discard(row.number)
+                known, digest = known + 1, add_row(digest, row.number, row_digest := digest_of(row))
+                head += [row_digest] if len(head) < HEAD else []
             if self._writer.is_full:
                 commit()
-        if sent > seed.sent + self.sent:
+        if uncommitted:
             commit()
 
     def close(self) -> None:
@@ -220,6 +243,50 @@ class Seeder(Closable):
             )
         return []
 
+    def _ids_tell_all(self, rows: Rows) -> bool:
+        """Whether each row has an id, and the log still has every event that was learned."""
+        for row in rows():
+            with suppress(BadEvent):
+                if isinstance(row.content, dict) and self._preparer.is_made_up(
+                    self._prepare(row.content)
+                ):
+                    return False
+        return not what_retention_removed(self._cluster, self.store)
+
+    def _known_events(self, replaces: bool) -> KnownEvents:
+        firsts = self._cluster.offsets(self._labeled.partitions, "first")
+        if entry := self.store.entry or self.store.catalog.newest:
+            firsts = {p: max(first, entry.origin.start_of(p.number)) for p, first in firsts.items()}
+        log = LabelledLog(self._cluster, self._settings, self.store)
+        log.origin = entry.origin if entry else None
+        return KnownEvents(log, scan(self._cluster, firsts), replaces)
+
+    def _prepared(self, row: Row) -> Output | BadEvent:
+        try:
+            return row.content if isinstance(row.content, BadEvent) else self._prepare(row.content)
+        except BadEvent as error:
+            return error
+
+    def _judged(
+        self, rows: Iterator[Row], mode: Mode
+    ) -> Iterator[tuple[Row, Output | BadEvent, Verdict]]:
+        with ExitStack() as cleanup:
+            known = None
+            while batch := list(islice(rows, _BATCH)):
+                if not known and mode != "as-new":
+                    known = cleanup.enter_context(self._known_events(mode == "replace"))
+                prepared = list(map(self._prepared, batch))
+                outputs = [output for output in prepared if isinstance(output, Output)]
+                judged = known.judge(self._labeled.name, outputs, now_in_ms()) if known else ()
+                verdicts = chain(judged, repeat(Verdict()))
+                for row, output in zip(batch, prepared):
+                    verdict = output if isinstance(output, BadEvent) else next(verdicts)
+                    yield (
+                        (row, verdict, Verdict())
+                        if isinstance(verdict, BadEvent)
+                        else (row, output, verdict)
+                    )
+
     def _good_digests(self, rows: Iterable[Row]) -> Iterator[int]:
         for row in rows:
             if not isinstance(row.content, BadEvent):
@@ -230,7 +297,7 @@ class Seeder(Closable):
                 yield digest_of(row)
 
     def _reaches_the_model(self, seed: Seed) -> bool:
-        if origin := read_store(self._cluster, self._settings).origin:
+        if origin := self.store.origin:
             starts = origin.start
         else:
             firsts = self._cluster.offsets(self._labeled.partitions, "first")

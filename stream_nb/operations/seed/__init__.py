@@ -1,0 +1,1 @@
+"""`seed` sends a history file to the trainers once, however often it is run."""
