@@ -20,9 +20,11 @@ log = logging.getLogger(__name__)
 class Predictor:
     """It makes predictions with the model in a store, and watches the events for input drift."""
 
-    def __init__(self, settings: Settings, pin: Pin | None) -> None:
+    def __init__(
+        self, settings: Settings, pin: Pin | None, inputs: InputWatch | None = None
+    ) -> None:
         self._settings, self._pin = settings, pin
-        self._inputs, self.takeover = InputWatch(), Takeover()
+        self._inputs, self.takeover = inputs or InputWatch(), Takeover()
         self._notice: str | None = None
 
     def is_ready(self, store: ModelStore) -> bool:
@@ -69,7 +71,8 @@ class Predictor:
         return predicted.lines
 
     def readings(self, store: ModelStore) -> Readings:
-        return {**model_readings(store), **drift_readings(self._inputs.drift)}
+        ready = {"model_ready": self.is_ready(store)}
+        return {**model_readings(store), **drift_readings(self._inputs.drift), **ready}
 
     def log_news(self, store: ModelStore) -> None:
         """Logs a change in what the model can do, and any new input drift."""

@@ -58,7 +58,7 @@ class Scorer(Step):
         self._follower: ModelFollower | None = None
         self._backlog: TrainerBacklog | None = None
         self._offset_metadata: dict[Partition, OffsetMetadata] = {}
-        self._output_partitions = 1
+        self._output_partitions, self._is_held = 1, False
 
     def connect(self, connection: Connection) -> None:
         """Until its model can take over, it leaves the partitions to the scorers of the old one."""
@@ -103,7 +103,9 @@ class Scorer(Step):
         elif self._follower:
             self._follower.poll()
         self._predictor.log_news(self.store)
-        return not records or (self._predictor.is_ready(self.store) and not self._waits(session))
+        is_ready = not records or self._predictor.is_ready(self.store)
+        self._is_held = not is_ready or (bool(records) and self._waits(session))
+        return not self._is_held
 
     def _waits(self, session: Session) -> bool:
         """Whether the first events must wait, as a part of the model would otherwise score them."""
@@ -141,4 +143,5 @@ class Scorer(Step):
         return outcome
 
     def readings(self) -> Readings:
-        return self._predictor.readings(self.store)
+        readings = self._predictor.readings(self.store)
+        return {**readings, "model_ready": 0} if self._is_held else readings

@@ -2,21 +2,21 @@
 groups:
   - name: stream-nb
     rules:
-      # A role that has run in the last day has no process now.
+      # A role that has run in the last day has no process now. The alert then keeps itself going.
       - alert: StreamNBNotRunning
         expr: >
-          max by (name, role) (max_over_time(stream_nb_process_info[1d]))
-          unless on (name, role) stream_nb_process_info
+          group by (namespace, name, role)
+          (max_over_time(stream_nb_process_info[1d]) or ALERTS{alertname="StreamNBNotRunning"})
+          unless on (namespace, name, role) stream_nb_process_info
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "No {{ $labels.role }} of {{ $labels.name }} is running."}
 
-      # A scorer rightly waits while there is no model.
+      # A scorer rightly waits while its model is too small, or is catching up.
       - alert: StreamNBNoProgress
         expr: >
           stream_nb_lag > 0 and increase(stream_nb_commit_seconds_count[2m]) == 0
-          unless (stream_nb_model_events == 0
-          and on (job, instance) stream_nb_process_info{role="scorer"})
+          unless stream_nb_model_ready == 0
         for: 3m
         labels: {severity: critical}
         annotations: {summary: "It has work, and commits nothing. See its log."}
@@ -52,14 +52,14 @@ groups:
 
       - alert: StreamNBLabelDrift
         expr: >
-          max by (name) (delta(stream_nb_drift_alerts[10m])
+          max by (namespace, name) (delta(stream_nb_drift_alerts[10m])
           * on (job, instance) group_left (name) stream_nb_process_info) > 0
         labels: {severity: warning}
         annotations: {summary: "The error of {{ $labels.name }} has risen."}
 
       - alert: StreamNBInputDrift
         expr: >
-          max by (name, attribute) (stream_nb_input_drifting
+          max by (namespace, name, attribute) (stream_nb_input_drifting
           * on (job, instance) group_left (name) stream_nb_process_info) == 1
         for: 10m
         labels: {severity: warning}
@@ -68,7 +68,7 @@ groups:
       # With a low `threshold`, a lower accuracy is intended. Then remove this rule.
       - alert: StreamNBWorseThanMajority
         expr: >
-          max by (name) ((
+          max by (namespace, name) ((
             (stream_nb_recent_majority_accuracy - stream_nb_recent_accuracy > 0.05
               and stream_nb_recent_graded >= 50)
             or (stream_nb_served_recent_majority_accuracy - stream_nb_served_recent_accuracy > 0.05

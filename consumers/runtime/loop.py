@@ -106,6 +106,7 @@ class CommitLoop:
 
     def _beat_alone(self) -> None:
         self.progress.beat()
+        self.metrics.set_lag(0)  # It has no partitions yet.
         if self._options.stop.is_set():
             raise Stopped
 

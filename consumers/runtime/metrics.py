@@ -14,6 +14,7 @@ from .step import Readings
 
 GAUGES = {
     "model_events": "Events in the model",
+    "model_ready": "0 while this process waits for its model to grow or to catch up, else 1",
     "model_age_seconds": "Time since the model last learned",
     "recent_graded": "How many labelled events the recent figures rest on",
     "recent_accuracy": "Accuracy on the latest labelled events, graded before they were learned",

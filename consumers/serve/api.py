@@ -26,6 +26,7 @@ from .recorder import Recorder
 
 _LAST_SECONDS = 5  # for Kafka to take what is left, when the server stops
 _LOOK_SECONDS = 1
+_START_SECONDS = 30
 
 
 def create_app(
@@ -35,6 +36,9 @@ def create_app(
     metrics.following.set_function(lambda: not (live.loading or live.problem))
     recorder = Recorder(live.settings, metrics.dropped.inc)
     calls = Calls(live, predictor, recorder, metrics)
+
+    def is_starting() -> bool:
+        return live.loading or not recorder.has_tried
 
     async def keep_looking() -> None:
         while True:
@@ -55,6 +59,9 @@ def create_app(
         began, status = time.perf_counter(), 500
         try:
             await check_caller(request)
+            # A proxy without health checks sends calls as soon as the port is open.
+            while is_starting() and time.perf_counter() - began < _START_SECONDS:
+                await asyncio.sleep(0.02)
             response = await _respond(live, calls, await body_of(request))
             status = response.status_code
             return response
@@ -82,7 +89,8 @@ def create_app(
     @app.get("/metrics")
     async def figures() -> Response:
         with live.store() as store:
-            metrics.sample(predictor.readings(store))
+            if live.has_loaded:  # Zeros in the meantime would make old alerts look new.
+                metrics.sample(predictor.readings(store))
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app

@@ -1,6 +1,7 @@
 """The HTTP server, on which idle connections cannot crowd out the others."""
 
 import asyncio
+import socket
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,11 @@ MOST_CONNECTIONS = 500
 _BACKLOG = 128
 
 
+KEEP_ALIVE_SECONDS = 620
+"""A proxy must be the one to close an idle connection. Most keep one for 60 s, and some for 600."""
+_RETIRING_SECONDS = 2
+
+
 def create_server(
     app: Any, headers: Iterable[tuple[str, str]] = (), grace: int = 2
 ) -> uvicorn.Server:
@@ -25,17 +31,33 @@ def create_server(
         headers=list(headers),
         log_config=None,
         access_log=False,
+        proxy_headers=False,
         backlog=_BACKLOG,
         limit_concurrency=MOST_CONNECTIONS + 1,  # reached only if none is idle
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=grace,
     )
-    return uvicorn.Server(config)
+    return _Server(config)
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """It refuses new connections at once, which a proxy retries elsewhere.
+
+        Open ones are each told with their next answer, since closing one could cut off a call.
+        """
+        for server in self.servers:
+            server.close()
+        await asyncio.sleep(0.05)  # Those that were just accepted are not listed yet.
+        self.config.timeout_lame_duck = _RETIRING_SECONDS if self.server_state.connections else 0
+        await super().shutdown(sockets)
 
 
 class _Connection(H11Protocol):
     """A connection with a deadline. Uvicorn waits for ever for a first or unfinished request."""
 
     _deadline: asyncio.TimerHandle
+    _is_between_requests = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if len(self.connections) >= MOST_CONNECTIONS:
@@ -48,7 +70,15 @@ class _Connection(H11Protocol):
     def on_response_complete(self) -> None:
         self._deadline.cancel()
         self._start_waiting()
+        self._is_between_requests = not self.conn.trailing_data[0]
         super().on_response_complete()
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_between_requests:
+            self._is_between_requests = False
+            self._deadline.cancel()
+            self._start_waiting()
+        super().data_received(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._deadline.cancel()
@@ -65,6 +95,8 @@ class _Connection(H11Protocol):
 
     def _time_out(self, unsent: int) -> None:
         is_downloading = 0 < self.transport.get_write_buffer_size() < unsent
+        if self._is_between_requests and not self.transport.get_write_buffer_size():
+            return  # Uvicorn's own timer keeps it alive from here.
         if self._is_idle() and not is_downloading:
             self._drop()
         else:

@@ -2,13 +2,14 @@
 image: stream-nb:1.2.0
 imagePullSecrets: []
 
+# One address or a list: `--set 'bootstrapServers={a:9092,b:9092}'`.
 # If this is empty, the configuration's kafka.bootstrap_servers applies.
 bootstrapServers: ""
 
 # The text of stream-nb.toml: `--set-file config=stream-nb.toml`. Empty means the passenger example.
 config: ""
 
-# More files to put beside it, by name, such as a transform's module.
+# More files to put beside it, by name, such as a transform's module: `--set-file files.mine.py=mine.py`.
 files: {}
 
 # The name of a Secret that you have made. Each key becomes a variable, and a file in

@@ -61,7 +61,9 @@ def drift_alerts(drift: InputDrift) -> dict[str, str]:
 class InputWatch:
     """Keeps the latest events, and spends at most a hundredth of the time on looking at them."""
 
-    def __init__(self) -> None:
+    def __init__(self, rest: float = _REST) -> None:
+        """After a look, it rests for so many times as long as that took."""
+        self._rest = rest
         self.drift: InputDrift = {"events": 0, "attributes": {}}
         self._kept: deque[tuple[Batch, Sequence[int], int]] = deque()
         self._size = self._bytes = 0
@@ -87,7 +89,7 @@ class InputWatch:
         began = time.thread_time()
         self.drift = measure_input_drift(model, self._latest())
         self._has_news, self._revision = False, model.counts.revision
-        self._rests_until = time.monotonic() + _REST * (time.thread_time() - began)
+        self._rests_until = time.monotonic() + self._rest * (time.thread_time() - began)
         alerts, far = drift_alerts(self.drift), distances(self.drift)
         new = [alert for name, alert in alerts.items() if name not in self._alerted]
         # One that hovers at the limit is not announced again until it has been well below it.

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 from stream_nb.common.functions import load_function
 from stream_nb.formats.events.codecs.base import Codec
@@ -13,8 +14,10 @@ from stream_nb.formats.events.envelopes import ENVELOPES
 from stream_nb.formats.events.source import EventSource, Transform
 from stream_nb.formats.predictions.reader import FRAMED_FORMATS, PredictionReader
 from stream_nb.service.settings import Settings
-from stream_nb.transport.registry import Registry
 from stream_nb.transport.registry_settings import RegistrySettings
+
+if TYPE_CHECKING:
+    from stream_nb.transport.registry import Registry
 
 _lock = threading.Lock()
 
@@ -33,14 +36,16 @@ def codec_for(settings: Settings) -> Codec:
         return _shared(settings.registry)[1] if settings.registry.url else JSON
 
 
-def registry_for(settings: Settings) -> Registry | None:
+def registry_for(settings: Settings) -> "Registry | None":
     with _lock:
         return _shared(settings.registry)[0] if settings.registry.url else None
 
 
 @cache
-def _shared(settings: RegistrySettings) -> tuple[Registry, Codec]:
+def _shared(settings: RegistrySettings) -> tuple["Registry", Codec]:
     """Return the process's one registry and codec, whose caches outlast a restore from Kafka."""
+    from stream_nb.transport.registry import Registry  # It is slow to load.
+
     registry = Registry(settings)
     return registry, Framed(registry)
 

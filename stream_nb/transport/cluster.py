@@ -17,7 +17,7 @@ from kafka.structs import TopicPartition
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Committed, Partition
 from stream_nb.transport import kafka_python
-from stream_nb.transport.interface import Closable, Member, Reader, Writer, close_quietly
+from stream_nb.transport.interface import Closable, Member, Publisher, Reader, Writer, close_quietly
 from stream_nb.transport.kafka_python_guards import connect, describe_config, within
 from stream_nb.transport.properties import require_known_to_kafka_python
 from stream_nb.transport.settings import KafkaSettings
@@ -80,6 +80,10 @@ class Cluster(Closable):
     def writer(self, max_bytes: int, transactional_id: str | None = None) -> Writer:
         writer: Writer = self._adapter.Writer(self.settings, max_bytes, transactional_id)
         return writer
+
+    def publisher(self, topic: str, max_bytes: int) -> Publisher:
+        publisher: Publisher = self._adapter.Publisher(self.settings, topic, max_bytes)
+        return publisher
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         """Describe the named topics, leaving out those that do not exist."""

@@ -1,6 +1,7 @@
 """The adapter for confluent-kafka (librdkafka), which the `fast` extra installs."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -31,6 +32,11 @@ _CONSUMER = {
     "isolation.level": "read_committed",
     "auto.offset.reset": "error",  # any other policy skips lost records silently
     "check.crcs": True,
+}
+_PRODUCER: dict[str, Any] = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",  # as Java and kafka-python
+    "queue.buffering.max.messages": 0,  # no limit: what we send is bounded
 }
 _ASK_AGAIN_SECONDS = 2
 T = TypeVar("T")
@@ -172,12 +178,9 @@ class Writer(interface.Writer):
     def __init__(self, settings: KafkaSettings, max_bytes: int, transactional_id: str | None):
         self._timeout = settings.transaction_timeout + 5
         self._failures: list[KafkaError] = []
-        options = {
-            "enable.idempotence": True,
-            "partitioner": "murmur2_random",  # as Java and kafka-python
+        options = _PRODUCER | {
             "batch.size": max_bytes,
             "linger.ms": 10,
-            "queue.buffering.max.messages": 0,  # no limit: our batches are bounded
             "delivery.report.only.error": True,
             "on_delivery": lambda error, _: self._failures.append(error),
         }
@@ -233,6 +236,36 @@ class Writer(interface.Writer):
         close_quietly(lambda: self._producer.purge(blocking=False))
         # Its own close() would try to abort once more, and warn.
         close_quietly(lambda: delattr(self, "_producer"))
+
+
+class Publisher(interface.Publisher):
+    def __init__(self, settings: KafkaSettings, topic: str, max_bytes: int) -> None:
+        options = {"batch.size": max_bytes, "linger.ms": 0, "message.timeout.ms": 0}
+        with _translated():
+            self._producer = create(Producer, settings, _PRODUCER | options)
+            self._producer.list_topics(topic, settings.transaction_timeout)  # It connects now.
+        self._is_open = True
+        threading.Thread(target=self._await_reports, daemon=True).start()
+
+    def send(self, output: Output, report: interface.Report) -> None:
+        try:
+            self._producer.produce(
+                output.topic, output.value, output.key, on_delivery=lambda error, _: report(error)
+            )
+        except (KafkaException, BufferError) as error:
+            report(error)
+
+    def close(self) -> None:
+        """What is still under way is reported as failed."""
+        close_quietly(self._producer.purge)
+        self._is_open = False
+
+    def _await_reports(self) -> None:
+        while self._is_open or len(self._producer):
+            try:
+                self._producer.poll(0.5)
+            except (KafkaException, SystemError):
+                self.is_broken = True
 
 
 def create(client: Callable[[Any], T], settings: KafkaSettings, options: dict[str, Any]) -> T:

@@ -1,86 +1,71 @@
-"""One bounded HTTP exchange, for the Schema Registry and for the OAuth token endpoint."""
+"""The bounds on HTTP exchanges, for the Schema Registry and for the OAuth token endpoint."""
 
-import base64
-import json
 import ssl
-from collections.abc import Mapping
-from contextlib import closing
-from typing import Any, NamedTuple
-from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
+import time
+from functools import partial
+from io import BytesIO
+from typing import Any
 
-from urllib3 import PoolManager, ProxyManager
+from requests import PreparedRequest, RequestException, Response, Session
+from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
-from urllib3.util import parse_url
+
+from stream_nb.common.errors import KafkaTrouble
+from stream_nb.transport.interface import by_deadline
 
 
-class Answer(NamedTuple):
-    status: int
-    body: Any
-    """The parsed body, or None if it is not JSON or is too long."""
-
-    def get(self, field: str) -> Any:
-        return self.body.get(field) if isinstance(self.body, dict) else None
-
-    @property
-    def is_outage(self) -> bool:
-        return self.status >= 500 or self.status in (408, 429)
+def is_outage(status: int) -> bool:
+    return status >= 500 or status in (408, 429)
 
 
-class Http(NamedTuple):
-    """An HTTP client. It follows no redirect, which would take the credentials elsewhere."""
+class Bounded(HTTPAdapter):
+    """An exchange ends within `seconds` with a whole answer, or else raises `OSError`.
 
-    tls: ssl.SSLContext | None
-    timeout: float
-    max_bytes: int
+    An answer that is too long comes back empty. No redirect is followed, as that would take the
+    credentials elsewhere.
+    """
 
-    def ask(self, url: str, headers: Mapping[str, str], data: bytes | None = None) -> Answer:
-        """Send a GET, or a POST of `data`, once. Raises `OSError` if no whole answer comes."""
+    def __init__(self, tls: ssl.SSLContext | None, seconds: float, max_bytes: int) -> None:
+        super().__init__()
+        self._tls, self._seconds, self._max_bytes = tls, seconds, max_bytes
+
+    def guard(self, session: Session) -> Session:
+        session.mount("http://", self)
+        session.mount("https://", self)
+        session.headers["Accept-Encoding"] = "identity"
+        return session
+
+    def send(self, request: PreparedRequest, *_: Any, **options: Any) -> Response:
+        exchange = partial(self._exchange, request, options.get("proxies"))
         try:
-            with self._pool(url) as pool:
-                response = pool.request(
-                    "GET" if data is None else "POST",
-                    url,
-                    body=data,
-                    headers=headers,
-                    timeout=self.timeout,
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                )
-                text = bytearray()
-                with closing(response):
-                    for chunk in response.stream(decode_content=False):
-                        text += chunk
-                        if len(text) > self.max_bytes:
-                            return Answer(response.status, None)
-        except HTTPError as error:
+            return by_deadline(self._seconds, exchange)
+        except KafkaTrouble:
+            raise TimeoutError(f"no whole answer came in {self._seconds:g} s") from None
+        except (RequestException, HTTPError) as error:
             raise _cause(error) from None
-        try:
-            return Answer(response.status, json.loads(text))
-        except (ValueError, RecursionError):
-            return Answer(response.status, None)
 
-    def _pool(self, url: str) -> PoolManager:
-        """Connect directly, or through the proxy that the environment names for the URL."""
-        target = parse_url(url)
-        address = getproxies().get(target.scheme or "")
-        if not address or proxy_bypass(target.netloc or ""):
-            return PoolManager(ssl_context=self.tls)
-        proxy = parse_url(address if "://" in address else f"http://{address}")
-        login = {"Proxy-Authorization": basic(unquote(proxy.auth))} if proxy.auth else {}
-        return ProxyManager(
-            proxy._replace(auth=None).url, proxy_headers=login, ssl_context=self.tls
-        )
+    def build_connection_pool_key_attributes(self, request: Any, *_: Any, **__: Any) -> Any:
+        host = super().build_connection_pool_key_attributes(request, verify=True)[0]
+        return host, {"ssl_context": self._tls}
 
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """Only our own context says whom to trust. This would add certifi's authorities to it."""
 
-def basic(login: str) -> str:
-    """The value of the header that presents `NAME:PASSWORD`."""
-    return f"Basic {base64.b64encode(login.encode()).decode()}"
+    def _exchange(self, request: PreparedRequest, proxies: Any) -> Response:
+        deadline, body = time.monotonic() + self._seconds, bytearray()
+        with super().send(request, True, self._seconds, proxies=proxies) as response:
+            while len(body) <= self._max_bytes and (chunk := response.raw.read1(2**16)):
+                body += chunk
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+        response.raw = BytesIO(body if len(body) <= self._max_bytes else b"")
+        response.headers.pop("Location", None)
+        return response
 
 
-def _cause(error: HTTPError) -> OSError:
-    """The system's error behind urllib3's, or else only its kind: its text may quote a secret."""
-    causes = (error.__cause__, *error.args)
-    unknown = ConnectionError(type(error).__name__)
-    return next((cause for cause in causes if isinstance(cause, OSError)), unknown)
+def _cause(error: BaseException) -> OSError:
+    """The system's error behind the library's, whose text may quote a secret."""
+    behind: BaseException | None = error
+    while behind and (isinstance(behind, RequestException) or not isinstance(behind, OSError)):
+        behind = behind.__cause__ or behind.__context__
+    return behind if isinstance(behind, OSError) else ConnectionError(type(error).__name__)

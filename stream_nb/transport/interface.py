@@ -131,6 +131,21 @@ class Writer(Closable):
     def _end(self) -> None: ...
 
 
+Report = Callable[[object], None]
+"""It is called in any thread: with None once Kafka has a record, or else with the cause."""
+
+
+class Publisher(Closable):
+    """A producer that settles each record by itself. It retries without making duplicates."""
+
+    is_broken = False
+    """Whether it has failed for good, so that it must be replaced."""
+
+    @abstractmethod
+    def send(self, output: Output, report: Report) -> None:
+        """Sends at once, and never blocks."""
+
+
 def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> T:
     """Run `action` with a time limit. After a timeout it may still run, so drop its client."""
     result: Future[T] = Future()

@@ -1,6 +1,7 @@
 """The adapter for kafka-python. Its transactions need the checks here to be exactly-once."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -187,3 +188,37 @@ class Writer(interface.Writer):
         if self.in_transaction:  # frees readers now, rather than at the transaction's timeout
             close_quietly(self._producer.abort_transaction)
         close_quietly(close)
+
+
+class Publisher(interface.Publisher):
+    def __init__(self, settings: KafkaSettings, topic: str, max_bytes: int) -> None:
+        self._producer = connect(
+            KafkaProducer,
+            settings,
+            enable_idempotence=True,
+            batch_size=min(max_bytes, 512 * 1024),
+            linger_ms=0,
+            delivery_timeout_ms=2**31 - 1,
+            max_block_ms=int(settings.transaction_timeout * 1000),
+            metrics_enabled=False,
+        )
+        self._sending = ThreadPoolExecutor(1)  # The client blocks while it lacks metadata.
+
+    def send(self, output: Output, report: interface.Report) -> None:
+        def fail(error: Exception) -> None:
+            self.is_broken = True  # It does not tell which errors it recovers from.
+            report(error)
+
+        def send() -> None:
+            try:
+                sent = self._producer.send(output.topic, output.value, output.key)
+                sent.add_callback(lambda _: report(None)).add_errback(fail)
+            except Exception as error:
+                fail(error)
+
+        self._sending.submit(send)
+
+    def close(self) -> None:
+        self._sending.shutdown(wait=False)
+        close_quietly(lambda: self._producer.close(timeout=0.5))
+        close_quietly(self._producer._sender.force_close)

@@ -11,11 +11,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError, quoted
 from stream_nb.common.functions import load_function
-from stream_nb.transport.http import Answer, Http, basic
 from stream_nb.transport.interface import by_deadline
 from stream_nb.transport.settings import KafkaSettings
 
@@ -26,6 +24,7 @@ _RETRY_SECONDS = 1
 _MAX_ANSWER_BYTES = 2**20
 _YEAR_5138 = 1e11  # in seconds, so a larger time is in milliseconds
 _BEARER_TOKEN = re.compile(r"[\w.~+/-]+=*", re.ASCII)  # RFC 6750
+_ERROR_CODE = re.compile(r'"error"\s*:\s*"(\w+)"')
 
 
 class Token(NamedTuple):
@@ -87,7 +86,7 @@ def token_source(settings: KafkaSettings) -> TokenSource:
     if name := settings.oauth_token_function:
         fetch = partial(_call, load_function(name, "kafka.oauth_token_function"), name)
     else:
-        fetch = _Endpoint(settings).token
+        fetch = partial(_ask_endpoint, settings)
     source = TokenSource(partial(by_deadline, _FETCH_SECONDS, fetch, "The source of OAuth tokens"))
     _sources.append((settings, source))
     return source
@@ -110,61 +109,45 @@ def _call(function: Callable[[], Any], name: str) -> Token:
         ) from None
 
 
-class _Endpoint:
-    """A token endpoint, which is asked by the client credentials grant of RFC 6749."""
+def _ask_endpoint(settings: KafkaSettings) -> Token:
+    """Asks by the client credentials grant of RFC 6749."""
+    # These are slow to load, and most processes never need them.
+    from authlib.common.errors import AuthlibBaseError
+    from authlib.integrations.requests_client import OAuth2Session
 
-    def __init__(self, settings: KafkaSettings) -> None:
-        self._settings, self._url = settings, str(settings.oauth_token_url)
-        self._wants_raw = False
+    from stream_nb.transport.http import Bounded, is_outage
 
-    def token(self) -> Token:
-        began, answer = time.time(), self._log_in()
-        said = f"The token endpoint {self._url} answered {answer.status}"
-        if answer.is_outage:
+    url, secret = settings.oauth_token_url, settings.secret("oauth_client_secret")
+
+    def accepted(response: Any) -> Any:
+        said = f"The token endpoint {url} answered {response.status_code}"
+        if is_outage(response.status_code):
             raise KafkaTrouble(f"{said}.")
-        if answer.status >= 300:  # only the code is shown, as the rest may repeat the credentials
-            code = f" ({quoted(answer.get('error'))})" if answer.get("error") else ""
+        if response.status_code >= 300:
+            # Only the code is shown, as the rest may repeat the credentials.
+            code = _ERROR_CODE.search(response.text)
             raise StreamNBError(
-                f"{said}{code}. Check kafka.oauth_token_url, oauth_client_id, "
-                "oauth_client_secret and oauth_scope."
+                f"{said}{f' ({quoted(code[1])})' if code else ''}. Check kafka.oauth_token_url, "
+                "oauth_client_id, oauth_client_secret and oauth_scope."
             )
-        try:
-            value, life = answer.get("access_token"), answer.get("expires_in")
-            return _checked(value, began + float(life) if life else _expiry_claim(value))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise KafkaTrouble(
-                f"The token endpoint {self._url} did not answer with an access_token and its "
-                "expiry."
-            ) from None
+        return response
 
-    def _log_in(self) -> Answer:
-        """Present the credentials form-encoded, as the RFC asks, or raw if that is refused."""
-        pair = (
-            str(self._settings.oauth_client_id),
-            str(self._settings.secret("oauth_client_secret")),
-        )
-        raw, encoded = ":".join(pair), ":".join(quote(part, safe="") for part in pair)
-        for login in dict.fromkeys((raw, encoded) if self._wants_raw else (encoded, raw)):
-            answer = self._post(login)
-            if answer.status < 300:
-                self._wants_raw = login == raw
-            if answer.status < 400 or answer.is_outage:
-                break
-        return answer
-
-    def _post(self, login: str) -> Answer:
-        form = {"grant_type": "client_credentials", "scope": self._settings.oauth_scope}
-        body = urlencode({name: value for name, value in form.items() if value}).encode()
-        headers = {
-            "Accept": "application/json",
-            "Authorization": basic(login),
-            "Content-Type": "application/x-www-form-urlencoded",
-        }
-        try:
-            tls = ssl.create_default_context(cafile=self._settings.oauth_cafile)
-            return Http(tls, _FETCH_SECONDS, _MAX_ANSWER_BYTES).ask(self._url, headers, body)
-        except OSError as error:
-            raise KafkaTrouble(f"Cannot reach the token endpoint {self._url} ({error}).") from None
+    session = OAuth2Session(
+        settings.oauth_client_id, secret, scope=settings.oauth_scope, encode_client_credentials=True
+    )
+    session.register_compliance_hook("access_token_response", accepted)
+    try:
+        tls = ssl.create_default_context(cafile=settings.oauth_cafile)
+        with Bounded(tls, _FETCH_SECONDS, _MAX_ANSWER_BYTES).guard(session):
+            token = session.fetch_token(url, grant_type="client_credentials")
+        value = token["access_token"]
+        return _checked(value, token.get("expires_at") or _expiry_claim(value))
+    except (ValueError, LookupError, TypeError, AttributeError, AuthlibBaseError):
+        raise KafkaTrouble(
+            f"The token endpoint {url} did not answer with an access_token and its expiry."
+        ) from None
+    except OSError as error:
+        raise KafkaTrouble(f"Cannot reach the token endpoint {url} ({error}).") from None
 
 
 def _expiry_claim(jwt: str) -> float:

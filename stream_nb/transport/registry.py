@@ -10,10 +10,13 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
+from requests import PreparedRequest, Session
+from requests.auth import HTTPBasicAuth
+
 from stream_nb.common.errors import BadEvent, KafkaTrouble, StreamNBError, quoted
 from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.base import RegisteredSchema, SchemaId, SchemaText
-from stream_nb.transport.http import Answer, Http, basic
+from stream_nb.transport.http import Bounded, is_outage
 from stream_nb.transport.registry_settings import RegistrySettings
 from stream_nb.transport.settings import tls_context
 
@@ -33,13 +36,20 @@ class RegistryTrouble(KafkaTrouble):
     """An outage of the registry, which the services wait out as they do Kafka's."""
 
 
+class Answer(NamedTuple):
+    status: int
+    body: Any = None
+    """The parsed body, if it is JSON."""
+
+    def get(self, field: str) -> Any:
+        return self.body.get(field) if isinstance(self.body, dict) else None
+
+
 class Connection:
     def __init__(self, settings: RegistrySettings) -> None:
         self.name = f"The Schema Registry at {settings.url}"
         self._settings = settings
-        self._http = Http(
-            _tls(settings) if settings.uses_tls else None, _TIMEOUT, _MAX_ANSWER_BYTES
-        )
+        self._tls = _tls(settings) if settings.uses_tls else None
         headers = {
             "Accept": f"{_MEDIA_TYPE}, application/json",
             "Content-Type": _MEDIA_TYPE,
@@ -48,12 +58,14 @@ class Connection:
         }
         self._headers = {name: value for name, value in headers.items() if value}
 
-    def ask(self, path: str, body: object = None) -> Answer:
+    def ask(self, path: str, body: dict[str, str] | None = None) -> Answer:
         """Send a GET, or a POST of `body`. An outage or refused access raises an error."""
-        data = None if body is None else json.dumps(body).encode()
+        method, url = "GET" if body is None else "POST", f"{self._settings.url}{path}"
         try:
-            headers = self._headers | self.authorization()
-            answer = self._http.ask(f"{self._settings.url}{path}", headers, data)
+            with Bounded(self._tls, _TIMEOUT, _MAX_ANSWER_BYTES).guard(Session()) as session:
+                response = session.request(
+                    method, url, json=body, headers=self._headers, auth=self._log_in
+                )
         except ssl.SSLCertVerificationError as error:
             raise StreamNBError(
                 f"{self.name} has a certificate that is not trusted ({error.verify_message}). "
@@ -61,26 +73,35 @@ class Connection:
             ) from None
         except OSError as error:
             raise RegistryTrouble(f"{self.name} cannot be reached ({error}).") from None
-        if answer.is_outage:
+        answer = Answer(response.status_code)
+        if is_outage(answer.status):
             raise RegistryTrouble(f"{self.name} is not available (HTTP {answer.status}).")
         if answer.status in (401, 403):
             raise StreamNBError(
                 f"{self.name} refused access to {path} (HTTP {answer.status}). Check the username "
                 "and password or the token in [registry], and what they are allowed to do."
             )
+        with suppress(ValueError, RecursionError):
+            return Answer(answer.status, json.loads(response.content))
         return answer
 
-    def authorization(self) -> dict[str, str]:
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self._settings.username or self._settings.token or self._settings.token_file)
+
+    def _log_in(self, request: PreparedRequest) -> PreparedRequest:
         settings = self._settings
         try:
             password, token = settings.secret("password"), settings.secret("token")
         except UnicodeError:
             raise StreamNBError("The file with the secret of [registry] is not UTF-8.") from None
         if settings.username:
-            return {"Authorization": basic(f"{settings.username}:{password}")}
+            HTTPBasicAuth(settings.username.encode(), (password or "").encode())(request)
         if token and not (token.isascii() and token.isprintable()):
             raise StreamNBError("The token of [registry] must be one line of ASCII.")
-        return {"Authorization": f"Bearer {token}"} if token else {}
+        if token:
+            request.headers["Authorization"] = f"Bearer {token}"
+        return request
 
 
 def _tls(settings: RegistrySettings) -> ssl.SSLContext:
@@ -174,7 +195,7 @@ class Registry:
         """Look behind a subject's first miss, as Karapace calls a forbidden schema missing."""
         if not subject or subject in self._warned:
             return
-        if self._connection.authorization():
+        if self._connection.has_credentials:
             self._connection.ask(_versions(subject, self._context))  # a refusal raises
             if self._peek("/subjects?deleted=true").body == []:
                 raise StreamNBError(
@@ -253,7 +274,7 @@ class Registry:
         except RegistryTrouble:
             raise
         except StreamNBError:
-            return Answer(403, None)
+            return Answer(403)
 
     def _is_registry(self) -> bool:
         answer = self._connection.ask("/schemas/types")

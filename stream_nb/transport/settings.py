@@ -150,7 +150,6 @@ def tls_context(settings: Any) -> ssl.SSLContext:
 
 
 def reveal(secret: SecretStr | None, file: Path | None) -> str | None:
-    """A secret that was given directly, or else in a file."""
-    if secret:
-        return secret.get_secret_value()
-    return file.read_text("utf-8").rstrip("\r\n") if file else None
+    """A secret that was given directly or else in a file, without any newline at its end."""
+    text = secret.get_secret_value() if secret else file.read_text("utf-8") if file else None
+    return text and text.rstrip("\r\n")

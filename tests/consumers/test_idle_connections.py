@@ -90,3 +90,15 @@ def test_connections_send_without_waiting_for_an_acknowledgement():
         connect(stack, listener.getsockname()[1], b"")
         accepted = stack.enter_context(listener.accept()[0])
         assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_a_connection_that_a_proxy_keeps_is_not_closed_between_requests(monkeypatch):
+    monkeypatch.setattr(server, "IDLE_SECONDS", 0.1)
+    with page() as port, ExitStack() as stack:
+        kept = connect(stack, port, request := b"GET /readyz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        assert kept.recv(4096).startswith(b"HTTP/1.1 200")
+        for _ in range(2):
+            read_until_closed(connect(stack, port, b""))
+        kept.sendall(request)
+        assert kept.recv(4096).startswith(b"HTTP/1.1 200")
+    assert server.create_server(None).config.timeout_keep_alive > 600

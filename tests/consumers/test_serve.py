@@ -3,6 +3,7 @@
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -86,7 +87,7 @@ def test_it_has_the_guards_of_the_page_and_can_be_pinned(colours):
     colours.run("model", "--export", "good.json")
     colours.train([RED | {"y": "B"}] * 9)
     assert "token" in colours.run("serve", "--host", "0.0.0.0", status=2).stderr
-    colours.env["STREAM_NB_DASHBOARD__TOKEN"] = "secret"
+    colours.env["STREAM_NB_DASHBOARD__TOKEN"] = "secret\n"
     server, token = serve(colours, "--model", "good.json").ready(), "Bearer secret"
     call(server, RED, 401)
     assert server.request("/healthz", headers={"Host": "example.com"}).status_code == 400
@@ -149,8 +150,10 @@ def test_what_waits_for_kafka_is_bounded(monkeypatch):
     monkeypatch.setattr(recorder, "MOST_BYTES", 30_000)
     dropped = []
     waiting = recorder.Recorder(Settings(label="y", attributes={"x": "text"}), dropped.append)
-    futures = [waiting.record([b"1"], [b"x" * 10_000], []) for _ in range(5)]
-    assert [future.done() and future.result() for future in futures] == [False] * 2 + [[False]] * 3
+    settled = {}
+    for number in range(5):
+        waiting.record(recorder.Entry(b"1", b"x" * 5000, None, partial(settled.setdefault, number)))
+    assert settled == {2: False, 3: False, 4: False}
     assert dropped == [1, 1, 1]
 
 

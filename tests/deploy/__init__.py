@@ -20,13 +20,20 @@ def run(name, *args, stdin=None):
     return done.stdout
 
 
-def rendered(**values):
+def rendered(*flags, **values):
     """The chart's manifests, by kind and name."""
     chart = DEPLOY / "chart"
-    text = run("helm", "template", "churn", chart, "--values", "-", stdin=yaml.safe_dump(values))
+    text = run(
+        "helm", "template", "churn", chart, *flags, "--values", "-", stdin=yaml.safe_dump(values)
+    )
     return {(m["kind"], m["metadata"]["name"]): m for m in yaml.safe_load_all(text) if m}
 
 
 def pods(manifests):
     found = [m["spec"]["template"] for (kind, _), m in manifests.items() if kind == "Deployment"]
     return {pod["spec"]["containers"][0]["name"]: pod for pod in found}
+
+
+def config_map(manifests):
+    (found,) = (manifest for (kind, _), manifest in manifests.items() if kind == "ConfigMap")
+    return found

@@ -15,6 +15,19 @@ tests:
           - exp_labels: {severity: critical, name: churn, role: trainer}
             exp_annotations: {summary: "No trainer of churn is running."}
 
+  - name: A role stays down for days, while a namesake runs in another namespace
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_process_info{namespace="a", name="churn", role="trainer"}', values: 1x5 _x2000 1x20}
+      - {series: 'stream_nb_process_info{namespace="b", name="churn", role="trainer"}', values: 1x2030}
+    alert_rule_test:
+      - {alertname: StreamNBNotRunning, eval_time: 2015m, exp_alerts: []}
+      - alertname: StreamNBNotRunning
+        eval_time: 30h
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: a, name: churn, role: trainer}
+            exp_annotations: {summary: "No trainer of churn is running."}
+
   - name: A process is stuck, while a scorer waits for its model
     interval: 1m
     input_series:
@@ -22,8 +35,7 @@ tests:
       - {series: 'stream_nb_commit_seconds_count{instance="a"}', values: 0+1x10 10x20}
       - {series: 'stream_nb_lag{instance="b"}', values: 9x30}
       - {series: 'stream_nb_commit_seconds_count{instance="b"}', values: 0x30}
-      - {series: 'stream_nb_model_events{instance="b"}', values: 0x30}
-      - {series: 'stream_nb_process_info{instance="b", name="churn", role="scorer"}', values: 1x30}
+      - {series: 'stream_nb_model_ready{instance="b"}', values: 0x30}
     alert_rule_test:
       - {alertname: StreamNBNoProgress, eval_time: 10m, exp_alerts: []}
       - alertname: StreamNBNoProgress

@@ -13,7 +13,7 @@ import trustme
 import yaml
 
 from stream_nb.broker.node import free_port
-from tests.deploy import pods, program, rendered, run
+from tests.deploy import config_map, pods, program, rendered, run
 from tests.support import ROOT, eventually
 from tests.support.project import COLOUR_SCHEMA, MODEL_F
 
@@ -82,7 +82,7 @@ def test_the_charts_commands_variables_and_probes_work_in_the_image(buildah, con
     files = {"mine.py": "def same(event):\n    return event\n"}
     manifests = rendered(config=config, files=files, bootstrapServers=project.address)
     volumes = {
-        "config": manifests["ConfigMap", "churn-config"]["data"],
+        "config": config_map(manifests)["data"],
         "secret": SECRET,
         "tmp": {},
     }

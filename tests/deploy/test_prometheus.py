@@ -58,3 +58,18 @@ def test_every_query_of_the_dashboard_and_every_metric_of_an_alert_has_data(colo
         return not queries
 
     eventually(all_have_data, pause=0.5)
+
+
+def test_a_joiner_without_grades_blanks_no_panel(tmp_path):
+    panels = json.loads((DEPLOY / "grafana.json").read_text())["panels"]
+    (panel,) = (panel for panel in panels if panel["title"] == "Recent accuracy, as served")
+    series = {'stream_nb_served_recent_accuracy{instance="a"}': "0.5"}
+    series['stream_nb_served_recent_accuracy{instance="b"}'] = "NaN"
+    series |= {f'stream_nb_process_info{{instance="{name}", name="x"}}': "1" for name in "ab"}
+    query = {"expr": panel["targets"][0]["expr"].replace("$name", "x")}
+    case = {
+        "input_series": [{"series": name, "values": value} for name, value in series.items()],
+        "promql_expr_test": [query | {"exp_samples": [{"labels": "{}", "value": 0.5}]}],
+    }
+    (tmp_path / "case.yml").write_text(json.dumps({"tests": [case | {"interval": "1m"}]}))
+    assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "case.yml")

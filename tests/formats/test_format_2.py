@@ -116,7 +116,7 @@ def cluster(monkeypatch):
 def test_a_file_that_was_seeded_then_is_recognised_now(cluster):
     (seed,), path = ledger.read_ledger(cluster, SETTINGS, "seed/", Seed), FIXTURES / "seeded.csv"
     assert (seed.rows, seed.sent, seed.left_out) == (4, 3, [3])
-    assert seed.sha256 == sha256_of(path, None)
+    assert seed.sha256 == sha256_of(path, "")
     reader = EventReader(SETTINGS.model_schema, SETTINGS.id_column, labeled=True)
     rows = list(rows_in(DataFile(str(path)), PLAIN_JSON, reader))
     assert seed.is_part_of(rows)

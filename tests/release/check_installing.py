@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+import tomllib
+from itertools import chain
 
 import pandas
 import pytest
+from packaging.requirements import Requirement
 
 from tests.release import GIT_URL
-from tests.support import PASSENGERS
+from tests.support import PASSENGERS, ROOT
 from tests.support.serializers import Serializers, avro_record
 from tests.support.web import Server
 
@@ -23,11 +26,23 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("extras", ["", EXTRAS], ids=["bare", "extras"])
-@pytest.mark.parametrize("source", ["wheel", "git"])
+def lower_bounds():
+    """Each requirement at the oldest version that it allows. One without a bound is an error."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = (project["optional-dependencies"][name] for name in EXTRAS.strip("[]").split(","))
+    requirements = map(Requirement, chain(project["dependencies"], *extras))
+    for requirement in (each for each in requirements if not each.marker):
+        (lowest,) = (bound.version for bound in requirement.specifier if bound.operator == ">=")
+        yield f"{requirement.name}=={lowest}"
+
+
+@pytest.mark.parametrize(
+    ("source", "extras"), [("wheel", ""), ("wheel", EXTRAS), ("git", EXTRAS), ("oldest", EXTRAS)]
+)
 def test_the_main_job(project, registry, install, wheel, source, extras):
-    url = wheel.as_uri() if source == "wheel" else GIT_URL
-    project.program = (install(f"stream-nb{extras} @ {url}") / "stream-nb",)
+    url = GIT_URL if source == "git" else wheel.as_uri()
+    versions = list(lower_bounds()) if source == "oldest" else []
+    project.program = (install(f"stream-nb{extras} @ {url}", *versions) / "stream-nb",)
     project.configure(project.run("init", PASSENGERS, "--label", "survived").stdout)
     project.run("seed", PASSENGERS)
     project.run("trainer", "--until-idle")
@@ -36,6 +51,9 @@ def test_the_main_job(project, registry, install, wheel, source, extras):
     assert project.json("why", "me")["evidence"]
     project.run("verify")
     assert Server(project, "dashboard", "--port").ready().status("/static/why.js") == 200
+    server = Server(project, "serve", "--port").ready()
+    assert server.request("/predict", "POST", json=event).json()["recorded"]
+    assert server.metrics()["model_ready",] == 1
 
     pandas.read_csv(PASSENGERS).to_parquet(project.folder / "passengers.parquet")
     project.env |= {"STREAM_NB_REGISTRY__URL": registry.url}

@@ -135,11 +135,10 @@ def test_librdkafkas_oidc_properties_serve_both_clients(identity):
     assert CLIENT_SECRET not in repr(settings)
 
 
-@pytest.mark.parametrize(("login", "refusals"), [("nb:a%2Bb%2Fc%3D", 0), ("nb:a+b/c=", 1)])
-def test_a_secret_is_sent_in_the_way_that_the_provider_wants(identity, login, refusals):
-    identity.login = login
-    settings = SASL | identity.settings | {"oauth_client_secret": "a+b/c="}
-    source = token_source(KafkaSettings(**settings))
-    assert source.token().value
-    source._renew()
-    assert len(identity.forms) == 2 + refusals
+def test_a_secret_is_sent_once_form_encoded_and_without_a_last_newline(identity):
+    identity.login = "nb:a%2Bb%2Fc%3D"
+    assert get_token(**identity.settings | {"oauth_client_secret": "a+b/c=\n"}).value
+    identity.login = "nb:d+e"
+    with pytest.raises(StreamNBError, match="401"):
+        get_token(**identity.settings | {"oauth_client_secret": "d+e"})
+    assert len(identity.forms) == 2

@@ -7,6 +7,7 @@ import threading
 from argparse import Namespace
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.quality.input_drift import InputWatch
 from stream_nb.service.pinning import Pin, PinnedStore
 
 from ...predictor import Predictor
@@ -19,6 +20,7 @@ from . import settings_from
 from .address import address_from
 
 log = logging.getLogger(__name__)
+_DRIFT_REST = 500  # Calls wait while drift is measured, so under one in a hundred may meet that.
 
 
 def run(args: Namespace) -> int:
@@ -26,7 +28,7 @@ def run(args: Namespace) -> int:
     url, token, hosts = address_from(args, settings)
     settings = pin.applied_to(settings) if pin else settings
     live = LiveModel(settings, PinnedStore(pin.model, settings) if pin else None)
-    app = create_app(live, Predictor(settings, pin), token, hosts)
+    app = create_app(live, Predictor(settings, pin, InputWatch(_DRIFT_REST)), token, hosts)
     server = create_server(app, grace=PATIENCE_SECONDS + 2)
 
     def stop_if_misconfigured(error: Exception) -> None:

@@ -17,8 +17,6 @@ spec:
     metadata:
       labels: {{ $labels }}
       annotations:
-        # A process reads its configuration once, so a change must replace the pod.
-        checksum/config: {{ list $.Values.config $.Values.files | toJson | sha256sum | quote }}
         prometheus.io/scrape: {{ ne $role "dashboard" | quote }}
         prometheus.io/port: "8080"
     spec:
@@ -35,14 +33,19 @@ spec:
           image: {{ quote $.Values.image }}
           {{- $flag := ternary "--" "--metrics-" $isCalled }}
           {{- $listen := list (print $flag "host") "0.0.0.0" (print $flag "port") "8080" }}
-          args: {{ concat (list $role "--log-format" "json") $listen ($own.args | default list) | toStrings | toJson }}
+          {{- $args := concat (list $role "--log-format" "json") $listen }}
+          {{- range $own.args }}
+          {{- /* As text, Go would write 1000000 as 1e+06. */}}
+          {{- $args = append $args (ternary . (toJson .) (kindIs "string" .)) }}
+          {{- end }}
+          args: {{ toJson $args }}
           env:
             - {name: TMPDIR, value: /tmp}
             {{- if $.Values.config }}
             - {name: STREAM_NB_CONFIG, value: /etc/stream-nb/stream-nb.toml}
             {{- end }}
             {{- with $.Values.bootstrapServers }}
-            - {name: STREAM_NB_BOOTSTRAP_SERVERS, value: {{ quote . }}}
+            - {name: STREAM_NB_BOOTSTRAP_SERVERS, value: {{ join "," . | quote }}}
             {{- end }}
           envFrom:
             - secretRef: {name: {{ quote $.Values.secret }}}
@@ -77,7 +80,7 @@ spec:
             - {name: secret, mountPath: /etc/stream-nb-secret, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: config, configMap: {name: {{ $.Release.Name }}-config}}
+        - {name: config, configMap: {name: {{ include "stream-nb.config" $ }}}}
         - {name: secret, secret: {secretName: {{ quote $.Values.secret }}}}
         - {name: tmp, emptyDir: {}}
 {{- if $isCalled }}

@@ -103,9 +103,11 @@ def test_rows_are_known_by_their_ids(colours):
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", ['half_life = 20\ntime = "@row"', 'tenant = "org"'])
 def test_a_replaced_row_takes_its_events_place(project, tmp_path, settings):
+    tenants = 2 if "org" in settings else 1  # Each has its own ids.
+
     def history(red):
         rows = (
-            f"{n // 2 if 'org' in settings else n},o{n % 2},{'red' if n in red else 'blue'},{'AB'[n % 3 > 0]}"
+            f"{n // tenants},o{n % 2},{'red' if n in red else 'blue'},{'AB'[n % 3 > 0]}"
             for n in range(40)
         )
         return "\n".join(["id,org,colour,y", *rows])

@@ -12,7 +12,6 @@ from msgspec import json
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
-from stream_nb.formats.events.logical import base64_text
 from stream_nb.offline.files.header import Columns
 from stream_nb.offline.files.numerals import Exact
 
@@ -78,10 +77,8 @@ def cell_text(value: Any) -> str:
         case timedelta():
             return cell_text(value.total_seconds())
         case bytes():
-            try:
-                return value.decode().strip()  # older writers do not mark their text as text
-            except UnicodeError:
-                return base64_text(value)
+            # Older writers do not mark their text as text. Other bytes stay distinct as escapes.
+            return value.decode(errors="backslashreplace").strip()
         case list() | dict():
             return _encode(value).decode()
     return str(value)
