@@ -65,8 +65,8 @@ def test_it_needs_only_what_was_learned_since_unless_the_model_forgets(project, 
         project.kafka.trim(project.topic("labeled"), 0, 121)
     why = project.json("why", "1")
     assert "evidence" not in why
-    assert "retention" in why["unexplained"]
-    assert "retention" in project.run("why", "1").stdout
+    assert "Retention has removed" in why["unexplained"]
+    assert "Retention" in project.run("why", "1").stdout
 
 
 @pytest.mark.slow

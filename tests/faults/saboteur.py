@@ -11,6 +11,8 @@ from itertools import count
 from kafka.structs import ConsumerGroupMetadata
 from stream_nb_consumers.cli import main as cli
 from stream_nb_consumers.runtime import batches
+from stream_nb_consumers.scorer import Scorer
+from stream_nb_consumers.trainer import Trainer
 
 from stream_nb.service.joining.checkpoints import Checkpoints
 from stream_nb.service.model_topic.store import ModelStore
@@ -20,6 +22,7 @@ from stream_nb.transport.interface import Assignment
 WRITERS = (kafka_python.Writer, confluent.Writer)
 POINTS = {  # the fault strikes just before these
     "restore": ((ModelStore, Checkpoints), "apply"),
+    "assigned": ((Trainer, Scorer), "restore"),
     "begin": (WRITERS, "_begin"),
     "offsets": (WRITERS, "_send_offsets"),
     "commit": (WRITERS, "_end"),

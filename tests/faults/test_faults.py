@@ -73,7 +73,7 @@ def test_joins_and_leaves_during_a_restore(rigged):  # Quix Streams 1146
     workload.send(1000)
     rigged.run("trainer", "--until-idle")
     workload.send(1000)
-    restoring = [sabotaged(rigged, "restore:2:SIGSTOP", role) for role in ROLES]
+    restoring = [sabotaged(rigged, "assigned:1:SIGSTOP", role) for role in ROLES]
     for service in restoring:
         service.wait_for("STRUCK")
     joining = start_both(rigged)

@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 @pytest.fixture(scope="session")
 def install(tmp_path_factory):
-    """From a pip requirement to the programs of a new environment that has it, and these versions."""
+    """From a pip requirement to the programs of a new environment with it and these versions."""
 
     def programs(requirement, *versions):
         folder = tmp_path_factory.mktemp("venv")
