@@ -20,6 +20,7 @@ from tokenizers import Padding, Tokenizer, Truncation
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_TOKENS = 256  # The model was trained on no longer texts.
 ROWS_AT_ONCE = 32
+LONGEST_CELL = 2**31 - 1  # characters
 
 
 class Embedder:
@@ -45,10 +46,16 @@ def main() -> None:
     parser.add_argument("column", help="the column with the text")
     parser.add_argument("target", type=Path, help="the CSV file to write, which must not exist")
     given = parser.parse_args()
+    csv.field_size_limit(LONGEST_CELL)
     with given.source.open(newline="", encoding="utf-8-sig") as source:
         reader = csv.DictReader(source, restval="")
         if given.column not in (columns := reader.fieldnames or []):
             parser.error(f"there is no column {given.column!r}; the file has {columns}")
+        for row in reader:  # A bad row is found before anything is written.
+            if None in row:
+                parser.error(f"line {reader.line_num} has more cells than the header; quote them")
+        source.seek(0)
+        reader = csv.DictReader(source, restval="")
         embedder = Embedder()
         with given.target.open("x", newline="", encoding="utf-8") as target:
             writer = csv.DictWriter(target, dict.fromkeys([*columns, "embedding"]))

@@ -94,7 +94,7 @@ def test_an_undeclared_field_of_sentences_is_text_however_short_the_first_ones_a
     options = {"calibrate": False} | options
     events = [{"note": text, "desk": n % 2, "plan": "ab"[n % 2]} for n, text in enumerate(TEXTS)]
     examples = list(zip(events, LABELS))[first:]
-    declared = trained(examples, attributes={"note": {"kind": "text", "tokenizer": 2}}, **options)
+    declared = trained(examples, attributes={"note": {"kind": "text", "tokenizer": 3}}, **options)
     by_frames = NaiveBayes(**options)
     for part in (examples[:2], examples[2:]):
         by_frames.learn_many(pd.DataFrame([x for x, _ in part]), [y for _, y in part])

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,15 @@ class Frame:
             repeated = Counter(names).most_common(1)[0][0]
             raise BadEvent("bad-value", f"more than one column is named {quoted(repeated)}")
 
-    def nonzero(self, name: str) -> Iterable[tuple[int, Any]]:
+    def word_counts(self, is_word: Callable[[str], bool]) -> list[dict[str, Any]]:
+        """Each row's counts that are not 0, by the names of their columns."""
+        rows: list[dict[str, Any]] = [{} for _ in range(self.size)]
+        for name in filter(is_word, self.series):
+            for row, count in self._nonzero(name):
+                rows[row][name] = count
+        return rows
+
+    def _nonzero(self, name: str) -> Iterable[tuple[int, Any]]:
         """The rows of a column of counts that are not 0, with their values."""
         series = self.series[name]
         if self._pandas and isinstance(series.dtype, self._pandas.SparseDtype):
@@ -124,6 +133,19 @@ class ArrayFrame(Frame):
 
     def choices(self, options: Sequence[Any], places: Indices) -> Any:
         return np.fromiter(options, object, len(options))[places]
+
+
+class SparseFrame(ArrayFrame):
+    """A SciPy matrix in the CSR format, whose columns are all words."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._pandas, self.size, self.series = None, matrix.shape[0], {}
+        self._matrix = matrix
+
+    def word_counts(self, is_word: Callable[[str], bool]) -> list[dict[str, Any]]:
+        words, counts = self._matrix.indices.astype(str).tolist(), self._matrix.data.tolist()
+        rows = starmap(slice, pairwise(self._matrix.indptr.tolist()))
+        return [dict(zip(words[row], counts[row])) for row in rows]
 
 
 def frame_of(data: Any) -> Frame:
@@ -224,12 +246,7 @@ class FrameReader:
         return column
 
     def _words(self, bag: str) -> Column:
-        rows: list[dict[str, Any]] = [{} for _ in range(self.frame.size)]
-        for name in self.frame.series:
-            if is_word(name, bag, self._model):
-                for row, count in self.frame.nonzero(name):
-                    rows[row][name] = count
-        return Column(rows)
+        return Column(self.frame.word_counts(lambda name: is_word(name, bag, self._model)))
 
     def _undeclared(self, name: str) -> Undeclared | None:
         if name in (self._model.schema.time, self._model.schema.tenant):

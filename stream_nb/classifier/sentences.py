@@ -19,7 +19,7 @@ from stream_nb.model.vocabulary import (
     slot_of,
 )
 
-TEXT = Text(tokenizer=2)
+TEXT = Text().completed()
 _LEAST_WORDS = 4
 _LEAST_UNSPACED = 10  # characters, in a script that is written without spaces
 
@@ -35,7 +35,7 @@ def is_sentence(raw: Any) -> bool:
         return False
     if len(raw.split(maxsplit=_LEAST_WORDS)) >= _LEAST_WORDS:
         return True
-    return not raw.isascii() and len(TEXT.read(raw) or ()) >= _LEAST_UNSPACED
+    return not raw.isascii() and len(TEXT.splitter.words(raw)) >= _LEAST_UNSPACED
 
 
 def is_guess(model: Model, name: str) -> bool:

@@ -125,7 +125,7 @@ def test_word_pairs_equal_scikit_learn():
         " ".join(rng.choice(["not", "good", "bad", "so"], rng.integers(1, 6))) for _ in range(99)
     ]
     labels = ["not good" in text for text in texts]
-    model = of_kind({"kind": "text", "ngrams": 2}, zip(texts, labels))
+    model = of_kind({"kind": "text", "ngrams": 2, "tokenizer": 2}, zip(texts, labels))
     bags = CountVectorizer(ngram_range=(1, 2)).fit_transform(texts)
     ours = [list(model.predict_proba_one({"x": text}).values()) for text in texts]
     np.testing.assert_allclose(ours, MultinomialNB().fit(bags, labels).predict_proba(bags))

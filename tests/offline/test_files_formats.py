@@ -131,7 +131,7 @@ def test_typed_cells_are_what_csv_gives(read):
         "flag": ([True], "true"),
         "tags": ([["a", "b"]], '["a","b"]'),
         "raw": ([b"pro"], "pro"),
-        "binary": ([b"\xff"], "/w=="),
+        "binary": ([b"\xff"], r"\xff"),
         "kind": (pa.array(["x"]).dictionary_encode(), "x"),
     }
     table = pa.table({name: cells for name, (cells, _) in typed.items()} | {"u": [{"plan": "a"}]})

@@ -68,9 +68,8 @@ def test_constants_and_outliers(kind, before, after, drifting):
     assert (found["drifting"], found["distance"] > 0.05) == (drifting, drifting)
 
 
-def test_a_watch_goes_by_time_and_alerts_once(monkeypatch):
-    monkeypatch.setattr("stream_nb.quality.input_drift._REST", 0)
-    stream, inputs = Stream(3), InputWatch()
+def test_a_watch_goes_by_time_and_alerts_once():
+    stream, inputs = Stream(3), InputWatch(rest=0)
     model, behind = learned(stream.take(2000)), stream.take(500)
 
     def alerts(*batches):

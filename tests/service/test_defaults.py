@@ -68,8 +68,8 @@ def test_an_old_model_keeps_its_id_its_words_and_its_plain_scores(note):
     assert_is_old(served(old_driver(settings(note))))
 
 
-def test_a_new_model_is_calibrated_and_has_the_second_tokenizer():
-    spelled_out = settings({"kind": "text", "tokenizer": 2}, calibrate=True)
+def test_a_new_model_is_calibrated_and_has_the_third_tokenizer():
+    spelled_out = settings({"kind": "text", "tokenizer": 3}, calibrate=True)
     prediction = served(Driver(settings()))
     assert prediction == served(Driver(spelled_out))
     assert prediction["model"]["weights"]
@@ -131,7 +131,7 @@ def test_a_trainer_writes_the_defaults_down(project):
     project.train(EVENTS)
     origin = json.loads(project.kafka.read(project.topic("model"))[0].value())
     assert origin["calibrate"]
-    assert origin["schema"]["attributes"]["note"] == {"kind": "text", "tokenizer": 2}
+    assert origin["schema"]["attributes"]["note"] == {"kind": "text", "tokenizer": 3}
     (prediction,) = project.score([PROBE])
     assert prediction["model"]["weights"]
     project.run("verify")

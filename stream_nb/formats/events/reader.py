@@ -215,6 +215,6 @@ def _row_of(record: Record, in_field: Any) -> Any:
 def _kind_of(raw: Any) -> Attribute:
     if isinstance(raw, date | np.datetime64):
         return Time()
-    if isinstance(raw, np.ndarray) and raw.ndim == 1 and raw.dtype.kind == "f":
-        return Vector(min(max(1, len(raw)), MOST_NUMBERS))  # A wrong size is refused when read.
+    if isinstance(raw, np.ndarray) and raw.shape[:-1] in ((), (1,)) and raw.dtype.kind == "f":
+        return Vector(min(max(1, raw.size), MOST_NUMBERS))  # A wrong size is refused when read.
     return Number() if is_number(raw) else Category()

@@ -1,5 +1,6 @@
 """`text`: a multinomial over words."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,10 +9,10 @@ from typing import Any, Literal, Self
 from stream_nb.common.values import canonical
 from stream_nb.model.attributes.base import SCALED, Attribute
 from stream_nb.model.attributes.multinomial import Multinomial
-from stream_nb.model.attributes.tokenizers import SecondTokenizer, Tokenizer
+from stream_nb.model.attributes.tokenizers import SecondTokenizer, ThirdTokenizer, Tokenizer
 
-_TOKENIZERS = {1: Tokenizer(), 2: SecondTokenizer()}
-BEST_TOKENIZER: Literal[2] = 2
+_TOKENIZERS = {1: Tokenizer(), 2: SecondTokenizer(), 3: ThirdTokenizer()}
+BEST_TOKENIZER: Literal[3] = 3
 tokenize = Tokenizer().words
 
 
@@ -21,8 +22,8 @@ class Text(Multinomial):
     ngrams: Literal[1, 2] | None = None
     """With 2, each two words in a row count as one more word."""
 
-    tokenizer: Literal[1, 2] | None = None
-    """How the text is split into words. By default as the stored model does, or else by 2."""
+    tokenizer: Literal[1, 2, 3] | None = None
+    """How the text is split into words. By default as the stored model does, or else by 3."""
 
     def __post_init__(self) -> None:
         if self.ngrams == 1:  # That is the default, and so the same model.
@@ -42,7 +43,10 @@ class Text(Multinomial):
         ['not', 'so', 'bad', 'not so', 'so bad']
         """
         words = self.splitter.words(raw if isinstance(raw, str) else canonical(raw) or "")
-        return (words + list(map(" ".join, pairwise(words))) if self.ngrams else words) or None
+        counted = self.splitter.counted(words)
+        if self.ngrams:
+            counted = counted + self.splitter.counted(list(map(" ".join, pairwise(words))))
+        return counted or None
 
     @property
     def terms(self) -> Mapping[str, float]:
@@ -52,8 +56,12 @@ class Text(Multinomial):
     def parts(self, texts: Sequence[Any]) -> list[Sequence[Any]]:
         if not self.ngrams:
             return [texts]
-        cuts = [(len(text or ()) + 1) // 2 for text in texts]  # n words come before n - 1 pairs.
+        cuts = [bisect_left(text or (), True, key=_is_pair) for text in texts]
         return [
             [text and text[:cut] for text, cut in zip(texts, cuts)],
             [text and text[cut:] for text, cut in zip(texts, cuts)],
         ]
+
+
+def _is_pair(token: str) -> bool:
+    return " " in token

@@ -1,9 +1,10 @@
-"""The two ways to split a text into words.
+"""The ways to split a text into words.
 
 A retraction must find the words that were counted, so a released tokenizer never changes.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -54,6 +55,10 @@ class Tokenizer:
             starts = [places[match.start() + c.start()] for c in _CHARACTER.finditer(match[0])]
             yield from zip(tokens, starts, [*starts[1 : len(tokens)], end])
 
+    def counted(self, words: list[str]) -> list[str]:
+        """Those of a text's words, or of its pairs of words, that the model counts."""
+        return words
+
     def _folded(self, text: str) -> str:
         return fold(text)
 
@@ -100,3 +105,44 @@ class SecondTokenizer(Tokenizer):
     def _visible(self, text: str) -> list[int]:
         hidden = {match.start() for match in _INVISIBLE.finditer(text)}
         return [at for at in range(len(text)) if at not in hidden]
+
+
+_MOST_WORDS, _MOST_WITH_DIGITS = 300, 20
+_MOST_REPEATS = 3
+"""How often a word may count. In a text that mostly repeats itself, it counts once."""
+_ENCODED = r"[A-Za-z0-9+/]{60,}(?:\r?\n[A-Za-z0-9+/]{16,})*"  # Base64 or hex, also in lines.
+_ENCODING = r"data:[\w/+.-]{1,99};base64,|\nContent-[A-Z][\w-]+: .*"
+_STYLE_SHEET = r"<(?i:style)\b[^<]*(?:<!--[^<]*)?"
+_MARKUP = r"</?(?![aA]\s)[A-Za-z][\w:]*(?:\s[^<>]*)?/?>"  # Where a link leads does matter.
+_NO_WORDS = re.compile("|".join([_STYLE_SHEET, _MARKUP, _ENCODING, _ENCODED]))
+_DIGIT = re.compile(r"\d")
+
+
+class ThirdTokenizer(SecondTokenizer):
+    """It also keeps any one text, such as a mail with a picture, from filling its class's counts.
+
+    >>> tokenizer = ThirdTokenizer()
+    >>> tokenizer.counted(tokenizer.words("<p>Help, see! " * 99 + "iVBORw0K+" * 50))
+    ['help', 'see']
+    """
+
+    def words(self, text: str) -> list[str]:
+        return super().words(_blanked(text))
+
+    def locate(self, text: str) -> Iterator[tuple[str, int, int]]:
+        return super().locate(_blanked(text))
+
+    def counted(self, words: list[str]) -> list[str]:
+        counts = Counter(words)
+        if len(words) <= _MOST_WITH_DIGITS and len(words) - len(counts) < _MOST_REPEATS:
+            return words
+        most = 1 if len(words) > _MOST_REPEATS * len(counts) else _MOST_REPEATS
+        # Logs, tables and dumps consist of numbers and codes that never recur.
+        for code in list(filter(_DIGIT.search, counts))[_MOST_WITH_DIGITS:]:
+            del counts[code]
+        return [word for word, n in counts.items() for _ in range(min(n, most))][:_MOST_WORDS]
+
+
+def _blanked(text: str) -> str:
+    """Spaces stand in for what is no words, so that the rest keeps its place."""
+    return _NO_WORDS.sub(lambda run: " " * len(run[0]), text)

@@ -5,6 +5,7 @@ import re
 import struct
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -24,6 +25,13 @@ MOST_NUMBERS = MOST_SUMS
 PACKED = "float16:"
 """A vector is held as text: this, and then its numbers as little-endian float16 in base64."""
 _PACKED_TEXT = re.compile(rf"{PACKED}[A-Za-z0-9+/]{{3,}}=*")
+CUT_SHORT = 'was saved with "..." in place of most numbers; save it again with .tolist()'
+_LISTED = re.compile(
+    r"(?:array\(|tensor\()?[\[{(]{1,2}(?P<items>[^\[\]{}]*)[\]})]{1,2}(?:,[^\[\]]*\)|\))?"
+)
+_NUMPY_SCALAR = re.compile(r"np\.\w{1,8}\(([^()]*)\)")
+_ELLIPSIS = re.compile(r"[\d.],?\s+\.\.\.,?\s+-?\d")
+_LEAST_ENCODED = 8  # numbers
 _SCALE = 2.0**24  # Times this, every float16 is an integer below 2**40.
 _HALF = 20  # bits
 
@@ -40,30 +48,46 @@ def unpack(values: Sequence[str]) -> Floats:
 
 
 def numbers_of(raw: Any) -> Sequence[Any]:
-    """The items of a list, or the numbers in a text as pgvector, PostgreSQL or NumPy writes it.
+    """The items of a list or an array, or the numbers in a text. A batch of one vector is that one.
 
-    >>> numbers_of("[0.5, 2]"), numbers_of("{0.5,2}"), numbers_of("[0.5 2. ]"), numbers_of(None)
-    ([0.5, 2.0], [0.5, 2.0], [0.5, 2.0], [])
+    >>> numbers_of("{0.5,2}"), numbers_of("[[0.5 2. ]]"), numbers_of("[np.float32(0.5), 2]")
+    ([0.5, 2.0], [0.5, 2.0], [0.5, 2.0])
     """
+    if isinstance(raw, np.ndarray) and raw.shape[:-1] in ((), (1,)):
+        raw = raw.tolist()
     if isinstance(raw, list | tuple):
-        return raw
-    if isinstance(raw, np.ndarray) and raw.ndim == 1:
-        return list(raw.tolist())
+        is_batch = len(raw) == 1 and isinstance(raw[0], list | tuple | np.ndarray)
+        return list(raw[0]) if is_batch else raw
     if is_missing(raw):
         return []
     if isinstance(raw, str):
-        text = raw.strip()
-        try:
-            if text.startswith(PACKED):
-                return list(unpack([text])[0].tolist())
-            if text[:1] + text[-1:] in ("[]", "{}"):
-                return list(map(float, text[1:-1].replace(",", " ").split()))
-        except ValueError:
-            if "..." in text:
-                raise BadEvent("bad-value", 'the vector was saved with "..." in it') from None
-        if text.lower() in MISSING_WORDS:
-            return []
+        with suppress(ValueError):
+            return _spelled(raw.strip())
+        if is_cut_short(raw):
+            raise BadEvent("bad-value", f"the vector {CUT_SHORT}")
     raise BadEvent("bad-value", f"{quoted(raw)} is not a list of numbers, such as [0.1, 0.2]")
+
+
+def _spelled(text: str) -> list[float]:
+    """Reads what JSON, PostgreSQL, NumPy, PyTorch and the APIs for embeddings write."""
+    if text.startswith(PACKED):
+        return list(unpack([text])[0].tolist())
+    if text.lower() in MISSING_WORDS:
+        return []
+    if listed := _LISTED.fullmatch(text):
+        items = _NUMPY_SCALAR.sub(r"\1", listed["items"])
+        return list(map(float, items.replace(",", " ").split()))
+    numbers = np.frombuffer(b64decode(text, validate=True), "<f4")
+    # Ids and digests are valid Base64 too, but as numbers they are few or wild.
+    if len(numbers) < _LEAST_ENCODED or not 1e-4 < abs(numbers).max() < 1e4:
+        raise ValueError(text)
+    return list(numbers.tolist())
+
+
+def is_cut_short(raw: Any) -> bool:
+    """Whether it is a long array as NumPy or PyTorch prints it, without the middle."""
+    listed = _LISTED.fullmatch(raw.strip()) if isinstance(raw, str) else None
+    return bool(listed and _ELLIPSIS.search(listed["items"]))
 
 
 def abridged(raw: Any) -> Any:

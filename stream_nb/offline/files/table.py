@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -24,11 +25,17 @@ from stream_nb.offline.files.totals import without_totals
 
 log = logging.getLogger(__name__)
 
+_ORANGE_TYPES = {"", "c", "continuous", "d", "discrete", "s", "string", "text", "t", "time"}
+_ORANGE_ROLES = {"", "c", "class", "m", "meta", "i", "ignore", "w", "weight"}
+_PLAIN_NAME = re.compile(r"[^\W\d]+( [^\W\d]+)?")
+
 
 def read_table(header: Header, rows: Cells, request: Request) -> Contents:
     """Turn rows of cells into events. Empty cells are null, and unnamed columns are left out."""
     if request.columns.is_for_a_proposal:
         rows = ((line, _within_limit(row)) for line, row in rows)
+    if header.is_found and header.delimiter == "\t":
+        rows = _without_orange_types(rows)
     if header.lines or request.names:
         rows = without_totals(_data_rows(rows, header))
     ahead = list(islice(rows, request.look_ahead))
@@ -63,9 +70,28 @@ def _data_rows(rows: Cells, header: Header) -> Cells:
             yield row
 
 
+def _without_orange_types(rows: Cells) -> Cells:
+    """Orange saves a row of types and a row of roles under the header."""
+    first = list(islice(rows, 2))
+    cells = [row for _, row in first if isinstance(row, list)]
+    if len(cells) == 2 and _are_orange_types(*cells):
+        log.warning("The two lines under the header hold Orange's types, so they are left out.")
+        first = []
+    return chain(first, rows)
+
+
+def _are_orange_types(types: list[str], roles: list[str]) -> bool:
+    named = [cell for cell in types if " " not in cell]  # A category may list its values instead.
+    if not (any(named) and set(named) <= _ORANGE_TYPES):
+        return False
+    flags = {flag for cell in roles for flag in cell.split() or [""] if "=" not in flag}
+    return flags <= _ORANGE_ROLES and any(len(flag) != 1 for flag in flags)
+
+
 def _doubt_the_header(header: Header, sample: list[list[str]], columns: Columns) -> None:
     """Warn or fail if the header looks like a row: its names recur as values, or are numbers."""
-    recurring = numeric = 0
+    recurring: list[str] = []
+    numeric = 0
     label_is_a_value = False
     for name, cells in zip(header.names, zip(*(r for r in sample if len(r) >= len(header.names)))):
         present = {fold(cell) for cell in cells} - MISSING_WORDS
@@ -77,12 +103,19 @@ def _doubt_the_header(header: Header, sample: list[list[str]], columns: Columns)
             numeric += 1
             if name in columns.required[:1]:
                 label_is_a_value = _is_among(name, present)
-        else:
-            recurring += fold(name) in present
+        elif fold(name) in present:
+            recurring.append(name)
     named = list(filter(None, header.names))  # pandas counts its columns from 0, and R from 1
+    if (
+        recurring
+        and recurring == [*columns.required[:1]]
+        and all(map(_PLAIN_NAME.fullmatch, named))
+    ):
+        return  # A label is often named after a class, as "spam" is.
     counted = any(named == list(map(str, range(first, first + len(named)))) for first in (0, 1))
     doubt = f"line {header.lines} looks like a row, not like a header. {NAME_THE_COLUMNS}"
-    mostly_values = recurring + numeric > 1 and 2 * (recurring + numeric) >= len(header.names)
+    values = len(recurring) + numeric
+    mostly_values = values > 1 and 2 * values >= len(header.names)
     if (recurring and mostly_values) or (label_is_a_value and not counted):
         raise StreamNBError(f"{doubt} If it is one, give the same names there.")
     if recurring or (numeric == len(header.names) and not counted):

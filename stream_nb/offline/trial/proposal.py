@@ -50,7 +50,8 @@ def propose(sample: Sample, tenant: str | None = None, is_file: bool = True) -> 
     sample = replace(sample, columns=[c for c in sample.columns if c.name != tenant])
     proposal, classes = Proposal(), Counter(sample.labels)
     counters = [c.name for c in sample.columns if is_file and screening.starts_afresh(c, sample)]
-    possible_ids = [column for column in sample.columns if column.name not in counters]
+    vectors = {c.name: size for c in sample.columns if (size := screening.vector_size(c))}
+    possible_ids = [c for c in sample.columns if c.name not in (*counters, *vectors)]
     proposal.id = _find_id(possible_ids, sample, owners)
     kept: list[Column] = []
     for column in sample.columns:
@@ -59,8 +60,8 @@ def propose(sample: Sample, tenant: str | None = None, is_file: bool = True) -> 
         if gaps and not _is_lone_text(column, sample):
             proposal.leave_out(name, f"{gaps}, and so gives the label away")
             continue
-        if size := screening.vector_size(column):
-            proposal.add_vector(name, size)
+        if name in vectors:
+            proposal.add_vector(name, vectors[name])
             continue
         if extra := _set_or_time(column):
             proposal.extras[name] = extra

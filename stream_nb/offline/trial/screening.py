@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from statistics import correlation
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from stream_nb.common.values import is_number
 from stream_nb.model.attributes import Attribute, Set, Time
 from stream_nb.model.attributes.number import MISSING_WORDS
 from stream_nb.model.attributes.text import tokenize
-from stream_nb.model.attributes.vector import numbers_of
+from stream_nb.model.attributes.vector import CUT_SHORT, is_cut_short, numbers_of
 from stream_nb.offline.trial.sample import FEW_VALUES, Column, Sample
 
 _GLANCE = 20  # These first rows are enough to tell most columns apart.
@@ -26,6 +27,7 @@ _CODE_NAME = re.compile(
 _ROW_NAME = re.compile(r"(?i)row[\W_]?(names?|num(ber)?|no)?|index|unnamed: ?\d+|\.\.\.1")
 _WITH_UNIT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|[-+]?[\d.,]+ ?[^\d\s.,]{1,5}")
 _LIST = re.compile(r"\[.*\]|[^|]{1,60}(\|[^|]{1,60})+")
+_LINK = re.compile(r"(?i)([a-z]+://|www\.|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]{2,}/|/[\w.-]+/)\S*")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIMESTAMP = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d"
@@ -37,6 +39,8 @@ _TIMESTAMP = re.compile(
 def why_useless(column: Column, sample: Sample) -> str | None:
     if column.has_lists:
         return "it holds lists"
+    if _mostly(is_cut_short, column):
+        return f"it {CUT_SHORT}"
     if len(column.counts) < 2:
         return "it is constant" if column.counts else "it is empty"
     if is_rounded_id(column):
@@ -131,6 +135,12 @@ def telling_gaps(column: Column, labels: Sequence[str], classes: Counter[str]) -
     return None
 
 
+def _mostly(holds: Callable[[Any], object], column: Column) -> bool:
+    present = [raw for raw in column.raws if raw is not None]
+    some = present[:: 1 + len(present) // 100]
+    return sum(bool(holds(raw)) for raw in some) > len(some) / 2
+
+
 def _reads(attribute: Attribute, raws: Sequence[object]) -> bool:
     try:
         attribute.read_column(raws)
@@ -166,7 +176,9 @@ def is_identifier(column: Column, sample: Sample) -> bool:
 
 
 def is_prose(column: Column) -> bool:
-    """Whether cells have several words and seldom repeat. A UUID or an address has no spaces."""
+    """Whether cells have several words and seldom repeat. A link has words, and a UUID has none."""
+    if column.uniqueness > 0.3 and _mostly(lambda raw: _LINK.fullmatch(str(raw)), column):
+        return True
     texts = [str(raw) for raw in column.raws if raw is not None][:1000]
     wordy = [text for text in texts if " " in text or not text.isascii()]
     words = sum(len(tokenize(text)) for text in wordy) / len(texts)
