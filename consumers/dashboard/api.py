@@ -36,10 +36,11 @@ from ..web.access import CallerCheck, guarded_app
 from ..web.bodies import Refusal, StrictJSON, body_of, refusal
 from ..web.transforming import in_own_thread
 from . import health
-from .excerpt import ModelAnswer, class_profile
+from .excerpt import ModelAnswer
 from .letters import NO_LETTERS
 from .live import Live
 from .past import past_routes
+from .profile import class_profile
 from .shapes import (
     COMPONENTS,
     JSON_BODY,
@@ -180,10 +181,11 @@ def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: 
         return {"answer": None, "account": None, "words": {}, "messages": messages}
     found = explain_as_served(model, values, scoring)
     given = [name for name in found.skipped if event.get(name) is not None]
+    words = deciding_words(model, event, found, scoring)
     return {
         "answer": Explained.of(found, ModelVersion.of(model, store.reached, scoring)),
-        "account": account_of(found, event),
-        "words": deciding_words(model, event, found, scoring),
+        "account": account_of(found, event, scoring, model, words),
+        "words": words,
         "messages": {name: why_skipped(model, name, event[name], values[name]) for name in given},
     }
 
@@ -191,7 +193,6 @@ def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: 
 def _overview(live: Live, tenant: str | None) -> Overview:
     with live.store() as store:
         model, quality = model_summary(store, tenant), store.quality
-        has_model = store.model.counts.events >= max(1, live.settings.scorer.min_events)
         tenants = tenant_fields(store, quality, live.served_by_tenant, live.erasures, tenant)
     letters = live.letters.get(tenant, NO_LETTERS)
     drift, shown = live.input_drift, quality_of(tenant, quality)
@@ -205,7 +206,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         "name": live.settings.name,
         "loading": live.loading,
         "problem": live.problem,
-        "health": _health(live, has_model, quality, letters),
+        "health": _health(live, quality, letters),
         "worse": {
             span: lost_figures(figures) if figures else [] for span, figures in spans.items()
         },
@@ -223,7 +224,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
     }
 
 
-def _health(live: Live, has_model: bool, quality: Quality, letters: LetterSummary) -> Health:
+def _health(live: Live, quality: Quality, letters: LetterSummary) -> Health:
     if live.problem:
         return health.trouble("Kafka is not readable", live.problem)
     if live.loading:
@@ -232,7 +233,7 @@ def _health(live: Live, has_model: bool, quality: Quality, letters: LetterSummar
         return health.trouble("Waiting for Kafka", f"What you see is {age:.0f} seconds old.")
     facts = health.Facts(
         live.lags,
-        has_model,
+        live.has_model,
         bool(live.predictions),
         letters,
         quality.last_drift,
@@ -240,6 +241,7 @@ def _health(live: Live, has_model: bool, quality: Quality, letters: LetterSummar
         live.flags,
         recent=quality.recent().figures(),
         served=live.served,
+        stranded=live.stranded,
         has_threshold=live.settings.scoring.threshold is not None,
     )
     return health.diagnose(facts)

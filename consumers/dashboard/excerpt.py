@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from stream_nb.formats.predictions.record import to_json
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.attributes.base import Learned
@@ -25,11 +23,11 @@ from stream_nb.model.gathered import Gathered
 from stream_nb.model.model import TenantModel
 
 from .live import Live
-from .shapes import AttributeExcerpt, ClassProfile, ModelExcerpt, OwnValue, ValueRow
+from .shapes import AttributeExcerpt, ModelExcerpt, ValueRow
 
-_MOST_ATTRIBUTES, _MOST_VALUES, _MOST_CHOICES = 200, 15, 200
+MOST_ATTRIBUTES, MOST_VALUES, _MOST_CHOICES = 200, 15, 200
 _MOST_PROBABILITIES = 45_000  # which leaves at least 15 classes, and the page shows 8
-_CANDIDATE_WORDS = 2000  # a word tells little unless it is common in some class
+CANDIDATE_WORDS = 2000  # a word tells little unless it is common in some class
 _WORDS_AT_ONCE = 200  # each takes a number for every class
 
 
@@ -68,8 +66,8 @@ class ModelAnswer:
 def excerpt(model: TenantModel, live: Live) -> ModelExcerpt:
     alpha, classes = live.settings.scoring.alpha, model.classes
     outline = outline_model(model.whole, alpha, model.tenant)
-    described = set(islice(model.attributes, _MOST_ATTRIBUTES))
-    room = _MOST_PROBABILITIES // (_MOST_VALUES * max(1, len(described)))
+    described = set(islice(model.attributes, MOST_ATTRIBUTES))
+    room = _MOST_PROBABILITIES // (MOST_VALUES * max(1, len(described)))
     shown = sorted(heapq.nlargest(room, classes, outline["classes"].__getitem__), key=str)
 
     attributes = {}
@@ -77,12 +75,12 @@ def excerpt(model: TenantModel, live: Live) -> ModelExcerpt:
         if not (classes and name in described):
             part = _part(attribute, {}, [], shown)
             part["described"] = name in described
-        elif _is_open_ended(attribute):
+        elif is_open_ended(attribute):
             part = _commonest_part(model, name, shown, alpha)
         else:
             learned = describe_attribute(model, name, alpha)
-            part = _part(attribute, learned, highlights(learned, _MOST_VALUES), shown)
-        if _is_open_ended(attribute):
+            part = _part(attribute, learned, highlights(learned, MOST_VALUES), shown)
+        if is_open_ended(attribute):
             part["values"] = model.distinct(name)
         time.sleep(0)  # Otherwise a prediction waits 5 ms whenever it needs the GIL back.
         attributes[name] = part
@@ -93,37 +91,13 @@ def excerpt(model: TenantModel, live: Live) -> ModelExcerpt:
     if len(shown) < len(classes):
         cut.append(f"Attributes list only the {len(shown)} commonest of {len(classes):,} classes.")
     if any(0 < len(part["rows"]) < part["values"] for part in attributes.values()):
-        cut.append(f"An attribute lists at most {_MOST_VALUES} of its values.")
+        cut.append(f"An attribute lists at most {MOST_VALUES} of its values.")
     return {**outline, "attributes": attributes, "cut": cut}
 
 
-def class_profile(model: TenantModel, label: str) -> ClassProfile:
-    """The values and words that set one class apart from all others."""
-    attributes = {}
-    for name, attribute in islice(model.attributes.items(), _MOST_ATTRIBUTES):
-        if _is_open_ended(attribute):
-            counts, classes = model.baseline(name).counts, model.classes
-            attributes[name] = _own_values(counts, classes.index(label)) if label in classes else []
-    return {"label": label, "attributes": attributes}
-
-
-def _is_open_ended(attribute: Attribute) -> bool:
+def is_open_ended(attribute: Attribute) -> bool:
     """Whether the attribute can have any number of values."""
     return isinstance(attribute, Category) or attribute.has_words
-
-
-def _own_values(counts: Gathered, place: int) -> list[OwnValue]:
-    def split(by_class: Any) -> Any:
-        return np.stack([by_class[place], by_class.sum(axis=0) - by_class[place]], axis=-1)
-
-    keys = commonest(*counts.by_value(place), _CANDIDATE_WORDS)
-    matrix, totals = split(counts.at(keys).own[:, 0]), split(counts.totals().ravel())
-    merits, shares = telling(matrix, totals)[:, 0], (matrix / np.maximum(totals, 1)).tolist()
-    return [
-        {"value": keys[at], "share": shares[at][0], "share_elsewhere": shares[at][1]}
-        for at in np.argsort(-merits, kind="stable")[:_MOST_VALUES]
-        if merits[at] > 0
-    ]
 
 
 def _part(
@@ -155,11 +129,11 @@ def _commonest_part(
     attribute, baseline = model.attributes[name], model.baseline(name)
     values, counts = baseline.counts.by_value()
     if attribute.kind == "text":
-        keys = _most_telling(baseline.counts, sorted(commonest(values, counts, _CANDIDATE_WORDS)))
+        keys = _most_telling(baseline.counts, sorted(commonest(values, counts, CANDIDATE_WORDS)))
         choices = []
     else:
         common = commonest(values, counts, _MOST_CHOICES)
-        keys = common[:_MOST_VALUES] if len(values) > _MOST_VALUES else sorted(common)
+        keys = common[:MOST_VALUES] if len(values) > MOST_VALUES else sorted(common)
         choices = common if len(values) > _MOST_CHOICES else sorted(common)
     learned = describe_values(baseline, keys, alpha)
     return {**_part(attribute, learned, keys, classes), "choices": choices}
@@ -171,4 +145,4 @@ def _most_telling(counts: Gathered, words: list[str]) -> list[str]:
         some = words[start : start + _WORDS_AT_ONCE]
         by_class = telling(counts.at(some).own[:, 0].T, counts.totals().ravel())
         merits.update(zip(some, by_class.max(axis=1).tolist()))
-    return heapq.nlargest(_MOST_VALUES, words, merits.__getitem__)
+    return heapq.nlargest(MOST_VALUES, words, merits.__getitem__)

@@ -1,7 +1,8 @@
 """The verdict at the top of the page: what is wrong, or else which step is still missing."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,10 +27,15 @@ class Lags:
 
     samples: tuple[tuple[float, dict[str, ConsumerStatus]], ...] = ()
     """Each sample's time and statuses, oldest first. Only the first may precede the window."""
+    scorer_waited_at: float = -math.inf
+    """When the scorers last had good reason to do nothing."""
 
-    def after(self, now: float, consumers: dict[str, ConsumerStatus]) -> "Lags":
+    def after(
+        self, now: float, consumers: dict[str, ConsumerStatus], scorer_waits: bool = False
+    ) -> "Lags":
         older = sum(now - then >= WINDOW_SECONDS for then, _ in self.samples)
-        return Lags((*self.samples[max(0, older - 1) :], (now, consumers)))
+        samples = (*self.samples[max(0, older - 1) :], (now, consumers))
+        return Lags(samples, now if scorer_waits else self.scorer_waited_at)
 
     @property
     def consumers(self) -> dict[str, ConsumerWithRate]:
@@ -51,6 +57,8 @@ class Lags:
 
     def _window(self, role: str) -> list[ConsumerStatus]:
         """Return the role's samples, or none unless it was running for the whole window."""
+        if role == "scorer" and self.samples[0][0] <= self.scorer_waited_at:
+            return []
         seen = [each[role] for _, each in self.samples if role in each and each[role]["members"]]
         is_long = seen and self.samples[-1][0] - self.samples[0][0] >= WINDOW_SECONDS
         return seen if is_long and len(seen) == len(self.samples) else []
@@ -74,6 +82,8 @@ class Facts(NamedTuple):
     recent: Figures | None = None
     served: ServedReport | None = None
     has_threshold: bool = False
+    stranded: int = 0
+    """How many labels surely match no prediction."""
 
     def command(self, words: str) -> str:
         return f"stream-nb {words}{self.flags}"
@@ -100,8 +110,6 @@ def _of_consumers(facts: Facts) -> Iterator[Finding]:
             yield _finding(f"No {role} is running", f"Work waits for one. {lag}", start, "tiles")
         elif consumer["read"] and not consumer["members"]:  # One that never ran may be unwanted.
             yield _finding(f"No {role} is running", "New events will wait for one.", start, "tiles")
-        elif role == "scorer" and (not facts.has_model or _waits_for_trainer(facts)):
-            continue  # It rightly waits, and the next step says for what.
         elif facts.lags.is_stuck(role):
             yield _finding(f"The {role} makes no progress", f"{lag} See its log.", card="tiles")
         elif facts.lags.is_growing(role):
@@ -109,9 +117,23 @@ def _of_consumers(facts: Facts) -> Iterator[Finding]:
             yield _finding(f"The {role}'s lag is growing", detail, start, "tiles")
 
 
-def _waits_for_trainer(facts: Facts) -> bool:
-    trainer = facts.lags.consumers["trainer"]
-    return not facts.has_predictions and trainer["members"] > 0 and trainer["lag"] > 0
+def scorer_waits(trainer: ConsumerStatus, has_model: bool, has_predictions: bool) -> bool:
+    """Whether it waits for a model, or at its first start for the trainer's backlog."""
+    is_learning = trainer["members"] > 0 and trainer["lag"] > 0
+    return not has_model or (is_learning and not has_predictions)
+
+
+def stranded_labels(
+    before: int, served: ServedReport | None, consumers: Mapping[str, ConsumerStatus]
+) -> int:
+    """A lag can explain one waiting label for each of its events, but none that waited before."""
+    if not served:
+        return 0
+    waiting = served.get("waiting_labels", 0)
+    unexplained = waiting - sum(consumers[r]["lag"] for r in ("scorer", "joiner") if r in consumers)
+    if unexplained >= max(ENOUGH_LABELS, served["labelled"] / 10):
+        before = max(before, unexplained)
+    return min(before, waiting) if waiting >= ENOUGH_LABELS else 0
 
 
 def _of_quality(facts: Facts) -> Iterator[Finding]:
@@ -132,13 +154,11 @@ def _of_quality(facts: Facts) -> Iterator[Finding]:
 
 
 def _of_labels(facts: Facts) -> Iterator[Finding]:
-    """A label that comes before its prediction is usual only while the scorers are behind."""
-    served, consumers = facts.served, facts.lags.consumers
-    if served and consumers["scorer"]["lag"] <= _ORDINARY_LAG:
-        waiting = served.get("waiting_labels", 0)
-        if waiting >= max(ENOUGH_LABELS, served["labelled"] / 10):
-            detail = f"{waiting:,} labels wait for a prediction. Check that both have the same ids."
-            yield _finding("Labels match no prediction", detail, card="tiles")
+    if facts.stranded:
+        detail = (
+            f"{facts.stranded:,} labels wait for a prediction. Check that the ids are the same."
+        )
+        yield _finding("Labels match no prediction", detail, card="tiles")
 
 
 def _of_dead_letters(facts: Facts) -> Iterator[Finding]:
@@ -146,6 +166,9 @@ def _of_dead_letters(facts: Facts) -> Iterator[Finding]:
     if named := [f"{r['waiting']:,} {r['reason']}" for r in new if r["waiting"]]:
         detail = f"Waiting to be mended and sent back: {_some(named)}."
         yield _finding("New dead letters", detail, facts.command("redrive"), "letters")
+    if cut := sum(reason["cut"] for reason in new):
+        detail = f"{cut:,} were too large to keep, and cannot be sent back. Send smaller ones."
+        yield _finding("Oversized events", detail, card="letters")
 
 
 def _of_drift(facts: Facts) -> Iterator[Finding]:
@@ -159,7 +182,7 @@ def _of_drift(facts: Facts) -> Iterator[Finding]:
 
 def _next_step(facts: Facts) -> Iterator[Finding]:
     role = "scorer" if facts.has_model else "trainer"
-    consumer = facts.lags.consumers[role]
+    consumer, trainer = facts.lags.consumers[role], facts.lags.consumers["trainer"]
     if facts.has_model and facts.has_predictions:
         return
     missing = (
@@ -167,7 +190,7 @@ def _next_step(facts: Facts) -> Iterator[Finding]:
     )
     if not consumer["members"]:
         yield _finding(f"Next: start a {role}", missing, facts.command(role))
-    elif facts.has_model and consumer["lag"] and _waits_for_trainer(facts):
+    elif facts.has_model and consumer["lag"] and scorer_waits(trainer, True, False):
         yield _finding("The scorer waits for the trainer", "It starts once the backlog is learned.")
     elif consumer["lag"]:
         yield _finding(f"The {role} is starting on its events", f"Its lag is {consumer['lag']:,}.")

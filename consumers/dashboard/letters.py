@@ -66,10 +66,18 @@ class _Tally:
         if not (reason := self._reasons.get(name)):
             command = f"stream-nb redrive --reason {shlex.quote(name)}{self._flags}"
             reason = self._reasons[name] = Reason(
-                reason=name, total=0, waiting=0, first=at, last=at, command=command, latest=[]
+                reason=name,
+                total=0,
+                waiting=0,
+                cut=0,
+                first=at,
+                last=at,
+                command=command,
+                latest=[],
             )
         reason["total"] += 1
         reason["waiting"] += is_waiting
+        reason["cut"] += not letter.original and bool(letter.record.header("truncated"))
         reason["first"], reason["last"] = min(reason["first"], at), max(reason["last"], at)
         if len(kept := self._latest[name]) < _MOST_OPEN or at >= kept[-1].time:
             cut = replace(letter.record, value=(letter.record.value or b"")[:_MOST_BYTES])

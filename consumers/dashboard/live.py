@@ -24,7 +24,7 @@ from stream_nb.transport.interface import Closable
 from stream_nb.transport.tail import Tail
 
 from ..web.live_model import LiveModel
-from .health import Lags
+from .health import Lags, scorer_waits, stranded_labels
 from .letters import LetterWatch, Summaries
 
 _MOST_BYTES = 8 * 2**20
@@ -47,10 +47,17 @@ class Live(LiveModel):
         self.erasures = Erasures()
         self.sampled = False
         self.lags = Lags()
+        self.stranded = 0
         self.served: ServedReport | None = None
         self.served_by_tenant: dict[str, Sums] = {}
         self.input_drift: InputDrift = {"events": 0, "attributes": {}}
         self._drift_fresh_until = 0.0
+
+    @property
+    def has_model(self) -> bool:
+        """Whether the model has as many events as the scorers wait for."""
+        with self.store() as store:
+            return store.model.counts.events >= max(1, self.settings.scorer.min_events)
 
     @contextmanager
     def _beside_the_model(
@@ -77,7 +84,9 @@ class Live(LiveModel):
             self._measure_input_drift()
             self.letters = letters.summaries(self._store.trainers)
             statuses = consumers(cluster, self.settings, self._store)
-            self.lags = lags = lags.after(time.monotonic(), statuses)
+            waits = scorer_waits(statuses["trainer"], self.has_model, bool(self.predictions))
+            self.lags = lags = lags.after(time.monotonic(), statuses, waits)
+            self.stranded = stranded_labels(self.stranded, self.served, statuses)
             self.topic_ids = {name: each.id for name, each in found.items()}
 
         with (

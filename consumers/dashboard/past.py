@@ -12,7 +12,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.operations.why import Why, explain, explain_if_current
-from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of
+from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of, latest_of_tenant
 from stream_nb.transport.cluster import Cluster
 
 from ..web.bodies import StrictJSON, body_of
@@ -26,6 +26,9 @@ _SEARCH_PATIENCE_SECONDS = 2.5
 _WORKERS, _MOST_JOBS = 2, 32  # a worker may hold a copy of the model
 _ABANDONED_SECONDS = 3
 
+_Found = tuple[list[Prediction], str | None]
+"""What a search of the topic found, and what there is to say about it."""
+
 
 def past_routes(live: Live) -> APIRouter:
     routes, jobs = APIRouter(), Jobs()
@@ -37,33 +40,37 @@ def past_routes(live: Live) -> APIRouter:
         tenant: Tenant = "",
     ) -> StrictJSON:
         """The newest predictions that match. An exact id is also looked for in the whole topic."""
-        name, whose, outcome = id_part.strip(), chosen(live, tenant), None
+        name, whose, said = id_part.strip(), chosen(live, tenant), None
         latest = [prediction for _, prediction in live.predictions]
         among = [prediction for prediction in latest if whose in (None, prediction.tenant)]
+        job = None
         if name and latest and name not in map(id_of, among):
-            found, outcome = await from_topic(name, whose)
-            among += [found] if found else []
-        exact = [
-            prediction.prediction for prediction in among if name and id_of(prediction) == name
-        ]
+            job = search((name, whose), partial(_of_id, live, name, whose))
+        elif whose and latest and len(among) < min(_MOST_PREDICTIONS, len(latest)) and not name:
+            erased = len(list(live.erasures))
+            job = search((whose, erased), partial(_of_tenant, live, whose))
+        is_searching = bool(job and not await job.finishes(_SEARCH_PATIENCE_SECONDS))
+        if job and is_searching:
+            what = "this id" if name else "this tenant's predictions"
+            said = f"Looking for {what}: {job.pending['done']:,} predictions read."
+        elif job:
+            try:
+                older, said = job.result.result()
+                among += [prediction for prediction in older if prediction not in among]
+            except StreamNBError as error:
+                jobs.forget_failures()
+                said = live.in_words(error)
+        exact = [each.prediction for each in among if name and id_of(each) == name]
         if exact and predicted not in ("", *exact):
-            outcome = (
+            said = (
                 f"The class filter hides the id {name}, for which it said {exact[0] or 'nothing'}."
             )
-        return StrictJSON(_listing(live, among, predicted, name) | {"id_search": outcome})
+        outcome = {"id_search": said, "is_searching": is_searching}
+        return StrictJSON(_listing(live, among, predicted, name) | outcome)
 
-    async def from_topic(name: str, tenant: str | None) -> tuple[Prediction | None, str | None]:
-        """Searches the topic for an id. The result is cached while requests repeat."""
-        key = (name, tenant, *live.topic_ids.values())
-        try:
-            job = jobs.get(key, partial(_find, live, name, tenant))
-            if not await job.finishes(_SEARCH_PATIENCE_SECONDS):
-                return None, f"Looking for this id: {job.pending['done']:,} predictions read."
-            search: Search = job.result.result()
-        except StreamNBError as error:
-            jobs.forget(key)
-            return None, live.in_words(error)
-        return search.found, None if search.found else search.not_found(name)
+    def search(key: Hashable, work: Callable[[Progress], Any]) -> Job:
+        """Its result is kept while requests repeat."""
+        return jobs.get((key, *live.topic_ids.values()), work)
 
     @routes.get(
         "/api/predictions/{id:path}",
@@ -101,6 +108,16 @@ def _find(live: Live, name: str, tenant: str | None, progress: Progress) -> Sear
         return find_latest(cluster, live.settings, name, progress, tenant)
 
 
+def _of_id(live: Live, name: str, tenant: str | None, progress: Progress) -> _Found:
+    search = _find(live, name, tenant, progress)
+    return ([search.found], None) if search.found else ([], search.not_found(name))
+
+
+def _of_tenant(live: Live, tenant: str, progress: Progress) -> _Found:
+    with Cluster(live.settings.kafka) as cluster:
+        return latest_of_tenant(cluster, live.settings, tenant, _MOST_PREDICTIONS, progress), None
+
+
 def _find_and_explain(live: Live, name: str, tenant: str | None, progress: Progress) -> Why:
     if not name:
         raise HTTPException(404, "The id is empty.")
@@ -128,6 +145,10 @@ class Job:
     @property
     def is_abandoned(self) -> bool:
         return time.monotonic() - self._asked_at > _ABANDONED_SECONDS
+
+    @property
+    def has_failed(self) -> bool:
+        return self.result.done() and self.result.exception() is not None
 
     async def finishes(self, seconds: float) -> bool:
         self._asked_at = began = time.monotonic()
@@ -166,6 +187,9 @@ class Jobs:
     def forget(self, key: Hashable) -> None:
         self._jobs.pop(key, None)
 
+    def forget_failures(self) -> None:
+        self._jobs = {key: job for key, job in self._jobs.items() if not job.has_failed}
+
 
 def _listing(live: Live, among: list[Prediction], predicted: str, id_part: str) -> Predictions:
     """List the predictions that match the filters. Those with exactly that id come first."""
@@ -177,5 +201,6 @@ def _listing(live: Live, among: list[Prediction], predicted: str, id_part: str) 
         "searched": len(live.predictions),
         "matches": len(found),
         "id_search": None,
+        "is_searching": False,
         "predictions": found[:_MOST_PREDICTIONS],
     }

@@ -57,6 +57,8 @@ class Reason(TypedDict):
     total: int
     waiting: int
     """How many of these dead letters `command` would send back."""
+    cut: int
+    """How many were too large to keep whole, and so cannot be sent back."""
     first: int
     last: int
     command: str
@@ -124,6 +126,8 @@ class OwnValue(TypedDict):
 class ClassProfile(TypedDict):
     label: str
     attributes: dict[str, list[OwnValue]]
+    units: dict[str, str]
+    """What each attribute's figures are: shares of "events" or of "words", or a "mean"."""
 
 
 class Predictions(TypedDict):
@@ -134,6 +138,8 @@ class Predictions(TypedDict):
     """How many matched. `predictions` may list fewer."""
     id_search: str | None
     """How the search for the exact id in the whole topic stands, unless it was found."""
+    is_searching: bool
+    """Whether a search of the topic is under way. Ask again to keep it going."""
     predictions: list[Prediction]
 
 

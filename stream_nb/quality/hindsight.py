@@ -27,6 +27,8 @@ class HindsightTally(Tally):
 
     labels: dict[str, int] | None = None
     """The events of the commonest classes, or None if some joiner graded without counting them."""
+    guessed: int = 0
+    """With tenants: the events that the majority's sums are of. Each has its own tenant's."""
 
     def add(self, other: Tally) -> None:
         assert isinstance(other, HindsightTally)
@@ -36,9 +38,13 @@ class HindsightTally(Tally):
             counts = Counter(self.labels)
             counts.update(other.labels)
             self.labels = dict(counts.most_common(MOST_CLASSES))
+        self.guessed += other.guessed
         super().add(other)
 
     def figures(self) -> Figures:
+        if self.guessed:
+            majority, loss = self.majority_correct / self.guessed, self.majority_loss / self.guessed
+            return {**self.means(), "majority": majority, "majority_log_loss": loss}
         counts = [events for events in (self.labels or {}).values() if events > 0]
         if not (counts and self.graded > 0):
             return {**self.means(), "majority": None, "majority_log_loss": None}

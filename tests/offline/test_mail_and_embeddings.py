@@ -85,7 +85,7 @@ def test_init_tells_vectors_links_and_ids_apart(offline, tmp_path):
             rows.writerow([*spelled, cut, f"https://a.example/{n}", digest, "ab"[n % 2]])
     printed = offline.run("init", "rows.csv", "--label", "y", "--plain").stdout
     config = tomllib.loads(printed)
-    vectors = dict.fromkeys(SPELLINGS, {"kind": "vector", "size": 16})
+    vectors = {name: {"kind": "vector", "size": 16} for name in SPELLINGS}
     assert config["attributes"] == vectors | {"link": "text"}
     assert config["id"] == "digest"
     assert "in place of most numbers" in printed

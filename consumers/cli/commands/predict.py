@@ -21,6 +21,7 @@ from stream_nb.formats.predictions.record import (
     can_tell_apart,
     explain_as_served,
 )
+from stream_nb.model.account import account_of
 from stream_nb.model.batch import Values
 from stream_nb.model.description import why_skipped
 from stream_nb.model.model import Model
@@ -33,7 +34,7 @@ from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, print_json, safe
-from ..views.explanation import show_explanation, show_words
+from ..views.explanation import show_explanation
 from . import UsageError, settings_from, tenant_from
 from .file_input import BadRows, data_file, events_in
 
@@ -80,8 +81,8 @@ def run(args: Namespace) -> int:
     elif not can_tell_apart(own):
         console().print("No answer. The model knows only one class.")
     else:
-        show_explanation(explanation, event, bool(tenant))
-        show_words(deciding_words(own, event, explanation, scoring), explanation)
+        words = deciding_words(own, event, explanation, scoring)
+        show_explanation(explanation, account_of(explanation, event, scoring, own, words), words)
     return 0
 
 

@@ -12,7 +12,7 @@ from stream_nb.service.pinning import Pin
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import console, percent, print_json, progress_bar, safe
-from ..views.explanation import show_explanation, show_words
+from ..views.explanation import show_explanation
 from . import UsageError, settings_from, tenant_from
 
 
@@ -47,8 +47,7 @@ def _show(why: Why) -> None:
     made = f"{why.id}{whose}, sent at {sent:%Y-%m-%d %H:%M:%S} UTC, was scored by a model of"
     out.print(safe(f"{made} {why.model.events:,} events.") + "\n")
     if explanation := why.explanation():
-        show_explanation(explanation, why.attributes, bool(why.tenant))
-        show_words(why.words, explanation)
+        show_explanation(explanation, why.account, why.words)
     else:
         out.print(safe(f"It said {_answer(why.prediction, why.probabilities)}. {why.unexplained}"))
     if (today := why.today) and today.model != structs.replace(why.model, top=None, classes=None):

@@ -2,7 +2,7 @@
 
 import { call, hasToken, setToken } from "./api.js";
 import { assignColours } from "./classes.js";
-import { byId, show } from "./dom.js";
+import { byId, holdingStill, show } from "./dom.js";
 import { showInputDrift } from "./drift.js";
 import { clearFeed, offerClasses, refreshFeed } from "./feed.js";
 import { showHealth, showProblem } from "./health.js";
@@ -12,7 +12,7 @@ import { showQuality } from "./quality.js";
 import { narrowed, showPicker, tenant } from "./tenants.js";
 import { showTiles } from "./tiles.js";
 import { clearAnswer, offerFields } from "./what_if.js";
-import { clearWhy } from "./why.js";
+import { clearWhy, showLinked } from "./why.js";
 
 let topicIds = {};
 let wake = () => {};
@@ -49,14 +49,18 @@ async function refresh() {
   forgetDeleted(status.topic_ids);
   assignColours(labels);
   offerClasses(labels);
-  offerFields(model);
-  showPicker(status);
-  showTiles(status);
-  showQuality(status);
-  showInputDrift(status.input_drift_details, status.tenants);
-  showLetters(status.dead_letter_summary);
-  showModel(model, status.tenants);
+  holdingStill(() => {
+    offerFields(model);
+    showPicker(status);
+    showTiles(status);
+    showQuality(status);
+    showInputDrift(status.input_drift_details, status.tenants);
+    showLetters(status.dead_letter_summary);
+    showModel(model, status.tenants);
+  });
+  if (asked === tenant) document.body.classList.remove("of-another-tenant");
   setState("live");
+  showLinked();
   await refreshFeed();
 }
 
@@ -66,6 +70,7 @@ byId("login").addEventListener("submit", (submission) => {
 });
 
 document.addEventListener("tenant", () => {
+  document.body.classList.add("of-another-tenant");
   clearAnswers();
   wake();
 });

@@ -36,6 +36,15 @@ export function show(id, ...children) {
   updateChildren(target, fill(target.cloneNode(), {}, children));
 }
 
+// Keeps what is under the pointer in place while parts above it grow or shrink, as Safari does not.
+export function holdingStill(change) {
+  const hovered = [...document.querySelectorAll("main :hover")].reverse();
+  const tops = hovered.map((element) => element.getBoundingClientRect().top);
+  change();
+  const at = hovered.findIndex((element) => element.offsetParent);
+  if (at >= 0) scrollBy(0, hovered[at].getBoundingClientRect().top - tops[at]);
+}
+
 const kindOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 // An opened item stays, even when newer ones push it off its list.
 const isBeingRead = (node) => node.open && node.hasAttribute("data-stays");

@@ -1,4 +1,4 @@
-// One prediction's evidence, as bars between the predicted class and its closest rival.
+// One prediction's evidence, as bars for and against the predicted class.
 
 import { MOST_HEAT, bars } from "./charts.js";
 import { className, colour, rivalColour, swatch } from "./classes.js";
@@ -33,35 +33,29 @@ export function evidence({ skipped, model }, account, words) {
   if (!account) return note("The model knows only one class.");
   const { sentence, leader, rival, start, main, rest, minor } = account;
   const paint = (label) => (label === leader ? colour(leader) : rivalColour(leader, rival));
-  const named = (label) => className(label, paint(label));
-  const upFront = [start, ...main, rest].filter(Boolean);
-  const largest = Math.max(1, ...[...upFront, ...minor].map(({ size }) => size ?? 0));
+  const entries = [...main, rest].filter(Boolean);
 
-  // A term that rules a class out has null for its size.
-  const bar = ({ title, toward, size }) => ({
-    name: title,
-    size: (toward === leader ? 1 : -1) * (size === null ? 1 : size / largest),
-    text: size === null ? "certain" : "",
-    colour: paint(toward),
-  });
-  const withFigures = (reason) => ({
-    ...bar(reason),
-    name: [reason.title, reason.weight !== null && html("span", { class: "note weight" }, `weight ${reason.weight.toFixed(2)}`)],
-    text: `${reason.toward === leader ? "+" : "−"}${reason.size?.toFixed(2) ?? "∞"}`,
-  });
+  // What leaves no doubt has null for its size.
+  function drawn(reasons, name, text) {
+    const largest = Math.max(1, ...reasons.map(({ size }) => size ?? 0));
+    const length = ({ toward, size }) => (toward === leader ? 1 : -1) * (size === null ? 1 : size / largest);
+    return bars(reasons.map((reason) => ({ name: name(reason), size: length(reason), text: text(reason), colour: paint(reason.toward) })), true);
+  }
+  const weighed = ({ title, weight }) => [title, weight !== null && html("span", { class: "note weight" }, `weight ${weight.toFixed(2)}`)];
+  const signed = ({ toward, size }) => `${toward === leader ? "+" : "−"}${size?.toFixed(2) ?? "∞"}`;
+  const steps = [{ ...start, toward: leader, size: 0 }, ...entries];
   return [
     html("p", { class: "sentence" }, sentence),
-    note("A bar to the left speaks for ", named(rival), ", and to the right for ", named(leader), "."),
-    html("div", { class: "main-terms" }, bars(upFront.map(bar), true)),
+    note("A bar to the right speaks for ", className(leader), ", and to the left against it. Each figure is its probability so far."),
+    html("div", { class: "main-terms" }, drawn(steps, ({ title }) => title, ({ probability }) => percent(probability))),
     Object.entries(words).map(([name, pieces]) => markedText(name, pieces, account, paint)),
-    model.weights && note("This model is calibrated: it adjusts the start and each term by how well they have predicted. So they can differ from the plain shares under Model."),
     skipped.length > 0 && note(`Skipped, as missing or unseen: ${skipped.join(", ")}.`),
     html(
       "details",
       {},
       html("summary", { class: "note" }, "All terms, with their figures"),
-      note("The figures are log odds, which add up: 0.69 doubles the odds.", model.weights && ` Each includes its weight, from the set ${model.weights}.`),
-      bars([start, ...main, ...minor].map(withFigures), true),
+      note("The figures are log odds: 0.69 doubles the odds.", model.weights && ` This model is calibrated, so each includes its weight, from the set ${model.weights}.`),
+      drawn(minor, weighed, signed),
     ),
   ];
 }
@@ -72,11 +66,10 @@ function markedText(name, pieces, { leader, rival }, paint) {
     if (!move) return text;
     const label = move > 0 ? leader : rival;
     const style = { "--colour": paint(label), "--heat": `${Math.round((MOST_HEAT * Math.abs(move)) / strongest)}%` };
-    return html("mark", { class: move > 0 ? "for" : "against", style, title: `${Math.abs(move).toFixed(2)} for ${label}` }, text);
+    return html("mark", { class: move > 0 ? "for" : "against", style, title: `${Math.abs(move).toFixed(2)} ${move > 0 ? "for" : "against"} ${leader}` }, text);
   });
-  const [ours, theirs] = [leader, rival].map((label) => className(label, paint(label)));
   return [
     html("blockquote", { tabindex: 0, dir: "auto" }, marked),
-    note(`In ${name}, a solid line marks words for `, ours, ", and a dotted line words for ", theirs, "."),
+    note(`In ${name}, a solid line marks words for `, className(leader), ", and a dotted line words against it."),
   ];
 }

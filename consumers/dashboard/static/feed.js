@@ -15,12 +15,14 @@ let chosen = null;
 let latestRequest = 0;
 let typing = null;
 let isPointedAt = false;
+let isSearching = false; // What the user asked for is shown when it is found, wherever the pointer is.
 
 export const offerClasses = (classes) => options("class-filter", "any", classes);
 
 export function clearFeed() {
   latestRequest++;
   frozen &&= [];
+  isSearching = false;
   showRows([]);
 }
 
@@ -35,22 +37,23 @@ function reasonToHold() {
 export async function refreshFeed(wasAskedFor = false) {
   if (frozen) return filterFrozen();
   if (typing) return;
-  const holds = () => !wasAskedFor && reasonToHold();
+  const holds = () => !wasAskedFor && !isSearching && reasonToHold();
   if (holds()) return show("feed-note", `Paused while ${holds()}.`);
   const request = ++latestRequest;
   const answer = await call(narrowed("api/predictions", { class: classFilter.value, id: idFilter.value }));
   if (request !== latestRequest || frozen || holds()) return;
-  showRows(answer.predictions);
+  if (wasAskedFor || !(isSearching && answer.is_searching)) showRows(answer.predictions);
+  isSearching = answer.is_searching;
   list.scrollTop = 0;
   show("feed-note", describe(answer));
 }
 
-function describe({ predictions, matches, searched, sampled, id_search: idSearch }) {
+function describe({ predictions, matches, searched, sampled, id_search: idSearch, is_searching: searching }) {
   if (!searched) return "No predictions yet.";
   const exact = predictions.length > 0 && isExact(predictions[0]);
   const sentences = [
     idSearch,
-    matches ? (exact ? "The exact id first, then the newest." : "Newest first.") : `None of the latest ${count(searched)} matches.`,
+    matches || searching ? (exact ? "The exact id first, then the newest." : "Newest first.") : `None of the latest ${count(searched)} matches.`,
     matches > predictions.length && `These are ${predictions.length} of ${count(matches)}${matches < searched ? ` matches among the latest ${count(searched)}` : ""}.`,
     sampled && "The stream is fast, so this is a sample.",
   ];
@@ -59,10 +62,22 @@ function describe({ predictions, matches, searched, sampled, id_search: idSearch
 
 const isExact = ({ id }) => id !== null && String(id) === idFilter.value.trim();
 
+const matches = ({ id, prediction }, label = classFilter.value, part = idFilter.value.trim()) =>
+  ["", prediction].includes(label) && String(id ?? "").includes(part);
+
+// The rows that a filter hides are kept too, for when it is cleared.
+async function pause() {
+  const mine = (frozen = [...listed]);
+  if (!classFilter.value && !idFilter.value.trim()) return;
+  const wasShown = new Set(mine.map(key));
+  const [label, part] = [classFilter.value, idFilter.value.trim()];
+  const { predictions } = await call(narrowed("api/predictions"));
+  mine.push(...predictions.filter((prediction) => !wasShown.has(key(prediction)) && !matches(prediction, label, part)));
+  mine.sort((a, b) => b.time - a.time);
+}
+
 function filterFrozen() {
-  const matches = ({ id, prediction }) =>
-    ["", prediction].includes(classFilter.value) && String(id ?? "").includes(idFilter.value.trim());
-  const found = frozen.filter(matches).sort((a, b) => isExact(b) - isExact(a));
+  const found = frozen.filter((prediction) => matches(prediction)).sort((a, b) => isExact(b) - isExact(a));
   const outcome = found.length ? `${found.length} of these ${frozen.length} match.` : `None of these ${frozen.length} matches.`;
   const hidden = frozen.some(isExact) && !found.some(isExact) && " The class filter hides that id.";
   showRows(found);
@@ -120,7 +135,8 @@ function refreshNow() {
 }
 
 byId("pause").addEventListener("click", () => {
-  frozen = frozen ? null : listed;
+  if (frozen) frozen = null;
+  else pause().catch((error) => show("feed-note", inWords(error)));
   show("pause", frozen ? "Resume" : "Pause");
   refreshNow();
 });

@@ -17,7 +17,7 @@ export const clip = (text, most) => (text.length > most ? `${text.slice(0, most 
 const abridged = (text) => text.replace(/^float16:([A-Za-z0-9+/]{3,})=*$/, (_, data) => `(${count(Math.floor((3 * data.length) / 8))} numbers)`);
 
 export const shown = (value) =>
-  Array.isArray(value) ? `[${value.map(shown).join(", ")}]` : value instanceof Object ? JSON.stringify(value) : abridged(String(value));
+  Array.isArray(value) ? `[${value.map(shown).join(", ")}]` : value instanceof Object ? JSON.stringify(value) : abridged(String(value ?? "blank"));
 
 export const fields = (values) => Object.entries(values).map(([name, value]) => `${name} = ${shown(value)}`).join(" · ");
 

@@ -16,7 +16,7 @@ let profiled = { label: "", events: 0, at: 0 };
 export function showModel(model, tenants) {
   const labels = Object.keys(model.classes);
   options("class-picker", "choose a class", labels.toSorted());
-  byId("one-class").hidden = !labels.length || !Object.values(model.attributes).some(isOpenEnded);
+  byId("one-class").hidden = !labels.length;
   if (!model.events) return show("model", note("No model yet."));
   if (tenants && !tenant) return show("model", note("Each tenant has its own classes and tables. Choose one above."));
   showProfile(model.events);
@@ -49,17 +49,16 @@ export function showModel(model, tenants) {
   );
 }
 
-const isOpenEnded = ({ kind }) => ["category", "set", "text"].includes(kind);
-
 async function showProfile(events) {
   const [label, asked] = [picker.value, tenant];
   const isFresh = events === profiled.events || Date.now() - profiled.at < 1000 * PROFILE_SECONDS;
   if (label === profiled.label && isFresh) return;
   profiled = { label, events, at: Date.now() };
-  const figures = ({ attributes }) =>
+  const figures = ({ attributes, units }) =>
     Object.entries(attributes).map(([name, values]) => {
-      const rows = values.map((row) => [clip(row.value, 60), share(row.share), share(row.share_elsewhere)]);
-      return figure(name, "", rows.length ? listing(["", "in this class", "in the others"], rows) : note("Nothing stands out."));
+      const [text, remark] = units[name] === "mean" ? [short, ""] : [share, `share of the ${units[name]}`];
+      const rows = values.map((row) => [clip(row.value, 60), text(row.share), text(row.share_elsewhere)]);
+      return figure(name, remark, rows.length ? listing(["", "in this class", "in the others"], rows) : note("Nothing stands out."));
     });
   const failure = (error) => {
     profiled.label = null; // so that the next refresh asks again

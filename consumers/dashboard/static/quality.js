@@ -3,7 +3,7 @@
 import { lines, listing } from "./charts.js";
 import { confusion } from "./confusion.js";
 import { figure, html, note, show, warning } from "./dom.js";
-import { count, decimal, moment, percent, shortMoment } from "./format.js";
+import { clip, count, decimal, moment, percent, shortMoment } from "./format.js";
 import { worstTenants } from "./tenants.js";
 
 const SHARES = { ticks: [0, 0.25, 0.5, 0.75, 1], text: (share) => `${100 * share}%` };
@@ -16,11 +16,11 @@ export const warningOf = (lost, name) => lost.includes(name) && "Worse than the 
 export function showQuality({ quality, tenants, tenant, worse }) {
   const lost = { accuracy: warningOf(worse.lifetime, "accuracy"), logLoss: warningOf(worse.lifetime, "log loss") };
   if (!quality.graded) return show("quality", note("No labelled event has been graded yet."));
-  if (tenant) return show("quality", lifetime(quality, lost));
+  if (tenant) return show("quality", lifetime(quality, lost, tenant.name));
   const { history } = quality;
-  const worst = Math.max(...history.flatMap((point) => [point.log_loss, point.majority_log_loss]));
-  // The first events of a class cost so much that they would flatten all the rest.
-  const top = Math.ceil(Math.min(worst, 2 * Math.max(quality.log_loss, quality.majority_log_loss)) * 5) / 5 || 1;
+  // The first events cost so much that they would flatten all the rest, so only they may be cut off.
+  const settled = history.length > 1 ? history.slice(1) : history;
+  const top = Math.ceil(5 * Math.max(0.2, ...settled.flatMap((point) => [point.log_loss, point.majority_log_loss]))) / 5;
   const scale = { ticks: [0, top / 2, top], text: (loss) => loss.toFixed(1) };
   const remark = (text, ours, theirs, loss) => [`${text(ours)} · majority ${text(theirs)} `, loss && html("span", { class: "loss" }, loss)];
   show(
@@ -39,10 +39,10 @@ export function showQuality({ quality, tenants, tenant, worse }) {
 }
 
 // Only the sums are kept for a tenant, so there is nothing to draw.
-function lifetime(quality, lost) {
+function lifetime(quality, lost, name) {
   const ours = (text, loss) => [text, loss && html("span", { class: "loss" }, ` ${loss}`)];
   return [
-    note(`The trainers graded ${count(quality.graded)} events of this tenant, each before learning it.`),
+    note(`The trainers graded ${count(quality.graded)} events of this tenant, ${clip(name, 60)}, each before learning it.`),
     listing(["", "model", "majority"], [
       ["Accuracy", ours(percent(quality.accuracy), lost.accuracy), percent(quality.majority)],
       ["Log loss", ours(decimal(quality.log_loss), lost.logLoss), decimal(quality.majority_log_loss)],

@@ -1,5 +1,6 @@
 // The tenant picker. It offers only the largest tenants that match what is typed, so any number will do.
 
+import { inAddress, putInAddress } from "./address.js";
 import { call } from "./api.js";
 import { listing } from "./charts.js";
 import { byId, figure, html, note, show, wide } from "./dom.js";
@@ -10,7 +11,7 @@ const picker = byId("tenant");
 let typing = null;
 
 // The chosen tenant's name. It is empty for all tenants.
-export let tenant = "";
+export let tenant = (picker.value = inAddress("tenant"));
 
 // The path, with these parameters and the chosen tenant.
 export const narrowed = (path, parameters = {}) =>
@@ -24,7 +25,7 @@ export function showPicker({ tenants, tenant: chosen, model }) {
     return show("tenant-note", `Tenants: ${count(tenants.count)}.`, erased && ` Erased: ${count(tenants.erased)}. Their labelled events skipped: ${count(tenants.skipped_events)}.`);
   }
   const state = chosen.erased ? "This tenant is erased." : !model.events && "The model has no events of this tenant.";
-  show("tenant-note", state, " Health, lag and dead letters are of all tenants.");
+  show("tenant-note", state, " Health and lag are of all tenants.");
 }
 
 export const worstTenants = ({ worst, worst_served: served }) => [
@@ -42,21 +43,36 @@ function tenantList(worst) {
 export function choose(name) {
   if (name === tenant) return;
   tenant = picker.value = name;
+  putInAddress({ tenant });
   document.dispatchEvent(new Event("tenant"));
+}
+
+const matching = (part) => call(`api/tenants?${new URLSearchParams({ part })}`).then(({ tenants }) => tenants, () => []);
+
+// A part of a name will do, if only one tenant has it.
+async function chooseTyped() {
+  const typed = picker.value.trim();
+  choose(typed);
+  const found = typed ? await matching(typed) : [];
+  if (found.length === 1 && tenant === typed) choose(found[0].tenant);
 }
 
 async function offer() {
   const part = picker.value;
-  const { tenants } = await call(`api/tenants?${new URLSearchParams({ part })}`).catch(() => ({ tenants: [] }));
+  const tenants = await matching(part);
   const option = ({ tenant: value, events }) => html("option", { value }, `${count(events)} events`);
   if (part === picker.value) show("tenant-choices", tenants.map(option));
 }
 
 picker.addEventListener("focus", offer);
-picker.addEventListener("change", () => choose(picker.value.trim()));
+picker.addEventListener("change", chooseTyped);
 picker.addEventListener("input", () => {
   if (!picker.value) choose("");
   clearTimeout(typing);
   typing = setTimeout(offer, TYPING_MILLISECONDS);
 });
-byId("quality").addEventListener("click", ({ target }) => target.dataset.tenant && choose(target.dataset.tenant));
+byId("quality").addEventListener("click", ({ target }) => {
+  if (!target.dataset.tenant) return;
+  byId("quality-card").focus({ preventScroll: true }); // The list of tenants is about to go.
+  choose(target.dataset.tenant);
+});

@@ -35,7 +35,7 @@ export function showTiles({ consumers, model, quality, served, tenant, worse, en
     ),
     tile("Events learned", count(model.events), tenant ? "of this tenant" : age(model.age_seconds)),
     tenant ? graded("Accuracy", "lifetime", quality) : graded("Recent accuracy", "recent", quality.recent),
-    served && [graded("Served accuracy", "served", served.recent), graded("Served log loss", "served", served.recent, "log loss"), labelTiles(served)],
+    served && [graded("Recent served accuracy", "served", served.recent), graded("Recent served log loss", "served", served.recent, "log loss"), labelTiles(served)],
     tenant?.served && graded("Served accuracy", "served", tenant.served),
   );
 }

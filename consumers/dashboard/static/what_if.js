@@ -6,7 +6,7 @@ import { evidence, verdict } from "./explanation.js";
 import { own, shown } from "./format.js";
 import { choose, narrowed } from "./tenants.js";
 
-const EXAMPLES = { set: "a|b", time: "2026-12-25T16:45Z", number: "12.5", histogram: "12.5", vector: "[0.1, 0.2, …]" };
+const HINTS = { set: "such as a|b", time: "a date and time", number: "a number", histogram: "a number", vector: "a list of numbers" };
 let schema = null;
 let inputs = new Map();
 const untouched = new Map(); // For a field that still holds a prediction's value: that value, as it was sent.
@@ -58,7 +58,7 @@ export function startFrom({ attributes, tenant }) {
 function input(kind, at) {
   const described = { "aria-describedby": `message-${at}` };
   if (kind === "text") return html("textarea", { ...described, rows: 2 });
-  return html("input", { ...described, list: `choices-${at}`, autocomplete: "off", placeholder: EXAMPLES[kind] ?? "" });
+  return html("input", { ...described, list: `choices-${at}`, autocomplete: "off", placeholder: HINTS[kind] ?? "" });
 }
 
 function showMessages(messages) {

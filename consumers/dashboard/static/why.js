@@ -1,5 +1,6 @@
 // The chosen prediction's evidence, from the model that made it, with today's answer beside it.
 
+import { inAddress, putInAddress } from "./address.js";
 import { call, inWords } from "./api.js";
 import { byId, html, message, note, show, warning } from "./dom.js";
 import { confidence, evidence, outcome, verdict } from "./explanation.js";
@@ -7,16 +8,34 @@ import { clip, count, fields } from "./format.js";
 import { startFrom } from "./what_if.js";
 
 let chosen = null;
+let linked = inAddress("id") && { id: inAddress("id"), tenant: inAddress("of") || inAddress("tenant") };
+
+export async function showLinked() {
+  if (!linked) return;
+  const [asked, mine] = [linked, (chosen = {})];
+  linked = null;
+  let answer = { is_searching: true };
+  while (answer.is_searching && chosen === mine) {
+    show("why", note(answer.id_search ?? "Looking for the prediction…"));
+    answer = await call(`api/predictions?${new URLSearchParams(asked)}`).catch((error) => ({ id_search: inWords(error) }));
+  }
+  if (chosen !== mine) return;
+  const [first] = answer.predictions ?? [];
+  if (first && String(first.id) === asked.id) showWhy(first);
+  else show("why", warning(answer.id_search ?? "No prediction has that id."));
+}
 
 export function clearWhy() {
-  chosen = null;
+  chosen = linked = null;
+  putInAddress({ id: "", of: "" });
   show("why", note("Choose a prediction to see its evidence."));
 }
 
 export async function showWhy(prediction) {
   const mine = (chosen = { prediction });
+  putInAddress({ id: String(prediction.id ?? ""), of: prediction.id !== null && prediction.tenant });
   const kept = fields(prediction.kept ?? {});
-  const id = html("span", { class: "note" }, String(prediction.id ?? ""), prediction.tenant && ` of ${prediction.tenant}`);
+  const id = html("span", { class: "note" }, clip(String(prediction.id ?? ""), 100), prediction.tenant && ` of ${clip(prediction.tenant, 40)}`);
   const display = (...parts) =>
     chosen === mine && show("why", verdict(prediction, id.cloneNode(true)), parts, kept && note(clip(`Kept: ${kept}`, 400)));
   display(note("Reading the model…"));

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count
 
@@ -19,7 +20,7 @@ from stream_nb.formats.predictions.record import (
     explain_as_served,
 )
 from stream_nb.model.account import Account, account_of
-from stream_nb.model.model import Model
+from stream_nb.model.model import Model, TenantModel
 from stream_nb.model.scores import Explanation
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.weights import Weights
@@ -46,7 +47,7 @@ class Why(Prediction):
     """A prediction with its `evidence`, unless `unexplained` says why that cannot be had."""
 
     words: dict[str, list[Piece]] = {}
-    """Each text in pieces, with how far each moved the prediction from its closest rival."""
+    """Each text in pieces, with how far each moved the predicted class's log odds."""
     unexplained: str | None = None
     today: Explained | None = None
     """What the live model says of the same event."""
@@ -69,9 +70,11 @@ class Why(Prediction):
             self.prediction, probabilities, scores, prior, evidence, self.skipped, weights
         )
 
-    def with_account(self) -> "Why":
-        self.account = account_of(found, self.attributes) if (found := self.explanation()) else None
-        return self
+    def add_account(self, model: TenantModel | None = None) -> None:
+        with suppress(ValidationError):  # Another program may have written the prediction.
+            if found := self.explanation():
+                scoring = self.model.scoring()
+                self.account = account_of(found, self.attributes, scoring, model, self.words)
 
 
 def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why | None:
@@ -80,7 +83,7 @@ def explain_if_current(prediction: Prediction, store: ModelStore, scoring: Scori
     if version.reached != store.reached or version.weights not in (None, store.weights.latest.id):
         return None
     why = _with_today(prediction, store, scoring)
-    return why.with_account() if _add_evidence(why, [store.model]) else None
+    return why if _add_evidence(why, [store.model]) else None
 
 
 def explain(
@@ -119,14 +122,15 @@ def explain(
             cluster, settings, store, version, progress, prediction.tenant or None
         )
         if _add_evidence(why, earlier, weights):
-            return why.with_account()
+            return why
         if removed := what_retention_removed(cluster, store):
             reason = f"The model that made this prediction cannot be rebuilt. {removed}"
     # `scorer.explain` may have published the evidence, but `scorer.top` may have cut classes off.
     is_published = why.evidence and why.unlisted_probability is None
-    if not (_add_evidence(why, models) or is_published):
-        why.unexplained = reason
-    return why.with_account()
+    if not _add_evidence(why, models):
+        why.unexplained = None if is_published else reason
+        why.add_account()
+    return why
 
 
 def _with_today(prediction: Prediction, store: ModelStore, scoring: Scoring) -> Why:
@@ -165,6 +169,7 @@ def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = N
             )
             why.weights = found.weights or why.weights
             why.words = deciding_words(model, why.attributes, found, scoring)
+            why.add_account(model)
             return True
     return False
 

@@ -1,13 +1,14 @@
 """The progress topic: a checkpoint for each partition that the joiners read, and their tenants."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TypeVar
 
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
 from stream_nb.formats.stored.versions import Damaged, parse_versioned
-from stream_nb.quality.trend import Sums
+from stream_nb.quality.trend import Sums, Tally, add_sums
 from stream_nb.service.joining.served import Served
 from stream_nb.service.joining.tenants import KEY_PREFIX, TenantState, decode_tenant, sums_by_tenant
 from stream_nb.service.settings import Settings
@@ -69,9 +70,12 @@ class Checkpoints(dict[tuple[str, int], Checkpoint]):
         return [checkpoint for checkpoint in self.values() if checkpoint.role == role]
 
     def served(self) -> Served:
-        return Served.combine(
-            checkpoint.served for checkpoint in self.values() if checkpoint.served
-        )
+        served = Served.combine(each.served for each in self.values() if each.served)
+        if tenants := self.served_by_tenant():  # The lifetime baseline is the sum of their own.
+            total, own = served.total, Tally.of(reduce(add_sums, tenants.values()))
+            total.guessed = own.graded
+            total.majority_correct, total.majority_loss = own.majority_correct, own.majority_loss
+        return served
 
     def served_by_tenant(self) -> dict[str, Sums]:
         return sums_by_tenant(self.tenants.values())

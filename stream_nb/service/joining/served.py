@@ -31,6 +31,8 @@ class Grade(Struct, gc=False):
     new: str | None
     time: int | None
     """When the event was first graded, if that is known."""
+    baseline: tuple[bool, float] | None = None
+    """With tenants: whether the tenant's earlier labels would have told this one, and the loss."""
 
     @classmethod
     def under(cls, class_map: ClassMap, event: ServedEvent, label: str | None) -> "Grade":
@@ -100,6 +102,10 @@ class Served(Trend):
         """One batch's figures. First grades make its period; `revise` files the later ones."""
         thresholds, grades = _thresholds(grades), [g for g in grades if not g.event.abstained]
         period = _tally([(g.event, g.new) for g in grades if g.old is None], now)
+        for is_right, loss in (grade.baseline for grade in grades if grade.baseline):
+            period.guessed += 1
+            period.majority_correct += is_right
+            period.majority_loss += loss
         total = period.model_copy()
         total.add(_difference([grade for grade in grades if grade.old is not None]))
         return cls(
@@ -187,7 +193,7 @@ def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> Hindsig
         for event, label in labelled
     ]
     graded = Answers.of(answers)
-    # Tenants have no classes in common, so only each tenant's own figures have a baseline.
+    # Tenants have no classes in common, so their baseline comes with each grade.
     labels = None if labelled[0][0].tenant else count_labels(graded.labels)
     return HindsightTally(**dict(tally(graded, now=now)), labels=labels)
 

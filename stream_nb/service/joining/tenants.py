@@ -37,6 +37,13 @@ class Grades(Struct):
         if (name := checksum_of(label)) in self.labels or len(self.labels) < MOST_CLASSES:
             self.labels[name] = self.labels.get(name, 0) + sign
 
+    def baseline(self, label: str) -> tuple[bool, float]:
+        """How guessing by the labels so far does on this one. Hindsight would flatter the small."""
+        name, labels = checksum_of(label), self.labels
+        commonest = max(labels, key=labels.__getitem__, default=None)
+        share = (max(0, labels.get(name, 0)) + 0.5) / (max(0, self.graded) + len(labels) / 2 + 1)
+        return name == commonest, -math.log(share)
+
 
 class TenantState(Struct, omit_defaults=True):
     """A record of the progress topic. Only `grades` has the tenant's name."""
@@ -75,6 +82,8 @@ class Tenants:
         if (tenant := grade.event.tenant) and not grade.event.abstained:
             state = self._to_change(digest_of(tenant))
             state.grades = state.grades or Grades(tenant)
+            if grade.old is None and grade.new is not None:
+                grade.baseline = state.grades.baseline(grade.new)
             for sign, label in ((-1, grade.old), (1, grade.new)):
                 if label is not None:
                     state.grades.add(grade.event, label, sign)

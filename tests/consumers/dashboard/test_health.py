@@ -2,21 +2,22 @@ import time
 
 import pytest
 
-from consumers.dashboard.health import Facts, Lags, diagnose
+from consumers.dashboard.health import Facts, Lags, diagnose, stranded_labels
 from consumers.dashboard.letters import NO_LETTERS
 
 NO_DRIFT = {"events": 0, "attributes": {}}
 
 
-def titles(scorer, seconds=20, has_model=True, drift=None, trainer_lag=0, **more):
+def titles(scorer, seconds=20, has_model=True, drift=None, trainer_lag=0, waits=0, **more):
     """`scorer` gives its members, what it has read and its lag at each second."""
     lags = Lags()
     for second in range(seconds):
         status = dict(zip(("members", "read", "lag"), scorer(second)), group="g")
-        lags = lags.after(
-            second, {"trainer": status | {"members": 1, "lag": trainer_lag}, "scorer": status}
-        )
-    facts = Facts(lags, has_model, True, NO_LETTERS, drift, NO_DRIFT, "", **more)
+        statuses = {"trainer": status | {"members": 1, "lag": trainer_lag}, "scorer": status}
+        lags = lags.after(second, statuses, not has_model or second < waits)
+    facts = Facts(
+        lags, has_model, True, more.pop("letters", NO_LETTERS), drift, NO_DRIFT, "", **more
+    )
     return [finding["title"] for finding in diagnose(facts)["findings"]]
 
 
@@ -68,3 +69,22 @@ def test_a_clear_loss_to_the_majority_is_trouble(graded, accuracy, has_threshold
     more = {"served": {"recent": figures, "labelled": graded}, "has_threshold": has_threshold}
     expected = ["Served predictions are worse than the majority"] * is_trouble
     assert titles(lambda t: (1, 5, 0), **more) == expected
+
+
+def test_a_scorer_has_time_to_start_once_the_model_is_there():
+    assert titles(lambda t: (1, 0, 9), seconds=30, waits=28) == []
+    assert titles(lambda t: (1, 0, 9), seconds=50, waits=28) == ["The scorer makes no progress"]
+
+
+def test_unmatched_labels_are_trouble_until_they_stop_waiting():
+    stranded, seen = 0, []
+    for waiting, labelled, lag in [(900, 0, 900), (1100, 0, 300), (1100, 10**6, 9000), (3, 0, 0)]:
+        served = {"waiting_labels": waiting, "labelled": labelled}
+        seen.append(stranded := stranded_labels(stranded, served, {"scorer": {"lag": lag}}))
+    assert seen == [0, 800, 800, 0]
+    assert titles(lambda t: (1, 5, 0), stranded=800) == ["Labels match no prediction"]
+
+
+def test_letters_that_cannot_be_sent_back_are_trouble():
+    reason = {"reason": "too-large", "waiting": 0, "cut": 3, "last": 1000 * time.time()}
+    assert titles(lambda t: (1, 5, 0), letters={"reasons": [reason]}) == ["Oversized events"]

@@ -96,6 +96,7 @@ def test_watching_explaining_and_asking(project, page):
         expect(answer.locator(".verdict")).to_have_count(int(typed in ("mauve", "1e999")))
 
     page.get_by_role("button", name="Pause").click()
+    expect(page.locator("#feed-note")).to_contain_text("Paused. 1 of these 2 match.")
     server.service.process.kill()
     expect(health).to_contain_text("Disconnected")
     project.send("unlabeled", [{"id": "later", "colour": "red"}])
@@ -104,7 +105,7 @@ def test_watching_explaining_and_asking(project, page):
     expect(page.locator("#verdict")).to_have_text("New dead letters")
     assert rows.count() == 1
     page.locator("#id-filter").fill("late")
-    expect(page.locator("#feed-note")).to_contain_text("Paused. None of these 1 matches.")
+    expect(page.locator("#feed-note")).to_contain_text("Paused. None of these 2 matches.")
     page.locator("#id-filter").fill("")
     expect(rows).to_have_count(1)
     page.get_by_role("button", name="Resume").click()
@@ -177,11 +178,13 @@ def test_served_quality_and_drift_are_shown(colours, page):
     colours.send("labels", [{"id": n, "y": y} for n, y in enumerate("ABBB")])
     expect(page.locator("#verdict")).to_contain_text("No joiner is running")
     colours.run("joiner", "--until-idle")
-    expect(page.locator("#tiles")).to_contain_text("Served accuracy–4 labels so far; it takes 50")
+    expect(page.locator("#tiles")).to_contain_text(
+        "Recent served accuracy–4 labels so far; it takes 50"
+    )
     colours.send("labels", [{"id": n, "y": y} for n, y in enumerate("ABBB" * 25)])
     colours.send("labels", [{"id": f"x{n}", "y": "A"} for n in range(60)])
     colours.run("joiner", "--until-idle")
-    served = "Served accuracy25.0%commonest label 75.0%on 100 labelsWorse than the majority"
+    served = "Recent served accuracy25.0%commonest label 75.0%on 100 labelsWorse than the majority"
     for text in (served, "Got a label50.0%", "Unmatched labels60"):
         expect(page.locator("#tiles")).to_contain_text(text)
     for text in ("Served predictions are worse than the majority", "Labels match no prediction"):
@@ -229,7 +232,7 @@ def test_calibrated_cut_and_abstaining_predictions_are_shown(project, page, top)
     rows.filter(has_text=f"tags = [tag1, {MARKUP}]").click()
     for text in ("p = 1weight ", " × ", "other terms", "is calibrated", 'trace = {"id":7}'):
         expect(why).to_contain_text(text)
-    assert why.locator(".track:visible").count() <= 8
+    assert why.locator(".track:visible").count() == 1 + 8  # the start, and each attribute
     expect(why.locator(".weight:visible")).to_have_count(0)
     assert why.locator(".sentence").inner_text() in project.run("why", "sure").stdout
     why.get_by_role("button", name="Change it in What if").click()

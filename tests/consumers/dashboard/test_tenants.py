@@ -112,3 +112,67 @@ def test_another_website_cannot_post_to_the_page():
         assert status("/predict", {"Origin": own}) == 200
         proxied = {"Origin": "https://example.com", "Sec-Fetch-Site": "same-origin"}
         assert status("/predict", proxied) == 200
+
+
+@pytest.mark.slow
+def test_a_tenant_and_a_prediction_can_be_found_linked_and_reloaded(project, page):
+    project.configure(SCHEMA)
+    project.train(tickets("acme", "ab", 30) + tickets("globex", "xy", 30), partition=0)
+    project.score([{"org": "globex", "id": "quiet", "topic": "t0"}])
+    project.score([{"org": "acme", "id": n, "topic": "t0"} for n in range(6000)])
+    server = Server(project, "dashboard", "--port").ready()
+    page.goto(server.url)
+    picker, rows = page.locator("#tenant"), page.locator("#feed button")
+    picker.fill("glo")
+    picker.press("Enter")
+    expect(picker).to_have_value("globex")
+    expect(rows).to_have_count(1)
+    rows.click()
+    expect(page.locator("#why .sentence")).to_contain_text("x has 50.0%")
+
+    page.reload()
+    expect(picker).to_have_value("globex")
+    expect(page.locator("#why .verdict")).to_contain_text("quiet of globex")
+    picker.fill("")
+    page.locator("#quality").get_by_role("button", name="acme").click()
+    expect(page.locator("#quality")).to_contain_text("this tenant, acme")
+    expect(page.locator("#quality-card")).to_be_focused()
+    expect(page.locator("#quality-card")).to_be_in_viewport()
+
+    server.service.stop()
+    picker.fill("globex")
+    picker.press("Enter")
+    for part in ("#tiles", "#quality", "#model"):
+        expect(page.locator(part)).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_the_verdict_on_all_tenants_changes_and_the_paused_list_holds_still(project, page):
+    project.configure(SCHEMA)
+    project.train(tickets("acme", "ab", 30) + tickets("globex", "xy", 30), partition=0)
+    for role in ("trainer", "scorer", "joiner"):
+        project.start(role)
+    asked = [{"org": org, "id": n, "topic": "t0"} for org in ("acme", "globex") for n in range(99)]
+    project.send("unlabeled", asked)
+    page.goto(Server(project, "dashboard", "--port").ready().url)
+    verdict, rows = page.locator("#verdict"), page.locator("#feed button")
+    expect(verdict).to_have_text("Healthy")
+    expect(rows).to_have_count(50)
+    page.locator("#id-filter").fill("98")
+    expect(rows).to_have_count(2)
+    page.locator("#pause").click()
+    page.locator("#id-filter").fill("")
+    expect(rows.nth(49)).to_be_attached()
+
+    top = page.locator("#feed").bounding_box()["y"]
+    wrong = {"acme": "b", "globex": "y"}
+    project.send("labels", [event | {"queue": wrong[event["org"]]} for event in asked])
+    producer = project.kafka.producer(message_max_bytes=2_000_000)
+    producer.produce(project.topic("unlabeled"), b"x" * 1_020_000)
+    producer.flush()
+    expect(verdict).to_contain_text("Served predictions are worse than the majority")
+    expect(verdict).to_contain_text("Oversized events")
+    assert page.locator("#feed").bounding_box()["y"] == top
+    served = project.json("status")["served"]
+    assert (served["accuracy"], served["majority"]) == (0, 1)
+    assert served["recent"]["majority"] > 0.9
