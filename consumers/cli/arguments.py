@@ -6,6 +6,7 @@ from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from importlib.metadata import version
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def build_parser() -> ArgumentParser:
         prog="stream-nb",
         description="A Naive Bayes classifier that runs as a Kafka service. Start with `demo`.",
     )
+    parser.add_argument("--version", action="version", version=f"stream-nb {version('stream-nb')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *shared: Options) -> Callable[..., object]:

@@ -1,5 +1,5 @@
 # Build it from the Dockerfile, and push it to where your cluster can pull it.
-image: stream-nb:1.2.0
+image: stream-nb:2.0.0
 imagePullSecrets: []
 
 # One address or a list: `--set 'bootstrapServers={a:9092,b:9092}'`.

@@ -1,6 +1,10 @@
-"""The long fault run: `./run faults`. Three replicated brokers, and two of each service."""
+"""The long fault run: `./run faults`. Three replicated brokers, and two of each service.
+
+Its last third has a merge of classes, an erasure and a switch of models.
+"""
 
 import argparse
+import json
 import random
 import signal
 import sys
@@ -126,6 +130,22 @@ class Chaos:
         self.struck[fault] += had_work
         self.victims[role] += had_work
 
+    def strike_for(self, minutes, faults, events):
+        """Stops early once so many faults have struck, and so many events were sent."""
+        began = time.monotonic()
+        while self.struck.total() < faults or self.workload.sent < events:
+            if time.monotonic() - began > 60 * minutes:
+                break
+            (fault,) = self.random.choices(list(FAULTS), list(FAULTS.values()))
+            self.strike(fault, events // faults // 2)
+            progress = f"{self.struck.total()} faults, {self.workload.sent:,} events: {fault}"
+            print(f"{time.monotonic() - began:.0f} s, {progress}", file=sys.stderr)
+
+    def restart(self, *seats):
+        for seat in seats:
+            self.services[seat].stop()
+            self.services[seat] = self.start(*seat)
+
     def send_a_little(self):
         self.workload.send(200)
         self.workload.send_labels(50)
@@ -141,6 +161,43 @@ class Chaos:
             return all(len(p.isrs) == 3 for topic in topics for p in topic.partitions.values())
 
         eventually(in_sync, 180)
+
+
+def second_week(chaos, settings, args):
+    """A merge, an erasure and a new model, while the faults go on. Returns the anomalies."""
+    project, tenant = chaos.project, ("--tenant", "t1") if args.tenants else ()
+    chaos.restart(("serve", 0), ("serve", 1))
+    project.run("classes", "--rename", "c", "b", *tenant, "--yes")
+    project.configure('model = "aode"\n' + settings + SCHEMA)
+    chaos.restart(("trainer", 0))  # The others get the new settings when a fault restarts them.
+    erased = ("--tenant", "t0") if args.tenants else ("--where", "shape=s0")
+    erasing = project.start("erase", *erased, "--yes")
+    chaos.strike_for(args.minutes / 3, args.faults * 3 // 2, args.events * 3 // 2)
+    assert erasing.wait() == 0, erasing.log
+    for service in chaos.services.values():
+        service.stop()
+    for role in ("trainer", "scorer", "joiner", "trainer"):
+        assert project.start(role, "--until-idle").process.wait() == 0
+
+    def kept(role):
+        records = project.kafka.read(project.topic(role))
+        values = (json.loads(r.value()) for r in records if r.value().startswith(b"{"))
+        return [value for value in values if not _is_erased(value, args.tenants)]
+
+    asked = Counter(event["id"] for event in kept("unlabeled"))
+    scored = Counter(p["id"] for p in kept("predictions") if p["source"]["offset"] >= 0)
+    found = Counter(unscored=(asked - scored).total(), scored_twice=(scored - asked).total())
+    found["class that was merged"] = "c" in project.json("model", *tenant)["classes"]
+    if args.tenants:
+        found["erased tenant"] = "t0" in [own["tenant"] for own in project.json("model")["tenants"]]
+    return +found
+
+
+def _is_erased(value, has_tenants):
+    """The value is an event or a prediction."""
+    if has_tenants:
+        return value.get("org", value.get("tenant")) == "t0"
+    return value.get("attributes", value)["shape"] == "s0"
 
 
 def main():
@@ -161,26 +218,23 @@ def main():
         project = Project(folder, ",".join(node.address for node in brokers))
         running.callback(project.kill_services)
         switches = {"calibrate = false\n": args.plain, 'tenant = "org"\n': args.tenants}
-        project.configure("".join(line for line, is_on in switches.items() if is_on) + SCHEMA)
+        settings = "".join(line for line, is_on in switches.items() if is_on)
+        project.configure(settings + SCHEMA)
         project.set_kafka(session_timeout=SESSION_TIMEOUT, transaction_timeout=3)
         project.kafka.create(project.topic("model"), cleanup_policy="compact", segment_ms=5000)
 
         chaos = Chaos(project, brokers, running, args.seed, args.tenants)
-        while chaos.struck.total() < args.faults or chaos.workload.sent < args.events:
-            if time.monotonic() - began > 60 * args.minutes:
-                break
-            (fault,) = chaos.random.choices(list(FAULTS), list(FAULTS.values()))
-            chaos.strike(fault, args.events // args.faults // 2)
-            progress = f"{chaos.struck.total()} faults, {chaos.workload.sent:,} events: {fault}"
-            print(f"{time.monotonic() - began:.0f} s, {progress}", file=sys.stderr)
+        chaos.strike_for(args.minutes * 2 / 3, args.faults, args.events)
         for seat in (0, 1):  # What they still hold is written before the joiners are awaited.
             assert chaos.services["serve", seat].stop() == 0
         for role in ("scorer", "joiner", "trainer"):
             drained(project, role, seconds=600)
+        found = anomalies(project, calls=chaos.calls)
+        print(f"Before the changes: {chaos.struck.total()} faults, and anomalies: {dict(found)}")
+        found += second_week(chaos, settings, args)
         for service in project.services:
             assert "Traceback" not in service.log, service.log
 
-        found = anomalies(project, calls=chaos.calls)
         print(f"Faults that struck while work remained: {dict(chaos.struck)}")
         unrecorded = sum(not is_recorded for _, is_recorded in chaos.calls.values())
         print(f"By role: {dict(chaos.victims)}")
