@@ -191,3 +191,27 @@ def test_a_time_that_is_no_date_is_pointed_out(offline, when, warns):
     offline.configure('label = "y"\nhalf_life = "1d"\ntime = "t"\nattributes = { x = "category" }')
     said = offline.run("evaluate", offline.write("days.csv", f"t,x,y\n{when},red,a\n")).stderr
     assert ("the half-life is 86,400 of its units" in said) == warns
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--save", "rows.csv"],
+        ["--save", "./rows.csv"],
+        ["--save", "out.json", "--predictions", "./out.json"],
+    ],
+)
+def test_evaluate_saves_the_model_over_neither_its_input_nor_its_predictions(offline, flags):
+    offline.configure('label = "y"\nattributes = { x = "category" }')
+    offline.write("rows.csv", "x,y\nred,a\nblue,b\n")
+    refused = offline.run("evaluate", "rows.csv", *flags, status=2)
+    assert "--save would overwrite" in refused.stderr
+    assert offline.json("evaluate", "rows.csv")["events"] == 2
+
+
+def test_a_missing_input_is_named_as_such_and_earlier_predictions_stay(offline, tmp_path):
+    offline.configure('label = "y"\nattributes = { x = "category" }')
+    offline.write("out.jsonl", "earlier\n")
+    refused = offline.run("evaluate", "gone.csv", "--predictions", "out.jsonl", status=1)
+    assert "Cannot read gone.csv" in refused.stderr
+    assert (tmp_path / "out.jsonl").read_text() == "earlier\n"

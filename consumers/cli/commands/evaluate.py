@@ -1,11 +1,14 @@
 """`evaluate`: test-then-train over a file, with no broker."""
 
 import logging
+import os
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.times import ROW_NUMBER, has_unit
@@ -46,34 +49,19 @@ log = logging.getLogger(__name__)
 _MOST_COMPARED = 100_000  # rows, which are held in memory
 _BATCH_EVENTS, _BATCH_VALUES = 1000, 500_000
 _MOST_WARNINGS = 20
-Example = tuple[Values, str, float, str | None]
-"""An event's values, label, time and tenant."""
+
+
+class Example(NamedTuple):
+    values: Values
+    label: str
+    time: float
+    tenant: str | None
 
 
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
     schema, scoring, bad = settings.model_schema, settings.scoring, BadRows(file)
-    if args.tenant and not schema.tenant:
-        raise UsageError("--tenant needs a configuration that sets `tenant`.")
-    if args.tenant and args.save:
-        raise UsageError("--save writes the model of all tenants, so leave out --tenant.")
-    if schema.is_timed and not schema.time and not args.compare:
-        raise StreamNBError(
-            "half_life is set, but a file's rows have no time of their own. Name the column of "
-            f'times as `time`, or set time = "{ROW_NUMBER}" and give half_life as a number of rows.'
-        )
-    if (
-        args.predictions
-        and args.predictions.exists()
-        and args.file != "-"
-        and args.predictions.samefile(args.file)
-    ):
-        raise UsageError("--predictions would overwrite the file that is being read.")
-    if has_unit(scoring.label_delay) and not schema.time:
-        raise StreamNBError(
-            f"label_delay is {scoring.label_delay}, but a file's rows have no time of their own. "
-            "Name the column of times as `time`, or give label_delay as a number of rows."
-        )
+    _check(args, schema, scoring)
     # A search may choose a half-life, so it needs times too. Without any, row numbers stand in.
     timed = schema.for_reading_times() if args.compare or _needs_times(schema, scoring) else schema
     timed = timed.model_copy(update={"time": schema.time or ROW_NUMBER})
@@ -111,6 +99,36 @@ def run(args: Namespace) -> int:
     return 1 if bad.count else 0
 
 
+def _check(args: Namespace, schema: Schema, scoring: Scoring) -> None:
+    if args.tenant and not schema.tenant:
+        raise UsageError("--tenant needs a configuration that sets `tenant`.")
+    if args.tenant and args.save:
+        raise UsageError("--save writes the model of all tenants, so leave out --tenant.")
+    if schema.is_timed and not schema.time and not args.compare:
+        raise StreamNBError(
+            "half_life is set, but a file's rows have no time of their own. Name the column of "
+            f'times as `time`, or set time = "{ROW_NUMBER}" and give half_life as a number of rows.'
+        )
+    for flag, output in (("--predictions", args.predictions), ("--save", args.save)):
+        if output and _is_the_input(output, args.file):
+            raise UsageError(f"{flag} would overwrite the file that is being read.")
+    if args.save and args.predictions and args.save.resolve() == args.predictions.resolve():
+        raise UsageError("--save would overwrite the file of --predictions.")
+    if has_unit(scoring.label_delay) and not schema.time:
+        raise StreamNBError(
+            f"label_delay is {scoring.label_delay}, but a file's rows have no time of their own. "
+            "Name the column of times as `time`, or give label_delay as a number of rows."
+        )
+
+
+def _is_the_input(output: Path, file: str) -> bool:
+    try:
+        read = os.fstat(sys.stdin.fileno()) if file == "-" else Path(file).stat()
+        return output.is_file() and os.path.samestat(output.stat(), read)
+    except OSError:
+        return False  # The reader says what is wrong with the input.
+
+
 def _target(args: Namespace) -> Target | None:
     if args.precision:
         return Target("precision", args.precision)
@@ -126,7 +144,8 @@ def _evaluate(
 ) -> None:
     def read(content: Event) -> Example:
         event = decode(encode(content))  # It is now as it would come off the topic.
-        return reader.values(event), reader.label(event), reader.time(event), reader.tenant(event)
+        values, label = reader.values(event), reader.label(event)
+        return Example(values, label, reader.time(event), reader.tenant(event))
 
     def report(refusals: dict[Place, BadEvent]) -> None:
         for place, error in refusals.items():
@@ -137,7 +156,8 @@ def _evaluate(
         values, labels, times, tenants = zip(*examples)
         order.check(found, times)
         columns = Batch.of(values, evaluation.model.attributes).columns
-        retractions, tenants = [row.retracts for row in found], tenants if any(tenants) else ()
+        retractions = [row.retracts for row in found]
+        tenants = tenants if any(tenants) else ()
         batch = Batch(len(found), columns, labels, times, retractions, tenants=tenants)
         report(evaluation.run(batch, [Place(row.number, row.line) for row in found]))
     report(evaluation.finish())
@@ -146,9 +166,9 @@ def _evaluate(
 def _chunks(examples: Iterable[tuple[Row, Example]]) -> Iterator[list[tuple[Row, Example]]]:
     """Runs of examples that are short enough to hold in memory, however long their texts are."""
     chunk, size = [], 0
-    for example in examples:
-        chunk.append(example)
-        size += sum(len(value) if type(value) is list else 1 for value in example[1][0].values())
+    for row, example in examples:
+        chunk.append((row, example))
+        size += sum(len(value) if type(value) is list else 1 for value in example.values.values())
         if len(chunk) >= _BATCH_EVENTS or size >= _BATCH_VALUES:
             yield chunk
             chunk, size = [], 0
