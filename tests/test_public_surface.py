@@ -3,6 +3,8 @@
 import json
 import re
 
+import yaml
+
 from tests.support import ROOT
 from tests.support.surface import PINNED, SCHEMAS, schemas, surface
 
@@ -52,3 +54,8 @@ def test_the_docs_name_all_that_is_public():
     for kind, name, *details in map(str.split, surface()):
         wanted = {name.rpartition(".")[2]} - {"__init__"} if kind == "python" else {name}
         assert wanted.union(details if kind == "command" else ()) <= named
+
+
+def test_the_program_and_the_chart_have_one_version(offline):
+    chart = yaml.safe_load((ROOT / "deploy/chart/Chart.yaml").read_text())
+    assert offline.run("--version").stdout == f"stream-nb {chart['appVersion']}\n"
