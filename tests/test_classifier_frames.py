@@ -193,3 +193,20 @@ def test_the_services_start_without_a_data_frame_library():
     code += "stream_nb.NaiveBayes().learn_one({'a': 1}, 'x');"
     code += "print({'pandas', 'narwhals'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_path_goes_through_a_list_in_a_flattened_column():
+    X = pd.json_normalize([{"order": {"items": [{"sku": sku}]}} for sku in ("hat", "shoe")])
+    many, one = (NaiveBayes(attributes={"order.items.*.sku": "set"}) for _ in range(2))
+    many.learn_many(X, ["a", "b"])
+    for x, y in zip(rows(X), "ab"):
+        one.learn_one(x, y)
+    hat = {"order.items": [{"sku": "hat"}]}
+    assert many.predict_proba_one(hat) == one.predict_proba_one(hat)
+    assert list(one.predict_many(X)) == ["a", "b"]
+
+
+def test_the_first_bad_row_of_a_long_frame_is_named():
+    X = pd.DataFrame({"size": [*range(120), "big", 1, "small"]}, dtype=object)
+    with pytest.raises(BadEvent, match=r"^row 120: size: .*'big'"):
+        NaiveBayes(attributes={"size": "number"}).learn_many(X, ["a"] * len(X))

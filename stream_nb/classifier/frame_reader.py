@@ -20,7 +20,8 @@ from stream_nb.classifier.sentences import TEXT, is_guess, is_sentence
 from stream_nb.common.arrays import Floats, Indices
 from stream_nb.common.errors import BadEvent, in_field, quoted
 from stream_nb.common.values import is_missing, read_tenant
-from stream_nb.formats.events.fields import field
+from stream_nb.formats.events.columns import OnFault, read_column, read_each
+from stream_nb.formats.events.fields import EACH, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.model.attributes import Attribute, Category
 from stream_nb.model.batch import Batch
@@ -203,7 +204,7 @@ class FrameReader:
         if not (name := self._model.schema.tenant):
             return []
         column = self._column(name) or Column([None] * self.frame.size)
-        return column.by_row(self._each(lambda raw: read_tenant(raw, name), column))
+        return self._each(lambda raw: read_tenant(raw, name), column)
 
     def undeclared(self) -> list[Undeclared]:
         """The other columns that have a value, in the order in which the rows bring them up.
@@ -218,13 +219,16 @@ class FrameReader:
         return sorted(found, key=lambda column: column.first_row)
 
     def labels(self, y: Any) -> list[Any]:
-        column = self._beside(y, "y")
-        return column.by_row(self._each(self._reader.read_label, column))
+        return self._each(self._reader.read_label, self._beside(y, "y"))
 
     def times(self, t: Any, read: Callable[[Any], float]) -> list[float]:
         """Apply `read` to each row's time in turn. It gets None for a row that has no time."""
         name = self._model.schema.time_field
-        column = self._beside(t, "t") if t is not None else self._column(name) if name else None
+        column = None
+        if t is not None:
+            column = self._beside(t, "t")
+        elif name:
+            column = self._column(name)
         raws = [None] * self.frame.size if column is None else column.by_row(column.raws)
         return self._each(read, Column(raws))
 
@@ -232,7 +236,10 @@ class FrameReader:
         """Find a column by its name, or else by its dotted path into a column of objects."""
         if path in self.frame.series:
             return Column.of(self.frame.series[path])
-        if (head := path.partition(".")[0]) not in self.frame.series:
+        # In a flattened frame, the name of a column of lists may itself have dots.
+        heads = (path.partition(EACH)[0], path.partition(".")[0])
+        head = next((name for name in heads if name in self.frame.series), None)
+        if head is None:
             return None
         outer = Column.of(self.frame.series[head])
         return Column([field({head: raw}, path) for raw in outer.raws], outer.codes)
@@ -240,7 +247,8 @@ class FrameReader:
     def _beside(self, series: Any, name: str) -> Column:
         if getattr(series, "ndim", 1) != 1:
             raise BadEvent("bad-value", f"{name} must be one column, such as a series or a list")
-        if len(column := Column.of(series)) != self.frame.size:
+        column = Column.of(series)
+        if len(column) != self.frame.size:
             detail = f"X has {self.frame.size:,} rows, and {name} has {len(column):,}"
             raise BadEvent("bad-value", detail)
         return column
@@ -272,19 +280,18 @@ class FrameReader:
         return None
 
     def _values(self, name: str, attribute: Attribute, column: Column) -> list[Any]:
-        try:
-            return column.by_row(attribute.read_column(column.raws))
-        except BadEvent:  # again, slowly, to find the row
-            return column.by_row(self._each(attribute.read, column, name))
+        refuse = self._refusal(column, name)
+        values = read_column(column.raws, attribute.read, attribute.read_column, refuse)
+        return column.by_row(values)
 
-    def _each(
-        self, read: Callable[[Any], Any], column: Column, name: str | None = None
-    ) -> list[Any]:
-        values: list[Any] = []
-        try:
-            for raw in column.raws:
-                values.append(read(raw))
-        except BadEvent as error:
+    def _each(self, read: Callable[[Any], Any], column: Column) -> list[Any]:
+        return column.by_row(read_each(map(read, column.raws), self._refusal(column)))
+
+    def _refusal(self, column: Column, name: str | None = None) -> OnFault:
+        """One bad value refuses the whole frame, so the first ends the reading."""
+
+        def refuse(place: int, error: BadEvent) -> None:
             named = error if name is None else in_field(name, error)
-            raise self.frame.in_row(column.first_row(len(values)), named) from None
-        return values
+            raise self.frame.in_row(column.first_row(place), named) from None
+
+        return refuse

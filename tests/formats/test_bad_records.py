@@ -94,3 +94,17 @@ def test_a_batch_gives_what_its_records_give_one_by_one(runs, id_field, transfor
     columns = parsed.records, parsed.ids, parsed.raw["weight"], rows, batch.labels, batch.times
     assert list(zip(*columns, strict=True)) == usable
     assert [(record.offset, why.reason, str(why)) for record, why in parsed.bad] == refused
+
+
+@pytest.mark.parametrize("transform", [None, dict], ids=["by column", "one by one"])
+def test_a_deleted_row_is_refused_though_its_mark_is_kept(transform):
+    parser = BatchParser(SCHEMA, source=EventSource(transform=transform), keep=["__op"])
+    parsed = parser.parse(as_records([GOOD | {"__op": "c"}, GOOD | {"__op": "d"}]))
+    assert list(parsed.kept["__op"]) == ["c"]
+    assert [(record.offset, why.reason) for record, why in parsed.bad] == [(1, "bad-envelope")]
+
+
+def test_a_mark_that_the_model_learns_from_deletes_nothing():
+    schema = Settings(label="y", attributes={"__op": "category"}).model_schema
+    parsed = BatchParser(schema).parse(as_records([{"__op": "d"}]))
+    assert (parsed.batch.columns, parsed.bad) == ({"__op": ["d"]}, [])

@@ -4,14 +4,13 @@ In a path, `*` stands for each item of a list, so `items.*.sku` is the list of t
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from msgspec import UNSET
 from pydantic_core import from_json
 
-from stream_nb.common.errors import BadEvent
 from stream_nb.common.values import is_missing
 
 MAX_EVENT_BYTES = 512 * 1024
@@ -22,10 +21,6 @@ EACH = ".*."
 LISTS = (list, tuple, np.ndarray)
 
 Event = dict[str, Any]
-Columns = dict[str, Sequence[Any]]
-"""A batch's values for each field path. An absent field is UNSET."""
-Faults = dict[int, BadEvent]
-"""The error of each unusable row of a batch, by row number."""
 
 
 def field(event: Event, path: str, default: Any = None) -> Any:
@@ -79,16 +74,6 @@ def flattened(values: Iterable[Any]) -> Iterator[Any]:
             yield from flattened(value)
         else:
             yield value
-
-
-def columns_of(events: Sequence[Event], paths: Sequence[str]) -> Columns:
-    def column(path: str) -> list[Any]:
-        if path == WHOLE_EVENT:
-            return [{k: v for k, v in event.items() if k not in paths} for event in events]
-        getter: Any = field if "." in path else dict.get
-        return list(map(getter, events, repeat(path), repeat(UNSET)))
-
-    return {path: column(path) for path in paths}
 
 
 def without(column: Sequence[Any], rows: Collection[int]) -> Sequence[Any]:

@@ -1,7 +1,6 @@
 """Reading many records at once, by column."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
@@ -11,61 +10,14 @@ from msgspec import UNSET
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical_column, read_tenant
-from stream_nb.formats.events.fields import WHOLE_EVENT, Columns, Event, Faults, columns_of, without
+from stream_nb.formats.events.columns import Columns, Faults, columns_of, read_column, read_each
+from stream_nb.formats.events.envelopes.rows import deletion_marks
+from stream_nb.formats.events.fields import WHOLE_EVENT, Event, without
 from stream_nb.formats.events.headers import DONE_HEADER, RETRACT_HEADER, with_header
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.events.source import KEY, PLAIN_JSON, EventSource, Part
 from stream_nb.model.batch import Batch, Label
 from stream_nb.model.schema import Schema
-
-_PIECE = 50
-
-
-class ColumnReader:
-    """Reads columns. A bad value becomes None, and its row is noted in `faults`."""
-
-    def __init__(self) -> None:
-        self.faults = Faults()
-
-    def __call__(
-        self,
-        raws: Sequence[Any],
-        read: Callable[[Any], Any],
-        read_column: Callable[[Sequence[Any]], list[Any]],
-    ) -> list[Any]:
-        """Tries the whole column, then its pieces, and then the values of a piece that failed."""
-        if self.faults:  # a row that is bad in one column is often bad in the next
-            raws = self._with_stand_ins(raws)
-        with suppress(BadEvent):
-            return read_column(raws)
-        values: list[Any] = []
-        for start in range(0, len(raws), _PIECE):
-            piece = raws[start : start + _PIECE]
-            try:
-                values += read_column(piece)
-            except BadEvent:
-                values += self.each(map(read, piece), start)
-        return values
-
-    def each(self, reading: Iterator[Any], start: int = 0) -> list[Any]:
-        """Collect values from row `start` on. `reading` must survive an error, as `map` does."""
-        values: list[Any] = []
-        while True:
-            try:
-                values.extend(reading)  # it keeps what came before an error
-                return values
-            except BadEvent as error:
-                self.faults.setdefault(start + len(values), error.with_traceback(None))
-                values.append(None)
-
-    def _with_stand_ins(self, raws: Sequence[Any]) -> Sequence[Any]:
-        """Give the faulty rows a good row's value. None would be refused as a label."""
-        stand_in = next((raw for row, raw in enumerate(raws) if row not in self.faults), None)
-        raws = list(raws)
-        for row in self.faults:
-            raws[row] = stand_in
-        return raws
-
 
 Rejected = list[tuple[Record, BadEvent]]
 
@@ -90,7 +42,8 @@ class Parsed:
 
         Where a change's other row was counted, its record gets a header that says so.
         """
-        if not (bad := self.bad + [(self.records[row], why) for row, why in refusals.items()]):
+        bad = self.bad + [(self.records[row], why) for row, why in refusals.items()]
+        if not bad:
             return self
         counted = {
             id(record): b"before" if retracts else b"after"
@@ -107,7 +60,8 @@ class Parsed:
         def pick(column: Sequence[Any]) -> Sequence[Any]:
             return [column[row] for row in rows]
 
-        raw, kept = ({k: pick(v) for k, v in part.items()} for part in (self.raw, self.kept))
+        raw = {path: pick(column) for path, column in self.raw.items()}
+        kept = {path: pick(column) for path, column in self.kept.items()}
         batch, records, ids = self.batch.select(rows), pick(self.records), pick(self.ids)
         return Parsed(batch, records, ids, raw, kept, self.bad, self.skipped)
 
@@ -128,11 +82,12 @@ class BatchParser:
         self._echoed = [*schema.attributes, *filter(None, [schema.time_field])]
         others = filter(None, [id_field, schema.label if labeled else None, schema.tenant])
         self._paths = tuple(dict.fromkeys([*self._echoed, *others, *keep]))
+        self._marks = deletion_marks(self.reader)
 
     def parse(self, records: Sequence[Record]) -> Parsed:
         """Reads a batch. Only its bad records are read again, to say what is wrong with them."""
         if self._source.is_plain and WHOLE_EVENT not in self._paths:
-            fields, faults = self._source.columns(records, self._paths)
+            fields, faults = self._source.columns(records, self._paths, self._marks)
             bad, skipped = [(records[row], faults[row]) for row in sorted(faults)], 0
             parts: list[Part] = []
             records = without(records, faults)
@@ -186,54 +141,71 @@ class BatchParser:
     ) -> tuple[Parsed, Faults]:
         attributes, id_field = self._schema.attributes, self.reader.id_field
         filled = {path: _without_gaps(column) for path, column in fields.items()}
-        read = ColumnReader()
-        columns = {
-            name: read(filled[name], kind.read, kind.read_column)
-            for name, kind in attributes.items()
-        }
-        if all(filled[name] is not fields[name] for name in attributes):
-            empty = (UNSET,) * len(attributes)
-            rows = enumerate(zip(*(fields[name] for name in attributes)))
-            fault = BadEvent("no-attributes", "an event has none of the attributes")
-            read.faults |= {row: fault for row, raws in rows if raws == empty}
+        faults = Faults()
 
+        def read(path: str, one: Callable[[Any], Any], many: Callable[[Any], Any]) -> list[Any]:
+            return read_column(_with_stand_ins(filled[path], faults), one, many, faults.setdefault)
+
+        columns = {name: read(name, a.read, a.read_column) for name, a in attributes.items()}
+        # A row can lack all attributes only if every one of their columns has a gap.
+        if all(filled[name] is not fields[name] for name in attributes):
+            faults |= _empty_rows([fields[name] for name in attributes])
         ids = filled[id_field] if id_field else [None] * len(records)
-        if not {list, dict}.isdisjoint(map(type, ids)):
-            fault = BadEvent("bad-value", "an id is not a single value")
-            read.faults |= {row: fault for row, raw in enumerate(ids) if type(raw) in (list, dict)}
+        faults |= _bad_ids(ids)
         labels, times, tenants = [], [], []
         if name := self._schema.tenant:
-            tenants = read.each(map(read_tenant, filled[name], repeat(name)))
+            tenants = read_each(map(read_tenant, filled[name], repeat(name)), faults.setdefault)
         if self.reader.labeled:
-            labels = read(filled[self._schema.label or ""], self.reader.read_label, self._labels)
-            times = self._times(filled, records, read)
+            labels = read(self._schema.label or "", self.reader.read_label, self._labels)
+        if self.reader.labeled and self._schema.is_timed:
+            raw_times = filled.get(self._schema.time_field or "")
+            times = self.reader.read_times(raw_times, records, faults.setdefault)
 
         def usable(column: Sequence[Any]) -> Any:
-            return without(column, read.faults)
+            return without(column, faults)
 
         echoes = {name: kind.echo(fields[name], columns[name]) for name, kind in attributes.items()}
         echoed = {name: usable(echoes.get(name, fields[name])) for name in self._echoed}
         kept = {name: usable(fields[name]) for name in self._keep}
         columns = {name: usable(column) for name, column in columns.items()}
-        batch = Batch(len(records) - len(read.faults), columns, tenants=usable(tenants))
+        batch = Batch(len(records) - len(faults), columns, tenants=usable(tenants))
         if self.reader.labeled:
             batch = replace(
                 batch, labels=usable(labels), times=usable(times), retractions=usable(retractions)
             )
-        return Parsed(batch, usable(records), usable(ids), echoed, kept, []), read.faults
+        return Parsed(batch, usable(records), usable(ids), echoed, kept, []), faults
 
     def _labels(self, raws: Sequence[Any]) -> list[Label]:
         found = canonical_column(raws)
         spellings = {label: self.reader.read_label(label) for label in set(found)}
         return list(map(spellings.__getitem__, found))
 
-    def _times(self, fields: Columns, records: Sequence[Record], read: ColumnReader) -> list[float]:
-        if not self._schema.is_timed:
-            return []
-        times = self.reader.read_times(fields.get(self._schema.time_field or ""), records)
-        for row in (row for row, time in enumerate(times) if time is None) if None in times else ():
-            read.faults.setdefault(row, BadEvent("bad-time", "the time cannot be used"))
-        return times
+
+def _with_stand_ins(raws: Sequence[Any], faults: Faults) -> Sequence[Any]:
+    """Give the faulty rows a good row's value, as a bad row is often bad in the next column too.
+
+    None would not do, since it is refused as a label.
+    """
+    if not faults:
+        return raws
+    stand_in = next((raw for row, raw in enumerate(raws) if row not in faults), None)
+    raws = list(raws)
+    for row in faults:
+        raws[row] = stand_in
+    return raws
+
+
+def _empty_rows(columns: Sequence[Sequence[Any]]) -> Faults:
+    empty = (UNSET,) * len(columns)
+    fault = BadEvent("no-attributes", "an event has none of the attributes")
+    return {row: fault for row, raws in enumerate(zip(*columns)) if raws == empty}
+
+
+def _bad_ids(ids: Sequence[Any]) -> Faults:
+    if {list, dict}.isdisjoint(map(type, ids)):
+        return {}
+    fault = BadEvent("bad-value", "an id is not a single value")
+    return {row: fault for row, raw in enumerate(ids) if type(raw) in (list, dict)}
 
 
 def _retractions(records: Sequence[Record]) -> list[bool]:

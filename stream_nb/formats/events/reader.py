@@ -22,6 +22,7 @@ from stream_nb.common.values import (
     require_scalar,
 )
 from stream_nb.formats.events.codecs.json import decode, encode
+from stream_nb.formats.events.columns import OnFault, read_each
 from stream_nb.formats.events.fields import EACH, Event, field
 from stream_nb.formats.events.headers import ROW_HEADER, TIME_HEADER
 from stream_nb.model.attributes import Attribute, Category, Number, Time, Vector
@@ -109,10 +110,10 @@ class EventReader:
         """Checks and spells a label. In Python there is no label field, so labels stay as given."""
         name, declared = self.schema.label, self.schema.classes
         try:
-            label = canonical(raw) if name else None if is_missing(raw) else raw
+            label = canonical(raw) if name else raw
         except BadEvent as error:
             raise in_field(name, error) from None
-        if label is None:
+        if label is None or (not name and is_missing(raw)):
             detail = f"the event has no label {name!r}" if name else "the label is missing"
             raise BadEvent("no-label", detail)
         if not (name or isinstance(raw, Hashable)):
@@ -151,7 +152,12 @@ class EventReader:
             raise BadEvent("bad-time", f"the header {TIME_HEADER} is not epoch milliseconds")
         return self._plausible(int(header) / 1000, sent)
 
-    def read_times(self, raws: Sequence[Any] | None, records: Sequence[Record]) -> list[Any]:
+    def read_times(
+        self,
+        raws: Sequence[Any] | None,
+        records: Sequence[Record],
+        on_fault: OnFault = lambda row, error: None,
+    ) -> list[Any]:
         """Does `read_time` for a batch, with None for a bad time. `raws` is the time field."""
         sent = np.array([record.time for record in records]) / 1000
         is_in_field = raws is not None and not counts_rows(self.schema)
@@ -160,11 +166,7 @@ class EventReader:
                 times = sent if raws is None else read_times(raws)
                 if (times - sent <= self.schema.most_ahead).all():
                     return list(times.tolist())
-        found: list[float | None] = [None] * len(records)
-        for row, (raw, record) in enumerate(zip(raws or repeat(None), records)):
-            with suppress(BadEvent):
-                found[row] = self.read_time(raw, record)
-        return found
+        return read_each(map(self.read_time, raws or repeat(None), records), on_fault)
 
     def check(self, event: Event, record: Record | None = None) -> None:
         """Raise the event's first fault, if it has one."""
@@ -184,7 +186,8 @@ class EventReader:
 
     def validated(self, event: Event) -> Event:
         """The event as it would be read back from a topic, if it passes `check`."""
-        self.check(event := decode(encode(event)))
+        event = decode(encode(event))
+        self.check(event)
         return event
 
     def _plausible(self, time: float, sent: float) -> float:

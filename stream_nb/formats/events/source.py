@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Headers, Record
@@ -16,18 +16,12 @@ from stream_nb.common.times import ROW_NUMBER
 from stream_nb.common.values import canonical, id_text
 from stream_nb.formats.events.codecs.base import Codec
 from stream_nb.formats.events.codecs.json import JSON, decode, encode
+from stream_nb.formats.events.columns import Columns, Faults, read_each
 from stream_nb.formats.events.envelopes import Change, Envelope
 from stream_nb.formats.events.envelopes.connect import has_schema, without_schema
-from stream_nb.formats.events.envelopes.debezium import (
-    INCOMPLETE,
-    PLACEHOLDER,
-)
-from stream_nb.formats.events.envelopes.rows import (
-    undeleted_columns,
-    unless_deleted,
-    with_plain_times,
-)
-from stream_nb.formats.events.fields import Columns, Event, Faults, field, without
+from stream_nb.formats.events.envelopes.debezium import DELETION_MARKS, INCOMPLETE, PLACEHOLDER
+from stream_nb.formats.events.envelopes.rows import deleted_rows, unless_deleted, with_plain_times
+from stream_nb.formats.events.fields import Event, field, without
 from stream_nb.formats.events.headers import DONE_HEADER, PREPARED_HEADER, RETRACT_HEADER
 from stream_nb.formats.events.reader import EventReader
 
@@ -77,7 +71,8 @@ class Transform:
 
     def __call__(self, event: Event) -> Event | None:
         """Transform an event, or return None to skip it. Any error becomes a `BadEvent`."""
-        self.running[thread := threading.get_ident()] = Call(time.monotonic(), _reading.get())
+        thread = threading.get_ident()
+        self.running[thread] = Call(time.monotonic(), _reading.get())
         try:
             result = self._function(decode(encode(event)))  # a copy, which it may change
         except (BadEvent, KeyboardInterrupt):
@@ -121,20 +116,23 @@ class EventSource:
         """The headers that mark an event as unwrapped and transformed, so it is not done twice."""
         return () if self.is_plain else ((PREPARED_HEADER, b"true"),)
 
-    def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
-        """Decode a batch quickly, leaving out faulty records. The source must be `is_plain`."""
-        columns, faults = undeleted_columns(self.codec, records, paths)
-        if KEY not in paths:
-            return columns, faults
-        keys: list[Any] = []
-        keyless: list[int] = []
-        for row in without(range(len(records)), faults):
-            try:
-                keys.append(self.key(records[row]))
-            except BadEvent as error:
-                faults[row] = error.with_traceback(None)
-                keyless.append(len(keys) + len(keyless))
-        return {path: without(c, keyless) for path, c in columns.items()} | {KEY: keys}, faults
+    def columns(
+        self, records: Sequence[Record], paths: Sequence[str], marks: Sequence[str] | None = None
+    ) -> tuple[Columns, Faults]:
+        """Decode a batch quickly, leaving out faulty records. The source must be `is_plain`.
+
+        `marks` are the fields that can mark a row as deleted: by default, those not in `paths`.
+        """
+        if marks is None:
+            marks = [name for name in DELETION_MARKS if name not in paths]
+        columns, faults = self.codec.columns(records, list(dict.fromkeys([*paths, *marks])))
+        faults |= deleted_rows({name: columns[name] for name in marks})
+        if KEY in paths:
+            usable = list(records)
+            for row in faults:  # A bad record's key is not worth a call to the registry.
+                usable[row] = structs.replace(records[row], key=None)
+            columns[KEY] = read_each(map(self.key, usable), faults.setdefault)
+        return {path: without(columns[path], faults) for path in paths}, faults
 
     def key(self, record: Record) -> Any:
         if record.key is None:
@@ -144,9 +142,11 @@ class EventSource:
     def read(self, record: Record, reader: EventReader) -> Iterator[Part]:
         """Decode a record and yield its `parts`. The retract header reverses each of them."""
         _reading.set(record)
-        value, undoes = self.codec.decode(record), record.header(RETRACT_HEADER) is not None
-        prepared, done = record.header(PREPARED_HEADER) is not None, record.header(DONE_HEADER)
-        for event, retracts in [Part(value)] if prepared else self.parts(value, reader, record):
+        value = self.codec.decode(record)
+        undoes = record.header(RETRACT_HEADER) is not None
+        is_prepared = record.header(PREPARED_HEADER) is not None
+        done = record.header(DONE_HEADER)
+        for event, retracts in [Part(value)] if is_prepared else self.parts(value, reader, record):
             if done == (b"before" if retracts else b"after"):
                 continue
             if reader.id_field == KEY:
@@ -177,7 +177,8 @@ class EventSource:
             elif new is not None and self._awaits_label(new, reader, change.is_document):
                 new = None
         except BadEvent:
-            yield from [Part(old, retracts=True)] if old else []
+            if old:
+                yield Part(old, retracts=True)
             raise
         if old and new and reader.learns_alike(old, new):
             return
@@ -191,14 +192,17 @@ class EventSource:
         _reading.set(record)
         value = self.codec.decode(record)
         retracts = record.header(RETRACT_HEADER) is not None
-        event: Event | None
-        if self.is_plain:
-            event = value
-        elif retracts or (event := self.label(value, reader)) is None:
-            if (event := self._withdrawn(self.open(value), reader, retracts)) is None:
-                return None
+        event: Event | None = value
+        if not self.is_plain:
+            event = None if retracts else self.label(value, reader)
+        if event is None:
+            event = self._withdrawn(self.open(value), reader, by_header=retracts)
             retracts = True
-        return Part(event | {KEY: self.key(record)} if reader.id_field == KEY else event, retracts)
+        if event is None:
+            return None
+        if reader.id_field == KEY:
+            event = event | {KEY: self.key(record)}
+        return Part(event, retracts)
 
     def label(self, value: Event, reader: EventReader) -> Event | None:
         """The event that holds a late label, or None if it is to be skipped.
@@ -209,11 +213,9 @@ class EventSource:
         event, names = change.after, {reader.id_field or "", reader.schema.label or ""}
         if event is not None and _lacks(event, *names, reader.schema.tenant):
             event = self.transformed(event)
-        return (
-            None
-            if event and change.is_row and self._awaits_label(event, reader, change.is_document)
-            else event
-        )
+        if event and change.is_row and self._awaits_label(event, reader, change.is_document):
+            return None
+        return event
 
     def to_score(self, value: Event, reader: EventReader) -> Event:
         """The event to score for a caller who awaits an answer. One to be skipped is an error."""
@@ -315,7 +317,9 @@ class EventSource:
     def _awaits_label(self, row: Event, reader: EventReader, is_document: bool = False) -> bool:
         """Whether the row has no label yet. Only a transform or a document may lack the column."""
         raw = field(row, reader.schema.label or "", UNSET)
-        return is_document or bool(self.transform) if raw is UNSET else canonical(raw) is None
+        if raw is UNSET:
+            return is_document or bool(self.transform)
+        return canonical(raw) is None
 
 
 def _lacks(event: Event, *names: str | None) -> bool:

@@ -7,7 +7,8 @@ from uuid import UUID
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
-from stream_nb.formats.events.fields import Columns, Event, Faults, columns_of
+from stream_nb.formats.events.columns import Columns, Faults, columns_of, read_each
+from stream_nb.formats.events.fields import Event
 
 SchemaId = int | UUID
 Decoder = Callable[[bytes], Any]
@@ -30,14 +31,10 @@ class Codec(ABC):
     def columns(self, records: Sequence[Record], paths: Sequence[str]) -> tuple[Columns, Faults]:
         """Decode a batch into one column for each path, and a fault for each bad record.
 
-        A codec may have a quicker way than one by one.
+        A bad record's fields are all UNSET. A codec may have a quicker way than one by one.
         """
-        events, faults = [], Faults()
-        for row, record in enumerate(records):
-            try:
-                events.append(self.decode(record))
-            except BadEvent as error:
-                faults[row] = error.with_traceback(None)
+        faults = Faults()
+        events = read_each(map(self.decode, records), faults.setdefault, blank={})
         return columns_of(events, paths), faults
 
 

@@ -11,7 +11,8 @@ from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.records import Record
 from stream_nb.formats.events.codecs import json
 from stream_nb.formats.events.codecs.base import Codec, Decoder, RegisteredSchema, SchemaId, Schemas
-from stream_nb.formats.events.fields import Columns, Event, Faults
+from stream_nb.formats.events.columns import Columns, Faults
+from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.headers import KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER
 
 BY_ID, BY_GUID = b"\x00", b"\x01"

@@ -13,7 +13,8 @@ from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
 from stream_nb.common.values import is_missing
 from stream_nb.formats.events.codecs.base import Codec
-from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Columns, Event, Faults
+from stream_nb.formats.events.columns import Columns, Faults, read_each
+from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 
 _LONGEST_PICKED, _MOST_NESTED = 4000, 150
 _SHALLOW = 2 * _MOST_NESTED  # valid JSON of so few bytes cannot nest deeper
@@ -39,23 +40,20 @@ def pick_columns(
     """
     values = [record.value or b"" for record in records]
     picker, others = _picker(tuple(paths)), {*not_json, *_doubtful(values)}
-    if not picker or 2 * len(others) >= len(values):
+    if not (paths and picker) or 2 * len(others) >= len(values):
         return Codec.columns(codec, records, paths)
     for row in others:
         values[row] = b""  # which the picker refuses
-    rows: list[tuple[Any, ...]] = []
-    faults, picked = Faults(), map(structs.astuple, map(picker.decode, values))
-    while len(rows) + len(faults) < len(values):
-        try:
-            rows.extend(picked)  # it keeps what came before an error, and `picked` goes on after
-        except (DecodeError, UnicodeError):
-            row = len(rows) + len(faults)
-            try:
-                event = codec.decode(records[row])
-                rows.append(tuple(event.get(path, UNSET) for path in paths))
-            except BadEvent as error:
-                faults[row] = error.with_traceback(None)
-    return dict(zip(paths, zip(*rows))) or dict.fromkeys(paths, ()), faults
+    refused: dict[int, Exception] = {}
+    picked = map(structs.astuple, map(picker.decode, values))
+    rows = read_each(picked, refused.setdefault, errors=(DecodeError, UnicodeError))
+    faults = Faults()
+    if left := list(refused):
+        decoded, bad = Codec.columns(codec, [records[row] for row in left], paths)
+        faults = {left[place]: fault for place, fault in bad.items()}
+        for row, fields in zip(left, zip(*decoded.values())):
+            rows[row] = fields
+    return dict(zip(paths, zip(*rows))), faults
 
 
 def decode(data: bytes) -> Event:
@@ -123,14 +121,14 @@ def _doubtful(values: Sequence[bytes]) -> list[int]:
     These are the rows that may be wrong in one of those ways.
     """
     sizes = np.fromiter(map(len, values), np.intp, len(values))
-    if not (doubtful := sizes > _LONGEST_PICKED).all():
+    doubtful = sizes > _LONGEST_PICKED
+    if not doubtful.all():
         text = b"\0".join(values)
         if sizes.max() > _SHALLOW:
             # "[" and "{" differ in one bit.
             openings = np.flatnonzero(np.frombuffer(text, np.uint8) | 0x20 == ord("{"))
-            doubtful |= (
-                np.diff(openings.searchsorted((sizes + 1).cumsum()), prepend=0) > _MOST_NESTED
-            )
+            ends = (sizes + 1).cumsum()
+            doubtful |= np.diff(openings.searchsorted(ends), prepend=0) > _MOST_NESTED
         if not _is_unicode(text):
             doubtful |= [not (value.isascii() or _is_unicode(value)) for value in values]
     return list(np.flatnonzero(doubtful).tolist())

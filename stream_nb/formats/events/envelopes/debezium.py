@@ -47,10 +47,12 @@ class Debezium(Envelope):
         change = without_schema(value) if has_schema(value) else value
         if change is None:
             return Change(None)
-        if is_flattened := not _is_change(change):
+        is_flattened = not _is_change(change)
+        if is_flattened:
             op, side = ("d", "before") if is_deleted(change) else (change.get("__op"), "after")
             change = {"op": op or "c", side: change}
-        (before, old_gaps), (after, new_gaps) = _row(change, "before"), _row(change, "after")
+        before, old_gaps = _row(change, "before")
+        after, new_gaps = _row(change, "after")
         is_document = str in (type(change.get("before")), type(change.get("after")))
         rows = Change(after, before, is_new=False, is_row=True, is_document=is_document)
         match change["op"]:
@@ -61,9 +63,8 @@ class Debezium(Envelope):
                     detail = _FLATTENED if is_flattened else INCOMPLETE
                     return _unlearnable("incomplete-before", detail, after)
                 # A value that one side lacks is unchanged, but Oracle lacks every old large value.
-                same = (
-                    old_gaps ^ new_gaps if _connector(change) != "oracle" else new_gaps - old_gaps
-                )
+                is_oracle = _connector(change) == "oracle"
+                same = new_gaps - old_gaps if is_oracle else old_gaps ^ new_gaps
                 after |= {name: before.get(name) for name in new_gaps & same}
                 before |= {name: after.get(name) for name in old_gaps & same}
                 return rows._replace(
@@ -120,10 +121,9 @@ def _row(change: Event, name: str) -> tuple[Event | None, frozenset[str]]:
 def _is_whole(row: Event, value: Event, key_size: int) -> bool:
     if _is_flattened(row):
         row = {name: cell for name, cell in row.items() if not name.startswith("__")}
-    # A table may have no columns but its key.
-    return not _holds_only_a_key(
-        row, _at_default(value), key_size if 0 < key_size < len(row) else 1
-    )
+    if not 0 < key_size < len(row):  # A table may have no columns but its key.
+        key_size = 1
+    return not _holds_only_a_key(row, _at_default(value), key_size)
 
 
 def _at_default(value: Event) -> set[str]:

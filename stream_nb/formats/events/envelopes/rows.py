@@ -1,15 +1,13 @@
 """The rules for Debezium's rows that depend on which fields the model reads, and as what."""
 
 import re
-from collections.abc import Sequence
 
 from msgspec import UNSET
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.common.records import Record
-from stream_nb.formats.events.codecs.base import Codec
+from stream_nb.formats.events.columns import Columns, Faults
 from stream_nb.formats.events.envelopes.debezium import DELETION_MARKS, is_deleted
-from stream_nb.formats.events.fields import Columns, Event, Faults, field, without
+from stream_nb.formats.events.fields import Event, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.model.attributes.time import Time
 
@@ -21,13 +19,29 @@ _NO_TIME = re.compile(r"[+-]?infinity|[+-]\d{4,}-\d\d-\d\d.*", re.IGNORECASE)
 _ZONED_DATE = re.compile(r"\d{4}-\d\d-\d\dZ")
 
 
+def deletion_marks(reader: EventReader) -> list[str]:
+    """The fields that can mark a row as deleted. One that the model learns from is no mark."""
+    used = (*reader.schema.attributes, reader.schema.label if reader.labeled else None)
+    return [name for name in DELETION_MARKS if name not in used]
+
+
 def unless_deleted(event: Event, reader: EventReader) -> Event:
-    """Refuse the deleted row of a flattened topic, unless the model learns from that mark."""
-    if not event.keys().isdisjoint(DELETION_MARKS):
-        used = (*reader.schema.attributes, reader.schema.label if reader.labeled else None)
-        if is_deleted({name: event.get(name) for name in DELETION_MARKS if name not in used}):
-            raise BadEvent("bad-envelope", _DELETED)
+    """Refuse the deleted row of a flattened topic."""
+    has_marks = not event.keys().isdisjoint(DELETION_MARKS)
+    if has_marks and is_deleted({name: event.get(name) for name in deletion_marks(reader)}):
+        raise BadEvent("bad-envelope", _DELETED)
     return event
+
+
+def deleted_rows(marks: Columns) -> Faults:
+    """Do `unless_deleted` for a batch, given the columns of its marks."""
+    return {
+        row: BadEvent("bad-envelope", _DELETED)
+        for name, column in marks.items()
+        if column.count(UNSET) < len(column)
+        for row, raw in enumerate(column)
+        if raw in DELETION_MARKS[name]
+    }
 
 
 def with_plain_times(event: Event, reader: EventReader) -> Event:
@@ -41,20 +55,3 @@ def with_plain_times(event: Event, reader: EventReader) -> Event:
             elif _ZONED_DATE.fullmatch(raw):
                 event = event | {name: raw[:-1]}
     return event
-
-
-def undeleted_columns(
-    codec: Codec, records: Sequence[Record], paths: Sequence[str]
-) -> tuple[Columns, Faults]:
-    """Decode a batch, and do `unless_deleted` for its columns."""
-    marks = [name for name in DELETION_MARKS if name not in paths]
-    columns, faults = codec.columns(records, (*paths, *marks))
-    deleted: set[int] = set()
-    for name in marks:
-        if (column := columns.pop(name)).count(UNSET) < len(column):
-            deleted |= {at for at, raw in enumerate(column) if raw in DELETION_MARKS[name]}
-    if deleted:
-        rows = without(range(len(records)), faults)
-        faults |= {rows[at]: BadEvent("bad-envelope", _DELETED) for at in deleted}
-        columns = {path: without(column, deleted) for path, column in columns.items()}
-    return columns, faults
