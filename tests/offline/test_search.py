@@ -226,3 +226,15 @@ def test_compare_reads_the_file_by_the_kinds_that_it_chose(offline):
         offline.json("evaluate", offline.write("e.csv", as_csv(rows)), "--compare")["accuracy"]
         > 0.7
     )
+
+
+@pytest.mark.parametrize("days", [91, 730])
+def test_rows_that_are_far_apart_get_no_half_life_beyond_what_a_setting_allows(offline, days):
+    start = datetime(1900, 1, 1)
+    rows = [
+        {"day": (start + timedelta(days * row)).date(), "x": "pqr"[row % 3], "y": "ab"[row % 2]}
+        for row in range(60)
+    ]
+    file = offline.write("rare.csv", as_csv(rows))
+    offline.configure(offline.run("init", file, "--label", "y", "--time", "day").stdout)
+    assert offline.json("evaluate", file, "--compare")["events"] == 60

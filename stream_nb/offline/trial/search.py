@@ -24,7 +24,7 @@ _TEXT_ALPHA, _LOWER_ALPHAS, _HIGHER_ALPHAS = 0.1, (0.03,), (0.3, 1.0)
 _ALPHA_FOR_WORD_PAIRS = {1.0: 0.3, 0.3: 0.1, 0.1: 0.03, 0.03: 0.03}  # Their counts are smaller.
 _HALF_LIVES = (3000, 300, 30)  # These are in events.
 _DELAYS = (8, 2, 1)  # With a label delay, half-lives of so many delays are tried instead.
-_SHORTEST_HALF_LIFE = 0.001  # seconds
+_SHORTEST_HALF_LIFE, _LONGEST_HALF_LIFE = 0.001, 1e10  # A setting allows so many seconds.
 _CLUMPING = 5  # standard errors
 _FORGETTING_MARGIN = 0.02  # Rows are a poor clock, so a half-life in rows has to gain more.
 _SORTED_MARGIN = 0.15  # In a sorted file neighbours are alike, which flatters a short half-life.
@@ -110,12 +110,9 @@ class Search:
         if not self._climb(map(self._with_alpha, _LOWER_ALPHAS)):
             self._climb(map(self._with_alpha, _HIGHER_ALPHAS))
         if kinds | paired != kinds:
-            schema, scoring = (
-                _changed(self._best.schema, attributes=kinds | paired),
-                self._best.scoring,
-            )
-            alpha = _ALPHA_FOR_WORD_PAIRS[scoring.alpha]
-            trial = self._run(schema, scoring.model_copy(update={"alpha": alpha}))
+            schema = _changed(self._best.schema, attributes=kinds | paired)
+            alpha = _ALPHA_FOR_WORD_PAIRS[self._best.scoring.alpha]
+            trial = self._run(schema, self._best.scoring.model_copy(update={"alpha": alpha}))
             if self._promises(trial):
                 self._best = trial
 
@@ -129,10 +126,8 @@ class Search:
         if not self._climb(shorter):
             self._climb(longer)
 
-    def _try_forgetting(self) -> None:
-        self._try_forgetting_in(self._best)
-
-    def _try_forgetting_in(self, lasting: Trial) -> None:
+    def _try_forgetting(self, lasting: Trial | None = None) -> None:
+        lasting = lasting or self._best
         self._try_half_lives(lasting)
         # After a sudden turn the weights are wrong until their next fit. A plain model has none.
         if not self._best.schema.is_timed and lasting.result.clumping > _CLUMPING:
@@ -179,10 +174,8 @@ class Search:
         trial = self._varied(model="aode", attributes=kinds)
         self._keep(trial, _PAIRS_MARGIN)
         # Among a few categories, pairs leave little for weights to mend, and their fit adds noise.
-        are_few = len(kinds) <= _FEW_CATEGORIES and all(
-            k.kind == "category" for k in kinds.values()
-        )
-        if are_few and not before.schema.is_timed:
+        are_categories = all(kind.kind == "category" for kind in kinds.values())
+        if are_categories and len(kinds) <= _FEW_CATEGORIES and not before.schema.is_timed:
             textbook = self._run(trial.schema, _uncalibrated(trial.scoring))
             if self._promises(textbook) and textbook.result.beats(before.result, _PAIRS_MARGIN):
                 self._best = textbook
@@ -190,7 +183,7 @@ class Search:
         alone = self._trials[1].result.clumping
         turns = trial.result.clumping > max(_CLUMPING, 2 * alone)
         if turns and may_fade and not before.schema.is_timed and "forgetting" in self.steps:
-            self._try_forgetting_in(trial)
+            self._try_forgetting(trial)
 
     def _suits_trees(self) -> bool:
         schema, labels = self._best.schema, self._examples.labels
@@ -210,7 +203,7 @@ class Search:
         around = [delay * times for times in _DELAYS]
         if around[0] > spans[-1]:
             spans = [span for span in spans if span > 3 * around[0]] + around
-        return [span for span in spans if span >= _SHORTEST_HALF_LIFE]
+        return [span for span in spans if _SHORTEST_HALF_LIFE <= span <= _LONGEST_HALF_LIFE]
 
     def _with_histograms(
         self, kinds: Mapping[str, Attribute], for_pairs: bool
@@ -218,8 +211,7 @@ class Search:
         changed = dict(kinds)
         for name, kind in kinds.items():
             if isinstance(kind, Numeric):
-                values = self._examples.values(name, Number(range=kind.range))
-                numbers = [number for number in values if number is not None]
+                numbers = self._examples.numbers(name, Number(range=kind.range))
                 changed[name] = histogram_for(kind, numbers, for_pairs)
         return changed
 

@@ -101,6 +101,10 @@ class Examples:
             self._columns[name, attribute] = values
         return self._columns[name, attribute]
 
+    def numbers(self, name: str, kind: Number) -> list[float]:
+        """The numbers of a column, without the missing ones."""
+        return [number for number in self.values(name, kind) if number is not None]
+
     def times(self, name: str | None) -> list[float]:
         """Raises `BadEvent` if an event has no time in that field."""
         if name is None or name == ROW_NUMBER:
@@ -109,10 +113,8 @@ class Examples:
 
     def is_sorted_by(self, name: str) -> bool:
         """Whether a field's numbers never fall or never rise, or each of its values has one run."""
-        if (
-            len(numbers := [x for x in self.values(name, Number()) if x is not None])
-            > len(self) / 2
-        ):
+        numbers = self.numbers(name, Number())
+        if len(numbers) > len(self) / 2:
             return sorted(numbers) in (numbers, numbers[::-1])
         values = self.values(name, Category())
         return 1 < _runs(values) == len(set(values)) < len(self) / 10
@@ -270,27 +272,21 @@ def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool 
         batch = replace(moved, columns=moved.columns | clocks, times=batch.times)
     answers, rows = [], list[int]()
     classes: list[Any] = sorted(set(examples.labels))
-
     chance = 1 / len(classes)
 
     def add_answers(tested: Tested) -> None:
-        scores, has_classes = tested.scores, tested.scores.has_classes
+        has_classes = tested.scores.has_classes
         if not has_classes.all():  # For some no label has come yet, so all classes are alike.
-            even = Answers.of(
-                [
-                    (label, classes[0], chance, chance)
-                    for label in compress(tested.labels, ~has_classes)
-                ]
-            )
+            labels = compress(tested.labels, ~has_classes)
+            even = Answers.of([(label, classes[0], chance, chance) for label in labels])
             answers.append((even, even))
             rows.extend(compress(tested.tags, ~has_classes))
             tested = tested.with_a_model()
-            scores = tested.scores
-        answers.append(answers_of(scores, tested.labels, scoring))
+        answers.append(answers_of(tested.scores, tested.labels, scoring))
         rows.extend(tested.tags)
 
     def learn(part: Batch, _: Sequence[int]) -> Refusals:
-        refused = model.learner.learn(part)[1]
+        _, refused = model.learner.learn(part)
         if scoring.calibrate:
             learn_sample(model.sample, scoring, part.without(refused))
         return refused
