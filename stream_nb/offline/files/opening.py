@@ -10,7 +10,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -119,13 +119,14 @@ class Source:
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """Open the file as a seekable stream, for formats that keep their index at the end."""
-        with self.stream() as stream, ExitStack() as stack:
+        with self.stream() as stream:
             if stream.seekable():
                 yield stream
             else:
-                shutil.copyfileobj(stream, copy := stack.enter_context(TemporaryFile()))
-                copy.seek(0)
-                yield copy
+                with TemporaryFile() as copy:
+                    shutil.copyfileobj(stream, copy)
+                    copy.seek(0)
+                    yield copy
 
     def pieces(self) -> Iterator[str]:
         """Yield the text line by line. A line longer than `LONGEST_LINE` comes in pieces."""

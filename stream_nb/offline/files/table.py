@@ -63,11 +63,13 @@ def _within_limit(row: list[str] | BadEvent) -> list[str] | BadEvent:
 def _data_rows(rows: Cells, header: Header) -> Cells:
     """Drop empty rows, and the repeats of the header in files that were joined end to end."""
     titles = list(map(fold, header.names))
-    for row in rows:
-        if isinstance(cells := row[1], BadEvent) or (
-            any(cells) and not (fold(cells[0]) == titles[0] and list(map(fold, cells)) == titles)
-        ):
-            yield row
+
+    def is_header(cells: list[str]) -> bool:
+        return fold(cells[0]) == titles[0] and list(map(fold, cells)) == titles
+
+    for line, cells in rows:
+        if isinstance(cells, BadEvent) or (any(cells) and not is_header(cells)):
+            yield line, cells
 
 
 def _without_orange_types(rows: Cells) -> Cells:
@@ -93,7 +95,8 @@ def _doubt_the_header(header: Header, sample: list[list[str]], columns: Columns)
     recurring: list[str] = []
     numeric = 0
     label_is_a_value = False
-    for name, cells in zip(header.names, zip(*(r for r in sample if len(r) >= len(header.names)))):
+    whole = (row for row in sample if len(row) >= len(header.names))
+    for name, cells in zip(header.names, zip(*whole)):
         present = {fold(cell) for cell in cells} - MISSING_WORDS
         if fold(name) in MISSING_WORDS or not present:
             continue
@@ -106,11 +109,8 @@ def _doubt_the_header(header: Header, sample: list[list[str]], columns: Columns)
         elif fold(name) in present:
             recurring.append(name)
     named = list(filter(None, header.names))  # pandas counts its columns from 0, and R from 1
-    if (
-        recurring
-        and recurring == [*columns.required[:1]]
-        and all(map(_PLAIN_NAME.fullmatch, named))
-    ):
+    only_the_label_recurs = recurring and recurring == [*columns.required[:1]]
+    if only_the_label_recurs and all(map(_PLAIN_NAME.fullmatch, named)):
         return  # A label is often named after a class, as "spam" is.
     counted = any(named == list(map(str, range(first, first + len(named)))) for first in (0, 1))
     doubt = f"line {header.lines} looks like a row, not like a header. {NAME_THE_COLUMNS}"
@@ -204,9 +204,7 @@ class _Table:
         if not is_attribute:
             return plain or cell  # still text, so that 007 stays apart from 7
         if plain is None:
-            if name in self._columns.noted:
-                return None
-            if cell.lower().lstrip("+-") in ("inf", "infinity"):
+            if name in self._columns.noted or cell.lower().lstrip("+-") in ("inf", "infinity"):
                 return None
             raise BadEvent("bad-value", f"{name}: {quoted(cell)} is not a number")
         number = float(plain)

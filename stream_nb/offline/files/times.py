@@ -56,8 +56,9 @@ def readings(cell: str) -> dict[str, datetime]:
 @lru_cache(maxsize=2**14)
 def _days(text: str) -> dict[str, date]:
     words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|[-/.,]", " ", text).strip()
-    if found := {o: day.date() for o, forms in _ORDERED.items() if (day := _parse(words, forms))}:
-        return found
+    days = {order: _parse(words, forms) for order, forms in _ORDERED.items()}
+    if any(days.values()):
+        return {order: day.date() for order, day in days.items() if day}
     return dict.fromkeys(_ORDERED, day.date()) if (day := _parse(words, _DATES)) else {}
 
 

@@ -120,16 +120,21 @@ class _Baselines:
 
     def answer(self, label: Any, arrived: float) -> tuple[Any, Any, float, float]:
         """The commonest label's answer to the next event, once so many labels have come."""
-        seen = self._seen
         while self._events < arrived and self._waiting:
-            self._last = last = self._waiting.popleft()
-            self._events, seen[last], top = self._events + 1, seen[last] + 1, self._commonest
-            if top is None or (-seen[last], last) < (-seen[top], top):
-                self._commonest = last
+            self._learn(self._waiting.popleft())
         self._waiting.append(label)
         self.repeats += label == self._last
-        events = max(1, self._events)
+        seen, events = self._seen, max(1, self._events)
         return label, self._commonest, seen[label] / events, seen[self._commonest] / events
+
+    def _learn(self, label: Any) -> None:
+        seen, top = self._seen, self._commonest
+        seen[label] += 1
+        self._events += 1
+        self._last = label
+        # In a tie, the label that sorts first is the commonest.
+        if top is None or (-seen[label], label) < (-seen[top], top):
+            self._commonest = label
 
 
 class Evaluation:
@@ -270,7 +275,8 @@ class Evaluation:
         tested = tested.with_a_model()
         labels, scores = tested.labels, tested.scores.without_unknown_classes()
         answers, _ = answers_of(scores, labels, self._scoring)
-        self._quality.merge(graded := grade(answers, Answers.of(majority)))
+        graded = grade(answers, Answers.of(majority))
+        self._quality.merge(graded)
         if tenant:
             self._by_tenant[tenant] = add_sums(self._by_tenant.get(tenant), graded.total.sums())
         if isinstance(self._final, Latest):

@@ -145,7 +145,7 @@ def _choose_kind(column: Column, labels: Sequence[str]) -> tuple[Attribute, str]
         if screening.is_prose(column):
             return Text(), "free text"
         return Category(), f"{distinct:,} values"
-    numbers = [number for number in column.numbers if number is not None]
+    numbers = column.present_numbers
     few = distinct <= FEW_VALUES and column.uniqueness <= 0.5
     if (few or screening.is_named_like_id(column)) and all(n.is_integer() for n in numbers):
         return Category(), f"{distinct:,} whole numbers"

@@ -30,6 +30,16 @@ class Column:
     """The raw values in the order of the file, with None where one is missing."""
 
     @cached_property
+    def present(self) -> list[Any]:
+        """The raw values that are not missing."""
+        return [raw for raw in self.raws if raw is not None]
+
+    @property
+    def glimpse(self) -> list[Any]:
+        """At most a hundred of the `present` values, from all over the column."""
+        return self.present[:: 1 + len(self.present) // 100]
+
+    @cached_property
     def has_lists(self) -> bool:
         return any(isinstance(raw, list) for raw in self.raws)
 
@@ -65,6 +75,10 @@ class Column:
         floats = {v: float(v) for v in self.counts.keys() - self.strays - MISSING_WORDS}
         numbers = Number().read_column([floats.get(value or "") for value in self.values])
         return numbers if any(number is not None for number in numbers) else None
+
+    @cached_property
+    def present_numbers(self) -> list[float]:
+        return [number for number in self.numbers or () if number is not None]
 
     @cached_property
     def powers(self) -> Floats:
@@ -131,10 +145,11 @@ def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) ->
     spelled, order = Counter[tuple[str, str]](), _Order()
     kept: list[tuple[int, Event, str]] = []
     for seen, example in enumerate(examples):
-        classes[example[2]] += 1
-        order.add(example[1], is_first=not seen)
-        if isinstance(raw := field(example[1], label_field), str):
-            spelled[example[2], raw.strip()] += 1
+        _, event, label = example
+        classes[label] += 1
+        order.add(event, is_first=not seen)
+        if isinstance(raw := field(event, label_field), str):
+            spelled[label, raw.strip()] += 1
         if seen < SAMPLE_SIZE:
             kept.append(example)
         elif (place := rng.randrange(seen + 1)) < SAMPLE_SIZE:

@@ -58,8 +58,7 @@ def why_useless(column: Column, sample: Sample) -> str | None:
 
 def vector_size(column: Column) -> int | None:
     """If nearly all cells are lists of as many numbers, that size. Short lists of ids are not."""
-    present = [raw for raw in column.raws if raw is not None]
-    some, lists = present[:: 1 + len(present) // 100], []
+    some, lists = column.glimpse, []
     for raw in some:
         with suppress(BadEvent):
             if all(map(is_number, numbers := numbers_of(raw))):
@@ -70,16 +69,14 @@ def vector_size(column: Column) -> int | None:
     size, cells = sizes.most_common(1)[0]
     has_fractions = any(number % 1 for numbers in lists for number in numbers)
     is_long = size >= _LONG_LIST and all(min(n, default=0) < 0 or len(set(n)) < size for n in lists)
-    return (
-        size if cells >= 0.9 * sizes.total() and size > 1 and (has_fractions or is_long) else None
-    )
+    is_one_size = cells >= 0.9 * sizes.total()
+    return size if is_one_size and size > 1 and (has_fractions or is_long) else None
 
 
 def holds_sets(column: Column) -> bool:
     """Whether the column holds lists, or text that spells a list, such as "a|b"."""
-    present = [raw for raw in column.raws if raw is not None]
-    listed = [raw for raw in present if isinstance(raw, list) or _LIST.fullmatch(str(raw))]
-    return len(listed) > 0.1 * len(present) and _reads(Set(), present)
+    listed = [raw for raw in column.present if isinstance(raw, list) or _LIST.fullmatch(str(raw))]
+    return len(listed) > 0.1 * len(column.present) and _reads(Set(), column.present)
 
 
 def time_kind(column: Column) -> Time | None:
@@ -99,7 +96,7 @@ def time_kind(column: Column) -> Time | None:
 
 def is_rounded_id(column: Column) -> bool:
     """Whether it holds long ids that were cut to six digits, as in 5.70306E+17."""
-    numbers = [number for number in column.numbers or () if number is not None]
+    numbers = column.present_numbers
     cut = [number for number in numbers if number >= 1e11 and float(f"{number:.5e}") == number]
     if is_named_like_id(column) or _CODE_NAME.search(column.name):
         return len(cut) > 0.1 * len(numbers)
@@ -136,9 +133,7 @@ def telling_gaps(column: Column, labels: Sequence[str], classes: Counter[str]) -
 
 
 def _mostly(holds: Callable[[Any], object], column: Column) -> bool:
-    present = [raw for raw in column.raws if raw is not None]
-    some = present[:: 1 + len(present) // 100]
-    return sum(bool(holds(raw)) for raw in some) > len(some) / 2
+    return sum(bool(holds(raw)) for raw in column.glimpse) > len(column.glimpse) / 2
 
 
 def _reads(attribute: Attribute, raws: Sequence[object]) -> bool:
@@ -179,7 +174,7 @@ def is_prose(column: Column) -> bool:
     """Whether cells have several words and seldom repeat. A link has words, and a UUID has none."""
     if column.uniqueness > 0.3 and _mostly(lambda raw: _LINK.fullmatch(str(raw)), column):
         return True
-    texts = [str(raw) for raw in column.raws if raw is not None][:1000]
+    texts = [str(raw) for raw in column.present[:1000]]
     wordy = [text for text in texts if " " in text or not text.isascii()]
     words = sum(len(tokenize(text)) for text in wordy) / len(texts)
     return words >= 5 or (words >= 2 and column.uniqueness > 0.3)
@@ -212,7 +207,7 @@ def recodes(values: Sequence[object], others: Sequence[object]) -> bool:
 
 
 def _integers(column: Column) -> list[int]:
-    numbers = [number for number in column.numbers or () if number is not None]
+    numbers = column.present_numbers
     return list(map(int, numbers)) if all(number.is_integer() for number in numbers) else []
 
 
@@ -244,7 +239,7 @@ def _number_with_unit(column: Column) -> str | None:
 def _is_timestamp(column: Column) -> bool:
     if not column.numbers:
         return column.are_notes({v for v in column.counts if not _TIMESTAMP.fullmatch(v)})
-    numbers = [number for number in column.numbers if number is not None]
+    numbers = column.present_numbers
     # Epoch seconds, milliseconds and finer, from 2001 to 2039; or YYYYMMDD.
     spans = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(19700101, 20991231)]
     return any(low <= min(numbers) and max(numbers) <= high for low, high in spans)

@@ -285,7 +285,7 @@ def run_trial(schema: Schema, scoring: Scoring, examples: Examples, mixed: bool 
         answers.append(answers_of(tested.scores, tested.labels, scoring))
         rows.extend(tested.tags)
 
-    def learn(part: Batch, _: Sequence[int]) -> Refusals:
+    def learn(part: Batch, _tags: Sequence[int]) -> Refusals:
         _, refused = model.learner.learn(part)
         if scoring.calibrate:
             learn_sample(model.sample, scoring, part.without(refused))

@@ -75,6 +75,12 @@ def _last_row(lines: list[str], delimiter: str) -> list[str]:
         return []
 
 
+def _unreadable(line: str) -> BadEvent:
+    if len(line) > _LONGEST_ROW:
+        return too_large(len(line.encode()))
+    return BadEvent("bad-row", "the row has a quote that is stray or never closed, or is too long")
+
+
 class _Splitter:
     """Splits lines into rows. A quote spans lines only if that makes a sound row."""
 
@@ -93,7 +99,8 @@ class _Splitter:
         slot: list[str] = []
         one_line = csv.reader(iter(slot.pop, None), **self._dialect)  # IndexError if it runs on
         while (line := ahead.popleft() if ahead else next(self._lines, None)) is not None:
-            first = number = number + 1
+            number += 1
+            first = number
             if '"' not in line:
                 cells = line.split(delimiter)
             else:
@@ -105,12 +112,8 @@ class _Splitter:
                 if not cells or ('\\"' in line and not self._fits(cells)):
                     cells, further = self._unusual(line, first)
                     number += further
-                if not cells and len(line) > _LONGEST_ROW:
-                    yield first, too_large(len(line.encode()))
-                    continue
                 if not cells:
-                    detail = "the row has a quote that is stray or never closed, or is too long"
-                    yield first, BadEvent("bad-row", detail)
+                    yield first, _unreadable(line)
                     continue
             cells = list(map(str.strip, cells))
             yield first, ["" if c == _NULL else c for c in cells] if _NULL in cells else cells
@@ -151,8 +154,10 @@ class _Splitter:
                 self._ahead.extend(islice(self._lines, 1))
             if place == len(self._ahead):
                 return
-            yield (line := self._ahead[place])
-            place, size = place + 1, size + len(line)
+            line = self._ahead[place]
+            yield line
+            place += 1
+            size += len(line)
             closings += '"' in line.replace('""', "").replace('\\"', "")
 
     def _fits(self, cells: list[str]) -> bool:

@@ -21,8 +21,8 @@ _MOST_ROWS = 2**20  # Excel's own limit
 def read(source: Source, request: Request) -> Contents:
     with source.seekable() as stream, closing(_workbook(stream)) as workbook:
         sheet, header = _choose(workbook.worksheets, request)
-        width, rows = len(header.names), islice(enumerate(_rows(sheet), 1), header.lines, None)
-        padded = ((line, row + [""] * (width - len(row))) for line, row in rows)
+        rows = islice(enumerate(_rows(sheet), 1), header.lines, None)
+        padded = ((line, row + [""] * (len(header.names) - len(row))) for line, row in rows)
         yield from read_table(header, padded, request)
 
 
