@@ -198,5 +198,7 @@ class Demo:
                 raise StreamNBError(f"The {role} stopped. {' '.join(last_words)}")
 
     def _relay(self, tail: Tail, show: Show, timeout: float) -> Sequence[Record]:
-        show(records := list(map(prediction_reader(self._settings).as_json, tail.poll(timeout))))
+        as_json = prediction_reader(self._settings).as_json
+        records = [as_json(record) for record in tail.poll(timeout)]
+        show(records)
         return records

@@ -119,7 +119,6 @@ def _let_in(cluster: Cluster, settings: Settings, erasure: Erasure, is_meant: bo
 def _have_obeyed(cluster: Cluster, settings: Settings) -> dict[str, bool]:
     """Sees to it that all models and the joiner's state obey all erasures, and says if they do."""
     erasures, done = read_erasures(cluster, settings), dict[str, bool]()
-
     store = read_store(cluster, settings)
 
     def has_obeyed(number: int) -> bool:

@@ -82,12 +82,14 @@ def _from_topic(args: Namespace) -> int:
     for number, event in enumerate(latest.events, 1):
         with suppress(BadEvent):  # a topic may hold events that are yet to be labelled
             labelled.append((number, *examples.add(event)))
-    proposal = propose(sample := examples.sample(labelled), args.tenant, is_file=False)
+    sample = examples.sample(labelled)
+    proposal = propose(sample, args.tenant, is_file=False)
     proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
     _propose(args, _name(args.topic.removesuffix(".labeled")), examples, sample, proposal)
     print_lines(connection_lines(settings, args.topic, latest.envelope))
-    if left_out := latest.faults:
-        log.warning("%d records could not be read. In the first, %s.", left_out, latest.first_fault)
+    if latest.faults:
+        said = "%d records could not be read. In the first, %s."
+        log.warning(said, latest.faults, latest.first_fault)
     return 0
 
 

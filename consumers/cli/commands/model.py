@@ -39,9 +39,9 @@ def run(args: Namespace) -> int:
     events = store.model.of(tenant).events if tenant else store.model.counts.events
     # As JSON, a trainer's empty model is an answer too.
     if not (events or (args.json and store.origin)):
-        raise (
-            StreamNBError(has_no_events(tenant)) if tenant and store.origin else no_model(settings)
-        )
+        if tenant and store.origin:
+            raise StreamNBError(has_no_events(tenant))
+        raise no_model(settings)
     if args.export:
         model = store.model_to_keep()
         export.save(args.export, _only(tenant, model) if tenant else model, store.scoring)
@@ -57,7 +57,8 @@ def _manage(args: Namespace, cluster: Cluster, settings: Settings, store: ModelS
     if not store.catalog.entries:
         raise no_model(settings)
     if args.list:
-        (print_json if args.json else show_models)(models.list_models(cluster, settings, store))
+        show = print_json if args.json else show_models
+        show(models.list_models(cluster, settings, store))
     elif not (entry := models.droppable(cluster, settings, store, args.drop)):
         log.info("The model %s is dropped already.", args.drop)
     else:
@@ -85,9 +86,9 @@ def _only(tenant: str, model: Model) -> Model:
 
 def show_model(model: LiveModelReport, with_quality: bool = True) -> None:
     out = console()
-    title = "Model {id} predicts {label}" + (
-        " for the tenant {tenant!r}" if "tenant" in model else ""
-    )
+    title = "Model {id} predicts {label}"
+    if "tenant" in model:
+        title += " for the tenant {tenant!r}"
     title += ". It has learned {events:,} events; alpha is {alpha:g}."
     if model["model"] == "aode":
         title += " It also counts pairs, which are not shown."

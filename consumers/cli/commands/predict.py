@@ -133,19 +133,17 @@ def _predict_file(
             why = asdict(explain_as_served(own, values, scoring))
             if not scoring.calibrate:
                 del why["weights"]
-            print_json(
-                {"row": row.number, "id": name, **why} | ({"tenant": tenant} if tenant else {})
-            )
+            whose = {"tenant": tenant} if tenant else {}
+            print_json({"row": row.number, "id": name, **why, **whose})
         else:
             scores = as_served(own.score(values, scoring))
             probabilities = scores.of_one(scores.probabilities)
             (prediction,) = scoring.predictions(scores)
-            shares = (
-                [probabilities.get(prediction), _cell(tenant)]
-                if is_mixed
-                else map(probabilities.get, classes)
-            )
-            writer.writerow([row.number, _cell(name), _cell(prediction), *shares])
+            cells = [row.number, _cell(name), _cell(prediction)]
+            if is_mixed:
+                writer.writerow([*cells, probabilities.get(prediction), _cell(tenant)])
+            else:
+                writer.writerow([*cells, *map(probabilities.get, classes)])
         done += 1
     log.info("Classified %d rows, and left out %d bad ones.", done, bad.count)
     return 1 if bad.count else 0

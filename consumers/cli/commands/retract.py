@@ -111,12 +111,13 @@ def _show(found: Sequence[Found], search: Search) -> None:
 
     list_lines(map(cells, found))
     model, waiting = search.store.model, search.waiting
-    rows: list[list[object]] = [["tenant", "class", "events in the model", "change"]]
+    heads, rows = ["tenant", "class", "events in the model", "change"], []
     for (tenant, label), count in Counter((f.tenant, f.label) for f in found).most_common():
         name = search.store.spelled(tenant, label) or label
         learned = label_counts(search.store, tenant).get(name, 0) + waiting[tenant, label]
         rows.append([tenant, name, f"{learned:,}", f"-{count:,}"])
-    heads, *rows = rows if model.schema.tenant else (row[1:] for row in rows)
+    if not model.schema.tenant:
+        heads, rows = heads[1:], [row[1:] for row in rows]
     sys.stdout.flush()
     console().print("", table(heads, rows[:_MOST_CLASSES], left=len(heads) - 2))
     if more := rows[_MOST_CLASSES:]:

@@ -119,15 +119,9 @@ def show_challenge(report: ChallengeReport) -> None:
     accuracy, loss = report["accuracy"], report["log_loss"]
     out.print(f"\nThis model, {models['this']}, against the other, {models['other']}.")
     for side, names in report["mostly_missing"].items():
+        which = "this" if side == "this" else "the other"
         for name in names:
-            out.print(
-                safe(
-                    _MOSTLY_MISSING.format(
-                        name=name, side="this" if side == "this" else "the other"
-                    )
-                ),
-                style="bold",
-            )
+            out.print(safe(_MOSTLY_MISSING.format(name=name, side=which)), style="bold")
     if not (accuracy and loss):
         out.print(f"Too few labelled events to compare: {events}, and it takes {FEWEST_EVENTS}.")
         return

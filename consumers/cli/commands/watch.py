@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 def run(args: Namespace) -> int:
     settings = settings_from(args)
     topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
-    as_json, records = prediction_reader(settings).as_json, list[Record]()
+    as_json = prediction_reader(settings).as_json
+    records: list[Record] = []
     rows = TenantPredictionRows if settings.model_schema.tenant else PredictionRows
     sieve = Sieve(settings, Erasures())
     view = (

@@ -58,10 +58,8 @@ def configuration_lines(
     if tenancy:
         yield from _tenancy(tenancy)
     elif found and found.chosen.schema.tenant:
-        yield from (
-            "# One model for all tenants was not tried: it would have too many classes.",
-            "",
-        )
+        yield "# One model for all tenants was not tried: it would have too many classes."
+        yield ""
     yield assignment("name", name)
     yield assignment("label", label)
     if spellings := sorted(sample.spellings.values()):
@@ -76,7 +74,7 @@ def configuration_lines(
     yield from _id_lines(proposal, sample)
     yield from setting_lines((found.chosen.settings() if found else {}) | proposal.settings)
     if found and found.chosen.schema.is_timed and "label_delay" not in proposal.settings:
-        yield from (f"# {part}" for part in wrap(RESTS_ON_INSTANT_LABELS, 78))
+        yield from _comment(RESTS_ON_INSTANT_LABELS)
 
     attributes = found.chosen.schema.attributes if found else proposal.attributes
     yield from ("", "[attributes]")
@@ -115,6 +113,10 @@ def setting_lines(settings: dict[str, object]) -> Iterator[str]:
         yield assignment(key, value) + (f"  # {note}" if note else "")
 
 
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in wrap(text, 78)]
+
+
 def _line(name: str, result: Result) -> str:
     return f"#   {name:<20}{result.loss:>8.3f}{percent(result.accuracy):>10}"
 
@@ -139,11 +141,11 @@ def _results(found: Found) -> Iterator[str]:
     yield _line("these settings", found.chosen.result)
     yield _line("plain Naive Bayes", found.plain.result)
     yield _line("the majority class", found.plain.majority)
-    yield from (f"# {part}" for part in wrap(_OTHER_FIGURES, 78))
+    yield from _comment(_OTHER_FIGURES)
     if found.shuffled:
         yield "# The file is sorted by its label, so the rows were shuffled for this."
     if not found.beats_majority:
-        yield from (f"# {part}" for part in wrap(NOTHING_BEATS_THE_MAJORITY, 78))
+        yield from _comment(NOTHING_BEATS_THE_MAJORITY)
     yield ""
 
 

@@ -139,9 +139,8 @@ def advice(report: EvaluationReport, schema: Schema, scoring: Scoring) -> Iterat
     if not report["graded"] or len(report["classes"]) < 2:
         return
     better = _has_better_probabilities(report)
-    if not scoring.calibrate and (
-        not better or (report["calibration_error"] or 0) > _POORLY_CALIBRATED
-    ):
+    is_poorly_calibrated = (report["calibration_error"] or 0) > _POORLY_CALIBRATED
+    if not scoring.calibrate and (is_poorly_calibrated or not better):
         yield "Try `calibrate = true`. `evaluate --compare` tries it, and other settings too."
     elif not better:
         yield "Try `evaluate --compare`. If that does not help, it needs other or more data."

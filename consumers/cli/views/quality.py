@@ -31,7 +31,8 @@ def figures_table(title: str, named: Mapping[str, Figures]) -> Table:
 def show_figures(title: str, lifetime: Figures, recent: Figures | None = None) -> None:
     spans = {"lifetime": lifetime} | ({"recent": recent} if recent else {})
     console().print(figures_table(title, spans))
-    if losses := [f"{n} {' and '.join(x)}" for n, f in spans.items() if (x := lost_figures(f))]:
+    lost = {span: lost_figures(figures) for span, figures in spans.items()}
+    if losses := [f"{span} {' and '.join(names)}" for span, names in lost.items() if names]:
         console().print(f"Worse than the majority class: {'; '.join(losses)}.", style="bold")
 
 
