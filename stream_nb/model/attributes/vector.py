@@ -27,7 +27,7 @@ PACKED = "float16:"
 _PACKED_TEXT = re.compile(rf"{PACKED}[A-Za-z0-9+/]{{3,}}=*")
 CUT_SHORT = 'was saved with "..." in place of most numbers; save it again with .tolist()'
 _LISTED = re.compile(
-    r"(?:array\(|tensor\()?[\[{(]{1,2}(?P<items>[^\[\]{}]*)[\]})]{1,2}(?:,[^\[\]]*\)|\))?"
+    r"(?:array\(|tensor\()?[\[{(]{1,2}(?P<items>[^\[\]{}]*)[\]})]{1,2}(?:,[^\[\]]{0,99}\)|\))?"
 )
 _NUMPY_SCALAR = re.compile(r"np\.\w{1,8}\(([^()]*)\)")
 _ELLIPSIS = re.compile(r"[\d.],?\s+\.\.\.,?\s+-?\d")
