@@ -64,15 +64,11 @@ class Contender:
 
     def __init__(self, log: LabelledLog, settings: Settings, start: Sequence[int] = ()) -> None:
         """`start` has the offset in each partition at which the model began to learn."""
-        self.model, self.scoring, self._missing = (
-            Model(log.schema),
-            settings.scoring,
-            Counter[str](),
-        )
+        self.model, self.scoring = Model(log.schema), settings.scoring
+        self._missing = Counter[str]()
         # Without a half-life, `time` is no part of the stored schema.
-        timed = log.schema.model_copy(
-            update={"time": log.schema.time_field or settings.model_schema.time}
-        )
+        time_field = log.schema.time_field or settings.model_schema.time
+        timed = log.schema.model_copy(update={"time": time_field})
         self.timer = LabelledParser(settings, timed.for_reading_times(), source=log.source)
         self.log, self._start = log, dict(enumerate(start))
         self.class_of: ClassOf = lambda tenant, label: label
@@ -82,27 +78,17 @@ class Contender:
 
         Events that were taken back are left out, as if they had never been sent.
         """
-        standing, grades = Standing(), dict[Place, Grade]()
-        for parsed in self._read(records):
-            for row, name in enumerate(self.log.names(parsed)):
-                event = logged(parsed, row, name, hash(self.log.content(parsed, row)))
-                if parsed.batch.retracts(row):
-                    standing.retract(event, undoes_in(parsed.records[row]))
-                else:
-                    standing.learn(event)
-        places = {(event.partition, event.offset) for event in standing}
+        places, grades = self._standing(records), dict[Place, Grade]()
 
         def add_grades(tested: Tested) -> None:
             if tenant:
                 tested = tested.select([row for row, t in enumerate(tested.tenants) if t == tenant])
-            if (tested := tested.with_a_model()).labels:
+            tested = tested.with_a_model()
+            if tested.labels:
                 answers, _ = answers_of(tested.scores, tested.labels, self.scoring)
-                found = (
-                    map(canonical, tested.labels),
-                    answers.right.tolist(),
-                    answers.losses.tolist(),
-                )
-                grades.update(zip(tested.tags, map(Grade, *found)))
+                labels = map(canonical, tested.labels)
+                found = map(Grade, labels, answers.right.tolist(), answers.losses.tolist())
+                grades.update(zip(tested.tags, found))
 
         delay, order = LabelDelay(self.timer.schema, self.scoring), list[Place]()
         loop = Prequential(self.model, self.scoring, add_grades, delay=delay)
@@ -115,7 +101,8 @@ class Contender:
             self._missing.update({name: c.count(None) for name, c in batch.columns.items()})
             if self.scoring.label_delay and not self.log.schema.is_timed:
                 batch = replace(batch, times=self.times(events))
-            loop.run(batch, tags := list(map(_place, events)))
+            tags = list(map(_place, events))
+            loop.run(batch, tags)
             order += tags
         loop.finish()
         return {place: grades[place] for place in order if place in grades}
@@ -129,6 +116,18 @@ class Contender:
         if not (self.log.schema.is_timed or self.scoring.label_delay):
             return [record.time / 1000 for record in records]
         return [own or sent_at(r) for own, r in zip(self.timer.times(records), records)]
+
+    def _standing(self, records: Records) -> set[Place]:
+        """The places of the events that nothing has taken back."""
+        standing = Standing()
+        for parsed in self._read(records):
+            for row, name in enumerate(self.log.names(parsed)):
+                event = logged(parsed, row, name, hash(self.log.content(parsed, row)))
+                if parsed.batch.retracts(row):
+                    standing.retract(event, undoes_in(parsed.records[row]))
+                else:
+                    standing.learn(event)
+        return set(map(_place, standing))
 
     def _read(self, records: Records) -> Iterator[Parsed]:
         self.log.rewind()
@@ -272,9 +271,7 @@ def _latest_records(cluster: Cluster, this: Contender, *origins: Origin) -> tupl
     if not topic or ids_differ(origins[0].topic_id, topic.id):
         raise StreamNBError(f"The labelled topic {name} was deleted or re-created.")
     firsts, ends = (cluster.offsets(topic.partitions, place) for place in ("first", "stable"))
-    begun = {
-        p: min(o.start[p.number] if p.number < len(o.start) else 0 for o in origins) for p in ends
-    }
+    begun = {p: min(origin.start_of(p.number) for origin in origins) for p in ends}
     sizes = {p: max(0, end - max(firsts[p], begun[p])) for p, end in ends.items()}
     share = min(1.0, MOST_REPLAYED / max(1, sum(sizes.values())))
     starts = {p: end - round(sizes[p] * share) for p, end in ends.items()}

@@ -29,10 +29,12 @@ _CENTURY_MS = 100 * 365 * 86_400_000
 
 def new_erasure(settings: Settings, tenant: str | None, where: tuple[str, str] | None) -> Erasure:
     """`where` is a field and its canonical value."""
-    erasure = Erasure(
-        FORMAT, _new_name(), settings.model_schema.tenant, tenant and digest_of(tenant)
-    )
-    return replace(erasure, field=where[0], value=digest_of(where[1])) if where else erasure
+    tenant_digest = tenant and digest_of(tenant)
+    erasure = Erasure(FORMAT, _new_name(), settings.model_schema.tenant, tenant_digest)
+    if not where:
+        return erasure
+    field, value = where
+    return replace(erasure, field=field, value=digest_of(value))
 
 
 class IdTracer:
@@ -104,11 +106,11 @@ def list_erasure(cluster: Cluster, settings: Settings, erasure: Erasure) -> None
     with _writer(cluster, settings) as writer:
         alike = _in_force(cluster, settings, erasure)
         ids = sorted(erasure.ids.difference(*(each.ids for each in alike)))
-        for start in range(0, max(len(ids), not alike), _IDS_IN_A_RECORD):
-            part = replace(
-                erasure, name=_new_name(), ids=set(ids[start : start + _IDS_IN_A_RECORD])
-            )
-            writer.add(erasure_record(settings, part))
+        parts = [ids[at : at + _IDS_IN_A_RECORD] for at in range(0, len(ids), _IDS_IN_A_RECORD)]
+        if not (parts or alike):  # A new erasure is listed even if it has no ids.
+            parts = [[]]
+        for part in parts:
+            writer.add(erasure_record(settings, replace(erasure, name=_new_name(), ids=set(part))))
         writer.commit()
 
 

@@ -65,6 +65,7 @@ def _latest_records(cluster: Cluster, name: str) -> list[Record]:
     for record in scan_latest(cluster, topic, -(-_MOST_RECORDS // topic.size)):
         if record.value is not None and record.header(RETRACT_HEADER) is None:
             records.append(record)
-            if (size := size + len(record.value)) > _MOST_BYTES:
+            size += len(record.value)
+            if size > _MOST_BYTES:
                 break
     return sorted(records, key=attrgetter("time", "partition", "offset"))

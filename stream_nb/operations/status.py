@@ -287,7 +287,8 @@ def scored_events(predictions: Iterable[tuple[Record, Prediction]], schema: Sche
     model_id, events, room = schema.model_id, [], RECENT_BYTES
     ours = (found for found in predictions if found[1].model.id == model_id)
     for record, latest in heapq.nlargest(RECENT_EVENTS, ours, lambda x: (x[1].time, x[0].offset)):
-        if (room := room - len(record.value or b"")) < 0:
+        room -= len(record.value or b"")
+        if room < 0:
             break
         with suppress(BadEvent):
             raw = latest.attributes

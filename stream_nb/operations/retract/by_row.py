@@ -51,16 +51,17 @@ class Retractions:
             if not (by_time := originals[match]):
                 yield None
                 continue
-            time = own if (own := self._reader.time(event)) in by_time else next(reversed(by_time))
+            time = self._reader.time(event)
+            if time not in by_time:
+                time = next(reversed(by_time))
             yield self._search.retraction(by_time[time].pop())
             if not by_time[time]:
                 del by_time[time]
 
     def dead_letter(self, event: Event) -> Output:
         value, topic = encode(event), self._topics["dead_letters"].name
-        record = Record(
-            self._topics["labeled"].name, -1, -1, 0, None, value, [(RETRACT_HEADER, b"true")]
-        )
+        headers = [(RETRACT_HEADER, b"true")]
+        record = Record(self._topics["labeled"].name, -1, -1, 0, None, value, headers)
         why = BadEvent("not-learned", "the labelled topic has no such event to take back")
         return dead_letter(topic, record, why, "replay", self._max_letter_bytes)
 

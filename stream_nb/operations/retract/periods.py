@@ -30,9 +30,8 @@ def periods(records: Sequence[Record], store: ModelStore, settings: Settings) ->
     parser = LabelledParser(settings, store.schema)
     for number, group in groupby(records, lambda record: max(0, record.time) // length):
         within = list(group)
-        sample = parser.parse(
-            within[:: len(within) // _MOST_SCORED + 1]
-        ).batch.without_retractions()
+        step = len(within) // _MOST_SCORED + 1
+        sample = parser.parse(within[::step]).batch.without_retractions()
         sample = sample.relabelled(store.model.class_of)
         sample = sample.without({row for row, name in enumerate(sample.labels) if name is None})
         right: list[bool] = []

@@ -85,21 +85,17 @@ class Search:
 
     def find(self, matches: Matches) -> list[Found]:
         """The matching events that no retraction has taken back, oldest first."""
-        wanted, found = dict[str, str](), dict[tuple[int, int], tuple[Label, Record, str | None]]()
+        wanted: dict[str, str] = {}
+        found: dict[tuple[int, int], tuple[Label, Record, str | None]] = {}
         for parsed, row, name in self._rows():
             record, batch = parsed.records[row], parsed.batch
+            label, tenant, retracts = batch.labels[row], batch.tenant(row), batch.retracts(row)
             if record.offset >= self.store.offset(record.partition):
-                self.waiting[batch.tenant(row), batch.labels[row]] += (
-                    -1 if batch.retracts(row) else 1
-                )
-            if matches(parsed, row, name) and not batch.retracts(row):
+                self.waiting[tenant, label] += -1 if retracts else 1
+            if matches(parsed, row, name) and not retracts:
                 content = self.log.content(parsed, row)
                 wanted[content] = content  # Events that are alike can thus share one string.
-                found[record.partition, record.offset] = (
-                    batch.labels[row],
-                    record,
-                    batch.tenant(row),
-                )
+                found[record.partition, record.offset] = label, record, tenant
                 self.names.add(name)
         for parsed, row, name in self._rows() if wanted else ():
             if shared := wanted.get(self.log.content(parsed, row)):
@@ -127,7 +123,8 @@ class Search:
 
 def retraction_of(event: Logged, record: Record, standing: Standing, log: LabelledLog) -> Output:
     """The original record again, so that every model on the topic reads it as it did then."""
-    value, kept = record.value, [h for h in record.headers or () if h[0] not in _NOT_COPIED]
+    value = record.value
+    kept = [(name, data) for name, data in record.headers or () if name not in _NOT_COPIED]
     if log.source.envelope:
         change = log.source.open(log.source.codec.decode(record))
         if change.is_row and change.after is not None:
@@ -135,7 +132,8 @@ def retraction_of(event: Logged, record: Record, standing: Standing, log: Labell
     # Another model may have a half-life, and then needs the time at which the event was sent.
     if record.header(headers.TIME_HEADER) is None:
         kept.append((headers.TIME_HEADER, b"%d" % record.time))
-    undoes = Undoes(event.latest, len(standing.remove(event)), event.offset)
+    left = standing.remove(event)
+    undoes = Undoes(event.latest, len(left), event.offset)
     kept += [(headers.RETRACT_HEADER, b"true"), (headers.UNDOES_HEADER, json.encode(undoes))]
     # An event's time is checked against its record's, so that must not be earlier than it was.
     sent = record.time if record.time > now_in_ms() else 0

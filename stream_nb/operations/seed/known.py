@@ -79,17 +79,13 @@ class KnownEvents(Closable):
 
     def _verdict(self, parsed: Parsed, row: int, name: str) -> Verdict | BadEvent:
         key, content = _key(parsed, row, name), self._content(parsed, row)
-        if not self._db.execute(
-            "INSERT OR IGNORE INTO rows VALUES (?, ?)", (key, content)
-        ).rowcount:
-            if (
-                self._db.execute("SELECT content FROM rows WHERE id = ?", (key,)).fetchone()[0]
-                == content
-            ):
+        added = self._db.execute("INSERT OR IGNORE INTO rows VALUES (?, ?)", (key, content))
+        if not added.rowcount:
+            (first,) = self._db.execute("SELECT content FROM rows WHERE id = ?", (key,)).fetchone()
+            if first == content:
                 return Verdict(is_sent=False)
-            return BadEvent(
-                "reused-id", f"an earlier row has the id {quoted(name)} too, with other values"
-            )
+            detail = f"an earlier row has the id {quoted(name)} too, with other values"
+            return BadEvent("reused-id", detail)
         standing, records = self._standing(key)
         if not (events := list(standing)):
             return Verdict()
@@ -104,9 +100,8 @@ class KnownEvents(Closable):
 
     def _standing(self, key: str) -> tuple[Standing, dict[tuple[int, int], Record]]:
         standing, records = Standing(), {}
-        for (data,) in self._db.execute(
-            "SELECT data FROM events WHERE id = ? ORDER BY rowid", (key,)
-        ):
+        noted = self._db.execute("SELECT data FROM events WHERE id = ? ORDER BY rowid", (key,))
+        for (data,) in noted:
             event, retracts, undoes, record = _decode(data)
             if retracts:
                 standing.retract(event, undoes)
@@ -119,10 +114,8 @@ class KnownEvents(Closable):
     def _noted(self, parsed: Parsed) -> Iterator[tuple[str, bytes]]:
         for row, (name, record) in enumerate(zip(self._log.names(parsed), parsed.records)):
             if name:
-                event, retracts = (
-                    logged(parsed, row, name, self._content(parsed, row)),
-                    parsed.batch.retracts(row),
-                )
+                event = logged(parsed, row, name, self._content(parsed, row))
+                retracts = parsed.batch.retracts(row)
                 undoes = undoes_in(record) if retracts else None
                 noted = _Noted(event, retracts, undoes, record if self._replaces else None)
                 yield _key(parsed, row, name), msgpack.encode(noted)

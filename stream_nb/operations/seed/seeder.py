@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from difflib import SequenceMatcher
 from itertools import chain, islice, repeat, takewhile, zip_longest
 from pathlib import Path
@@ -116,7 +116,6 @@ class Seeder(Closable):
         names = [topic.name for topic in topics.values()]
         self._writer = SoleWriter(cluster, settings, "seed", names)
         self._preparer = Preparer(settings, "labeled", self._writer.max_bytes)
-        self._prepare = self._preparer.prepare
         self.store = fill(cluster, settings, ModelStore(settings, with_samples=False))
         self.done = Counter[str]()
         """How many rows this run has "sent", "replaced" among those, or "skipped"."""
@@ -174,9 +173,8 @@ class Seeder(Closable):
             return row.number > seed.rows or row.number in left_out
 
         # The model may have gained a column since, so to replace, even seeded rows are looked at.
-        for row, output, verdict in self._judged(
-            iter(rows) if mode == "replace" else filter(is_new, rows), mode
-        ):
+        looked_at = iter(rows) if mode == "replace" else filter(is_new, rows)
+        for row, output, verdict in self._judged(looked_at, mode):
             reached = max(reached, row.number)
             if isinstance(output, BadEvent):
                 report(row, output)
@@ -185,7 +183,8 @@ class Seeder(Closable):
                 continue
             if verdict.is_sent and (verdict.retractions or is_new(row)):
                 place = counter.next()
-                place = place if place is None or verdict.row is None else verdict.row
+                if place is not None and verdict.row is not None:
+                    place = verdict.row
                 output.headers = [*headers, *row_headers(place)] or None
                 for record in (*verdict.retractions, output):
                     self._writer.add(record)
@@ -194,8 +193,11 @@ class Seeder(Closable):
                 uncommitted["skipped"] += 1
             if is_new(row):
                 left_out.discard(row.number)
-                known, digest = known + 1, add_row(digest, row.number, row_digest := digest_of(row))
-                head += [row_digest] if len(head) < HEAD else []
+                known += 1
+                row_digest = digest_of(row)
+                digest = add_row(digest, row.number, row_digest)
+                if len(head) < HEAD:
+                    head.append(row_digest)
             if self._writer.is_full:
                 commit()
         if uncommitted:
@@ -213,7 +215,8 @@ class Seeder(Closable):
         return seed.topic == self._labeled.name and not emptied
 
     def _earlier_versions(self, seeds: list[Seed], rows: Rows) -> list[Seed]:
-        head = list(islice(self._good_digests(islice(rows(), MOST_LISTED)), HEAD))
+        good = (r for r in islice(rows(), MOST_LISTED) if isinstance(self._prepared(r), Output))
+        head = list(map(digest_of, islice(good, HEAD)))
         start = {digest_of(row) for row in islice(rows(), HEAD) if isinstance(row.content, dict)}
         # Rows that were bad then and are good now, or the reverse, must not hide the likeness.
         alike = [
@@ -246,11 +249,9 @@ class Seeder(Closable):
     def _ids_tell_all(self, rows: Rows) -> bool:
         """Whether each row has an id, and the log still has every event that was learned."""
         for row in rows():
-            with suppress(BadEvent):
-                if isinstance(row.content, dict) and self._preparer.is_made_up(
-                    self._prepare(row.content)
-                ):
-                    return False
+            output = self._prepared(row)
+            if isinstance(output, Output) and self._preparer.is_made_up(output):
+                return False
         return not what_retention_removed(self._cluster, self.store)
 
     def _known_events(self, replaces: bool) -> KnownEvents:
@@ -262,8 +263,10 @@ class Seeder(Closable):
         return KnownEvents(log, scan(self._cluster, firsts), replaces)
 
     def _prepared(self, row: Row) -> Output | BadEvent:
+        if isinstance(row.content, BadEvent):
+            return row.content
         try:
-            return row.content if isinstance(row.content, BadEvent) else self._prepare(row.content)
+            return self._preparer.prepare(row.content)
         except BadEvent as error:
             return error
 
@@ -281,20 +284,10 @@ class Seeder(Closable):
                 verdicts = chain(judged, repeat(Verdict()))
                 for row, output in zip(batch, prepared):
                     verdict = output if isinstance(output, BadEvent) else next(verdicts)
-                    yield (
-                        (row, verdict, Verdict())
-                        if isinstance(verdict, BadEvent)
-                        else (row, output, verdict)
-                    )
-
-    def _good_digests(self, rows: Iterable[Row]) -> Iterator[int]:
-        for row in rows:
-            if not isinstance(row.content, BadEvent):
-                try:
-                    self._prepare(row.content)
-                except BadEvent:
-                    continue
-                yield digest_of(row)
+                    if isinstance(verdict, BadEvent):
+                        yield row, verdict, Verdict()
+                    else:
+                        yield row, output, verdict
 
     def _reaches_the_model(self, seed: Seed) -> bool:
         if origin := self.store.origin:

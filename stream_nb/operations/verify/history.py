@@ -125,9 +125,8 @@ class History:
     def at(self, version: Reached, class_map: int | None = None) -> Model | None:
         """None if the stored model never had that version, or if the log does not reach it."""
         offsets = self._pad(version.offsets)
-        if len(offsets) > len(self.latest) or not all(
-            first <= at <= last for first, at, last in zip(self._floors, offsets, self.latest)
-        ):
+        spans = zip(self._floors, offsets, self.latest)
+        if len(offsets) > len(self.latest) or not all(low <= at <= end for low, at, end in spans):
             return None
         if not self._replays:
             self._rewind()
@@ -167,9 +166,8 @@ class History:
             for difference in wrong:
                 self._findings.fault("wrong count", f"in input partition {partition}, {difference}")
         events = sum(replay.learner.counts.events for replay in self._replays)
-        whose = (
-            f" for the model {self.schema.model_id}" if len(self._store.catalog.live) > 1 else ""
-        )
+        has_several = len(self._store.catalog.live) > 1
+        whose = f" for the model {self.schema.model_id}" if has_several else ""
         self._findings.checked[f"labelled events counted{whose}"] = max(0, events - before)
         if self.removed:
             self._findings.skip(f"The counts of {before:,} earlier events. {self.removed}")
@@ -251,11 +249,8 @@ class History:
 
     def _base(self, number: int) -> Listing:
         """A partition's stored counts, less all that it has learned from what the log has."""
-        shard, partition, stored = (
-            self._store.shards[number],
-            self._partitions[number],
-            Model(self.schema),
-        )
+        shard, partition = self._store.shards[number], self._partitions[number]
+        stored = Model(self.schema)
         stored.counts.merge(Listing.of(shard.counts).counts(stored.counts))
         base = stored.counts.empty()
         base.merge(stored.counts)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Record
@@ -36,9 +36,15 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.interface import OutOfRange
 from stream_nb.transport.scan import scan
 
-_Fingerprint = tuple[int, int]
 _Name = tuple[str | None, str]
 """An event's tenant, if it has one, and its id."""
+
+
+class _Fingerprint(NamedTuple):
+    """One hash of the names of an event's fields, and one of their values."""
+
+    names: int
+    values: int
 
 
 @dataclass(slots=True)
@@ -98,14 +104,17 @@ class _Joins:
             with suppress(OutOfRange):  # a joiner has just deleted what it had read
                 queued = (record for record in self._scan("joiner_queue") if record.value)
                 entries = filter(None, (read_entry(record, decode_queued) for record in queued))
-                return self._unsettled.update(map(_name_of, entries))
+                self._unsettled.update(map(_name_of, entries))
+                return
 
     def _read_state(self) -> None:
         waiting: dict[tuple[int, bytes | None], tuple[_Name, int | None]] = {}
         for record in self._scan("joiner_state"):
-            waiting.pop(place := (record.partition, record.key), None)
+            place = record.partition, record.key
+            waiting.pop(place, None)
             if record.value is not None:
-                if isinstance(entry := read_entry(record, decode_entry), LateLabel):
+                entry = read_entry(record, decode_entry)
+                if isinstance(entry, LateLabel):
                     waiting[place] = _name_of(entry), None
                 elif entry.is_held_back:
                     waiting[place] = _name_of(entry), entry.time
@@ -139,8 +148,9 @@ class _Joins:
                 joins = [join for at, join in known.items() if not time or at == int(time)]
                 if holder := next((j for j in joins if content in j.standing), None):
                     holder.standing.remove(content)
-                for join in joins if record.header(UNDOES_HEADER) == UNDOES_LATEST[1] else ():
-                    join.is_given = False
+                if (UNDOES_HEADER, record.header(UNDOES_HEADER)) == UNDOES_LATEST:
+                    for join in joins:
+                        join.is_given = False
 
     def _read_predictions(self) -> None:
         for _, entry in self._inputs("predictions"):
@@ -151,10 +161,11 @@ class _Joins:
         window = 1000 * self._settings.joiner.window
         for record, late in self._inputs("labels"):
             assert isinstance(late, LateLabel)
-            served = self._served.get(name := _name_of(late))
+            name = _name_of(late)
+            served = self._served.get(name)
             if not served or (str(record.partition), str(record.offset)) in refused:
                 continue
-            if self._is_erased(name, late.time):
+            if (name, late.time) in self._erased:
                 continue
             if abs(late.time - served[0][0]) > window:  # so the window was wider at the time
                 self._unsettled.add(name)
@@ -164,7 +175,7 @@ class _Joins:
     def _check_events(self) -> None:
         for name, joins in self._joins.items():
             for time, join in joins.items():
-                if self._is_erased(name, time):
+                if (name, time) in self._erased:
                     continue
                 served = [fields for at, fields in self._served.get(name, ()) if at == time]
                 if not served:
@@ -175,8 +186,9 @@ class _Joins:
                 if (times := len(join.standing)) > 1:
                     self._fault("duplicate join", name, f"is learned {times} times")
                 # Another model's joiner may have written it, with other attributes.
-                names = {names for names, _ in served}
-                if any(fields[0] in names and fields not in served for _, fields in join.standing):
+                names = {fields.names for fields in served}
+                comparable = (fields for _, fields in join.standing if fields.names in names)
+                if any(fields not in served for fields in comparable):
                     self._fault("wrong join", name, "differs from the event that was served")
 
     def _check_labels(self) -> None:
@@ -185,7 +197,7 @@ class _Joins:
         if default is not None:
             default = self._events.read_label(default)
         for name, served in self._served.items():
-            if all(self._is_erased(name, time) for time, _ in served):
+            if all((name, time) in self._erased for time, _ in served):
                 continue
             if len({time for time, _ in served}) > 1:
                 self._findings.skip("The labels of ids that were scored at several times.")
@@ -244,15 +256,11 @@ class _Joins:
                     self._erased.add((_name_of(entry), entry.time))
                 yield record, entry
 
-    def _is_erased(self, name: _Name, time: int) -> bool:
-        return (name, time) in self._erased
-
     def _is_whole(self, role: str, what: str) -> bool:
         topic = self._settings.topic(role)
         firsts = self._cluster.offsets(self._cluster.partitions([topic]), "first")
-        if firsts and (
-            any(firsts.values()) or "compact" in self._cluster.config(topic)["cleanup.policy"]
-        ):
+        is_trimmed = any(firsts.values())
+        if is_trimmed or (firsts and "compact" in self._cluster.config(topic)["cleanup.policy"]):
             self._findings.skip(f"{topic} does not keep every record, so {what} cannot be traced.")
             return False
         return True
@@ -272,6 +280,6 @@ def _name_of(entry: Entry) -> _Name:
 
 
 def _fingerprint(fields: Mapping[str, Any]) -> _Fingerprint:
-    """Return one hash of the fields' names, and one of their values."""
     names = sorted(fields)
-    return hash(tuple(names)), zlib.crc32(encode({name: fields[name] for name in names}))
+    values = encode({name: fields[name] for name in names})
+    return _Fingerprint(hash(tuple(names)), zlib.crc32(values))

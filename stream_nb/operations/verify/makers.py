@@ -26,9 +26,8 @@ class Makers:
 
     def _read(self, entry: Entry) -> ModelStore:
         if entry.number not in self._stores:
-            self._stores[entry.number] = read_model(
-                self._cluster, self._settings, self._store, entry
-            )
+            own = read_model(self._cluster, self._settings, self._store, entry)
+            self._stores[entry.number] = own
         return self._stores[entry.number]
 
 

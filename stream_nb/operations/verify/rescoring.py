@@ -11,10 +11,7 @@ from pydantic import ValidationError
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.values import canonical
 from stream_nb.formats.events.parser import BatchParser
-from stream_nb.formats.predictions.record import (
-    Prediction,
-    can_tell_apart,
-)
+from stream_nb.formats.predictions.record import Prediction, can_tell_apart
 from stream_nb.model.batch import Label
 from stream_nb.model.model import Model, TenantModel
 from stream_nb.operations.verify.findings import Findings

@@ -61,9 +61,8 @@ class Why(Prediction):
             return {label: -math.inf if log is None else log for label, log in logs.items()}
 
         scores, prior = finite(self.scores), finite(self.prior)
-        all_classes = dict(
-            zip(scores, softmax(*(np.array([*d.values()]) for d in (scores, prior))).tolist())
-        )
+        shares = softmax(np.array([*scores.values()]), np.array([*prior.values()]))
+        all_classes = dict(zip(scores, shares.tolist()))
         evidence = {name: finite(logs) for name, logs in (self.evidence or {}).items()}
         probabilities, weights = all_classes | self.probabilities, self.weights or {}
         return Explanation(
@@ -98,7 +97,8 @@ def explain(
     store, version = read_store(cluster, settings), prediction.model
     if Sieve(settings, all_erasures(cluster, settings, store)).covers(prediction):
         return Why(**structs.asdict(prediction), unexplained="Its event was erased since.")
-    why, models, reason = _with_today(prediction, store, store.scoring), [], _GONE
+    why = _with_today(prediction, store, store.scoring)
+    models, reason = [], _GONE
     maker = None if version.pinned else Makers(cluster, settings, store).of(version)
     store = maker or store
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
@@ -118,9 +118,8 @@ def explain(
         cause = f"keeps only {KEPT:,} sets" if store.weights.is_full else "was made again since"
         reason = f"This prediction's weights are gone: the model topic {cause}."
     else:
-        earlier = earlier_models(
-            cluster, settings, store, version, progress, prediction.tenant or None
-        )
+        tenant = prediction.tenant or None
+        earlier = earlier_models(cluster, settings, store, version, progress, tenant)
         if _add_evidence(why, earlier, weights):
             return why
         if removed := what_retention_removed(cluster, store):
@@ -162,11 +161,8 @@ def _add_evidence(why: Why, models: Iterable[Model], weights: Weights | None = N
         if version.events and has_probabilities(spelled, found.probabilities):
             why.prediction, why.probabilities = spelled.prediction, spelled.probabilities
             explained = Explained.of(found, version)
-            why.scores, why.prior, why.evidence = (
-                explained.scores,
-                explained.prior,
-                explained.evidence,
-            )
+            why.scores, why.prior = explained.scores, explained.prior
+            why.evidence = explained.evidence
             why.weights = found.weights or why.weights
             why.words = deciding_words(model, why.attributes, found, scoring)
             why.add_account(model)

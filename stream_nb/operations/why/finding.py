@@ -77,7 +77,8 @@ def find_latest(
         if backwards.sieve.covers(prediction):
             search.is_erased |= is_wanted
         elif is_wanted:
-            search.found, latest, backwards.enough_at = prediction, record, record.time
+            search.found, latest = prediction, record
+            backwards.enough_at = record.time
         else:
             search.example = id_of(named)
     return search
