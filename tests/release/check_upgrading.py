@@ -108,7 +108,11 @@ def test_the_python_examples_of_the_release_still_run(project, monkeypatch, rele
 def test_evaluate_answers_as_the_release_did(project, old):
     with old():
         before = project.json("evaluate", PASSENGERS)
-    assert holds(project.json("evaluate", PASSENGERS), before)
+    now = project.json("evaluate", PASSENGERS)
+    # The changelog tells why this table's figures differ: they are of the final model.
+    for ours, theirs in zip(now["thresholds"], before.pop("thresholds"), strict=True):
+        assert (ours["threshold"], ours.keys()) == (theirs["threshold"], theirs.keys())
+    assert holds(now, before)
 
 
 def test_erased_tenants_stay_erased_and_joins_go_on(project, old, release):
