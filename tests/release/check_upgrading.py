@@ -111,7 +111,8 @@ def test_evaluate_answers_as_the_release_did(project, old):
     now = project.json("evaluate", PASSENGERS)
     # The changelog tells why this table's figures differ: they are of the final model.
     for ours, theirs in zip(now["thresholds"], before.pop("thresholds"), strict=True):
-        assert (ours["threshold"], ours.keys()) == (theirs["threshold"], theirs.keys())
+        assert ours["threshold"] == theirs["threshold"]
+        assert ours.keys() >= theirs.keys()
     assert holds(now, before)
 
 
