@@ -5,10 +5,11 @@ category with few values is put into some arbitrary orders instead: its evidence
 every event, and values would slip across the trees' edges. Trees hold no value's text.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from hashlib import blake2b
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -58,23 +59,30 @@ class Inputs(NamedTuple):
 
     def table(self, evidence: Evidence) -> Floats:
         """A row for each input, and a column for each event. A value that is skipped is NaN."""
+        table = np.full((len(self.listed), evidence.logs.shape[2]), np.nan)
+        kinds, used = evidence.layout.features.attributes, evidence.used()
+        offered = defaultdict[str, dict[int, Input]](dict)
+        for row, each in enumerate(self.listed):
+            if each.attribute in used and _offers(kinds[each.attribute], each.source):
+                offered[each.source][row] = each
+        readers = {"number": _numbers, "order": _orders, "evidence": self._evidence}
+        for source, by_row in offered.items():
+            inputs = list(by_row.values())
+            are_used = [used[each.attribute] for each in inputs]
+            table[list(by_row)] = np.where(are_used, readers[source](inputs, evidence), np.nan)
+        return table
+
+    def _evidence(self, inputs: list[Input], evidence: Evidence) -> Floats:
+        """An attribute's evidence for one class, less its mean over the trees' classes."""
         seen = evidence.prior.seen.sum(axis=(1, 2))
         places = {label: place for place, label in enumerate(evidence.names[0]) if seen[place]}
         kept = [places[label] for label in self.classes if label in places]
-        table, used = np.full((len(self.listed), evidence.logs.shape[2]), np.nan), evidence.used()
-        logs = cache(lambda: evidence.by_owner(np.array([term.start for term in evidence.terms])))
-        orders = cache(lambda name: _orders(evidence.values(name)))
-        for row, (name, source, place) in zip(table, self.listed):
-            if name not in used or not _offers(evidence.layout.features.attributes[name], source):
-                continue
-            if source == "number":
-                row[:] = evidence.values(name)
-            elif source == "order":
-                row[:] = orders(name)[place]
-            elif (label := self.classes[place]) in places:
-                row[:] = logs()[name][places[label]] - logs()[name][kept].mean(axis=0)
-            row[~used[name]] = np.nan
-        return table
+        logs = evidence.by_owner(np.array([term.start for term in evidence.terms]))
+        rows = np.full((len(inputs), evidence.logs.shape[2]), np.nan)
+        for row, (name, _, place) in zip(rows, inputs):
+            if (label := self.classes[place]) in places:
+                row[:] = logs[name][places[label]] - logs[name][kept].mean(axis=0)
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,12 +165,20 @@ def _offers(kind: Attribute, source: str) -> bool:
     return source != "number" or isinstance(kind, Number | Histogram)
 
 
-def _orders(values: Sequence[Any]) -> Indices:
-    """Each value's place in each order. Stored trees rest on these, so they never change."""
-    distinct, codes = factorize(values)
+def _numbers(inputs: list[Input], evidence: Evidence) -> Floats:
+    return np.array([evidence.values(each.attribute) for each in inputs], float)
+
+
+def _orders(inputs: list[Input], evidence: Evidence) -> Indices:
+    """Each value's place in an order. Stored trees rest on these, so they never change."""
+    names, lines = factorize([each.attribute for each in inputs])
+    distinct, codes = factorize(list(chain.from_iterable(map(evidence.values, names))))
     texts = (str(value).encode(errors="replace") for value in distinct)
     digests = b"".join([blake2b(text, digest_size=2 * _ORDERS).digest() for text in texts])
-    return np.frombuffer(digests, "<u2").reshape(-1, _ORDERS).T.astype(np.intp)[:, codes]
+    by_order = np.frombuffer(digests, "<u2").reshape(-1, _ORDERS).T.astype(np.intp)
+    orders = np.array([each.place for each in inputs])
+    by_input = codes.reshape(len(names), -1)[lines]
+    return np.asarray(by_order[orders[:, None], by_input])
 
 
 def _median(numbers: Floats) -> float:
