@@ -9,6 +9,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Lock:
+    """Stored pickles name this class, so it keeps its name and its place."""
+
     def __init__(self) -> None:
         self.held = threading.RLock()
 

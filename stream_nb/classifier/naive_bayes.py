@@ -347,9 +347,9 @@ class NaiveBayes(base.MiniBatchClassifier):
             return {}
         kinds = {} if x.keys() <= values.keys() else self._reader.undeclared(x)[0]
         for name, raw in x.items():
-            if sentences.is_sentence(raw) and (
-                name in kinds or sentences.is_guess(self._model, name)
-            ):
+            if not sentences.is_sentence(raw):
+                continue
+            if name in kinds or sentences.is_guess(self._model, name):
                 kinds[name] = sentences.TEXT
         return kinds
 

@@ -51,18 +51,16 @@ class LabelDelay:
         if not (self._delay and batch.size):
             return batch, tags
         numbers = np.arange(self._events, self._events + batch.size)
+        times = numbers if self._counts_events else batch.times
         # A delay of one event hides one label from the next event, so it ends at the one after.
-        delay, times = (
-            (self._delay + 1, numbers) if self._counts_events else (self._delay, batch.times)
-        )
+        delay = self._delay + 1 if self._counts_events else self._delay
         clock = np.maximum.accumulate(np.maximum(times, self._now))
         self._events, self._now = self._events + batch.size, float(clock[-1])
         self._hold(batch, tags, clock + delay)
         arrived, arrived_tags, due = self._release(self._now)
         asked = [row for row in range(batch.size) if not batch.retracts(row)]
-        both = Batch.joined(
-            [arrived, replace(batch, retractions=[False] * batch.size).select(asked)]
-        )
+        tested = replace(batch, retractions=[False] * batch.size).select(asked)
+        both = Batch.joined([arrived, tested])
         both = replace(both, pending=[False] * arrived.size + [True] * len(asked))
         order = np.concatenate([due, clock[asked]]).argsort(kind="stable").tolist()
         every_tag = [*arrived_tags, *(tags[row] for row in asked)]

@@ -164,9 +164,9 @@ class Standing:
 def _fingerprints(name: str, content: str) -> tuple[int, int]:
     """An event's fingerprint, and its narrow one. Each begins with the checksum of the name."""
     both = blake2b(repr((name, content)).encode(), digest_size=_HASH_BITS // 8)
-    return _crc(name) << _HASH_BITS | int.from_bytes(both.digest()), _crc(name) << 32 | _crc(
-        content
-    )
+    wide = _crc(name) << _HASH_BITS | int.from_bytes(both.digest())
+    narrow = _crc(name) << 32 | _crc(content)
+    return wide, narrow
 
 
 def _crc(text: str) -> int:

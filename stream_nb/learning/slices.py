@@ -83,9 +83,8 @@ def _slices(
         while len(waiting):
             ends = taken + np.maximum(1, sizes(tenants).astype(np.intp))
             is_due = turns[waiting] < ends[owners[waiting]]
-            rows = waiting[is_due][
-                : max(1, _MOST_SCORES // (model.counts.vocabulary.most_classes + 1))
-            ]
+            most = max(1, _MOST_SCORES // (model.counts.vocabulary.most_classes + 1))
+            rows = waiting[is_due][:most]
             part = stage.select(rows.tolist()) if batch.tenants else stage[rows[0] : rows[-1] + 1]
             if running and part.size > (reach := model.reach(part, running, with_past=True)):
                 rows, part = rows[:reach], part[:reach]

@@ -79,14 +79,13 @@ def account_of(
 
     def reason(move: _Move, odds: float | None = None) -> Reason:
         against = None if others else rival
+        is_one_term = odds is None and not move.terms[1:]
         return Reason(
             title=move.title,
             terms=move.terms,
             toward=leader if move.odds >= 0 else against,
             size=abs(move.odds) if abs(move.odds) < CERTAIN else math.inf,
-            weight=answer.weights.get(move.terms[0])
-            if odds is None and not move.terms[1:]
-            else None,
+            weight=answer.weights.get(move.terms[0]) if is_one_term else None,
             probability=None if odds is None else (1 + math.tanh(odds / 2)) / 2,
         )
 

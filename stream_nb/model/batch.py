@@ -93,9 +93,8 @@ class Batch:
 
     def of_tenant(self, tenant: str | None) -> "Batch":
         """One tenant's events, or all if none is given."""
-        return (
-            self.select([r for r, t in enumerate(self.tenants) if t == tenant]) if tenant else self
-        )
+        rows = [row for row, whose in enumerate(self.tenants) if whose == tenant]
+        return self.select(rows) if tenant else self
 
     def relabelled(self, rename: Callable[[str | None, Label], Label]) -> "Batch":
         """`rename` is called once with each distinct tenant and label."""

@@ -153,9 +153,8 @@ class Counts:
         symbols = [known[n].symbol for n in (known if names is None else names) if n in known]
         _, cells = self.tables[COUNTED].spans(row_of(np.array(symbols, int), TOTAL), ROW_LENGTH)
         found = defaultdict[str, dict[Label, int]](dict)
-        for (tenant, label), n in zip(
-            self.vocabulary.labels_of(cells.keys), cells.amounts.tolist()
-        ):
+        classes = self.vocabulary.labels_of(cells.keys)
+        for (tenant, label), n in zip(classes, cells.amounts.tolist()):
             found[tenant.name][label] = n
         return dict(found)
 
@@ -188,9 +187,8 @@ class Counts:
     def rows_of_values(self, tenant: str | None = None) -> int:
         """How many values, words and pairs of values one tenant has, or all together."""
         sizes = self.sizes.cells()
-        return int(
-            (sizes.where(self._belong(sizes.keys, [tenant])) if tenant else sizes).amounts.sum()
-        )
+        own = sizes.where(self._belong(sizes.keys, [tenant])) if tenant else sizes
+        return int(own.amounts.sum())
 
     def has(self, rows: Indices) -> Flags:
         """Whether each row has a count in any class."""

@@ -68,9 +68,8 @@ class Encoded:
 
     def _columns(self, name: str) -> list[Column]:
         if name not in self._found:
-            self._found[name] = list(
-                self._get(self.tenants, repeat(name), self._vocabulary.no_column)
-            )
+            columns = self._get(self.tenants, repeat(name), self._vocabulary.no_column)
+            self._found[name] = list(columns)
         return self._found[name]
 
     def _get(self, mappings: Iterable[Any], keys: Iterable[Any], unknown: Any) -> Iterator[Any]:

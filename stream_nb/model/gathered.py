@@ -199,9 +199,8 @@ class Gathered:
         classes, span = len(amounts), self.size * size
         places = np.arange(0, classes * span, span)[:, None] + (columns * size + buckets)
         sums = np.bincount(places.ravel(), (amounts * factors).ravel(), classes * span)
-        return np.asarray(
-            sums.reshape(classes, self.size, size) / self.units.astype(float)[:, None]
-        )
+        units = self.units.astype(float)[:, None]
+        return np.asarray(sums.reshape(classes, self.size, size) / units)
 
     def moments(self, dimensions: int, are_large: bool) -> Moments:
         columns, owners = self.cached(Gathered._symbols_of_columns).ravel(), self._column_owners

@@ -10,11 +10,7 @@ from stream_nb.common.lazy import lazy
 from stream_nb.model.gather import FEW_CLASSES, Found
 from stream_nb.model.gathered import Gathered
 from stream_nb.model.table import run_starts, summed
-from stream_nb.model.vocabulary import (
-    ROW_LENGTH,
-    SYMBOLS,
-    row_of,
-)
+from stream_nb.model.vocabulary import ROW_LENGTH, SYMBOLS, row_of
 
 _FEW_CELLS = 50_000  # Up to so many words times classes, a full row for each word is quicker.
 

@@ -112,9 +112,8 @@ class Learner:
         added = batch.without_retractions()
         if added.size and (self.without_room(added) or self.tally(added).refused):
             return None
-        change = self._retract(
-            batch.select(np.flatnonzero(batch.retractions).tolist()), batch.size == 1
-        )
+        retracted = batch.select(np.flatnonzero(batch.retractions).tolist())
+        change = self._retract(retracted, is_alone=batch.size == 1)
         if change and added.size:
             if change.refused:  # What it took from those might instead be an event of this batch.
                 self.counts.merge(change, -1)

@@ -91,9 +91,8 @@ class Model:
 
     def declared(self, tenant: str) -> Sequence[Label]:
         """The declared classes that are still served."""
-        return [
-            name for name in self.schema.declared if self.class_map.served(tenant, name) == name
-        ]
+        served = self.class_map.served
+        return [name for name in self.schema.declared if served(tenant, name) == name]
 
     @property
     def served_weights(self) -> Weights:
@@ -186,9 +185,8 @@ class Model:
     def _past(self, encoded: Encoded, learned: Flags) -> Past:
         batch, tenants, owners = encoded.batch, encoded.tenants, encoded.owners
         by_event = np.broadcast_to(owners, batch.size)
-        for owner, label in dict.fromkeys(
-            zip(by_event[learned].tolist(), compress(batch.labels, learned))
-        ):
+        classes = zip(by_event[learned].tolist(), compress(batch.labels, learned))
+        for owner, label in dict.fromkeys(classes):
             tenants[owner].slot(label)
         places = places_among(self._gather(tenants, False).names[owners], batch.labels)
         ages = np.zeros(batch.size)
@@ -224,7 +222,9 @@ class TenantModel:
 
     @property
     def events(self) -> int:
-        return sum(self.class_counts.values())
+        if self.schema.tenant or self.tenant != ONLY_TENANT:
+            return sum(self.class_counts.values())
+        return self.whole.counts.events
 
     @property
     def classes(self) -> list[Label]:

@@ -147,10 +147,8 @@ class Tally:
             return cells.where(~np.isin(cells.keys, refused)) if len(refused) else cells
 
         refused, entries = NO_CELLS.keys, entries._replace(finish=finish)
-        limit, sizes = (
-            self._limits.pairs // len(layout.pairs),
-            encoded.largest_columns(layout.paired),
-        )
+        limit = self._limits.pairs // len(layout.pairs)
+        sizes = encoded.largest_columns(layout.paired)
         most_rows = (sizes[layout.firsts] + 1) * (sizes[layout.seconds] + 1)
         if most_rows.max() > limit or self._counts.refused:
             refused = self._refuse(entries.cells(), limit, lambda: three(entries.keys))

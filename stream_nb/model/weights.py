@@ -37,9 +37,8 @@ class Weights:
 
     def renamed(self, class_of: Callable[[Label], Label | None]) -> "Weights":
         """These weights for classes with new names. Of merged classes, one keeps its part."""
-        names = {
-            label: label for label in [*self.biases, *(self.trees.classes if self.trees else ())]
-        }
+        labels = [*self.biases, *(self.trees.classes if self.trees else ())]
+        names = {label: label for label in labels}
         for label in names:
             if (name := class_of(label)) is not None and name not in names.values():
                 names[label] = name

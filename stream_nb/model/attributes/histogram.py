@@ -65,10 +65,8 @@ class Ranks:
 
     def doubled(self, columns: Indices, numbers: Floats) -> Floats:
         """Twice each number's rank: the mass below it, plus the mass up to it."""
-        cells, firsts = (
-            columns + 1j * np.where(np.isnan(numbers), 0, numbers),
-            self._firsts[columns],
-        )
+        cells = columns + 1j * np.where(np.isnan(numbers), 0, numbers)
+        firsts = self._firsts[columns]
         below = self._below[columns, self._cells.searchsorted(cells, "left") - firsts]
         up_to = self._below[columns, self._cells.searchsorted(cells, "right") - firsts]
         return np.asarray(below + up_to)
