@@ -8,9 +8,8 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -19,15 +18,11 @@ from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Record
 from stream_nb.common.values import canonical
 from stream_nb.formats.events.headers import TIME_HEADER
-from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.events.source import EventSource
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
-from stream_nb.learning.retractions import Standing
 from stream_nb.model.batch import Label
-from stream_nb.model.class_map import ClassMap
 from stream_nb.model.model import Model
-from stream_nb.model.sample import ClassOf
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.quality.grader import answers_of
@@ -39,7 +34,14 @@ from stream_nb.quality.paired import (
     precision_difference,
     verdict,
 )
-from stream_nb.service.labelled_log import LabelledLog, LabelledParser, logged, undoes_in
+from stream_nb.service.labelled_log import (
+    LabelledLog,
+    LabelledParser,
+    Place,
+    Step,
+    place_of,
+    standing_after,
+)
 from stream_nb.service.model_topic.records import Origin
 from stream_nb.service.model_topic.store import ModelStore, fill, no_model
 from stream_nb.service.settings import Settings
@@ -47,8 +49,6 @@ from stream_nb.service.topics import ids_differ
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.scan import scan
 
-Place = tuple[int, int]
-"""A record's partition and offset."""
 Records = Callable[[], Iterable[Record]]
 """It reads the part of the log that is compared on, from its start."""
 
@@ -64,14 +64,13 @@ class Contender:
 
     def __init__(self, log: LabelledLog, settings: Settings, start: Sequence[int] = ()) -> None:
         """`start` has the offset in each partition at which the model began to learn."""
-        self.model, self.scoring = Model(log.schema), settings.scoring
+        self.model, self.scoring = Model(log.schema), log.store.scoring
         self._missing = Counter[str]()
         # Without a half-life, `time` is no part of the stored schema.
         time_field = log.schema.time_field or settings.model_schema.time
         timed = log.schema.model_copy(update={"time": time_field})
         self.timer = LabelledParser(settings, timed.for_reading_times(), source=log.source)
         self.log, self._start = log, dict(enumerate(start))
-        self.class_of: ClassOf = lambda tenant, label: label
 
     def grades(self, records: Records, tenant: str | None = None) -> dict[Place, Grade]:
         """Grades all events, or one tenant's, and gives the grades in the order of the log.
@@ -92,16 +91,16 @@ class Contender:
 
         delay, order = LabelDelay(self.timer.schema, self.scoring), list[Place]()
         loop = Prequential(self.model, self.scoring, add_grades, delay=delay)
-        for parsed in self._read(records):
-            rows = enumerate(map(_place, parsed.records))
-            served = parsed.batch.relabelled(self.class_of)
+        for parsed in self.log.read(self._own(records)):
+            rows = enumerate(map(place_of, parsed.records))
+            served = parsed.batch.relabelled(self._class_of)
             kept = [row for row, place in rows if place in places and not served.retracts(row)]
             kept = [row for row in kept if served.labels[row] is not None]
             batch, events = served.select(kept), [parsed.records[row] for row in kept]
             self._missing.update({name: c.count(None) for name, c in batch.columns.items()})
             if self.scoring.label_delay and not self.log.schema.is_timed:
                 batch = replace(batch, times=self.times(events))
-            tags = list(map(_place, events))
+            tags = list(map(place_of, events))
             loop.run(batch, tags)
             order += tags
         loop.finish()
@@ -119,22 +118,17 @@ class Contender:
 
     def _standing(self, records: Records) -> set[Place]:
         """The places of the events that nothing has taken back."""
-        standing = Standing()
-        for parsed in self._read(records):
-            for row, name in enumerate(self.log.names(parsed)):
-                event = logged(parsed, row, name, hash(self.log.content(parsed, row)))
-                if parsed.batch.retracts(row):
-                    standing.retract(event, undoes_in(parsed.records[row]))
-                else:
-                    standing.learn(event)
-        return set(map(_place, standing))
+        steps = (
+            Step.of(parsed, row, name, hash(self.log.content(parsed, row)))
+            for parsed, row, name in self.log.rows(self._own(records))
+        )
+        return set(map(place_of, standing_after(steps)))
 
-    def _read(self, records: Records) -> Iterator[Parsed]:
-        self.log.rewind()
-        return self.log.read(r for r in records() if r.offset >= self._start.get(r.partition, 0))
+    def _class_of(self, tenant: str | None, label: Label) -> Label | None:
+        return self.log.store.class_maps.latest.served(tenant or ONLY_TENANT, label)
 
-
-_place = attrgetter("partition", "offset")
+    def _own(self, records: Records) -> Iterator[Record]:
+        return (r for r in records() if r.offset >= self._start.get(r.partition, 0))
 
 
 def sent_at(record: Record) -> float:
@@ -249,19 +243,10 @@ def _positive(labels: Counter[str | None], *scorings: Scoring) -> str | None:
 def _contender(settings: Settings, source: EventSource) -> tuple[Contender, Origin]:
     with Cluster(settings.kafka) as cluster:
         store = fill(cluster, settings, ModelStore(settings, with_samples=False))
-        # Settings that no trainer has run yet are tried on the events that the service learns.
-        if not (entry := store.entry or store.catalog.newest):
-            raise no_model(settings)
         log = LabelledLog(cluster, settings, store, source=source)
-        log.origin = entry.origin
-    settings = settings.model_copy(update={"scoring": store.scoring})
-    contender = Contender(log, settings, entry.origin.start)
-    contender.class_of = partial(_class_under, store.class_maps.latest)
-    return contender, entry.origin
-
-
-def _class_under(class_map: ClassMap, tenant: str | None, label: Label) -> Label | None:
-    return class_map.served(tenant or ONLY_TENANT, label)
+    if not log.origin:
+        raise no_model(settings)
+    return Contender(log, settings, log.origin.start), log.origin
 
 
 def _latest_records(cluster: Cluster, this: Contender, *origins: Origin) -> tuple[Records, bool]:

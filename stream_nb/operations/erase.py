@@ -1,7 +1,7 @@
 """Making an erasure: finding what it covers, listing it, and telling when the last copy goes."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.service.erasure.rules import Erasure, Erasures, LetIn, digest_of, name_digest
 from stream_nb.service.erasure.subjects import Sieve
 from stream_nb.service.erasure.topic import erasure_record, read_erasures
-from stream_nb.service.labelled_log import BATCH, LabelledLog
+from stream_nb.service.labelled_log import BATCH, LabelledLog, first_offsets
 from stream_nb.service.ledger import SoleWriter
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
@@ -77,7 +77,8 @@ class Survey:
 def survey(cluster: Cluster, settings: Settings, store: ModelStore, erasure: Erasure) -> Survey:
     log, found, covered = LabelledLog(cluster, settings, store), Survey(), list[Record]()
     log.sieve.erasures.add(erasure)
-    for sifted in log.sift(_learned_records(cluster, settings, store)):
+    firsts = first_offsets(cluster, settings.topic("labeled"), store.origin)
+    for sifted in log.sift(scan(cluster, firsts)):
         lacking = []
         for record, by in sifted:
             subjects = log.sieve.subjects(record).values()
@@ -92,13 +93,6 @@ def survey(cluster: Cluster, settings: Settings, store: ModelStore, erasure: Era
         found.without_field += batch.size - 2 * sum(batch.retractions)
     found.covered = log.undoing(covered).batch.size
     return found
-
-
-def _learned_records(cluster: Cluster, settings: Settings, store: ModelStore) -> Iterator[Record]:
-    firsts = cluster.offsets(cluster.partitions([settings.topic("labeled")]), "first")
-    if origin := store.origin:
-        firsts = {p: max(first, origin.start_of(p.number)) for p, first in firsts.items()}
-    return scan(cluster, firsts)
 
 
 def list_erasure(cluster: Cluster, settings: Settings, erasure: Erasure) -> None:

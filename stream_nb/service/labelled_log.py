@@ -1,15 +1,15 @@
 """Reading the labelled topic. The trainers and every command that looks back read it this way."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from stream_nb.common.errors import BadEvent
-from stream_nb.common.records import Record
+from stream_nb.common.records import Partition, Record
 from stream_nb.common.times import in_words
 from stream_nb.common.values import id_text
 from stream_nb.formats.events import headers
@@ -23,7 +23,7 @@ from stream_nb.model.vocabulary import ONLY_TENANT
 from stream_nb.service.codecs import event_source
 from stream_nb.service.dead_letters import DeadLetters, Letter
 from stream_nb.service.erasure.migrate import missing_erasures
-from stream_nb.service.erasure.rules import Erasure, Erasures
+from stream_nb.service.erasure.rules import Erasures
 from stream_nb.service.erasure.subjects import OTHER_ROW, Sieve, Sifted
 from stream_nb.service.erasure.topic import read_erasures
 from stream_nb.service.model_topic.records import Origin, Shard
@@ -35,6 +35,9 @@ from stream_nb.transport.scan import scan
 BATCH = 10_000
 # The counts refuse these, not the settings.
 _REFUSED_AGAIN = ("not-learned", "too-many-classes", "too-many-tenants")
+
+Place = tuple[int, int]
+"""A record's partition and offset."""
 
 
 class LabelledParser:
@@ -131,7 +134,8 @@ class LabelledParser:
         for row, (name, record) in enumerate(zip(self.names(parsed), parsed.records)):
             guard = guards[record.partition]
             if name is not None and batch.retracts(row):
-                undoes, by_table = undoes_in(record), record.header(headers.RETRACT_HEADER) is None
+                undoes = _undoes_in(record)
+                by_table = record.header(headers.RETRACT_HEADER) is None
                 if not guard.admits(name, self.content(parsed, row), undoes, by_table):
                     # Two of our own processes may both take an event back, through nobody's fault.
                     error = BadEvent("not-learned", "this event was taken back already")
@@ -159,37 +163,36 @@ class LabelledLog(LabelledParser):
         source: EventSource | None = None,
     ) -> None:
         super().__init__(settings, store.schema, keep, source)
-        self.origin = store.origin
-        self._group, self._shards = store.trainers, store.shards
-        self._guards: defaultdict[int, Guard] = defaultdict(Guard)
+        # Settings that no trainer has run yet apply to the events that the service learns.
+        entry = store.entry or store.catalog.newest
+        self.origin = entry.origin if entry else None
+        self.store, self._group = store, store.trainers
         self._letters = DeadLetters(cluster, settings, self._group) if cluster else None
-        self._refused: dict[tuple[int, int], bytes | None] = {}
+        self._refused: dict[Place, bytes | None] = {}
         """The records to leave out. Each has the row of it that was counted, if one was."""
         # Today's settings may read a record that a trainer refused, but its copy was learned.
         redriven = self._letters.redriven("trainer") if self._letters else ()
         self._leave_out(letter for letter in redriven if letter.reason not in _REFUSED_AGAIN)
         erasures = all_erasures(cluster, settings, store) if cluster else Erasures()
         self.sieve = Sieve(settings, erasures, self.source)
-        self.on_guarded: Callable[[Parsed, Parsed], object] = lambda before, after: None
-        """It is shown each batch before and after the guard, so that it can check the guard."""
-        self.keeps: Callable[[Record, Erasure], bool] = lambda record, erasure: False
-        """It says whether to read a record although an erasure covers it."""
 
     def leave_out_what_counts_refused(self) -> None:
         """This is for a reader that lacks the counts of the time, and so cannot refuse it again."""
         letters = self._letters.of("trainer") if self._letters else ()
         self._leave_out(letter for letter in letters if letter.reason in _REFUSED_AGAIN)
 
-    def rewind(self) -> None:
-        self._guards.clear()
-
     def read(self, records: Iterable[Record]) -> Iterator[Parsed]:
-        """Goes on from the last call. The records of each partition must come in their order."""
+        """The batches that were learned. The records of each partition must come in their order."""
+        guards = defaultdict[int, Guard](Guard)
         for sifted in self.sift(records):
-            kept = [r for r, erasure in sifted if not erasure or self.keeps(r, erasure)]
-            parsed, guarded = self._guarded(kept, self._guards)
-            self.on_guarded(parsed, guarded)
+            _, guarded = self.guard([record for record, erasure in sifted if not erasure], guards)
             yield guarded
+
+    def rows(self, records: Iterable[Record]) -> Iterator[tuple[Parsed, int, str | None]]:
+        """Each event or retraction that `read` gives, as its batch, its row and its name."""
+        for parsed in self.read(records):
+            for row, name in enumerate(self.names(parsed)):
+                yield parsed, row, name
 
     def sift(self, records: Iterable[Record]) -> Iterator[Sifted]:
         """The records that trainers take in, in batches, each with the erasure that covers it."""
@@ -200,22 +203,18 @@ class LabelledLog(LabelledParser):
 
     def undoing(self, records: Sequence[Record]) -> Parsed:
         """A retraction for each event among these sifted records that still stands."""
-        _, parsed = self._guarded(records, defaultdict(Guard))
-        standing, rows = Standing(), {}
-        for row, name in enumerate(self.names(parsed)):
-            event = logged(parsed, row, name, self.content(parsed, row))
-            if parsed.batch.retracts(row):
-                standing.retract(event, undoes_in(parsed.records[row]))
-            else:
-                standing.learn(event)
-                rows[event.partition, event.offset] = row
-        undone = parsed.select(sorted(rows[event.partition, event.offset] for event in standing))
+        _, parsed = self.guard(records, defaultdict(Guard))
+        steps = [
+            Step.of(parsed, row, name, self.content(parsed, row))
+            for row, name in enumerate(self.names(parsed))
+        ]
+        rows = {place_of(step.event): row for row, step in enumerate(steps) if not step.retracts}
+        undone = parsed.select(sorted(rows[place_of(event)] for event in standing_after(steps)))
         return replace(undone, batch=replace(undone.batch, retractions=[True] * undone.batch.size))
 
-    def _guarded(
-        self, records: Sequence[Record], guards: Mapping[int, Guard]
-    ) -> tuple[Parsed, Parsed]:
-        parsed = self.without_future_events(self.parse(records), self._shards)
+    def guard(self, sifted: Sequence[Record], guards: Mapping[int, Guard]) -> tuple[Parsed, Parsed]:
+        """The batch before and after the guards have taken out repeated retractions."""
+        parsed = self.without_future_events(self.parse(sifted), self.store.shards)
         guarded = self.without_repeated_retractions(parsed, guards)
         for guard in guards.values():
             guard.take_changes()  # Nothing is stored here, and they would pile up.
@@ -223,11 +222,11 @@ class LabelledLog(LabelledParser):
 
     def _leave_out(self, letters: Iterable[Letter]) -> None:
         for found in filter(None, (letter.original for letter in letters)):
-            self._refused[found.partition, found.offset] = found.header(headers.DONE_HEADER)
+            self._refused[place_of(found)] = found.header(headers.DONE_HEADER)
 
     def _as_counted(self, records: Sequence[Record]) -> Iterator[Record]:
         for record in records:
-            if (place := (record.partition, record.offset)) not in self._refused:
+            if (place := place_of(record)) not in self._refused:
                 yield record
             elif (counted := self._refused[place]) and not record.header(headers.DONE_HEADER):
                 yield headers.with_header(record, headers.DONE_HEADER, OTHER_ROW[counted])
@@ -236,6 +235,12 @@ class LabelledLog(LabelledParser):
 def all_erasures(cluster: Cluster, settings: Settings, store: ModelStore) -> Erasures:
     erasures = read_erasures(cluster, settings)
     return Erasures([*missing_erasures(cluster, store, erasures), *erasures])
+
+
+def first_offsets(cluster: Cluster, topic: str, origin: Origin | None) -> dict[Partition, int]:
+    """Where the records begin that the model learns from, as far as Kafka still has them."""
+    firsts = cluster.offsets(cluster.partitions([topic]), "first")
+    return {p: max(at, origin.start_of(p.number) if origin else 0) for p, at in firsts.items()}
 
 
 def what_retention_removed(cluster: Cluster, store: ModelStore) -> str | None:
@@ -258,12 +263,36 @@ def what_retention_removed(cluster: Cluster, store: ModelStore) -> str | None:
     return f"Retention has removed the start of {origin.topic}, which {where}."
 
 
-def logged(parsed: Parsed, row: int, name: str | None, content: object) -> Logged:
-    record = parsed.records[row]
-    return Logged(record.partition, record.offset, name, content, parsed.batch.time(row))
+class Step(NamedTuple):
+    """What one row of the log does: it adds an event, or takes one back."""
+
+    event: Logged
+    retracts: bool
+    undoes: Undoes | None
+
+    @classmethod
+    def of(cls, parsed: Parsed, row: int, name: str | None, content: object) -> "Step":
+        record, retracts = parsed.records[row], parsed.batch.retracts(row)
+        event = Logged(record.partition, record.offset, name, content, parsed.batch.time(row))
+        return cls(event, retracts, _undoes_in(record) if retracts else None)
 
 
-def undoes_in(record: Record) -> Undoes | None:
+def standing_after(steps: Iterable[Step]) -> Standing:
+    """The events that none of these steps has taken back."""
+    standing = Standing()
+    for event, retracts, undoes in steps:
+        if retracts:
+            standing.retract(event, undoes)
+        else:
+            standing.learn(event)
+    return standing
+
+
+def place_of(found: Record | Logged) -> Place:
+    return found.partition, found.offset
+
+
+def _undoes_in(record: Record) -> Undoes | None:
     try:
         return msgspec.json.decode(record.header(headers.UNDOES_HEADER) or b"", type=Undoes)
     except (msgspec.DecodeError, UnicodeError):
@@ -276,7 +305,7 @@ def _with_row(record: Record) -> Record:
         return record
     row: int | None = record.offset
     if record.header(headers.RETRACT_HEADER) is not None:
-        undoes = undoes_in(record)
+        undoes = _undoes_in(record)
         row = undoes.offset if undoes else None
     # An empty header has a retraction refused, as it is not known what weight to take back.
     return headers.with_header(record, headers.ROW_HEADER, b"" if row is None else b"%d" % row)

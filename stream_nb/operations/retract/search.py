@@ -15,7 +15,13 @@ from stream_nb.formats.events.codecs.json import encode
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.learning.retractions import Logged, Standing, Undoes
 from stream_nb.model.batch import Label
-from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
+from stream_nb.service.labelled_log import (
+    LabelledLog,
+    Step,
+    first_offsets,
+    place_of,
+    standing_after,
+)
 from stream_nb.service.model_topic.store import read_store
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
@@ -74,10 +80,8 @@ class Search:
     def __init__(self, cluster: Cluster, settings: Settings, keep: tuple[str, ...] = ()) -> None:
         self._cluster, self.store = cluster, read_store(cluster, settings)
         self.log, self._standing = LabelledLog(cluster, settings, self.store, keep), Standing()
-        partitions = cluster.partitions([settings.topic("labeled")])
-        firsts, self._ends = (cluster.offsets(partitions, place) for place in ("first", "end"))
-        began = dict(enumerate(self.store.origin.start if self.store.origin else ()))
-        self._starts = {p: max(first, began.get(p.number, 0)) for p, first in firsts.items()}
+        self._starts = first_offsets(cluster, settings.topic("labeled"), self.store.origin)
+        self._ends = cluster.offsets(self._starts, "end")
         self.names: set[str | None] = set()
         """After `find`: the names of all that matched, even if it was taken back since."""
         self.waiting: Counter[tuple[str | None, Label]] = Counter()
@@ -95,30 +99,22 @@ class Search:
             if matches(parsed, row, name) and not retracts:
                 content = self.log.content(parsed, row)
                 wanted[content] = content  # Events that are alike can thus share one string.
-                found[record.partition, record.offset] = label, record, tenant
+                found[place_of(record)] = label, record, tenant
                 self.names.add(name)
-        for parsed, row, name in self._rows() if wanted else ():
-            if shared := wanted.get(self.log.content(parsed, row)):
-                event = logged(parsed, row, name, shared)
-                if parsed.batch.retracts(row):
-                    self._standing.retract(event, undoes_in(parsed.records[row]))
-                else:
-                    self._standing.learn(event)
-        standing = [
-            Found(event, *found[place])
-            for event in self._standing
-            if (place := (event.partition, event.offset)) in found
-        ]
-        return sorted(standing, key=lambda f: (f.record.time, f.record.partition, f.record.offset))
+        self._standing = standing_after(
+            Step.of(parsed, row, name, shared)
+            for parsed, row, name in (self._rows() if wanted else ())
+            if (shared := wanted.get(self.log.content(parsed, row)))
+        )
+        matching = (event for event in self._standing if place_of(event) in found)
+        standing = (Found(event, *found[place_of(event)]) for event in matching)
+        return sorted(standing, key=lambda each: (each.record.time, place_of(each.record)))
 
     def retraction(self, found: Found) -> Output:
         return retraction_of(found.event, found.record, self._standing, self.log)
 
     def _rows(self) -> Iterator[tuple[Parsed, int, str | None]]:
-        self.log.rewind()
-        for parsed in self.log.read(scan(self._cluster, self._starts, self._ends)):
-            for row, name in enumerate(self.log.names(parsed)):
-                yield parsed, row, name
+        return self.log.rows(scan(self._cluster, self._starts, self._ends))
 
 
 def retraction_of(event: Logged, record: Record, standing: Standing, log: LabelledLog) -> Output:

@@ -9,11 +9,11 @@ from msgspec import msgpack
 
 from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.records import Output, Record
+from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.headers import ROW_HEADER, row_headers
 from stream_nb.formats.events.parser import Parsed
-from stream_nb.learning.retractions import Logged, Standing, Undoes
 from stream_nb.operations.retract.search import retraction_of
-from stream_nb.service.labelled_log import LabelledLog, logged, undoes_in
+from stream_nb.service.labelled_log import LabelledLog, Step, place_of, standing_after
 from stream_nb.transport.interface import Closable
 
 _LAST = 2**62  # A row is judged as if it came after all other events.
@@ -27,11 +27,9 @@ _TABLES = """
 
 
 class _Noted(NamedTuple):
-    event: Logged
-    retracts: bool
-    undoes: Undoes | None
+    step: Step
     record: Record | None
-    """It is kept only if events may be replaced."""
+    """An event's record is kept only if events may be replaced."""
 
 
 class Verdict(NamedTuple):
@@ -50,14 +48,14 @@ class KnownEvents(Closable):
         self._log, self._replaces = log, replaces
         self._db = sqlite3.connect("", isolation_level=None)
         self._db.executescript(_TABLES)
-        for parsed in log.read(records):
-            self._db.executemany("INSERT INTO events VALUES (?, ?)", self._noted(parsed))
+        self._db.executemany("INSERT INTO events VALUES (?, ?)", self._noted(records))
 
-    def judge(self, topic: str, outputs: Sequence[Output], now: int) -> list[Verdict | BadEvent]:
+    def judge(self, outputs: Sequence[Output]) -> list[Verdict | BadEvent]:
         """A verdict on each row. One that an erasure covers is not sent."""
         placed = row_headers(0)  # A row is no part of the content, but an event must have one.
         records = [
-            Record(topic, 0, _LAST + n, now, o.key, o.value, placed) for n, o in enumerate(outputs)
+            Record(output.topic, 0, offset, now_in_ms(), output.key, output.value, placed)
+            for offset, output in enumerate(outputs, _LAST)
         ]
         kept = self._log.sieve.kept(records)
         verdicts: list[Verdict | BadEvent] = [Verdict(is_sent=False)] * len(records)
@@ -86,39 +84,27 @@ class KnownEvents(Closable):
                 return Verdict(is_sent=False)
             detail = f"an earlier row has the id {quoted(name)} too, with other values"
             return BadEvent("reused-id", detail)
-        standing, records = self._standing(key)
+        found = self._db.execute("SELECT data FROM events WHERE id = ? ORDER BY rowid", (key,))
+        noted = [_decode(data) for (data,) in found]
+        standing = standing_after(each.step for each in noted)
         if not (events := list(standing)):
             return Verdict()
         if any(event.content == content for event in events):
             return Verdict(is_sent=False)
         if not self._replaces:
             return BadEvent("reused-id", f"the id {quoted(name)} was learned with other values")
-        originals = [records[event.partition, event.offset] for event in events]
+        records = {place_of(each.record): each.record for each in noted if each.record}
+        originals = [records[place_of(event)] for event in events]
         retractions = [retraction_of(*both, standing, self._log) for both in zip(events, originals)]
         place = originals[0].header(ROW_HEADER) or b"%d" % originals[0].offset
         return Verdict(True, retractions, int(place) if place.isdigit() else None)
 
-    def _standing(self, key: str) -> tuple[Standing, dict[tuple[int, int], Record]]:
-        standing, records = Standing(), {}
-        noted = self._db.execute("SELECT data FROM events WHERE id = ? ORDER BY rowid", (key,))
-        for (data,) in noted:
-            event, retracts, undoes, record = _decode(data)
-            if retracts:
-                standing.retract(event, undoes)
-            else:
-                standing.learn(event)
-            if record and not retracts:
-                records[event.partition, event.offset] = record
-        return standing, records
-
-    def _noted(self, parsed: Parsed) -> Iterator[tuple[str, bytes]]:
-        for row, (name, record) in enumerate(zip(self._log.names(parsed), parsed.records)):
+    def _noted(self, records: Iterator[Record]) -> Iterator[tuple[str, bytes]]:
+        for parsed, row, name in self._log.rows(records):
             if name:
-                event = logged(parsed, row, name, self._content(parsed, row))
-                retracts = parsed.batch.retracts(row)
-                undoes = undoes_in(record) if retracts else None
-                noted = _Noted(event, retracts, undoes, record if self._replaces else None)
-                yield _key(parsed, row, name), msgpack.encode(noted)
+                step = Step.of(parsed, row, name, self._content(parsed, row))
+                record = parsed.records[row] if self._replaces and not step.retracts else None
+                yield _key(parsed, row, name), msgpack.encode(_Noted(step, record))
 
     def _content(self, parsed: Parsed, row: int) -> bytes:
         return blake2b(self._log.content(parsed, row).encode(), digest_size=12).digest()

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from difflib import SequenceMatcher
-from itertools import chain, islice, repeat, takewhile, zip_longest
+from itertools import islice, repeat, takewhile, zip_longest
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +19,7 @@ from stream_nb.formats.events.headers import TIME_HEADER, row_headers
 from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.offline.files.rows import Row
 from stream_nb.operations.seed.known import KnownEvents, Verdict
-from stream_nb.service.labelled_log import LabelledLog, what_retention_removed
+from stream_nb.service.labelled_log import LabelledLog, first_offsets, what_retention_removed
 from stream_nb.service.ledger import SoleWriter, ledger_entry, read_ledger
 from stream_nb.service.model_topic.store import ModelStore, fill
 from stream_nb.service.row_counter import RowCounter
@@ -255,11 +255,8 @@ class Seeder(Closable):
         return not what_retention_removed(self._cluster, self.store)
 
     def _known_events(self, replaces: bool) -> KnownEvents:
-        firsts = self._cluster.offsets(self._labeled.partitions, "first")
-        if entry := self.store.entry or self.store.catalog.newest:
-            firsts = {p: max(first, entry.origin.start_of(p.number)) for p, first in firsts.items()}
         log = LabelledLog(self._cluster, self._settings, self.store)
-        log.origin = entry.origin if entry else None
+        firsts = first_offsets(self._cluster, self._labeled.name, log.origin)
         return KnownEvents(log, scan(self._cluster, firsts), replaces)
 
     def _prepared(self, row: Row) -> Output | BadEvent:
@@ -280,8 +277,7 @@ class Seeder(Closable):
                     known = cleanup.enter_context(self._known_events(mode == "replace"))
                 prepared = list(map(self._prepared, batch))
                 outputs = [output for output in prepared if isinstance(output, Output)]
-                judged = known.judge(self._labeled.name, outputs, now_in_ms()) if known else ()
-                verdicts = chain(judged, repeat(Verdict()))
+                verdicts = iter(known.judge(outputs)) if known else repeat(Verdict())
                 for row, output in zip(batch, prepared):
                     verdict = output if isinstance(output, BadEvent) else next(verdicts)
                     if isinstance(verdict, BadEvent):

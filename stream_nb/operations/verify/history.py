@@ -13,6 +13,7 @@ from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.records import Partition, Record
 from stream_nb.formats.events.parser import Parsed
 from stream_nb.formats.predictions.record import Reached
+from stream_nb.learning.retractions import Guard
 from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner
 from stream_nb.model.listing import Listing, differences, negative_counts
@@ -35,7 +36,7 @@ class _Replay:
     ) -> None:
         self.offset, self.learner = start, learner
         self._records, self._next = records, next(records, None)
-        self._obeyed = obeyed
+        self._obeyed, self.guards = obeyed, defaultdict[int, Guard](Guard)
         self.ahead = {name: offset for name, offset in obeyed.items() if offset >= start}
         """The erasures that the partition obeyed later, with their offsets."""
         self.covered: defaultdict[str, list[Record]] = defaultdict(list)
@@ -183,8 +184,11 @@ class History:
         self._read(replay, offset)
 
     def _read(self, replay: _Replay, until: int) -> None:
-        for parsed in self._log.read(replay.take_until(until)):
-            self._learn(replay, parsed)
+        for sifted in self._log.sift(replay.take_until(until)):
+            learned = [r for r, erasure in sifted if not erasure or self._was_learned(r, erasure)]
+            parsed, guarded = self._log.guard(learned, replay.guards)
+            self._check_guard(parsed, guarded)
+            self._learn(replay, guarded)
 
     def _learn(self, replay: _Replay, parsed: Parsed) -> None:
         change, _ = replay.learner.learn(self._events(parsed))
@@ -235,8 +239,6 @@ class History:
         if not self._replays:
             floors = enumerate(zip(self._starts, self._floors))
             self._bases = {p: self._base(p) for p, (start, floor) in floors if start < floor}
-        self._log.rewind()
-        self._log.on_guarded, self._log.keeps = self._check_guard, self._was_learned
         self._retracted.clear()
         self._sum, self._replays = Model(self.schema), []
         for partition, floor, end in zip(self._partitions, self._floors, self.latest):
@@ -254,10 +256,12 @@ class History:
         stored.counts.merge(Listing.of(shard.counts).counts(stored.counts))
         base = stored.counts.empty()
         base.merge(stored.counts)
-        self._log.keeps = lambda _, erasure: erasure.name not in shard.obeyed
+        guards = defaultdict[int, Guard](Guard)
         records = scan(self._cluster, {partition: self._floors[number]}, {partition: shard.offset})
-        for parsed in self._log.read(records):
-            batch = self._events(parsed)
+        for sifted in self._log.sift(records):
+            learned = [r for r, erasure in sifted if not (erasure and erasure.name in shard.obeyed)]
+            _, guarded = self._log.guard(learned, guards)
+            batch = self._events(guarded)
             for retracts, _, part in batch.split(batch.retractions or [False] * batch.size):
                 change = stored.learner.tally(replace(part, retractions=()))
                 for tenant in () if retracts else change.clocks:
