@@ -33,7 +33,7 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 
 from ... import PACKAGE
-from ..views.feed import PredictionRows, Show, feed
+from ..views.feed import Show, feed, prediction_rows
 from .model import show_model
 from .replay import paced
 
@@ -130,7 +130,7 @@ class Demo:
         records: list[Record] = []
         predicted: dict[object, str | None] = {}
         with (
-            feed(PredictionRows) as show,
+            feed(prediction_rows(has_tenants=False)) as show,
             Sender(self._cluster, self._settings, "unlabeled") as sender,
         ):
             for person in paced(people, _SCORED_A_SECOND):
@@ -153,7 +153,7 @@ class Demo:
         self.print_page()
         chance, turn = random.Random(1), 0
         with (
-            feed(PredictionRows) as show,
+            feed(prediction_rows(has_tenants=False)) as show,
             Sender(self._cluster, self._settings, "labeled") as labeled,
             Sender(self._cluster, self._settings, "unlabeled") as unlabeled,
         ):

@@ -12,7 +12,7 @@ from stream_nb.service.topics import ensure_topics
 from stream_nb.transport.cluster import Cluster
 
 from ..terminal import list_lines
-from ..views.feed import DeadLetterRows
+from ..views.feed import LETTER_ROWS
 from . import settings_from
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
                 letters.send_back(writer, counted(letters.waiting(args.reason)))
         else:
             waiting = counted(DeadLetters(cluster, settings, trainers).waiting(args.reason))
-            list_lines(DeadLetterRows.cells(letter.record) for letter in waiting)
+            list_lines(LETTER_ROWS.cells(letter.record) for letter in waiting)
 
     if unsendable:
         log.warning(

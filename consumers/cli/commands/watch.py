@@ -18,7 +18,7 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.tail import Tail
 
 from ..terminal import print_lines
-from ..views.feed import DeadLetterRows, PredictionRows, TenantPredictionRows, feed
+from ..views.feed import LETTER_ROWS, feed, prediction_rows
 from . import settings_from
 
 log = logging.getLogger(__name__)
@@ -29,13 +29,9 @@ def run(args: Namespace) -> int:
     topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
     as_json = prediction_reader(settings).as_json
     records: list[Record] = []
-    rows = TenantPredictionRows if settings.model_schema.tenant else PredictionRows
+    rows = LETTER_ROWS if args.dead_letters else prediction_rows(bool(settings.model_schema.tenant))
     sieve = Sieve(settings, Erasures())
-    view = (
-        nullcontext(_print_letters if args.dead_letters else _print_values)
-        if args.json
-        else feed(DeadLetterRows if args.dead_letters else rows)
-    )
+    print_as_json = _print_letters if args.dead_letters else _print_values
     with (
         suppress(KeyboardInterrupt),
         Cluster(settings.kafka) as cluster,
@@ -43,7 +39,7 @@ def run(args: Namespace) -> int:
         ErasureFollower(cluster, settings, sieve.erasures) as erasures,
     ):
         log.info("Watching %s%s.", topic, "" if tail.positions() else ", which does not exist yet")
-        with view as show:
+        with nullcontext(print_as_json) if args.json else feed(rows) as show:
             while True:
                 try:
                     records = records or tail.poll(0.2)  # kept while the registry is down

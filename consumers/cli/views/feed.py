@@ -5,6 +5,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 from rich.console import Group
 from rich.live import Live
@@ -21,44 +23,48 @@ Show = Callable[[Sequence[Record]], None]
 _MOST_ROWS = 15
 
 
-class PredictionRows:
-    heads: Sequence[str] = ("id", "prediction", "probability", "attributes")
+class Rows(NamedTuple):
+    """How records are shown. The totals under the live table count their second cells."""
 
-    @staticmethod
-    def cells(record: Record) -> Sequence[str]:
-        """Return a prediction's cells. The totals under the live table count the second one."""
-        try:
-            seen = decode_prediction(record.value)
-        except BadEvent:
-            return "-", "(not a prediction)", "-", repr(record.value)
-        skipped = f" (skipped: {', '.join(seen.skipped)})" if seen.skipped else ""
-        kept = f" (kept: {_fields(seen.kept)})" if seen.kept else ""
-        if seen.abstained:
-            answer = "(abstained)", percent(max(seen.probabilities.values()))
-        else:
-            probability = seen.probabilities.get(seen.prediction or "")
-            answer = seen.prediction or "(none)", percent(probability)
-        name = "-" if seen.id is None else str(seen.id)
-        whose = [seen.tenant] if seen.tenant else []
-        return name, *answer, *whose, _fields(seen.attributes) + skipped + kept
+    heads: Sequence[str]
+    cells: Callable[[Record], Sequence[str]]
 
 
-class TenantPredictionRows(PredictionRows):
-    heads = ("id", "prediction", "probability", "tenant", "attributes")
+def prediction_rows(has_tenants: bool) -> Rows:
+    whose = ["tenant"] if has_tenants else []
+    heads = ["id", "prediction", "probability", *whose, "attributes"]
+    return Rows(heads, partial(_prediction_cells, has_tenants))
 
 
-class DeadLetterRows:
-    heads = ("from", "reason", "detail", "value")
+def _prediction_cells(has_tenants: bool, record: Record) -> Sequence[str]:
+    no_tenant = ["-"] if has_tenants else []
+    try:
+        seen = decode_prediction(record.value)
+    except BadEvent:
+        return "-", "(not a prediction)", "-", *no_tenant, repr(record.value)
+    skipped = f" (skipped: {', '.join(seen.skipped)})" if seen.skipped else ""
+    kept = f" (kept: {_fields(seen.kept)})" if seen.kept else ""
+    if seen.abstained:
+        answer = "(abstained)", percent(max(seen.probabilities.values()))
+    else:
+        probability = seen.probabilities.get(seen.prediction or "")
+        answer = seen.prediction or "(none)", percent(probability)
+    name = "-" if seen.id is None else str(seen.id)
+    whose = [seen.tenant] if seen.tenant else no_tenant
+    return name, *answer, *whose, _fields(seen.attributes) + skipped + kept
 
-    @staticmethod
-    def cells(record: Record) -> Sequence[str]:
-        letter = dead_letters.describe(record)
-        place = "{role} {topic}/{partition}@{offset}".format_map(letter)
-        return place, letter["reason"], letter["detail"], letter["value"]
+
+def _letter_cells(record: Record) -> Sequence[str]:
+    letter = dead_letters.describe(record)
+    place = "{role} {topic}/{partition}@{offset}".format_map(letter)
+    return place, letter["reason"], letter["detail"], letter["value"]
+
+
+LETTER_ROWS = Rows(("from", "reason", "detail", "value"), _letter_cells)
 
 
 @contextmanager
-def feed(rows: type[PredictionRows | DeadLetterRows]) -> Iterator[Show]:
+def feed(rows: Rows) -> Iterator[Show]:
     if not sys.stdout.isatty():
         yield lambda records: _print_lines([rows.cells(record) for record in records])
         return

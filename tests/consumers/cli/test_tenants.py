@@ -84,6 +84,15 @@ def test_predict_uses_only_the_tenants_own_counts(desk):
     assert "P(sales),P(tech)\n" in desk.run("predict", "--input", file, "--tenant", "acme").stdout
 
 
+def test_watch_keeps_the_tenants_column_for_a_record_that_is_no_prediction(desk):
+    desk.score([{"org": "acme", "id": 7, "topic": "t0"}])
+    desk.send("predictions", [{"stray": 1}])
+    lines = desk.run("watch", "--from-beginning", "--until-idle").stdout.splitlines()
+    stray, prediction = sorted(line.split("\t") for line in lines)
+    assert stray[:4] == ["-", "(not a prediction)", "-", "-"] and "stray" in stray[4]
+    assert prediction[3:] == ["acme", "topic=t0"]
+
+
 @pytest.mark.slow
 def test_why_explains_the_tenants_own_prediction_until_it_is_erased(desk):
     desk.score([{"org": org, "id": 7, "topic": "t0"} for org in ("acme", "Acme")])
