@@ -13,6 +13,7 @@ from pathlib import Path
 Options = Callable[[ArgumentParser], None]
 _LOOPBACK = "127.0.0.1"
 _FILE_HELP = "CSV, JSON, Parquet, xlsx or ARFF; compressed too; - is stdin"
+_ROWS_HELP = "counted from 1, both ends included"
 
 
 class _Once(Action):
@@ -40,6 +41,10 @@ def build_parser() -> ArgumentParser:
             add_options(sub)
         return sub.add_argument
 
+    def one_of(name: str, required: bool = False) -> Callable[..., object]:
+        """Add options to a command that exclude each other."""
+        return commands.choices[name].add_mutually_exclusive_group(required=required).add_argument
+
     add = command("demo", "run everything at once on the Titanic passengers", _alpha)
     add("--bootstrap-servers", metavar="HOST:PORT", help="default: a broker of its own")
     add("--name", help="the prefix of topics and groups")
@@ -53,28 +58,38 @@ def build_parser() -> ArgumentParser:
     command("trainer", "learn from the labelled topic", _settings, _alpha, _service)
     add = command("scorer", "score the unlabelled topic", _settings, _alpha, _service)
     add("--model", type=Path, metavar="FILE", help="serve an exported model, not the live one")
-    add = command(
-        "serve", "answer calls with predictions, and record them", _settings, _alpha, _logs
-    )
+
+    summary = "answer calls with predictions, and record them"
+    add = command("serve", summary, _settings, _alpha, _logs)
     add("--port", type=_port, default=8000, help="default: 8000")
     add("--host", type=_address, default=_LOOPBACK, metavar="IP", help="any other needs a token")
     add("--model", type=Path, metavar="FILE", help="serve an exported model, not the live one")
     command("joiner", "match late labels with their predictions", _settings, _service)
 
-    summary = "send a table or JSON Lines as a stream"
-    add = command("replay", summary, _settings, _file, _selection, _destination)
+    add = command("replay", "send a table or JSON Lines as a stream", _settings, _file, _selection)
+    either = one_of("replay")
+    either("--unlabeled", action="store_true", help="drop the label, and send to be scored")
+    either("--labels", action="store_true", help="send only each id and its label, for the joiner")
+    either("--retract", action="store_true", help="unlearn these events, which were sent before")
     add("--rate", type=_positive, metavar="N", help="events a second; default: no limit")
 
-    command(
-        "seed", "learn a history file once, however often it is run", _settings, _file, _seeding
-    )
+    add = command("seed", "learn a history file once, however often it is run", _settings, _file)
+    add("--rows", type=_rows, metavar="A:B", help=_ROWS_HELP)
+    either = one_of("seed")
+    either("--replace", action="store_true", help="a row replaces the learned event with its id")
+    meaning = "its rows are new, even if they look like learned ones"
+    either("--as-new", action="store_true", help=meaning)
 
     add = command("watch", "show predictions as they arrive", _settings, _json)
     add("--from-beginning", action="store_true", help="start with the oldest record")
     add("--until-idle", action="store_true", help="exit at the end of the topic")
     add("--dead-letters", action="store_true", help="show the dead letters instead")
 
-    add = command("model", "show the current model", _settings, _alpha, _json, _tenant, _models)
+    add = command("model", "show the current model", _settings, _alpha, _json, _tenant)
+    either = one_of("model")
+    either("--export", type=Path, metavar="FILE", help="write the model to a file")
+    either("--list", action="store_true", help="list the service's models")
+    either("--drop", metavar="ID", help="free the counts of a model that is out of use")
     add("--yes", action="store_true", help="really drop it")
 
     summary = "score one event, and say why"
@@ -88,7 +103,13 @@ def build_parser() -> ArgumentParser:
     add("id", metavar="ID", help="the event's id; its latest prediction is explained")
     add("--model", type=Path, action="append", metavar="FILE", help="an export that was served")
 
-    add = command("init", "try settings on a file or a topic, and print the best", _history)
+    add = command("init", "try settings on a file or a topic, and print the best")
+    either = one_of("init", required=True)
+    either("file", nargs="?", metavar="FILE", help=_FILE_HELP)
+    either("--topic", help="read this topic's latest records instead")
+    add("--bootstrap-servers", metavar="HOST:PORT", help="with --topic; default: 127.0.0.1:9092")
+    add("--config", metavar="FILE", help="with --topic: its [kafka], [registry] and [input] apply")
+    _reading(commands.choices["init"])
     add("--label", required=True, metavar="COLUMN", help="the column to predict")
     add("--name", help="the prefix of topics and groups; default: after the file or topic")
     add("--plain", action="store_true", help="plain Naive Bayes, without trying other settings")
@@ -97,7 +118,11 @@ def build_parser() -> ArgumentParser:
     add("--tenant", metavar="COLUMN", help="keep a model for each value of this column")
 
     summary = "test-then-train on a file, with no broker"
-    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection, _tenant, _goal)
+    add = command("evaluate", summary, _settings, _alpha, _json, _file, _selection, _tenant)
+    either = one_of("evaluate")
+    meaning = "give the setting that is right this often"
+    either("--precision", type=_share, metavar="P", help=meaning)
+    either("--flag", type=_share, metavar="SHARE", help="give the setting that flags this share")
     add("--save", type=Path, metavar="FILE", help="write the model to a file")
     add("--compare", action="store_true", help="search for better settings, as init does")
     add("--predictions", type=Path, metavar="FILE", help="write each prediction, as JSON Lines")
@@ -120,7 +145,11 @@ def build_parser() -> ArgumentParser:
     add("--yes", action="store_true", help="really take them back; without it, only list")
 
     summary = "list the classes; rename, merge or retire one"
-    add = command("classes", summary, _settings, _json, _tenant, _class_change)
+    add = command("classes", summary, _settings, _json, _tenant)
+    either = one_of("classes")
+    either("--rename", nargs=2, metavar=("OLD", "NEW"), help="if NEW exists, this merges them")
+    either("--retire", metavar="CLASS", help="never predict it")
+    either("--restore", metavar="CLASS", help="undo its retirement or its rename")
     add("--yes", action="store_true", help="really change it; without it, only show the result")
 
     add = command("erase", "take a tenant or a person out for good", _settings, _tenant)
@@ -179,46 +208,6 @@ def _service(parser: ArgumentParser) -> None:
     _logs(parser)
 
 
-def _destination(parser: ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--unlabeled", action="store_true", help="drop the label, and send to be scored")
-    add("--labels", action="store_true", help="send only each id and its label, for the joiner")
-    add("--retract", action="store_true", help="unlearn these events, which were sent before")
-
-
-def _models(parser: ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--export", type=Path, metavar="FILE", help="write the model to a file")
-    add("--list", action="store_true", help="list the service's models")
-    add("--drop", metavar="ID", help="free the counts of a model that is out of use")
-
-
-def _seeding(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--rows", type=_rows, metavar="A:B", help="counted from 1, both ends included"
-    )
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--replace", action="store_true", help="a row replaces the learned event with its id")
-    add(
-        "--as-new",
-        action="store_true",
-        help="its rows are new, even if they look like learned ones",
-    )
-
-
-def _class_change(parser: ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--rename", nargs=2, metavar=("OLD", "NEW"), help="if NEW exists, this merges them")
-    add("--retire", metavar="CLASS", help="never predict it")
-    add("--restore", metavar="CLASS", help="undo its retirement or its rename")
-
-
-def _goal(parser: ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--precision", type=_share, metavar="P", help="give the setting that is right this often")
-    add("--flag", type=_share, metavar="SHARE", help="give the setting that flags this share")
-
-
 def _logs(parser: ArgumentParser) -> None:
     parser.add_argument("--log-format", choices=["text", "json"], default="text")
 
@@ -242,19 +231,9 @@ def _file(parser: ArgumentParser) -> None:
     _reading(parser)
 
 
-def _history(parser: ArgumentParser) -> None:
-    either = parser.add_mutually_exclusive_group(required=True).add_argument
-    either("file", nargs="?", metavar="FILE", help=_FILE_HELP)
-    either("--topic", help="read this topic's latest records instead")
-    add = parser.add_argument
-    add("--bootstrap-servers", metavar="HOST:PORT", help="with --topic; default: 127.0.0.1:9092")
-    add("--config", metavar="FILE", help="with --topic: its [kafka], [registry] and [input] apply")
-    _reading(parser)
-
-
 def _selection(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rows", type=_rows, metavar="A:B", help="counted from 1, both ends included")
+    add("--rows", type=_rows, metavar="A:B", help=_ROWS_HELP)
     add("--shuffle", type=int, metavar="SEED", help="in random order; holds the rows in memory")
 
 
