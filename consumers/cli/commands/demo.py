@@ -12,8 +12,9 @@ import uuid
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from stream_nb.broker.node import HOST, Node, free_port
@@ -60,12 +61,12 @@ def run(args: Namespace) -> int:
         if not args.name and cluster.topics([settings.topic("model")]):
             settings = load(name=f"demo-{uuid.uuid4().hex[:6]}")  # leave an earlier model as it is
 
-        demo = Demo(cluster, settings, config, folder)
-        for role in ("trainer", "scorer"):
-            running.enter_context(demo.service(role))
+        demo = Demo(running, cluster, settings, config, folder)
+        demo.start("trainer")
+        demo.start("scorer")
         demo.train()
         # Last, so that it does not slow the first prediction.
-        running.enter_context(demo.service("dashboard", "--port", str(demo.port)))
+        demo.start("dashboard", "--port", str(demo.port))
         demo.print_commands()
         demo.print_page()
         with Tail(cluster, settings.topic("predictions"), back=0) as tail:
@@ -83,7 +84,11 @@ def _start_broker(running: ExitStack, folder: Path) -> str:
 
 
 class Demo:
-    def __init__(self, cluster: Cluster, settings: Settings, config: Path, folder: Path) -> None:
+    def __init__(
+        self, running: ExitStack, cluster: Cluster, settings: Settings, config: Path, folder: Path
+    ) -> None:
+        """All that it opens or starts ends with `running`."""
+        self._running = running
         self._cluster, self._settings, self._folder = cluster, settings, folder
         self._services: dict[str, subprocess.Popen[bytes]] = {}
         self.port = free_port()
@@ -97,31 +102,29 @@ class Demo:
             *("--bootstrap-servers", settings.kafka.bootstrap_servers),
         ]
         ensure_topics(cluster, settings, ("labeled", "unlabeled", "model", "predictions"))
+        self._labeled = running.enter_context(Sender(cluster, settings, "labeled"))
+        self._unlabeled = running.enter_context(Sender(cluster, settings, "unlabeled"))
 
-    @contextmanager
-    def service(self, role: str, *flags: str) -> Iterator[None]:
+    def start(self, role: str, *flags: str) -> None:
         command = [sys.executable, "-P", "-m", PACKAGE, role, *self._flags, *flags]
         command += ["--alpha", str(self._settings.scoring.alpha)]
-        with (
-            (self._folder / f"{role}.log").open("wb") as output,
-            child(command, stdout=output, stderr=output) as self._services[role],
-        ):
-            yield
+        with (self._folder / f"{role}.log").open("wb") as output:
+            process = child(command, stdout=output, stderr=output)
+            self._services[role] = self._running.enter_context(process)
 
     def train(self) -> None:
         log.info("Sending %d passengers, labelled, to the trainer ...", _TRAINING_ROWS)
-        with Sender(self._cluster, self._settings, "labeled") as sender:
-            for person in self._people[:_TRAINING_ROWS]:
-                sender.send(sender.prepare(person))
-            sender.flush()
-        ends = self._cluster.offsets(sender.topic.partitions, "end")
+        for person in self._people[:_TRAINING_ROWS]:
+            self._labeled.send(self._labeled.prepare(person))
+        self._labeled.flush()
+        ends = self._cluster.offsets(self._labeled.topic.partitions, "end")
         store = ModelStore(self._settings)
         with ModelFollower(self._cluster, self._settings.topic("model"), store) as follower:
             for _ in self._while_healthy():
                 follower.poll(0.1)
                 if all(store.offset(p.number) >= end for p, end in ends.items()):
                     break
-        show_model(describe_store(store, self._settings.scoring.alpha), with_quality=False)
+        show_model(describe_store(store, self._settings.scoring.alpha))
         sys.stdout.flush()
 
     def score(self, tail: Tail) -> None:
@@ -129,14 +132,11 @@ class Demo:
         log.info("Streaming the other %d passengers, without their labels ...", len(people))
         records: list[Record] = []
         predicted: dict[object, str | None] = {}
-        with (
-            feed(prediction_rows(has_tenants=False)) as show,
-            Sender(self._cluster, self._settings, "unlabeled") as sender,
-        ):
+        with feed(prediction_rows(self._settings.model_schema)) as show:
             for person in paced(people, _SCORED_A_SECOND):
-                sender.send(sender.prepare(person))
+                self._unlabeled.send(self._unlabeled.prepare(person))
                 records += self._relay(tail, show, 0)
-            sender.flush()
+            self._unlabeled.flush()
             for _ in self._while_healthy():
                 decoded = (decode_prediction(record.value) for record in records)
                 predicted = {p.id: p.prediction for p in decoded}
@@ -151,17 +151,12 @@ class Demo:
     def keep_going(self, tail: Tail) -> None:
         log.info("Now the passengers keep coming. Ctrl-C stops everything.")
         self.print_page()
-        chance, turn = random.Random(1), 0
-        with (
-            feed(prediction_rows(has_tenants=False)) as show,
-            Sender(self._cluster, self._settings, "labeled") as labeled,
-            Sender(self._cluster, self._settings, "unlabeled") as unlabeled,
-        ):
-            while True:
-                turn += 1
+        chance = random.Random(1)
+        with feed(prediction_rows(self._settings.model_schema)) as show:
+            for turn in count(1):
                 shuffled = chance.sample(self._people, len(self._people))
                 for person in paced(shuffled, _SHUFFLED_A_SECOND):
-                    for sender in (unlabeled, labeled):
+                    for sender in (self._unlabeled, self._labeled):
                         sender.send(sender.prepare(person | {"id": f"{person['id']}-{turn}"}))
                     self._require_services()
                     self._relay(tail, show, 0)

@@ -11,7 +11,7 @@ from stream_nb.model.description import AttributeReport, highlights
 from stream_nb.model.model import Model
 from stream_nb.operations import models
 from stream_nb.operations.status import LiveModelReport, describe_store
-from stream_nb.operations.tenants import has_no_events
+from stream_nb.operations.tenants import TenantSize, has_no_events
 from stream_nb.service.labelled_log import what_retention_removed
 from stream_nb.service.model_topic.store import ModelStore, no_model, read_model, read_store
 from stream_nb.service.settings import Settings
@@ -20,12 +20,12 @@ from stream_nb.transport.cluster import Cluster
 from ..terminal import console, decimal, print_json, safe, table
 from ..views.models import show_models
 from ..views.quality import show_live_quality
-from ..views.tenants import show_sizes
 from . import settings_from, tenant_from
 
 log = logging.getLogger(__name__)
 _MOST_VALUES = 20
 _MOST_CLASSES = 8
+_MOST_TENANTS = 20
 
 
 def run(args: Namespace) -> int:
@@ -49,7 +49,11 @@ def run(args: Namespace) -> int:
     if args.json:
         print_json(describe_store(store, store.scoring.alpha, tenant))
     elif not args.export:
-        show_model(describe_store(store, store.scoring.alpha, tenant))
+        report = describe_store(store, store.scoring.alpha, tenant)
+        show_model(report)
+        if report["quality"]["graded"]:
+            console().print()
+            show_live_quality(report["quality"])
     return 0
 
 
@@ -84,7 +88,7 @@ def _only(tenant: str, model: Model) -> Model:
     return alone
 
 
-def show_model(model: LiveModelReport, with_quality: bool = True) -> None:
+def show_model(model: LiveModelReport) -> None:
     out = console()
     title = "Model {id} predicts {label}"
     if "tenant" in model:
@@ -96,14 +100,19 @@ def show_model(model: LiveModelReport, with_quality: bool = True) -> None:
         title += " Its probabilities forget with a half-life of {half_life:g}."
     out.print(safe(title.format_map(model)) + "\n")
     if "tenants" in model:
-        show_sizes(model["tenants"])
+        _show_sizes(model["tenants"])
     else:
         _show_tables(model)
     if model["class_limit_reached"]:
         out.print("\nThe class limit was reached: events of further classes became dead letters.")
-    if with_quality and model["quality"]["graded"]:
-        out.print()
-        show_live_quality(model["quality"])
+
+
+def _show_sizes(tenants: Sequence[TenantSize]) -> None:
+    rows = [[t["tenant"], f"{t['events']:,}", f"{t['classes']:,}"] for t in tenants[:_MOST_TENANTS]]
+    console().print(table(["tenant", "events", "classes"], rows), "")
+    if len(tenants) > len(rows):
+        console().print(f"These are the largest of {len(tenants):,} tenants; --json has all.")
+    console().print("For a tenant's probabilities, add --tenant NAME.")
 
 
 def _show_tables(model: LiveModelReport) -> None:

@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
     topic = settings.topic("dead_letters" if args.dead_letters else "predictions")
     as_json = prediction_reader(settings).as_json
     records: list[Record] = []
-    rows = LETTER_ROWS if args.dead_letters else prediction_rows(bool(settings.model_schema.tenant))
+    rows = LETTER_ROWS if args.dead_letters else prediction_rows(settings.model_schema)
     sieve = Sieve(settings, Erasures())
     print_as_json = _print_letters if args.dead_letters else _print_values
     with (

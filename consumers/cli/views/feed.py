@@ -16,6 +16,7 @@ from stream_nb.common.records import Record
 from stream_nb.formats.events import dead_letters
 from stream_nb.formats.predictions.record import decode_prediction, to_json
 from stream_nb.model.attributes.vector import abridged
+from stream_nb.model.schema import Schema
 
 from ..terminal import console, percent, safe, table
 
@@ -30,14 +31,14 @@ class Rows(NamedTuple):
     cells: Callable[[Record], Sequence[str]]
 
 
-def prediction_rows(has_tenants: bool) -> Rows:
-    whose = ["tenant"] if has_tenants else []
+def prediction_rows(schema: Schema) -> Rows:
+    whose = ["tenant"] if schema.tenant else []
     heads = ["id", "prediction", "probability", *whose, "attributes"]
-    return Rows(heads, partial(_prediction_cells, has_tenants))
+    return Rows(heads, partial(_prediction_cells, schema))
 
 
-def _prediction_cells(has_tenants: bool, record: Record) -> Sequence[str]:
-    no_tenant = ["-"] if has_tenants else []
+def _prediction_cells(schema: Schema, record: Record) -> Sequence[str]:
+    no_tenant = ["-"] if schema.tenant else []
     try:
         seen = decode_prediction(record.value)
     except BadEvent:
