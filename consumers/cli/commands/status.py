@@ -6,7 +6,7 @@ from datetime import timedelta
 from stream_nb.operations.compare import ChallengeReport, challenge
 from stream_nb.operations.models import MOSTLY_MISSING
 from stream_nb.operations.status import MISSED_HISTORY, ModelSummary, StatusReport, read_status
-from stream_nb.operations.tenants import ChosenTenant, has_no_events
+from stream_nb.operations.tenants import ChosenTenant, TenantsReport, has_no_events
 from stream_nb.quality.paired import FEWEST_EVENTS
 from stream_nb.service.codecs import event_source
 from stream_nb.service.configuration import load_settings
@@ -18,12 +18,12 @@ from ..terminal import console, decimal, percent, print_json, safe, table
 from ..views.models import show_models
 from ..views.quality import (
     assumed_delay,
+    figures_table,
     show_figures,
     show_input_drift,
     show_live_quality,
     show_served,
 )
-from ..views.tenants import show_tenants
 from . import settings_from, tenant_from
 
 _MOSTLY_MISSING = (
@@ -84,7 +84,7 @@ def _show(report: StatusReport) -> None:
             out.print()
             show_figures("served predictions", served)
     elif "tenants" in report:
-        show_tenants(report["tenants"])
+        _show_tenants(report["tenants"])
     if warning := report["label_delay_warning"]:
         out.print(f"\n{warning}", style="bold")
     show_input_drift(report["input_drift_details"])
@@ -106,6 +106,18 @@ def _show_tenant(tenant: ChosenTenant, model: ModelSummary) -> None:
     else:
         said = has_no_events(name)
     console().print("\n" + safe(said))
+
+
+def _show_tenants(tenants: TenantsReport) -> None:
+    out = console()
+    out.print(f"\nTenants: {tenants['count']:,}. For one of them, add --tenant NAME.")
+    if tenants["erased"] or tenants["skipped_events"]:
+        erased = "Erased tenants: {erased:,}. Their labelled events skipped: {skipped_events:,}."
+        out.print(erased.format_map(tenants))
+    lists = {"worst tenants": tenants["worst"], "worst tenants, as served": tenants["worst_served"]}
+    for title, worst in lists.items():
+        if worst:
+            out.print("", figures_table(title, {found["tenant"]: found for found in worst}))
 
 
 def against(args: Namespace, settings: Settings) -> ChallengeReport:
