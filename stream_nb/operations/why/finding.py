@@ -46,8 +46,9 @@ class Search:
     """The id of one prediction that was read, to show what ids look like."""
     is_cut: bool = False
     """Whether the topic has older predictions than the `MOST_SEARCHED` offsets hold."""
-
     is_erased: bool = False
+    enough_at: float = -math.inf
+    """A partition that has been read back to this time is read no further."""
 
     def not_found(self, name: str) -> str:
         if self.is_erased:
@@ -67,18 +68,18 @@ def find_latest(
     cluster: Cluster, settings: Settings, name: str, progress: Progress, tenant: str | None = None
 ) -> Search:
     search, latest = Search(tenant), None
-    backwards = _Backwards(cluster, settings, progress, search)
-    for record, named in backwards:
+    sieve = Sieve(settings, read_erasures(cluster, settings))
+    for record, named in _backwards(cluster, settings, search, progress):
         is_later = not latest or (record.time, record.offset) > (latest.time, latest.offset)
         is_wanted = is_later and id_of(named) == name
         prediction = _decoded(record) if is_wanted or not search.example else None
         if not prediction:
             continue
-        if backwards.sieve.covers(prediction):
+        if sieve.covers(prediction):
             search.is_erased |= is_wanted
         elif is_wanted:
             search.found, latest = prediction, record
-            backwards.enough_at = record.time
+            search.enough_at = record.time
         else:
             search.example = id_of(named)
     return search
@@ -88,13 +89,13 @@ def latest_of_tenant(
     cluster: Cluster, settings: Settings, tenant: str, most: int, progress: Progress
 ) -> list[Prediction]:
     """A tenant's newest predictions, however many others have come since."""
-    backwards = _Backwards(cluster, settings, progress, Search(tenant))
+    search, sieve = Search(tenant), Sieve(settings, read_erasures(cluster, settings))
     kept: list[tuple[int, int, int, Prediction]] = []
-    for record, _ in backwards:
-        if (prediction := _decoded(record)) and not backwards.sieve.covers(prediction):
+    for record, _ in _backwards(cluster, settings, search, progress):
+        if (prediction := _decoded(record)) and not sieve.covers(prediction):
             heapq.heappush(kept, (record.time, record.offset, record.partition, prediction))
             if len(kept) > most:
-                backwards.enough_at = heapq.heappop(kept)[0]
+                search.enough_at = heapq.heappop(kept)[0]
     return [prediction for *_, prediction in sorted(kept, reverse=True)]
 
 
@@ -104,38 +105,28 @@ def _decoded(record: Record) -> Prediction | None:
     return None
 
 
-class _Backwards:
+def _backwards(
+    cluster: Cluster, settings: Settings, search: Search, progress: Progress
+) -> Iterator[tuple[Record, _Named]]:
     """The predictions of a search's tenant, in windows from the newest to the oldest."""
-
-    def __init__(
-        self, cluster: Cluster, settings: Settings, progress: Progress, search: Search
-    ) -> None:
-        self._cluster, self._settings = cluster, settings
-        self._progress, self._search = progress, search
-        self.sieve = Sieve(settings, read_erasures(cluster, settings))
-        self.enough_at = -math.inf
-        """A partition that has been read back to this time is read no further."""
-
-    def __iter__(self) -> Iterator[tuple[Record, _Named]]:
-        cluster, search = self._cluster, self._search
-        partitions = cluster.partitions([self._settings.topic("predictions")])
-        floors, ends, search.is_cut = latest_span(cluster, partitions, MOST_SEARCHED)
-        total = sum(ends[p] - floors[p] for p in partitions)
-        as_json, window = prediction_reader(self._settings).as_json, _FIRST_WINDOW
-        while ends := {p: end for p, end in ends.items() if end > floors[p]}:
-            starts = {p: max(floors[p], end - window) for p, end in ends.items()}
-            earliest: dict[int, int] = {}
-            for record in map(as_json, scan(cluster, starts, ends)):
-                if search.searched % 1000 == 0:
-                    self._progress("Searching the predictions", search.searched, total)
-                search.searched += 1
-                earliest.setdefault(record.partition, record.time)
-                try:
-                    named = _decode_id(record.value or b"")
-                except (msgspec.DecodeError, UnicodeError, RecursionError):
-                    continue
-                if not search.tenant or named.tenant == search.tenant:
-                    yield record, named
-            unfinished = (p for p in starts if earliest.get(p.number, math.inf) > self.enough_at)
-            ends = {p: starts[p] for p in unfinished}
-            window *= 2
+    partitions = cluster.partitions([settings.topic("predictions")])
+    floors, ends, search.is_cut = latest_span(cluster, partitions, MOST_SEARCHED)
+    total = sum(ends[p] - floors[p] for p in partitions)
+    as_json, window = prediction_reader(settings).as_json, _FIRST_WINDOW
+    while ends := {p: end for p, end in ends.items() if end > floors[p]}:
+        starts = {p: max(floors[p], end - window) for p, end in ends.items()}
+        earliest: dict[int, int] = {}
+        for record in map(as_json, scan(cluster, starts, ends)):
+            if search.searched % 1000 == 0:
+                progress("Searching the predictions", search.searched, total)
+            search.searched += 1
+            earliest.setdefault(record.partition, record.time)
+            try:
+                named = _decode_id(record.value or b"")
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                continue
+            if not search.tenant or named.tenant == search.tenant:
+                yield record, named
+        unfinished = (p for p in starts if earliest.get(p.number, math.inf) > search.enough_at)
+        ends = {p: starts[p] for p in unfinished}
+        window *= 2
