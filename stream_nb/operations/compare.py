@@ -184,15 +184,13 @@ def challenge(*sides: tuple[Settings, EventSource], tenant: str | None = None) -
     with Cluster(settings.kafka) as cluster:
         records, whole_log = _latest_records(cluster, this, origin, other_origin)
         grades = compare(this, other, records, tenant)
-    models = {"this": settings.topic("model"), "other": others.topic("model")}
-    missing = {"this": this.mostly_missing(), "other": other.mostly_missing()}
     return {
         **grades,
-        "models": models,
+        "models": {"this": settings.topic("model"), "other": others.topic("model")},
         "ids": ids,
         "whole_log": whole_log,
         "label_delay": delay,
-        "mostly_missing": missing,
+        "mostly_missing": {"this": this.mostly_missing(), "other": other.mostly_missing()},
     }
 
 

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -138,18 +137,14 @@ def _new_name() -> str:
     return uuid.uuid4().hex[:16]
 
 
-class Remainder(NamedTuple):
-    """A topic that may still hold erased records."""
+def remainders(cluster: Cluster, settings: Settings) -> dict[str, int | None]:
+    """The topics that may still hold erased records, each with the time when those are gone.
 
-    topic: str
-    gone_by: int | None
-    """In epoch milliseconds. It is None if no age makes Kafka delete a record."""
-
-
-def remainders(cluster: Cluster, settings: Settings) -> list[Remainder]:
-    names = list(dict.fromkeys(map(settings.topic, (*_HOLD_EVENTS, "dead_letters"))))
+    That is in epoch milliseconds, or None if no age makes Kafka delete a record.
+    """
+    names = list(map(settings.topic, (*_HOLD_EVENTS, "dead_letters")))
     existing = cluster.topics(names)
-    return [Remainder(name, _gone_by(cluster.config(name))) for name in names if name in existing]
+    return {name: _gone_by(cluster.config(name)) for name in names if name in existing}
 
 
 def _gone_by(config: Mapping[str, str]) -> int | None:

@@ -137,7 +137,7 @@ class DeadLetters:
 
     def send_back(self, writer: SoleWriter, letters: Iterator[Letter]) -> None:
         """Resend letters. Open `writer` before this object, so no earlier run commits unseen."""
-        entries: dict[str, Letter] = {}
+        latest: dict[str, Letter] = {}
         for letter in letters:
             if not (found := letter.original):
                 continue
@@ -148,31 +148,28 @@ class DeadLetters:
                     found.topic, found.key, found.value, headers, found.partition, time=found.time
                 )
             )
-            entries[f"{_KEY}{letter.group}/{letter.reason}/{letter.record.partition}"] = letter
+            latest[f"{_KEY}{letter.group}/{letter.reason}/{letter.record.partition}"] = letter
             if writer.is_full:
-                writer.commit(self._noting(entries))
-        writer.commit(self._noting(entries))
+                writer.commit([self._note(key, last) for key, last in latest.items()])
+        writer.commit([self._note(key, last) for key, last in latest.items()])
 
     @cached_property
     def _sieve(self) -> Sieve:
         return Sieve(self._settings, read_erasures(self._cluster, self._settings))
 
-    def _noting(self, latest: dict[str, Letter]) -> list[Output]:
-        outputs = []
-        for key, letter in latest.items():
-            assert self._topic
-            progress = _Progress(
-                format=FORMAT,
-                group=letter.group,
-                reason=letter.reason,
-                topic=self._topic.name,
-                topic_id=self._topic.id,
-                partition=letter.record.partition,
-                offset=letter.record.offset,
-                time=letter.record.time,
-            )
-            outputs.append(ledger_entry(self._settings, key, progress))
-        return outputs
+    def _note(self, key: str, last: Letter) -> Output:
+        assert self._topic
+        progress = _Progress(
+            format=FORMAT,
+            group=last.group,
+            reason=last.reason,
+            topic=self._topic.name,
+            topic_id=self._topic.id,
+            partition=last.record.partition,
+            offset=last.record.offset,
+            time=last.record.time,
+        )
+        return ledger_entry(self._settings, key, progress)
 
     def _letters(self) -> Iterator[Letter]:
         cluster, settings = self._cluster, self._settings

@@ -3,7 +3,7 @@
 import logging
 import time
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from stream_nb.common.errors import StreamNBError, quoted
@@ -161,13 +161,13 @@ def _progress(who: str, is_done: bool, is_whole: bool) -> str:
     return f"The {who} have erased it." if is_whole else f"The {who} took out what could be found."
 
 
-def _show_remainders(remainders: list[erase.Remainder]) -> None:
+def _show_remainders(gone_by: Mapping[str, int | None]) -> None:
     unlimited = "you delete them: no age limit is set"
-    rows = [[topic, in_words(time) if time else unlimited] for topic, time in remainders]
+    rows = [[topic, in_words(time) if time else unlimited] for topic, time in gone_by.items()]
     console().print(
         "\nThe records themselves stay in these topics:", table(["topic", "kept until"], rows)
     )
-    if all(times := [time or 0 for _, time in remainders]):
+    if all(times := [time or 0 for time in gone_by.values()]):
         _say(f"The last copy is gone by {in_words(max(times))}.")
     else:
         _say("To have the last copy deleted, set retention.ms on each topic that has no limit.")

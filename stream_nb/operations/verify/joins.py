@@ -267,8 +267,7 @@ class _Joins:
 
     def _scan(self, role: str) -> Iterator[Record]:
         partitions = self._cluster.partitions([self._settings.topic(role)])
-        if partitions:
-            yield from scan(self._cluster, self._cluster.offsets(partitions, "first"))
+        return scan(self._cluster, self._cluster.offsets(partitions, "first"))
 
     def _fault(self, kind: str, name: _Name, what: str) -> None:
         whose = f" of the tenant {quoted(name[0])}" if name[0] else ""
