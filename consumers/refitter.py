@@ -1,7 +1,6 @@
 """A trainer's part in calibration: it fits weights beside its learning, and publishes them."""
 
 import logging
-import threading
 import time
 from collections import Counter
 from concurrent.futures import Future, wait
@@ -14,6 +13,7 @@ from stream_nb.model.sample import Coverage, Sample
 from stream_nb.model.weights import INITIAL, Weights
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.service.settings import Settings
+from stream_nb.transport.interface import in_background
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class Refitter:
         self._version = self._seen_version = 0
         self._covered = Coverage({}, 0)
         self.failures = 0
-        self._began = self._rests_until = self._quiet_since = 0.0
+        self._rests_until = self._quiet_since = 0.0
 
     @property
     def has_weights(self) -> bool:
@@ -68,8 +68,7 @@ class Refitter:
                 model.sample.merge(sample.served(self._store.model.class_of))
             model.sample.retractions += self._store.class_maps.latest.version
             self._covered = model.sample.coverage
-            self._job, self._began = Future(), time.monotonic()
-            threading.Thread(target=self._fit, args=(self._job, model), daemon=True).start()
+            self._job = in_background(lambda: self._fit(model))
         return self._job is not None
 
     def wait(self, seconds: float | None) -> None:
@@ -134,11 +133,8 @@ class Refitter:
     def _samples(self) -> list[Sample]:
         return [shard.sample for shard in self._store.shards.values() if shard.sample]
 
-    def _fit(self, job: Future[Weights], model: Model) -> None:
-        try:
-            weights = fitted_weights(model, self._store.scoring)
-        except BaseException as error:
-            job.set_exception(error)
-        else:
-            self._rests_until = time.monotonic() + _REST * (time.monotonic() - self._began)
-            job.set_result(weights)
+    def _fit(self, model: Model) -> Weights:
+        began = time.monotonic()
+        weights = fitted_weights(model, self._store.scoring)
+        self._rests_until = time.monotonic() + _REST * (time.monotonic() - began)
+        return weights

@@ -15,7 +15,7 @@ from stream_nb.formats.predictions.reader import FormatName
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.transport.registry_settings import RegistrySettings
-from stream_nb.transport.settings import KafkaSettings, reveal
+from stream_nb.transport.settings import KafkaSettings, WithSecrets
 
 CONSUMER_INPUTS = {
     "trainer": ("labeled",),
@@ -101,12 +101,12 @@ class JoinerSettings(Strict):
         return self.model_copy(update=defaults)
 
 
-class DashboardSettings(Strict):
+class DashboardSettings(WithSecrets):
     token: SecretStr | None = None
     token_file: FilePath | None = None
 
     def secret(self) -> str | None:
-        return reveal(self.token, self.token_file)
+        return self.reveal("token")
 
 
 def _delay_in_seconds(schema: Schema, scoring: Scoring) -> float:

@@ -296,10 +296,10 @@ def _common_options(settings: KafkaSettings) -> dict[str, Any]:
         "ssl.ca.location": settings.ssl_cafile and str(settings.ssl_cafile),
         "ssl.certificate.location": settings.ssl_certfile and str(settings.ssl_certfile),
         "ssl.key.location": (key := settings.ssl_keyfile or settings.ssl_certfile) and str(key),
-        "ssl.key.password": settings.secret("ssl_password"),
+        "ssl.key.password": settings.reveal("ssl_password"),
         "sasl.mechanism": settings.sasl_mechanism if settings.uses_sasl else None,
         "sasl.username": settings.sasl_username,
-        "sasl.password": settings.secret("sasl_password"),
+        "sasl.password": settings.reveal("sasl_password"),
     }
     if settings.uses_oauth:
         source = token_source(settings)

@@ -146,8 +146,8 @@ class Publisher(Closable):
         """Sends at once, and never blocks."""
 
 
-def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> T:
-    """Run `action` with a time limit. After a timeout it may still run, so drop its client."""
+def in_background(action: Callable[[], T]) -> Future[T]:
+    """Run `action` in a thread that, unlike an executor's, does not keep the process alive."""
     result: Future[T] = Future()
 
     def run() -> None:
@@ -157,8 +157,13 @@ def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> 
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
+    return result
+
+
+def by_deadline(seconds: float, action: Callable[[], T], who: str = "Kafka") -> T:
+    """Run `action` with a time limit. After a timeout it may still run, so drop its client."""
     try:
-        return result.result(seconds)
+        return in_background(action).result(seconds)
     except TimeoutError:
         raise KafkaTrouble(f"{who} did not answer within {seconds:g} s.") from None
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaProducer, errors
+from kafka import ConsumerRebalanceListener, KafkaProducer
 from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
@@ -116,20 +115,27 @@ class Member(interface.Member, ConsumerRebalanceListener):  # type: ignore[misc]
         close_quietly(lambda: self._consumer.close(autocommit=False, timeout_ms=2000))
 
 
+def _connect_producer(settings: KafkaSettings, max_bytes: int, **options: Any) -> Any:
+    options |= {"enable_idempotence": True, "metrics_enabled": False}
+    return connect(KafkaProducer, settings, batch_size=min(max_bytes, 512 * 1024), **options)
+
+
+def _close_producer(producer: Any) -> None:
+    close_quietly(lambda: producer.close(timeout=0.5))
+    close_quietly(producer._sender.force_close)  # close() gives up early if its flush times out.
+
+
 class Writer(interface.Writer):
     def __init__(self, settings: KafkaSettings, max_bytes: int, transactional_id: str | None):
         self._timeout = settings.transaction_timeout + 5
         self._sent: list[Any] = []
-        self._producer = connect(
-            KafkaProducer,
+        self._producer = _connect_producer(
             settings,
+            max_bytes,
             transactional_id=transactional_id,
             transaction_timeout_ms=int(settings.transaction_timeout * 1000),
-            enable_idempotence=True,
-            batch_size=min(max_bytes, 512 * 1024),
             linger_ms=100 if transactional_id else 5,  # a commit flushes, so it never lingers
             max_block_ms=int(self._timeout * 1000),
-            metrics_enabled=False,
         )
         if transactional_id:
             try:
@@ -180,27 +186,19 @@ class Writer(interface.Writer):
         within(self._timeout, self._producer.commit_transaction)
 
     def close(self) -> None:
-        def close() -> None:
-            with suppress(errors.KafkaError):
-                self._producer.close(timeout=0.5)
-            self._producer._sender.force_close()  # close() gives up early if its flush times out
-
         if self.in_transaction:  # frees readers now, rather than at the transaction's timeout
             close_quietly(self._producer.abort_transaction)
-        close_quietly(close)
+        _close_producer(self._producer)
 
 
 class Publisher(interface.Publisher):
     def __init__(self, settings: KafkaSettings, topic: str, max_bytes: int) -> None:
-        self._producer = connect(
-            KafkaProducer,
+        self._producer = _connect_producer(
             settings,
-            enable_idempotence=True,
-            batch_size=min(max_bytes, 512 * 1024),
+            max_bytes,
             linger_ms=0,
             delivery_timeout_ms=2**31 - 1,
             max_block_ms=int(settings.transaction_timeout * 1000),
-            metrics_enabled=False,
         )
         self._sending = ThreadPoolExecutor(1)  # The client blocks while it lacks metadata.
 
@@ -220,5 +218,4 @@ class Publisher(interface.Publisher):
 
     def close(self) -> None:
         self._sending.shutdown(wait=False)
-        close_quietly(lambda: self._producer.close(timeout=0.5))
-        close_quietly(self._producer._sender.force_close)
+        _close_producer(self._producer)

@@ -4,7 +4,6 @@ The guards are set on our own client objects, never on kafka-python's classes or
 the program that imports us may be using too.
 """
 
-import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -21,7 +20,7 @@ from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.transport.interface import Fenced, OutOfRange, by_deadline, refused
 from stream_nb.transport.oauth import token_source
 from stream_nb.transport.properties import kafka_python_options
-from stream_nb.transport.settings import KafkaSettings, tls_context
+from stream_nb.transport.settings import KafkaSettings
 
 T = TypeVar("T")
 CONNECT_SECONDS = 5
@@ -118,6 +117,7 @@ def connect_consumer(settings: KafkaSettings, **options: Any) -> Any:
 
 
 def _common_options(settings: KafkaSettings) -> dict[str, Any]:
+    uses_tls = "SSL" in settings.security_protocol
     return {
         "bootstrap_servers": settings.bootstrap_servers.split(","),
         "client_id": "stream-nb",
@@ -125,22 +125,12 @@ def _common_options(settings: KafkaSettings) -> dict[str, Any]:
         "retry_backoff_ms": 10,
         "reconnect_backoff_max_ms": 1000,
         "security_protocol": settings.security_protocol,
-        "ssl_context": _tls(settings) if "SSL" in settings.security_protocol else None,
+        "ssl_context": settings.tls_context("[kafka]") if uses_tls else None,
         "sasl_mechanism": settings.sasl_mechanism if settings.uses_sasl else None,
         "sasl_plain_username": settings.sasl_username,
-        "sasl_plain_password": settings.secret("sasl_password"),
+        "sasl_plain_password": settings.reveal("sasl_password"),
         "sasl_oauth_token_provider": _TokenProvider(settings) if settings.uses_oauth else None,
     }
-
-
-def _tls(settings: KafkaSettings) -> ssl.SSLContext:
-    try:
-        return tls_context(settings)
-    except OSError as error:
-        raise StreamNBError(
-            f"Cannot load the TLS certificates ({error}). They must be PEM files, and an "
-            "encrypted key needs its password."
-        ) from None
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError, quoted
@@ -74,22 +74,15 @@ class TokenSource:
             self.latest, self._renew_at = token, (self._clock() + token.expires) / 2
 
 
-_sources: list[tuple[KafkaSettings, TokenSource]] = []
-
-
+@cache
 def token_source(settings: KafkaSettings) -> TokenSource:
     """The source for these settings. A process's clients share it, and so share its token."""
-    for known, source in _sources:
-        if known == settings:
-            return source
     fetch: Callable[[], Token]
     if name := settings.oauth_token_function:
         fetch = partial(_call, load_function(name, "kafka.oauth_token_function"), name)
     else:
         fetch = partial(_ask_endpoint, settings)
-    source = TokenSource(partial(by_deadline, _FETCH_SECONDS, fetch, "The source of OAuth tokens"))
-    _sources.append((settings, source))
-    return source
+    return TokenSource(partial(by_deadline, _FETCH_SECONDS, fetch, "The source of OAuth tokens"))
 
 
 def _call(function: Callable[[], Any], name: str) -> Token:
@@ -117,7 +110,7 @@ def _ask_endpoint(settings: KafkaSettings) -> Token:
 
     from stream_nb.transport.http import Bounded, is_outage
 
-    url, secret = settings.oauth_token_url, settings.secret("oauth_client_secret")
+    url, secret = settings.oauth_token_url, settings.reveal("oauth_client_secret")
 
     def accepted(response: Any) -> Any:
         said = f"The token endpoint {url} answered {response.status_code}"

@@ -18,7 +18,6 @@ from stream_nb.common.times import now_in_ms
 from stream_nb.formats.events.codecs.base import RegisteredSchema, SchemaId, SchemaText
 from stream_nb.transport.http import Bounded, is_outage
 from stream_nb.transport.registry_settings import RegistrySettings
-from stream_nb.transport.settings import tls_context
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ class Connection:
     def __init__(self, settings: RegistrySettings) -> None:
         self.name = f"The Schema Registry at {settings.url}"
         self._settings = settings
-        self._tls = _tls(settings) if settings.uses_tls else None
+        self._tls = settings.tls_context("[registry]") if settings.uses_tls else None
         headers = {
             "Accept": f"{_MEDIA_TYPE}, application/json",
             "Content-Type": _MEDIA_TYPE,
@@ -92,7 +91,7 @@ class Connection:
     def _log_in(self, request: PreparedRequest) -> PreparedRequest:
         settings = self._settings
         try:
-            password, token = settings.secret("password"), settings.secret("token")
+            password, token = settings.reveal("password"), settings.reveal("token")
         except UnicodeError:
             raise StreamNBError("The file with the secret of [registry] is not UTF-8.") from None
         if settings.username:
@@ -102,16 +101,6 @@ class Connection:
         if token:
             request.headers["Authorization"] = f"Bearer {token}"
         return request
-
-
-def _tls(settings: RegistrySettings) -> ssl.SSLContext:
-    try:
-        return tls_context(settings)
-    except OSError as error:
-        raise StreamNBError(
-            f"Cannot load the certificates of [registry] ({error}). They must be PEM files, and "
-            "an encrypted key needs ssl_password_file."
-        ) from None
 
 
 def _context_of(subject: str) -> str:

@@ -1,17 +1,16 @@
 """How to reach a Schema Registry: the [registry] table."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
-from stream_nb.common.strict import Strict
-from stream_nb.transport.settings import reveal
+from stream_nb.transport.settings import WithCertificates
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.,-]+$")]
 
 
-class RegistrySettings(Strict):
+class RegistrySettings(WithCertificates):
     url: str | None = None
     username: str | None = None
     password: SecretStr | None = None
@@ -25,11 +24,6 @@ class RegistrySettings(Strict):
     """The identity pool of a bearer token in Confluent Cloud, such as pool-456."""
     context: Name | None = None
     """The schema context that holds all schemas. By default a topic's subject decides."""
-    ssl_cafile: FilePath | None = None
-    ssl_certfile: FilePath | None = None
-    ssl_keyfile: FilePath | None = None
-    ssl_password: SecretStr | None = None
-    ssl_password_file: FilePath | None = None
 
     @field_validator("url")
     @classmethod
@@ -66,6 +60,3 @@ class RegistrySettings(Strict):
     @property
     def uses_tls(self) -> bool:
         return (self.url or "").lower().startswith("https:")
-
-    def secret(self, name: Literal["password", "token", "ssl_password"]) -> str | None:
-        return reveal(getattr(self, name), getattr(self, f"{name}_file"))

@@ -2,11 +2,11 @@
 
 import ssl
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
+from stream_nb.common.errors import StreamNBError
 from stream_nb.common.functions import FunctionName
 from stream_nb.common.strict import Strict
 from stream_nb.common.times import Duration
@@ -18,7 +18,36 @@ ExtensionName = Annotated[str, Field(pattern=r"^[A-Za-z]+$")]
 ExtensionValue = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 
-class KafkaSettings(Strict):
+class WithSecrets(Strict):
+    def reveal(self, name: str) -> str | None:
+        """A secret that was given directly or else in its `_file`, without a newline at its end."""
+        secret, file = getattr(self, name), getattr(self, f"{name}_file")
+        text = secret.get_secret_value() if secret else file.read_text("utf-8") if file else None
+        return text and text.rstrip("\r\n")
+
+
+class WithCertificates(WithSecrets):
+    ssl_cafile: FilePath | None = None
+    ssl_certfile: FilePath | None = None
+    ssl_keyfile: FilePath | None = None
+    ssl_password: SecretStr | None = None
+    ssl_password_file: FilePath | None = None
+
+    def tls_context(self, table: str) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.ssl_cafile)
+            if self.ssl_certfile:
+                password = self.reveal("ssl_password") or ""  # With None, OpenSSL would prompt.
+                context.load_cert_chain(self.ssl_certfile, self.ssl_keyfile, password)
+        except OSError as error:
+            raise StreamNBError(
+                f"Cannot load the TLS certificates of {table} ({error}). They must be PEM files, "
+                "and an encrypted key needs ssl_password_file."
+            ) from None
+        return context
+
+
+class KafkaSettings(WithCertificates):
     bootstrap_servers: str = "127.0.0.1:9092"
     client: Literal["auto", "kafka-python", "confluent"] = "auto"
     """`auto` is confluent-kafka (librdkafka) if it is installed."""
@@ -33,11 +62,6 @@ class KafkaSettings(Strict):
     transaction_timeout: Seconds = 10
 
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
-    ssl_cafile: FilePath | None = None
-    ssl_certfile: FilePath | None = None
-    ssl_keyfile: FilePath | None = None
-    ssl_password: SecretStr | None = None
-    ssl_password_file: FilePath | None = None
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
     sasl_username: str | None = None
     sasl_password: SecretStr | None = None
@@ -97,7 +121,7 @@ class KafkaSettings(Strict):
             self._check_oauth()
         elif any(value for name, value in self if name.startswith("oauth_")):
             raise ValueError('the oauth_ settings need sasl_mechanism = "OAUTHBEARER"')
-        elif self.uses_sasl and not (self.sasl_username and self.secret("sasl_password")):
+        elif self.uses_sasl and not (self.sasl_username and self.reveal("sasl_password")):
             raise ValueError(
                 "SASL needs sasl_username, and sasl_password_file or STREAM_NB_KAFKA__SASL_PASSWORD"
             )
@@ -114,7 +138,7 @@ class KafkaSettings(Strict):
         if bool(self.oauth_token_url) == bool(self.oauth_token_function):
             raise ValueError("OAUTHBEARER needs either oauth_token_url or oauth_token_function")
         if self.oauth_token_url and not (
-            self.oauth_client_id and self.secret("oauth_client_secret")
+            self.oauth_client_id and self.reveal("oauth_client_secret")
         ):
             raise ValueError(
                 "oauth_token_url needs oauth_client_id, and oauth_client_secret_file or "
@@ -133,23 +157,3 @@ class KafkaSettings(Strict):
     @property
     def uses_sasl(self) -> bool:
         return self.security_protocol.startswith("SASL")
-
-    def secret(
-        self, name: Literal["ssl_password", "sasl_password", "oauth_client_secret"]
-    ) -> str | None:
-        return reveal(getattr(self, name), getattr(self, f"{name}_file"))
-
-
-def tls_context(settings: Any) -> ssl.SSLContext:
-    """Load the `ssl_` settings of [kafka] or of [registry]. Raises `OSError` for a bad file."""
-    context = ssl.create_default_context(cafile=settings.ssl_cafile)
-    if settings.ssl_certfile:
-        password = settings.secret("ssl_password") or ""  # with None, OpenSSL would prompt
-        context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
-    return context
-
-
-def reveal(secret: SecretStr | None, file: Path | None) -> str | None:
-    """A secret that was given directly or else in a file, without any newline at its end."""
-    text = secret.get_secret_value() if secret else file.read_text("utf-8") if file else None
-    return text and text.rstrip("\r\n")
