@@ -6,13 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError, create_model
-from pydantic_settings import (
-    BaseSettings,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
+from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from stream_nb.common.errors import StreamNBError, summarize
 from stream_nb.common.functions import look_in
@@ -81,10 +75,8 @@ def layer_settings(written: dict[str, Any], flags: dict[str, Any], origin: str) 
         )
 
         @classmethod
-        def settings_customise_sources(
-            cls, settings_cls: type[BaseSettings], *_: Any, **sources: Any
-        ) -> tuple[PydanticBaseSettingsSource, ...]:
-            file = InitSettingsSource(settings_cls, written)
+        def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+            file = InitSettingsSource(cls, written)
             return sources["init_settings"], sources["env_settings"], file
 
     try:

@@ -7,10 +7,10 @@ from typing import TypeVar
 from stream_nb.common.errors import StreamNBError
 from stream_nb.common.records import Output, Record
 from stream_nb.common.strict import Strict
-from stream_nb.formats.stored.versions import Damaged, parse_versioned
+from stream_nb.formats.stored.versions import Damaged, decode, format_of, parse_versioned
 from stream_nb.quality.trend import Sums, Tally, add_sums
 from stream_nb.service.joining.served import Served
-from stream_nb.service.joining.tenants import KEY_PREFIX, TenantState, decode_tenant, sums_by_tenant
+from stream_nb.service.joining.tenants import KEY_PREFIX, TenantState, sums_by_tenant
 from stream_nb.service.settings import Settings
 from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import Follower
@@ -59,7 +59,8 @@ class Checkpoints(dict[tuple[str, int], Checkpoint]):
             if record.value is None:
                 self.tenants.pop(record.key or b"", None)
             elif (record.key or b"").startswith(KEY_PREFIX):
-                self.tenants[record.key or b""] = decode_tenant(data, where)
+                format_of(data, where)
+                self.tenants[record.key or b""] = decode(TenantState, data)
             else:
                 checkpoint = parse_versioned(Checkpoint, data, where)
                 self[checkpoint.role, checkpoint.partition] = checkpoint

@@ -9,12 +9,7 @@ from stream_nb.formats.events.fields import WHOLE_EVENT, field
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.service.codecs import event_source, prediction_reader
-from stream_nb.service.joining.entries import (
-    Entry,
-    LateLabel,
-    ServedEvent,
-    encode_entry,
-)
+from stream_nb.service.joining.entries import Entry, LateLabel, ServedEvent, encode_entry
 from stream_nb.service.settings import Settings
 
 _MOST_AHEAD = 3_600_000  # as Kafka 4 allows; an entry from further ahead would never expire
@@ -37,11 +32,8 @@ class Intake:
 
     def read(self, record: Record, now: int) -> Entry | None:
         """The record's entry, or None to skip it. Raises `BadEvent` if it can never be joined."""
-        entry = (
-            self._read_label(record)
-            if record.topic == self._labels
-            else self._read_prediction(record)
-        )
+        is_label = record.topic == self._labels
+        entry = self._read_label(record) if is_label else self._read_prediction(record)
         if entry and not 0 <= entry.time <= now:
             entry.time = max(0, min(entry.time, now + _MOST_AHEAD))
         return entry

@@ -87,13 +87,11 @@ class Matcher:
 
     def add(self, entries: Mapping[int, Entry]) -> None:
         """Take what has come through the queue, by offset."""
-        if (
-            erased := {n for n, entry in entries.items() if self._is_erased(entry)}
-            if self._erasures
-            else ()
-        ):
-            self._effects.counters["shut_out"] += len(erased)
-            entries = {number: entry for number, entry in entries.items() if number not in erased}
+        if self._erasures:
+            kept = {n: entry for n, entry in entries.items() if not self._is_erased(entry)}
+            if len(kept) < len(entries):
+                self._effects.counters["shut_out"] += len(entries) - len(kept)
+            entries = kept
         self._match(entries)
 
     def obey_erasures(self, keep_alive: Callable[[], object] = lambda: None) -> None:

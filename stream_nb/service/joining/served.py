@@ -138,7 +138,6 @@ class Served(Trend):
                 setattr(self, name, (getattr(self, name) or 0) + more)
 
     def report(self, scoring: Scoring | None = None) -> ServedReport:
-        total = self.total.figures()
         report: ServedReport = {
             "predictions": self.predictions,
             "repeated_ids": self.repeated_ids,
@@ -148,18 +147,13 @@ class Served(Trend):
             "unmatched": self.unmatched,
             "labelled_share": ratio(self.labelled, self.predictions),
             "mean_delay_seconds": ratio(self.delay / 1000, self.labelled),
-            "graded": total["graded"],
-            "accuracy": total["accuracy"],
-            "log_loss": total["log_loss"],
-            "majority": total["majority"],
-            "majority_log_loss": total["majority_log_loss"],
+            **self.total.figures(),  # type: ignore[typeddict-item]  # Optional keys follow.
             "recent": self.recent().figures(),
             "thresholds": self.thresholds.answered(),
         }
         if len(rarer_first := sorted(self.thresholds.by_class, key=self.thresholds.positives)) == 2:
-            report["positive"] = rarer_first[
-                (scoring or Scoring()).positive_place(rarer_first) or 0
-            ]
+            place = (scoring or Scoring()).positive_place(rarer_first) or 0
+            report["positive"] = rarer_first[place]
             report["thresholds"] = self.thresholds.flagged(report["positive"])
         if self.abstained is not None:
             report["abstained"] = self.abstained
@@ -183,15 +177,10 @@ def _difference(grades: Sequence[Grade]) -> HindsightTally:
 def _tally(labelled: Sequence[tuple[ServedEvent, Any]], now: int = 0) -> HindsightTally:
     if not labelled:
         return HindsightTally(time=now)
-    answers = [
-        (
-            label,
-            event.prediction,
-            event.probability_of(label),
-            event.probabilities.get(event.prediction or "", 0.0),
-        )
-        for event, label in labelled
-    ]
+    answers = []
+    for event, label in labelled:
+        confidence = event.probabilities.get(event.prediction or "", 0.0)
+        answers.append((label, event.prediction, event.probability_of(label), confidence))
     graded = Answers.of(answers)
     # Tenants have no classes in common, so their baseline comes with each grade.
     labels = None if labelled[0][0].tenant else count_labels(graded.labels)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from stream_nb.common.records import Output
-from stream_nb.formats.stored.versions import FORMAT, Damaged, format_of
+from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.quality.grader import SMALLEST_PROBABILITY
 from stream_nb.quality.hindsight import MOST_CLASSES, HindsightTally, checksum_of
 from stream_nb.quality.trend import Sums
@@ -53,13 +53,9 @@ class TenantState(Struct, omit_defaults=True):
     digest: str
     grades: Grades | None = None
 
-    @property
-    def key(self) -> bytes:
-        return KEY_PREFIX + f"{self.partition}/{self.digest}".encode()
-
     def output(self, topic: str) -> Output:
-        value = msgspec.json.encode(self) if self.grades else None
-        return Output(topic, self.key, value, None, 0)
+        key = KEY_PREFIX + f"{self.partition}/{self.digest}".encode()
+        return Output(topic, key, msgspec.json.encode(self) if self.grades else None, None, 0)
 
 
 class Tenants:
@@ -67,45 +63,33 @@ class Tenants:
 
     def __init__(self, partition: int) -> None:
         self._partition = partition
-        self._states: dict[str, TenantState] = {}
+        self._grades: dict[str, Grades | None] = {}
+        """By the digest of each tenant."""
         self._changed: set[str] = set()
 
     def restore(self, committed: Iterable[TenantState]) -> None:
         own = (state for state in committed if state.partition == self._partition)
-        self._states = {state.digest: deepcopy(state) for state in own}
+        self._grades = {state.digest: deepcopy(state.grades) for state in own}
 
     def erase(self, digest: str) -> None:
-        if digest in self._states:
-            self._to_change(digest).grades = None
+        if digest in self._grades:
+            self._grades[digest] = None
+            self._changed.add(digest)
 
     def grade(self, grade: Grade) -> None:
         if (tenant := grade.event.tenant) and not grade.event.abstained:
-            state = self._to_change(digest_of(tenant))
-            state.grades = state.grades or Grades(tenant)
+            digest = digest_of(tenant)
+            grades = self._grades[digest] = self._grades.get(digest) or Grades(tenant)
+            self._changed.add(digest)
             if grade.old is None and grade.new is not None:
-                grade.baseline = state.grades.baseline(grade.new)
+                grade.baseline = grades.baseline(grade.new)
             for sign, label in ((-1, grade.old), (1, grade.new)):
                 if label is not None:
-                    state.grades.add(grade.event, label, sign)
+                    grades.add(grade.event, label, sign)
 
     def take_changes(self) -> list[TenantState]:
-        changed, self._changed = self._changed, set()
-        return [self._states[digest] for digest in sorted(changed)]
-
-    def _to_change(self, digest: str) -> TenantState:
-        self._changed.add(digest)
-        if digest not in self._states:
-            self._states[digest] = TenantState(FORMAT, self._partition, digest)
-        self._states[digest].format = FORMAT
-        return self._states[digest]
-
-
-def decode_tenant(data: bytes, where: str) -> TenantState:
-    format_of(data, where)
-    try:
-        return msgspec.json.decode(data, type=TenantState)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise Damaged(str(error)) from None
+        changed, self._changed = sorted(self._changed), set()
+        return [TenantState(FORMAT, self._partition, each, self._grades[each]) for each in changed]
 
 
 def sums_by_tenant(states: Iterable[TenantState]) -> dict[str, Sums]:

@@ -71,10 +71,8 @@ class Catalog:
 
     def note_origin(self, number: int, key: bytes, record: Record) -> None:
         where = f"The model in {record.topic}"
-        origin, entry = (
-            parse_versioned(Origin, record.value or b"", where),
-            self.entries.get(number),
-        )
+        origin = parse_versioned(Origin, record.value or b"", where)
+        entry = self.entries.get(number)
         if key not in (COPY_KEY, DROPPED_KEY):
             self.entries[number] = entry or Entry(number, origin, _schema_of(origin, where))
         elif not entry or origin.model != entry.origin.model:

@@ -36,22 +36,21 @@ class ChangelogWriter:
 
     def rewrite(self) -> list[Output]:
         """Writes a change that no delta can hold, and leaves nothing of what was before it."""
-        earlier = list(self._keys)
-        self._keys.clear()
-        outputs, self.needs_purge = self._snapshot(), False
-        return outputs + [
-            Output(self._topic, k, None, [], 0) for k in earlier if k not in self._keys
-        ]
+        earlier, self._keys = self._keys, {}
+        snapshot = self._snapshot()
+        return snapshot + self._deleting([key for key in earlier if key not in self._keys])
 
     def purge(self) -> list[Output]:
         """Leaves the latest snapshot as the only data, by deleting all other keys."""
         latest = self._keys.get(self._key("snapshot", 0))
-        outputs = [] if latest and self._is_current(latest) else self._snapshot()
-        for key in self._superseded():
-            del self._keys[key]
-            outputs.append(Output(self._topic, key, None, [], 0))
+        snapshot = [] if latest and self._is_current(latest) else self._snapshot()
+        return snapshot + self._deleting(self._superseded())
+
+    def _deleting(self, superseded: list[bytes]) -> list[Output]:
         self.needs_purge = False
-        return outputs
+        for key in superseded:
+            self._keys.pop(key, None)
+        return [Output(self._topic, key, None, [], 0) for key in superseded]
 
     def _superseded(self) -> list[bytes]:
         """The keys that hold data, other than those of an up-to-date snapshot."""
@@ -70,32 +69,23 @@ class ChangelogWriter:
     def _chunks(
         self, kind: str, first_key: int, start: int | None, entry: Delta, data: bytes
     ) -> list[Output]:
-        cuts = range(0, len(data), self._chunk_bytes)
-        return [
-            self._record(
-                self._key(kind, first_key + chunk),
-                self._header(start, entry.offset, chunk=chunk, chunks=len(cuts)),
-                data[cut : cut + self._chunk_bytes],
+        cuts, outputs = range(0, len(data), self._chunk_bytes), []
+        for chunk, cut in enumerate(cuts):
+            key = self._key(kind, first_key + chunk)
+            self._keys[key] = ChunkHeader(
+                format=FORMAT,
+                model=self._store.schema.model_id,
+                partition=self._partition,
+                start=start,
+                end=entry.offset,
+                chunk=chunk,
+                chunks=len(cuts),
+                erasures=len(self._store.shards[self._partition].obeyed),
             )
-            for chunk, cut in enumerate(cuts)
-        ]
-
-    def _record(self, key: bytes, header: ChunkHeader, value: bytes) -> Output:
-        self._keys[key] = header
-        return Output(
-            self._topic,
-            key,
-            value,
-            [(HEADER, header.model_dump_json(exclude_defaults=True).encode())],
-            0,
-        )
-
-    def _header(self, start: int | None, end: int, **place: int) -> ChunkHeader:
-        model, partition = self._store.schema.model_id, self._partition
-        place["erasures"] = len(self._store.shards[partition].obeyed)
-        return ChunkHeader(
-            format=FORMAT, model=model, partition=partition, start=start, end=end, **place
-        )
+            header = HEADER, self._keys[key].model_dump_json(exclude_defaults=True).encode()
+            value = data[cut : cut + self._chunk_bytes]
+            outputs.append(Output(self._topic, key, value, [header], 0))
+        return outputs
 
     def _key(self, kind: str, number: int) -> bytes:
         return f"{self._partition}/{kind}/{number}".encode()

@@ -40,6 +40,8 @@ from stream_nb.transport.cluster import Cluster
 from stream_nb.transport.follower import End, Follower
 from stream_nb.transport.scan import KeepAlive
 
+log = logging.getLogger(__name__)
+
 RETRAIN = (
     "To begin another service beside it, give that another `name`; "
     "to start again, run `stream-nb reset`."
@@ -131,11 +133,8 @@ class ModelStore:
     @property
     def model(self) -> Model:
         if self._sum is None:
-            shares, class_map = (
-                (each.counts for each in self.shards.values()),
-                self.class_maps.latest,
-            )
-            self._sum = Model.summed(self.schema, self.new_counts(), shares, class_map)
+            shares = (each.counts for each in self.shards.values())
+            self._sum = Model.summed(self.schema, self.new_counts(), shares, self.class_maps.latest)
             self._sum.weights = self.weights.latest
         return self._sum
 
@@ -267,22 +266,18 @@ class ModelStore:
             return  # It is our own commit, or a snapshot of what we have.
 
         self.incomplete.add(partition)
-        first, chunks = self._chunks.pop(partition, (header, []))
+        previous, chunks = self._chunks.pop(partition, (header, []))
         if header.chunk == 0:
-            first, chunks = header, []
-        continues = (first.start, first.end, len(chunks)) == (
-            header.start,
-            header.end,
-            header.chunk,
-        )
+            previous, chunks = header, []
+        is_same_entry = (previous.start, previous.end) == (header.start, header.end)
         follows_on = header.start is None or (
             shard and header.start == shard.offset and header.erasures <= len(shard.obeyed)
         )
-        if not (continues and follows_on):
+        if not (is_same_entry and header.chunk == len(chunks) and follows_on):
             return  # Compaction made a gap, so a later snapshot exists.
         chunks.append(chunk)
         if len(chunks) < header.chunks:
-            self._chunks[partition] = (first, chunks)
+            self._chunks[partition] = (header, chunks)
             return
 
         respellings = self._blank.vocabulary.respellings
@@ -297,7 +292,7 @@ class ModelStore:
                 self.sample_of(partition).merge(delta.sample)
             shard.advance(delta)
         else:
-            is_replaced = partition in self.shards
+            is_replaced = shard is not None
             shard = Shard(delta.offset, delta.counts, delta.quality, delta.time, delta.sample)
             shard.obeyed, shard.markers = dict(delta.obeyed), delta.markers
             self.shards[partition], self._sum = shard, None
@@ -314,9 +309,6 @@ def _require_same_task(ours: Schema, stored: Schema, where: str) -> None:
         if (here := getattr(ours, name)) != (there := getattr(stored, name)):
             both = f"{here or 'not set'} here and {there or 'not set'} there"
             raise StreamNBError(f"{where} has another {name}: it is {both}. {RETRAIN}")
-
-
-log = logging.getLogger(__name__)
 
 
 class ModelFollower(Follower):
