@@ -117,8 +117,6 @@ class Eraser:
         cluster, listed = session.cluster, self._sieve.erasures
         if missing := missing_erasures(cluster, self._store, listed, records, session.keep_alive):
             ensure_topics(cluster, self._settings, ["erasures"])
-            with cluster.writer(session.max_bytes) as writer:
-                writer.send([erasure_record(self._settings, erasure) for erasure in missing])
-                writer.flush()
+            session.write_at_once([erasure_record(self._settings, erasure) for erasure in missing])
             for erasure in missing:
                 listed.add(erasure)

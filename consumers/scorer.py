@@ -93,9 +93,8 @@ class Scorer(Step):
 
     def offset_metadata(self, partition: Partition) -> str:
         model = None if self.pin else self.store.schema.model_id
-        return (
-            self._offset_metadata[partition].model_copy(update={"model": model}).model_dump_json()
-        )
+        metadata = self._offset_metadata[partition].model_copy(update={"model": model})
+        return metadata.model_dump_json()
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
         if self._follower and records:  # so a prediction reflects each label committed before it

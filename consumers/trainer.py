@@ -58,6 +58,7 @@ class Trainer(Step):
     writes = holds_events_in = ("model",)
     pace = 0.1
     largest_batch = 32_000  # Its work follows the distinct values of a batch, which grow slowly.
+    _follower: ModelFollower
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -67,7 +68,6 @@ class Trainer(Step):
         self._changelogs: dict[int, ChangelogWriter] = {}
         self.refitter = Refitter(self.store, settings, [], 0)
         self.eraser = Eraser(self.store, settings, self.sieve, [])
-        self._follower: ModelFollower | None = None
         self._drift = DriftWatch()
         self._purging = Chore()
         self._warned: set[tuple[str, str]] = set()
@@ -83,7 +83,6 @@ class Trainer(Step):
         self._parser.inherited = spellings_before(cluster, self.settings, self.store)
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        assert self._follower
         self._follower.catch_up("end", session.keep_alive)
         self._require_own_model()
         ensure_origin(session, self._follower, self.store, self.settings)
@@ -105,7 +104,6 @@ class Trainer(Step):
         self.eraser = Eraser(self.store, self.settings, self.sieve, partitions)
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        assert self._follower
         self._follower.poll()  # Events are graded with what the other trainers learned too.
         self._require_own_model()
         self.eraser.prepare(session, records)
@@ -119,7 +117,6 @@ class Trainer(Step):
         return self.refitter.holds_back
 
     def is_done(self, session: Session) -> bool:
-        assert self._follower
         self._follower.catch_up("end", session.keep_alive)  # The last trainer to end fits on all.
         return not self.refitter.poll(now_in_ms(), is_last=True)
 

@@ -45,6 +45,9 @@ class Joiner(Step):
     writes = ("labeled", QUEUE, "joiner_state", "joiner_progress")
     holds_events_in = (QUEUE, "joiner_state", "joiner_progress")
     pace = 0.05
+    _follower: Follower
+    _model: PatientFollower
+    _intake: Intake
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -54,12 +57,8 @@ class Joiner(Step):
         """Windows that ended before this time are closed."""
         self._checkpoints: dict[Partition, Checkpoint] = {}
         self._unwritten: set[Partition] = set()  # those with no checkpoint in the topic yet
-        self._intake: Intake | None = None
         self._matchers: dict[Partition, Matcher] = {}
-
-        self._follower: Follower | None = None
         self.class_maps = ClassMaps()
-        self._model: PatientFollower | None = None
         self._tracker: WatermarkTracker | None = None
         self._next_row: Callable[[], int | None] = lambda: None
         self._is_new = False
@@ -67,16 +66,12 @@ class Joiner(Step):
         self._trimmed: Offsets = {}
 
     def connect(self, connection: Connection) -> None:
-        cluster, topic, keep = (
-            connection.cluster,
-            self.settings.topic,
-            connection.cleanup.enter_context,
-        )
+        cluster, topic = connection.cluster, self.settings.topic
+        keep = connection.cleanup.enter_context
         self._follower = keep(Follower(cluster, topic("joiner_progress"), self.committed.apply))
         self._model = keep(PatientFollower(cluster, topic("model"), self.class_maps.apply))
 
     def restore(self, session: Session, partitions: Sequence[Partition]) -> Offsets:
-        assert self._follower
         self._follower.catch_up("end", session.keep_alive)
         if not self._tracker:
             self._next_row = RowCounter(session.cluster, self.settings).next
@@ -141,7 +136,7 @@ class Joiner(Step):
         return {partition: checkpoint.offset for partition, checkpoint in checkpoints.items()}
 
     def prepare(self, session: Session, records: Sequence[Record]) -> bool:
-        assert self._follower and self._tracker and self._model
+        assert self._tracker
         self._follower.poll()
         if records or self.has_work():
             self._model.catch_up("stable", session.keep_alive)
@@ -241,7 +236,6 @@ class Joiner(Step):
     def _enqueue(
         self, records: Sequence[Record], checkpoint: Checkpoint, now: int, outcome: Outcome
     ) -> None:
-        assert self._intake
         times, kept = [], self.sieve.kept(records)
         if erased := max(0, len(records) - len(kept)):
             checkpoint.served = checkpoint.served or Served()

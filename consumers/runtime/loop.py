@@ -41,6 +41,7 @@ class CommitLoop:
         self.progress = Progress()
         self.metrics = LoopMetrics(settings.name, kind.role)
         self._kind, self._settings, self._options = kind, settings, options
+        self._written = (*kind.writes, "dead_letters")
         # Kept across sessions, so that a new producer ends the last one's open transaction.
         self._instance = uuid.uuid4().hex
         self._topics: dict[str, Topic] = {}
@@ -76,8 +77,7 @@ class CommitLoop:
 
     @contextmanager
     def _session(self, step: Step) -> Iterator[Session]:
-        kind, settings = self._kind, self._settings
-        written = (*kind.writes, "dead_letters")
+        kind, settings, written = self._kind, self._settings, self._written
         with ExitStack() as cleanup:
             cluster = cleanup.enter_context(Cluster(settings.kafka))
             if self._topics:
@@ -86,7 +86,7 @@ class CommitLoop:
             self._topics = ensure_topics(cluster, settings, (*kind.reads, *kind.follows, *written))
             max_bytes = cluster.max_bytes(map(settings.topic, written))
             step.connect(Connection(self._options, cluster, cleanup, self._beat_alone))
-            self._outbox = Outbox.of(cluster, settings, step, max_bytes)
+            self._outbox = Outbox(cluster, step, max_bytes)
             writer = cleanup.enter_context(
                 cluster.writer(max_bytes, f"{step.group}.{self._instance}")
             )
@@ -94,15 +94,8 @@ class CommitLoop:
             member = cleanup.enter_context(cluster.member(step.group, inputs))
             erasures = ErasureFollower(cluster, settings, step.sieve.erasures)
             self._erasures = cleanup.enter_context(erasures)
-            yield Session(
-                self._options,
-                cluster,
-                self._topics,
-                member,
-                writer,
-                max_bytes,
-                partial(self._beat, step),
-            )
+            beat = partial(self._beat, step)
+            yield Session(self._options, cluster, self._topics, member, writer, max_bytes, beat)
 
     def _beat_alone(self) -> None:
         self.progress.beat()
@@ -135,10 +128,8 @@ class CommitLoop:
         self.progress.pause()
         assignment = session.join()
         self._erasures.refresh(session.keep_alive)
-        starts, roller = (
-            step.restore(session, assignment.partitions),
-            Roller(session, step.holds_events_in),
-        )
+        starts = step.restore(session, assignment.partitions)
+        roller = Roller(session, step.holds_events_in)
         if self._options.only_erases:
             self._only_erase(session, step, starts)
             roller.poll(len(step.sieve.erasures))
@@ -221,8 +212,7 @@ class CommitLoop:
 
     def _wait_until_readable(self, session: Session) -> None:
         """A crashed predecessor's open transaction hides our output until it times out."""
-        written = (*self._kind.writes, "dead_letters")
-        partitions = [p for role in written for p in session.topics[role].partitions]
+        partitions = [p for role in self._written for p in session.topics[role].partitions]
         ends, end = session.cluster.offsets(partitions, "end"), EndWatch(session.cluster)
         while not end.reached(session.cluster.offsets(partitions, "stable"), ends):
             session.wait(0.1)

@@ -4,7 +4,6 @@ import logging
 import uuid
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
-from stream_nb.common.records import Output
 from stream_nb.formats.events.reader import counts_rows
 from stream_nb.formats.stored.versions import FORMAT
 from stream_nb.operations.verify.findings import Findings
@@ -30,11 +29,15 @@ def ensure_origin(
     Several trainers may write one at once. They all read the topic back, and the first wins.
     """
     labeled, model = session.topics["labeled"], session.topics["model"]
+
+    def write(origin: Origin, key: bytes) -> None:
+        session.write_at_once(of_model(store.number, [origin.output(model.name, key)]))
+        follower.catch_up("end", session.keep_alive)
+
     if store.origin is None:
-        number, origin = store.number, _new_origin(session, store, settings)
         # A key of its own: under a shared one, compaction would let the loser replace the winner.
         key = ORIGIN_PREFIX + uuid.uuid4().hex.encode()
-        _write(session, follower, of_model(number, [origin.output(model.name, key)]))
+        write(_new_origin(session, store, settings), key)
     if store.origin is None:
         raise KafkaTrouble("A trainer with other settings has begun a model at the same moment.")
     if store.origin.topic != labeled.name:
@@ -49,8 +52,7 @@ def ensure_origin(
                 f"begun, so its offsets do not apply. {RETRAIN} {IF_COPIED}"
             )
         _check_copy(session, store, settings)
-        copy = store.origin.model_copy(update={"topic_id": labeled.id})
-        _write(session, follower, of_model(store.number, [copy.output(model.name, COPY_KEY)]))
+        write(store.origin.model_copy(update={"topic_id": labeled.id}), COPY_KEY)
 
 
 def _new_origin(session: Session, store: ModelStore, settings: Settings) -> Origin:
@@ -134,10 +136,3 @@ def _check_copy(session: Session, store: ModelStore, settings: Settings) -> None
     else:
         why = history.removed or findings.examples[0]
         log.warning("Accepting %s as a copy only because its offsets fit (%s).", name, why)
-
-
-def _write(session: Session, follower: ModelFollower, outputs: list[Output]) -> None:
-    with session.cluster.writer(session.max_bytes) as writer:
-        writer.send(outputs)
-        writer.flush()
-    follower.catch_up("end", session.keep_alive)

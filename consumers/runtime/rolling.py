@@ -61,12 +61,7 @@ class Roller:
         span = min((limits | too_high).values()) + _MARGIN_MS
         allowed = int(config.get("message.timestamp.after.max.ms", span)) - _MARGIN_MS // 2
         dated = now_in_ms() + max(0, min(span, allowed))
-        with cluster.writer(self._session.max_bytes) as writer:
-            writer.send(
-                [
-                    Output(topic.name, ROLL_KEY, None, None, p.number, time=dated)
-                    for p in topic.partitions
-                ]
-            )
-            writer.flush()
+        self._session.write_at_once(
+            [Output(topic.name, ROLL_KEY, None, None, n, time=dated) for n in range(topic.size)]
+        )
         return time.monotonic() + (span + _MARGIN_MS) / 1000

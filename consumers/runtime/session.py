@@ -6,12 +6,13 @@ the session and the step's state, and restores both from Kafka.
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
+from stream_nb.common.records import Output
 from stream_nb.service.topics import ids_differ
 from stream_nb.transport.cluster import Cluster, Place, Topic
 from stream_nb.transport.interface import Assignment, Member, Writer
@@ -77,6 +78,12 @@ class Session:
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
         self.keep_alive()
+
+    def write_at_once(self, outputs: Sequence[Output]) -> None:
+        """Write outside any transaction, so that nothing fences it or takes it back."""
+        with self.cluster.writer(self.max_bytes) as writer:
+            writer.send(outputs)
+            writer.flush()
 
     def check_topics(self) -> None:
         """Raise if a topic was re-created or has grown, which a Kafka client would not notice."""
