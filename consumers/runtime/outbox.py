@@ -14,7 +14,8 @@ class Outbox:
         self._dead_letters = step.settings.topic("dead_letters")
         keyless = {"predictions", "dead_letters"}.intersection((*step.writes, "dead_letters"))
         topics = map(step.settings.topic, keyless)
-        self._compacted = {t for t in topics if "compact" in cluster.config(t)["cleanup.policy"]}
+        policies = {topic: cluster.config(topic).get("cleanup.policy", "") for topic in topics}
+        self._compacted = {topic for topic, policy in policies.items() if "compact" in policy}
         """The topics that refuse a record without a key."""
 
     def sendable(self, outcome: Outcome) -> list[Output]:

@@ -5,6 +5,9 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import KafkaAdminClient, errors
 
+from consumers.runtime.loop import CommitLoop
+from consumers.runtime.session import Options
+from consumers.trainer import Trainer
 from stream_nb.common.errors import KafkaTrouble, StreamNBError
 from stream_nb.common.records import Output
 from stream_nb.service.configuration import layer_settings
@@ -90,6 +93,13 @@ def test_settings_that_a_cluster_hides(project, cluster, monkeypatch, caplog):
     ensure_topics(cluster, settings_of(project), ["model"])
     assert "does not show the cleanup.policy" in caplog.text
     assert cluster.max_bytes([project.topic("model")]) == 1_000_000
+
+
+def test_a_service_runs_on_a_cluster_that_hides_settings(project, monkeypatch):
+    project.send("labeled", [b"junk"])
+    monkeypatch.setattr(Cluster, "config", lambda *_: {})
+    CommitLoop(Trainer, settings_of(project), Options(until_idle=True)).run()
+    assert len(project.dead_letters()) == 1
 
 
 def test_a_queue_made_in_advance_sizes_the_state_and_must_keep_everything(project, cluster, caplog):
