@@ -129,3 +129,12 @@ def test_an_export_without_weights_is_calibrated_as_before_it_was_saved(tmp_path
     loaded = NaiveBayes.load(tmp_path / "model.json")
     model.calibrate = loaded.calibrate = True
     assert loaded.predict_proba_one({"a": 1}) == pytest.approx(model.predict_proba_one({"a": 1}))
+
+
+def test_a_header_that_only_looks_like_an_old_marker_stops_no_trainer(project):
+    project.configure('label = "y"\ntenant = "t"\n[attributes]\nx = "category"')
+    event = {"t": "shop", "x": "a", "y": "b"}
+    for value in (b"yes", b"{}"):
+        project.send("labeled", [event], headers=[("stream-nb-erase", value)])
+    project.train([event])
+    assert project.json("model")["events"] == 1

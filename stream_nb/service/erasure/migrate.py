@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from stream_nb.common.records import Record
 from stream_nb.formats.events.headers import MARKER_HEADER
 from stream_nb.formats.stored.migrate import marker_name
-from stream_nb.formats.stored.versions import FORMAT
+from stream_nb.formats.stored.versions import FORMAT, Damaged, decode
 from stream_nb.service.erasure.rules import Erasure, Erasures, LetIn
 from stream_nb.service.model_topic.store import ModelStore
 from stream_nb.transport.cluster import Cluster
@@ -66,5 +67,7 @@ def _from_markers(
 
 
 def _marker_in(record: Record) -> _Marker | None:
-    value = record.header(MARKER_HEADER) if record.headers else None
-    return json.decode(value, type=_Marker) if value else None
+    if record.headers and (value := record.header(MARKER_HEADER)):
+        with suppress(Damaged):  # Any producer can set this header.
+            return decode(_Marker, value)
+    return None
