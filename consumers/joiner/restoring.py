@@ -40,7 +40,7 @@ def owned_checkpoints(
         original_size = min((other.partitions for other in committed.of(role)), default=topic.size)
         for partition in sorted(set(partitions) & set(topic.partitions)):
             if stored := committed.get((role, partition.number)):
-                current = {"format": FORMAT, "topic_id": topic.id or "", "layout": layout}
+                current = {"format": FORMAT, "topic_id": topic.id, "layout": layout}
                 owned[partition] = stored.model_copy(update=current, deep=True)
                 continue
             # --start applies neither to the queue nor to partitions that were added later.
@@ -49,7 +49,7 @@ def owned_checkpoints(
                 format=FORMAT,
                 role=role,
                 partition=partition.number,
-                topic_id=topic.id or "",
+                topic_id=topic.id,
                 partitions=original_size,
                 layout=layout,
                 offset=0 if from_zero else start(partition),
@@ -116,4 +116,4 @@ def _check_topics(
             if ids_differ(stored, topic.id) and not accept_copies:
                 cause = f"{topic.name} was re-created, or is not the topic that the joiner has read"
                 raise StreamNBError(f"{cause}. {START_AGAIN} {IF_COPIED}")
-    return f"{queue.id or ''}/{queue.size}/{state.id or ''}"
+    return f"{queue.id}/{queue.size}/{state.id}"

@@ -80,7 +80,7 @@ def _new_origin(session: Session, store: ModelStore, settings: Settings) -> Orig
         model=store.schema.model_id,
         schema=store.schema.stored(),
         topic=labeled.name,
-        topic_id=labeled.id or "",
+        topic_id=labeled.id,
         start=start,
         offsets_are_rows=counts_rows(store.schema) and labeled.size == 1,
         calibrate=store.scoring.calibrate,

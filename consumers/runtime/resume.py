@@ -41,7 +41,7 @@ def from_group_offsets(
         known = committed.get(partition)
         offset = known.offset if known else first_start.get(partition, 0)
         first = stored[partition].first if partition in stored else offset
-        metadata = OffsetMetadata(topic_id=topic.id or "", first=first, partitions=original_size)
+        metadata = OffsetMetadata(topic_id=topic.id, first=first, partitions=original_size)
         resumed[partition] = (offset, metadata)
     return resumed
 
