@@ -13,6 +13,7 @@ from stream_nb.common.records import Record
 from stream_nb.formats.events.codecs.framed import Framed
 from stream_nb.formats.events.parser import BatchParser
 from stream_nb.formats.events.source import EventSource
+from stream_nb.service.labelled_log import LabelledParser
 from stream_nb.service.settings import Settings
 
 ATTRIBUTES = {"colour": "category", "size": "number", "weight": "number"}
@@ -108,3 +109,10 @@ def test_a_mark_that_the_model_learns_from_deletes_nothing():
     schema = Settings(label="y", attributes={"__op": "category"}).model_schema
     parsed = BatchParser(schema).parse(as_records([{"__op": "d"}]))
     assert (parsed.batch.columns, parsed.bad) == ({"__op": ["d"]}, [])
+
+
+def test_a_row_keeps_its_time_if_the_model_learns_from_its_mark():
+    settings = Settings(label="y", attributes={"__op": "category"}, half_life="1d", time="t")
+    parser = LabelledParser(settings, settings.model_schema)
+    records = as_records([GOOD | {"__op": "d"}])
+    assert parser.times(records) == list(parser.parse(records).batch.times) == [GOOD["t"]]

@@ -19,7 +19,7 @@ from stream_nb.formats.events.codecs.json import JSON, decode, encode
 from stream_nb.formats.events.columns import Columns, Faults, read_each
 from stream_nb.formats.events.envelopes import Change, Envelope
 from stream_nb.formats.events.envelopes.connect import has_schema, without_schema
-from stream_nb.formats.events.envelopes.debezium import DELETION_MARKS, INCOMPLETE, PLACEHOLDER
+from stream_nb.formats.events.envelopes.debezium import INCOMPLETE, PLACEHOLDER
 from stream_nb.formats.events.envelopes.rows import deleted_rows, unless_deleted, with_plain_times
 from stream_nb.formats.events.fields import Event, field, without
 from stream_nb.formats.events.headers import DONE_HEADER, PREPARED_HEADER, RETRACT_HEADER
@@ -117,14 +117,12 @@ class EventSource:
         return () if self.is_plain else ((PREPARED_HEADER, b"true"),)
 
     def columns(
-        self, records: Sequence[Record], paths: Sequence[str], marks: Sequence[str] | None = None
+        self, records: Sequence[Record], paths: Sequence[str], marks: Sequence[str] = ()
     ) -> tuple[Columns, Faults]:
         """Decode a batch quickly, leaving out faulty records. The source must be `is_plain`.
 
-        `marks` are the fields that can mark a row as deleted: by default, those not in `paths`.
+        A row is faulty too if one of the `marks` says that it is deleted.
         """
-        if marks is None:
-            marks = [name for name in DELETION_MARKS if name not in paths]
         columns, faults = self.codec.columns(records, list(dict.fromkeys([*paths, *marks])))
         faults |= deleted_rows({name: columns[name] for name in marks})
         if KEY in paths:
