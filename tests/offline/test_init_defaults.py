@@ -1,5 +1,6 @@
 """What `init` writes is right for someone who changes none of it."""
 
+import json
 import random
 import tomllib
 from datetime import datetime, timedelta
@@ -159,3 +160,9 @@ def test_evaluate_refuses_a_half_life_without_a_time(offline):
     offline.configure('label = "y"\nhalf_life = "7d"\nattributes = { x = "category" }')
     refused = offline.run("evaluate", offline.write("e.csv", "x,y\nred,a\n"), status=1)
     assert "Name the column of times as `time`" in refused.stderr
+
+
+def test_a_field_without_a_name_is_no_clock(offline):
+    lines = (json.dumps({"": hour(n), "x": n % 3, "y": n % 2}) for n in range(120))
+    printed = offline.run("init", offline.write("e.jsonl", "\n".join(lines)), "--label", "y").stdout
+    assert tomllib.loads(printed).get("time") in (None, "@row")

@@ -65,8 +65,8 @@ def propose(sample: Sample, tenant: str | None = None, is_file: bool = True) -> 
             continue
         if extra := _set_or_time(column):
             proposal.extras[name] = extra
-            if isinstance(extra, Time) and not proposal.clock and name in sample.ordered:
-                proposal.clock = name
+            if name and isinstance(extra, Time) and name in sample.ordered:
+                proposal.clock = proposal.clock or name
         if extra and EACH in name and _helps_alone(extra, column, sample.labels):
             proposal.attributes[name] = extra
             continue
