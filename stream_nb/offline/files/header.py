@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.common.values import fold
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 
 MOST_TITLE_LINES = 30
 NAME_THE_COLUMNS = "If it has no header, name its columns with --columns a,b,c."
+NO_LABEL = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+"""Fewer words than mean a missing number, since "none" and "-" are common classes."""
 
 Splits = dict[str, list[str]]
 """A line's cells, under each delimiter that it could be using."""
@@ -40,6 +43,10 @@ class Columns:
     """The column in which a mark such as NA is no label, unless it is one of the `classes`."""
     classes: Sequence[str] = ()
 
+    @cached_property
+    def no_label(self) -> frozenset[str]:
+        return NO_LABEL.difference(map(fold, self.classes))
+
     @property
     def is_for_a_proposal(self) -> bool:
         """Whether only the label is known, and each row is weighed whole as a future event."""
@@ -59,8 +66,10 @@ class Header:
     """Whether the header was found among the rows, rather than given or declared."""
 
 
-def find_header(lines: Iterable[Splits], columns: Columns) -> Header:
-    """Consume lines up to the first row that holds every required name."""
+def find_header(lines: Iterable[Splits], columns: Columns, names: Sequence[str] | None) -> Header:
+    """Consume lines up to the first row that holds every required name, unless given `names`."""
+    if names:
+        return _given_header(names, lines, columns)
     wanted = set(map(_root, columns.required))
     above: list[Splits] = []
     closest: list[str] = []
@@ -82,7 +91,7 @@ def find_header(lines: Iterable[Splits], columns: Columns) -> Header:
     raise StreamNBError("it has no column beside the label.")
 
 
-def given_header(names: Sequence[str], lines: Iterable[Splits], columns: Columns) -> Header:
+def _given_header(names: Sequence[str], lines: Iterable[Splits], columns: Columns) -> Header:
     """Make a header from `names`. The delimiter is the one that best fits them to the first row."""
     _require(names, columns, "--columns")
     filled = (splits for splits in lines if any(map(_filled, splits.values())))

@@ -66,7 +66,7 @@ class Exact(str):
 
 
 class Ambiguous(Exception):
-    pass
+    """A cell can be read in two ways, and only the user can tell which is meant."""
 
 
 class Numerals:
@@ -111,4 +111,7 @@ class Numerals:
         # where 1.234 means 1234.
         if not marks and "." in cell and self._delimiter != ";":
             return found["."]
-        raise Ambiguous(f"{cell!r} in {column!r} could be {' or '.join(found.values())}")
+        raise Ambiguous(
+            f"{cell!r} in {column!r} could be {' or '.join(found.values())}. "
+            "Name the decimal mark: --decimal . or --decimal ,"
+        )

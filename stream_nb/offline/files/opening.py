@@ -85,11 +85,14 @@ class _Bounded(io.RawIOBase):
 @dataclass(frozen=True)
 class Source:
     path: str
-    encoding: str
+    """A file, a folder of Parquet parts, or - for standard input."""
+    encoding: str = "utf-8"
 
     @property
     def suffix(self) -> str:
         """The suffix of the table itself: `.csv` for a.csv.gz, and for a zip that holds a.csv."""
+        if self.path != "-" and Path(self.path).is_dir():
+            return ".parquet"
         if self._packing == ".zip":
             with _explained(), zipfile.ZipFile(self.path) as archive:
                 return Path(_only_member(archive).filename.lower()).suffix

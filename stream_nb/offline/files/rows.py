@@ -14,9 +14,8 @@ from stream_nb.common.values import fold
 from stream_nb.formats.events.fields import Event
 from stream_nb.offline.files.formats import arff, delimited, json, parquet, xlsx
 from stream_nb.offline.files.formats.base import Content, Contents, Request
-from stream_nb.offline.files.header import Columns
+from stream_nb.offline.files.header import NO_LABEL, Columns
 from stream_nb.offline.files.opening import Source, whole_lines
-from stream_nb.offline.files.respelling import NO_LABEL, respelled
 from stream_nb.offline.files.times import Times
 
 log = logging.getLogger(__name__)
@@ -29,6 +28,8 @@ _BINARY = {".parquet": parquet, ".parq": parquet, ".pq": parquet, ".xlsx": xlsx,
 _TO_CONVERT = (".xls", ".xlsb", ".ods", ".numbers", ".tar", ".tgz", ".7z", ".zst")
 _JSON = (".jsonl", ".ndjson", ".json")
 _ARRAY = re.compile(r"\[\s*(\{|$)")
+# pandas writes a column of whole numbers like this as soon as one of them is missing.
+_WHOLE_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.0")
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class DataFile:
-    path: str
-    """A file, a folder of Parquet parts, or - for standard input."""
-    encoding: str = "utf-8"
+class DataFile(Source):
     decimal: str | None = None
     first: int = 1
     last: int | None = None
@@ -88,13 +86,13 @@ class DataFile:
         return iter(shuffled)
 
     def estimate_rows(self) -> int | None:
-        source, suffix = self._source, _suffix(self._source)
+        suffix = self.suffix
         if _BINARY.get(suffix) is parquet:
-            rows = parquet.count_rows(source)
+            rows = parquet.count_rows(self)
         elif suffix in _BINARY or suffix == ".json" or not Path(self.path).is_file():
             return None
         else:
-            rows = sum(1 for _ in source.pieces())
+            rows = sum(1 for _ in self.pieces())
         return min(rows, self.last or rows) - self.first + 1
 
     @property
@@ -104,11 +102,7 @@ class DataFile:
     @property
     def line_word(self) -> str:
         """The word for what `Row.line` counts in this format: "line" or "row"."""
-        return "row" if _suffix(self._source) in _BINARY else "line"
-
-    @property
-    def _source(self) -> Source:
-        return Source(self.path, self.encoding)
+        return "row" if self.suffix in _BINARY else "line"
 
     def _telling_unlabelled(self, rows: Iterator[Row]) -> Iterator[Row]:
         count, mark = 0, None
@@ -122,11 +116,11 @@ class DataFile:
 
     def _read(self, columns: Columns, ahead: int) -> Iterator[Row]:
         request = Request(columns, ahead, self.decimal, self.names, self.sheet)
-        read = partial(_read_contents, self._source, request)
+        read = partial(_read_contents, self, request)
         times = Times(self.time_format, read if self.can_be_reread else None)
         try:
-            contents = respelled(times.rewrite(read(), request), columns)
-            for number, (line, content, written) in enumerate(contents, 1):
+            for number, (line, content) in enumerate(times.rewrite(read(), request), 1):
+                written = _respell(content, columns) if isinstance(content, dict) else {}
                 yield Row(number, line, content, written=written)
         except StreamNBError as error:
             raise StreamNBError(f"Cannot read {self}: {error}") from None
@@ -136,12 +130,24 @@ def _is_too_large(row: Row) -> bool:
     return isinstance(row.content, BadEvent) and row.content.reason == "too-large"
 
 
-def _suffix(source: Source) -> str:
-    return ".parquet" if source.path != "-" and Path(source.path).is_dir() else source.suffix
+def _respell(event: Event, columns: Columns) -> Event:
+    """Undo a program's own spelling of an id or a missing label. Return what those cells held."""
+    written: Event = {}
+    if columns.id and _WHOLE_FLOAT.fullmatch(cell := _text(event, columns.id)):
+        written[columns.id] = cell
+        event[columns.id] = cell.removesuffix(".0")
+    if columns.label and fold(cell := _text(event, columns.label)) in columns.no_label:
+        written[columns.label] = cell
+        event[columns.label] = None
+    return written
+
+
+def _text(event: Event, name: str) -> str:
+    return cell if isinstance(cell := event.get(name), str) else ""
 
 
 def _read_contents(source: Source, request: Request) -> Contents:
-    if (suffix := _suffix(source)) in _TO_CONVERT:
+    if (suffix := source.suffix) in _TO_CONVERT:
         raise StreamNBError(f"{suffix} files are not read. Save the table as CSV or xlsx.")
     if request.sheet and _BINARY.get(suffix) is not xlsx:
         raise StreamNBError("only a workbook has sheets. Leave out --sheet.")

@@ -10,8 +10,8 @@ from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.values import fold
 from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 from stream_nb.model.attributes.number import MISSING_WORDS
-from stream_nb.offline.files.formats.base import Cells, Contents, Request, too_large
-from stream_nb.offline.files.header import NAME_THE_COLUMNS, Columns, Header
+from stream_nb.offline.files.formats.base import Cells, Contents, Request, converted, too_large
+from stream_nb.offline.files.header import NAME_THE_COLUMNS, NO_LABEL, Columns, Header
 from stream_nb.offline.files.numerals import (
     Ambiguous,
     Exact,
@@ -20,7 +20,6 @@ from stream_nb.offline.files.numerals import (
     readings,
     without_notes,
 )
-from stream_nb.offline.files.respelling import NO_LABEL
 from stream_nb.offline.files.totals import without_totals
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ _PLAIN_NAME = re.compile(r"[^\W\d]+( [^\W\d]+)?")
 def read_table(header: Header, rows: Cells, request: Request) -> Contents:
     """Turn rows of cells into events. Empty cells are null, and unnamed columns are left out."""
     if request.columns.is_for_a_proposal:
-        rows = ((line, _within_limit(row)) for line, row in rows)
+        rows = converted(rows, _within_limit)
     if header.is_found and header.delimiter == "\t":
         rows = _without_orange_types(rows)
     if header.lines or request.names:
@@ -43,21 +42,13 @@ def read_table(header: Header, rows: Cells, request: Request) -> Contents:
     if header.is_found and request.columns.exploring:
         _doubt_the_header(header, sample, request.columns)
     table = _Table(header, request.columns, request.decimal, sample)
-    for line, row in chain(ahead, rows):
-        try:
-            yield line, row if isinstance(row, BadEvent) else table.event(row)
-        except BadEvent as error:
-            yield line, error
-        except Ambiguous as ambiguity:
-            raise StreamNBError(
-                f"on line {line}, {ambiguity}. Name the decimal mark: --decimal . or --decimal ,"
-            ) from None
+    yield from converted(chain(ahead, rows), table.event)
 
 
-def _within_limit(row: list[str] | BadEvent) -> list[str] | BadEvent:
-    if isinstance(row, list) and (size := len("".join(row).encode())) > MAX_EVENT_BYTES:
-        return too_large(size)
-    return row
+def _within_limit(cells: list[str]) -> list[str]:
+    if (size := len("".join(cells).encode())) > MAX_EVENT_BYTES:
+        raise too_large(size)
+    return cells
 
 
 def _data_rows(rows: Cells, header: Header) -> Cells:

@@ -5,16 +5,16 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
-from stream_nb.common.errors import BadEvent, StreamNBError, quoted
+from stream_nb.common.errors import BadEvent, quoted
 from stream_nb.common.times import read_time
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.model.attributes.number import MISSING_WORDS
-from stream_nb.offline.files.formats.base import Contents, Request
-from stream_nb.offline.files.numerals import without_notes
+from stream_nb.offline.files.formats.base import Contents, Request, converted
+from stream_nb.offline.files.numerals import Ambiguous, without_notes
 
 log = logging.getLogger(__name__)
 
@@ -100,10 +100,6 @@ def _text(event: Event | BadEvent, name: str) -> str:
     return "" if text.lower() in MISSING_WORDS else text
 
 
-class _Ambiguous(StreamNBError):
-    pass
-
-
 class Times:
     """Rewrites the columns of times. One day past the 12th settles the order for its column."""
 
@@ -121,43 +117,44 @@ class Times:
             ahead = list(islice(contents, request.look_ahead))
             contents = chain(ahead, contents)
             names += self._discover(ahead, request)
-        return self._rewritten(contents, names) if names else contents
+        return converted(contents, partial(self._rewritten, names)) if names else contents
 
     def _discover(self, sample: list[tuple[int, Any]], request: Request) -> Iterator[str]:
         events = [event for _, event in sample if isinstance(event, dict)]
         for name in dict.fromkeys(chain.from_iterable(events)):
             cells = {line: cell for line, event in sample if (cell := _text(event, name))}
-            if cells and name not in request.columns.required:
-                try:
-                    dated = (c for c in cells.values() if any(map(str.isdigit, c)))
-                    if not any(map(self._could_be_time, islice(dated, 20))):
-                        continue
-                    times = set(without_notes(set(cells.values()), self._could_be_time))
-                    if all(map(self._could_be_time, times)):
-                        for line, cell in cells.items():
-                            if cell in times:
-                                self._standard(name, cell, line)
-                        self._noted.add(name)
-                        yield name
-                except BadEvent:
-                    continue  # in both orders, so they may be something else, such as versions
-                except _Ambiguous as error:
-                    log.warning("%s is not read as times: %s", name, error)
+            if name not in request.columns.required and self._holds_times(name, cells):
+                self._noted.add(name)
+                yield name
+
+    def _holds_times(self, name: str, cells: dict[int, str]) -> bool:
+        dated = (cell for cell in cells.values() if any(map(str.isdigit, cell)))
+        if not any(map(self._could_be_time, islice(dated, 20))):
+            return False
+        times = set(without_notes(set(cells.values()), self._could_be_time))
+        if not all(map(self._could_be_time, times)):
+            return False
+        for line, cell in cells.items():
+            try:
+                if cell in times:
+                    self._standard(name, cell)
+            except BadEvent:
+                return False  # in both orders, so they may be something else, such as versions
+            except Ambiguous as ambiguity:
+                log.warning("%s is not read as times: on line %d, %s", name, line, ambiguity)
+                return False
+        return True
 
     def _could_be_time(self, cell: str) -> bool:
         return bool(_parse(cell, [self._pattern]) if self._pattern else readings(cell))
 
-    def _rewritten(self, contents: Contents, names: list[str]) -> Contents:
-        for line, content in contents:
-            try:
-                for name in names:
-                    if (cell := _text(content, name)) and (iso := self._standard(name, cell, line)):
-                        _replace(content, name, iso)
-            except BadEvent as error:
-                content = error
-            yield line, content
+    def _rewritten(self, names: list[str], event: Event) -> Event:
+        for name in names:
+            if (cell := _text(event, name)) and (iso := self._standard(name, cell)):
+                _replace(event, name, iso)
+        return event
 
-    def _standard(self, name: str, cell: str, line: int) -> str | None:
+    def _standard(self, name: str, cell: str) -> str | None:
         """The time in ISO 8601, or None if the cell is to stay as it is."""
         if self._pattern and (moment := _parse(cell, [self._pattern])):
             return moment.isoformat()
@@ -170,9 +167,9 @@ class Times:
         if len(found) == 2 and found[_DAY_FIRST] == found[_MONTH_FIRST]:
             return found[_DAY_FIRST].isoformat()
         if not (order := self._declared or self._order(name, found)):
-            raise _Ambiguous(
-                f"on line {line}, {quoted(cell)} in {name!r} could have the day or the month "
-                "first. Add --time-format day-first or --time-format month-first."
+            raise Ambiguous(
+                f"{quoted(cell)} in {name!r} could have the day or the month first. "
+                "Add --time-format day-first or --time-format month-first."
             )
         if order not in found:
             raise BadEvent("bad-time", f"{name}: {quoted(cell)} is not {order}, as the rest are")

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.offline.files.formats.base import Cells, Contents, Request
-from stream_nb.offline.files.header import Header, find_header, given_header
+from stream_nb.offline.files.header import Header, find_header
 from stream_nb.offline.files.table import read_table
 
 _NARROW, _WIDE = " ", "  "
@@ -25,10 +25,7 @@ def read(head: list[str], rest: Iterator[str], request: Request) -> Contents | N
     for gap in (_WIDE, _NARROW):  # the later one wins a tie
         splits = ({gap: _split(line, gap)} for line in head)
         with suppress(StreamNBError):
-            if request.names:
-                header = given_header(request.names, splits, request.columns)
-            else:
-                header = find_header(splits, request.columns)
+            header = find_header(splits, request.columns, request.names)
             below = [line for line in head[header.lines :] if not _RULE.fullmatch(line)]
             fitting = sum(_fits(_split(line, gap), header) for line in below)
             if 2 * fitting > len(below):

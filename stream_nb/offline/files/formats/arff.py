@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
-from stream_nb.offline.files.formats.base import Cells, Contents, Request
+from stream_nb.offline.files.formats.base import Contents, Request, converted
 from stream_nb.offline.files.header import declared_header
 from stream_nb.offline.files.numerals import Exact, readings
 from stream_nb.offline.files.table import read_table
@@ -55,7 +56,7 @@ def read(lines: Iterator[str], request: Request) -> Contents:
     for number, line in statements:
         if line.lower().startswith("@data"):
             header = declared_header(names, request.columns)
-            return read_table(header, _rows(statements, kinds), request)
+            return read_table(header, converted(statements, partial(_cells, kinds)), request)
         if (attribute := _ATTRIBUTE.match(line)) and attribute[2][:10].lower() != "relational":
             names.append(_text(attribute[1]))
             kinds.append(_Kind(attribute[2]))
@@ -119,18 +120,14 @@ def _tokens(line: str) -> list[str]:
     return [token for token in _TOKEN.findall(line) if token[0] != "%"]
 
 
-def _rows(lines: Iterator[tuple[int, str]], kinds: list[_Kind]) -> Cells:
-    for number, line in lines:
-        try:
-            tokens = _tokens(line)
-            if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-                if tokens[-2] not in ("1", "1.0"):
-                    raise BadEvent("bad-row", "the row has a weight, and weights are not read")
-                del tokens[-3:]
-            values = _sparse(tokens, kinds) if line[0] == "{" else _dense(tokens, line, kinds)
-            yield number, [kind.cell(value) for kind, value in zip(kinds, values)]
-        except BadEvent as error:
-            yield number, error
+def _cells(kinds: list[_Kind], line: str) -> list[str]:
+    tokens = _tokens(line)
+    if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+        if tokens[-2] not in ("1", "1.0"):
+            raise BadEvent("bad-row", "the row has a weight, and weights are not read")
+        del tokens[-3:]
+    values = _sparse(tokens, kinds) if line[0] == "{" else _dense(tokens, line, kinds)
+    return [kind.cell(value) for kind, value in zip(kinds, values)]
 
 
 def _dense(tokens: list[str], line: str, kinds: list[_Kind]) -> list[str]:

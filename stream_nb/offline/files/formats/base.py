@@ -1,20 +1,21 @@
 """What the file formats share: the request, the types of rows, and typed cells as text."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import json
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.fields import MAX_EVENT_BYTES, Event
 from stream_nb.offline.files.header import Columns
-from stream_nb.offline.files.numerals import Exact
+from stream_nb.offline.files.numerals import Ambiguous, Exact
 
+T = TypeVar("T")
 Content = Event | BadEvent
 Contents = Iterator[tuple[int, Content]]
 """For each row, its line number and its event or error."""
@@ -35,6 +36,19 @@ class Request:
     def refuse_names(self, kind: str) -> None:
         if self.names:
             raise StreamNBError(f"{kind} names its own columns. Leave out --columns.")
+
+
+def converted(
+    rows: Iterable[tuple[int, Any]], convert: Callable[[Any], T]
+) -> Iterator[tuple[int, T | BadEvent]]:
+    """Convert each row that is not bad already. One that is refused holds its error instead."""
+    for line, row in rows:
+        try:
+            yield line, row if isinstance(row, BadEvent) else convert(row)
+        except BadEvent as error:
+            yield line, error
+        except Ambiguous as ambiguity:
+            raise StreamNBError(f"on line {line}, {ambiguity}") from None
 
 
 def too_large(size: int) -> BadEvent:

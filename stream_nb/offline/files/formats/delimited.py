@@ -12,7 +12,7 @@ from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.fields import MAX_EVENT_BYTES
 from stream_nb.offline.files.formats import aligned
 from stream_nb.offline.files.formats.base import Cells, Contents, Request, too_large
-from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header, given_header
+from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header
 from stream_nb.offline.files.table import read_table
 
 log = logging.getLogger(__name__)
@@ -38,27 +38,24 @@ def read(lines: Iterator[str], request: Request) -> Contents:
             head.append(line)
             yield {delimiter: _last_row(head, delimiter) for delimiter in _DELIMITERS}
 
+    try:
+        header = find_header(candidates(), request.columns, request.names)
+    except StreamNBError:
+        if contents := _read_undelimited(head, lines, request):
+            return contents
+        raise
     if request.names:
-        header = given_header(request.names, candidates(), request.columns)
         first = _last_row(head, header.delimiter)
         if len(first) < len(request.names) or re.match(r"__label__\S+ +\S", first[0]):
             head += islice(lines, MOST_TITLE_LINES)
-            _refuse_other_formats(head)
-            if (contents := aligned.read(head, lines, request)) is not None:
+            if contents := _read_undelimited(head, lines, request):
                 return contents
         lines = chain(head, lines)
-    else:
-        try:
-            header = find_header(candidates(), request.columns)
-        except StreamNBError:
-            _refuse_other_formats(head)
-            if (contents := aligned.read(head, lines, request)) is None:
-                raise
-            return contents
     return read_table(header, _Splitter(lines, header).rows(), request)
 
 
-def _refuse_other_formats(head: list[str]) -> None:
+def _read_undelimited(head: list[str], rest: Iterator[str], request: Request) -> Contents | None:
+    """Read a table that is aligned with spaces. Refuse the formats that only look like one."""
     lines = [line for line in map(str.strip, head) if line and line[0] != "#"]
     for name, pattern in _OTHER_FORMATS.items():
         if 2 * sum(bool(pattern.search(line)) for line in lines) > len(lines):
@@ -66,6 +63,7 @@ def _refuse_other_formats(head: list[str]) -> None:
                 f"it is in the format of {name}, which is not read. "
                 "Convert it to CSV or JSON Lines, with the label in a column of its own."
             )
+    return aligned.read(head, rest, request)
 
 
 def _last_row(lines: list[str], delimiter: str) -> list[str]:

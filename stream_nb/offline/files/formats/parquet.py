@@ -56,7 +56,7 @@ def _parts(source: Source) -> list[tuple[Source, dict[str, str]]]:
         if path.is_file() and not any(s[0] in "._" and "=" not in s for s in steps):
             pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
             keys = {key: "" if value == _NULL_KEY else value for key, value in pairs}
-            parts.append((Source(str(path), source.encoding), keys))
+            parts.append((Source(str(path)), keys))
     if not parts:
         raise StreamNBError("it is a folder with no Parquet file.")
     return parts

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from stream_nb.common.errors import StreamNBError, quoted
 from stream_nb.offline.files.formats.base import Contents, Request, cell_text, needing_the_extra
-from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header, given_header
+from stream_nb.offline.files.header import MOST_TITLE_LINES, Header, find_header
 from stream_nb.offline.files.opening import Source
 from stream_nb.offline.files.table import read_table
 
@@ -59,10 +59,7 @@ def _choose(sheets: list[Any], request: Request) -> tuple[Any, Header]:
             if not any(any(row[""]) for row in head):
                 continue
             try:
-                if request.names:
-                    found[sheet] = given_header(request.names, head, request.columns)
-                else:
-                    found[sheet] = find_header(head, request.columns)
+                found[sheet] = find_header(head, request.columns, request.names)
             except StreamNBError as error:
                 faults.append(f"in the sheet {quoted(sheet.title)}, {error}")
     if len(found) > 1:
