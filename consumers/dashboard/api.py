@@ -1,6 +1,5 @@
 """The web application: who may call it, and the routes that answer from memory."""
 
-import time
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
@@ -26,15 +25,14 @@ from stream_nb.model.words import deciding_words
 from stream_nb.operations.status import model_summary
 from stream_nb.operations.tenants import has_no_events, quality_of, tenant_fields
 from stream_nb.quality.input_drift import distances
-from stream_nb.quality.quality import Quality
 from stream_nb.quality.trend import ENOUGH_LABELS, lost_figures
 from stream_nb.service.model_topic.store import ModelStore
 
 from ..web.access import CallerCheck, guarded_app
 from ..web.bodies import Refusal, StrictJSON, body_of, refusal
 from ..web.transforming import in_own_thread
-from . import health
 from .excerpt import ModelAnswer
+from .health import diagnose
 from .letters import NO_LETTERS
 from .live import Live
 from .past import past_routes
@@ -43,8 +41,6 @@ from .shapes import (
     COMPONENTS,
     JSON_BODY,
     ClassProfile,
-    Health,
-    LetterSummary,
     ModelExcerpt,
     Overview,
     WhatIf,
@@ -58,7 +54,6 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_STALE_SECONDS = 10
 _MOST_EXCERPTS = 16  # Each is one tenant's.
 
 
@@ -203,7 +198,7 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         "name": live.settings.name,
         "loading": live.loading,
         "problem": live.problem,
-        "health": _health(live, quality, letters),
+        "health": diagnose(live, quality, letters),
         "worse": {
             span: lost_figures(figures) if figures else [] for span, figures in spans.items()
         },
@@ -218,26 +213,3 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         "topic_ids": live.topic_ids,
         **tenants,
     }
-
-
-def _health(live: Live, quality: Quality, letters: LetterSummary) -> Health:
-    if live.problem:
-        return health.trouble("Kafka is not readable", live.problem)
-    if live.loading:
-        return {"state": "starting", "findings": []}
-    if (age := time.monotonic() - live.refreshed_at) > _STALE_SECONDS:
-        return health.trouble("Waiting for Kafka", f"What you see is {age:.0f} seconds old.")
-    facts = health.Facts(
-        live.lags,
-        live.has_model,
-        bool(live.predictions),
-        letters,
-        quality.last_drift,
-        live.input_drift,
-        live.flags,
-        recent=quality.recent().figures(),
-        served=live.served,
-        stranded=live.stranded,
-        has_threshold=live.settings.scoring.threshold is not None,
-    )
-    return health.diagnose(facts)

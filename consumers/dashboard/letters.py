@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -24,8 +25,8 @@ Summaries = dict[str | None, LetterSummary]
 class LetterWatch:
     """Keeps the summary of dead letters fresh, spending at most a fifth of the time reading."""
 
-    def __init__(self, cluster: Cluster, settings: Settings, flags: str) -> None:
-        self._cluster, self._settings, self._flags = cluster, settings, flags
+    def __init__(self, cluster: Cluster, settings: Settings, command: Callable[[str], str]) -> None:
+        self._cluster, self._settings, self._command = cluster, settings, command
         self._summaries: Summaries = {}
         self._rests_until = 0.0
         self._bounds: list[dict[Partition, int]] = [{}, {}]
@@ -47,7 +48,7 @@ class LetterWatch:
 
     def _read(self, trainers: str) -> Summaries:
         letters = DeadLetters(self._cluster, self._settings, trainers, MOST_COUNTED)
-        tallies: defaultdict[str | None, _Tally] = defaultdict(lambda: _Tally(self._flags))
+        tallies: defaultdict[str | None, _Tally] = defaultdict(lambda: _Tally(self._command))
         for letter in letters.distinct():
             is_waiting = bool(letter.original and not letters.is_redriven(letter))
             for whose in {None, letters.tenant_of(letter)}:
@@ -56,15 +57,14 @@ class LetterWatch:
 
 
 class _Tally:
-    def __init__(self, flags: str) -> None:
-        self._flags = flags
+    def __init__(self, command: Callable[[str], str]) -> None:
+        self._command = command
         self._reasons: dict[str, Reason] = {}
         self._latest: defaultdict[str, list[Record]] = defaultdict(list)
 
     def add(self, letter: Letter, is_waiting: bool) -> None:
         name, at = letter.reason[:100], letter.record.time
         if not (reason := self._reasons.get(name)):
-            command = f"stream-nb redrive --reason {shlex.quote(name)}{self._flags}"
             reason = self._reasons[name] = Reason(
                 reason=name,
                 total=0,
@@ -72,7 +72,7 @@ class _Tally:
                 cut=0,
                 first=at,
                 last=at,
-                command=command,
+                command=self._command(f"redrive --reason {shlex.quote(name)}"),
                 latest=[],
             )
         reason["total"] += 1

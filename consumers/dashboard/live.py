@@ -24,7 +24,7 @@ from stream_nb.transport.interface import Closable
 from stream_nb.transport.tail import Tail
 
 from ..web.live_model import LiveModel
-from .health import Lags, scorer_waits, stranded_labels
+from .lags import Lags, scorer_waits, stranded_labels
 from .letters import LetterWatch, Summaries
 
 _MOST_BYTES = 8 * 2**20
@@ -38,9 +38,9 @@ class Live(LiveModel):
     or_newest = True
 
     def __init__(self, settings: Settings, flags: str = "") -> None:
-        """`flags` are added to the commands that the page suggests."""
+        """`flags` are those that a command needs, such as " --name churn"."""
         super().__init__(settings)
-        self.flags = flags
+        self._flags = flags
         self.topic_ids: dict[str, str] = {}
         self.predictions: list[tuple[Record, Prediction]] = []
         self.letters: Summaries = {}
@@ -48,6 +48,7 @@ class Live(LiveModel):
         self.sampled = False
         self.lags = Lags()
         self.stranded = 0
+        """How many labels surely match no prediction."""
         self.served: ServedReport | None = None
         self.served_by_tenant: dict[str, Sums] = {}
         self.input_drift: InputDrift = {"events": 0, "attributes": {}}
@@ -59,13 +60,17 @@ class Live(LiveModel):
         with self.store() as store:
             return store.model.counts.events >= max(1, self.settings.scorer.min_events)
 
+    def command(self, words: str) -> str:
+        """A command for the page to suggest, with the flags that find this service."""
+        return f"stream-nb {words}{self._flags}"
+
     @contextmanager
     def _beside_the_model(
         self, cluster: Cluster, found: Mapping[str, Topic]
     ) -> Iterator[Callable[[], None]]:
         progress, checkpoints = self.settings.topic("joiner_progress"), Checkpoints()
         as_json = prediction_reader(self.settings).as_json
-        letters, lags = LetterWatch(cluster, self.settings, self.flags), Lags()
+        letters, lags = LetterWatch(cluster, self.settings, self.command), Lags()
         sieve = Sieve(self.settings, Erasures())
         self._drift_fresh_until = 0.0
 

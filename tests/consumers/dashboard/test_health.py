@@ -1,24 +1,30 @@
 import time
+from unittest.mock import patch
 
 import pytest
 
-from consumers.dashboard.health import Facts, Lags, diagnose, stranded_labels
+from consumers.dashboard.health import diagnose
+from consumers.dashboard.lags import stranded_labels
 from consumers.dashboard.letters import NO_LETTERS
-
-NO_DRIFT = {"events": 0, "attributes": {}}
+from consumers.dashboard.live import Live
+from stream_nb.quality.quality import Quality
+from stream_nb.service.settings import Settings
 
 
 def titles(scorer, seconds=20, has_model=True, drift=None, trainer_lag=0, waits=0, **more):
     """`scorer` gives its members, what it has read and its lag at each second."""
-    lags = Lags()
+    letters = more.pop("letters", NO_LETTERS)
+    decision = {"threshold": 0.1, "positive": "a"} if more.pop("has_threshold", False) else {}
+    live = Live(Settings(label="y", attributes={"x": "category"}, **decision))
+    live.loading, live.predictions = False, ["one"]
+    vars(live).update(more)
     for second in range(seconds):
         status = dict(zip(("members", "read", "lag"), scorer(second)), group="g")
         statuses = {"trainer": status | {"members": 1, "lag": trainer_lag}, "scorer": status}
-        lags = lags.after(second, statuses, not has_model or second < waits)
-    facts = Facts(
-        lags, has_model, True, more.pop("letters", NO_LETTERS), drift, NO_DRIFT, "", **more
-    )
-    return [finding["title"] for finding in diagnose(facts)["findings"]]
+        live.lags = live.lags.after(second, statuses, not has_model or second < waits)
+    with patch.object(Live, "has_model", has_model):
+        health = diagnose(live, Quality(last_drift=drift), letters)
+    return [finding["title"] for finding in health["findings"]]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +51,11 @@ def test_a_scorer_that_waits_for_a_model_is_no_trouble():
 
 @pytest.mark.parametrize(("minutes", "expected"), [(5, ["Drift in the labels"]), (90, [])])
 def test_old_drift_is_no_trouble(minutes, expected):
-    drift = {"time": 1000 * (time.time() - 60 * minutes), "error_before": 0.1, "error_after": 0.4}
+    drift = {
+        "time": 1000 * (int(time.time()) - 60 * minutes),
+        "error_before": 0.1,
+        "error_after": 0.4,
+    }
     assert titles(lambda t: (1, 5, 0), drift=drift) == expected
 
 
