@@ -7,7 +7,6 @@ from contextlib import contextmanager, nullcontext
 
 from stream_nb.common.records import Record
 from stream_nb.formats.predictions.record import Prediction
-from stream_nb.model.batch import Batch
 from stream_nb.operations.status import consumers, decoded, lag, scored_events
 from stream_nb.quality.input_drift import InputDrift, measure_input_drift
 from stream_nb.quality.trend import Sums
@@ -27,7 +26,7 @@ from ..web.live_model import LiveModel
 from .lags import Lags, scorer_waits, stranded_labels
 from .letters import LetterWatch, Summaries
 
-_MOST_BYTES = 8 * 2**20
+_MOST_HELD, _MOST_BYTES = 2000, 8 * 2**20
 _SAMPLED_SECONDS = 5
 
 
@@ -69,7 +68,6 @@ class Live(LiveModel):
         self, cluster: Cluster, found: Mapping[str, Topic]
     ) -> Iterator[Callable[[], None]]:
         progress, checkpoints = self.settings.topic("joiner_progress"), Checkpoints()
-        as_json = prediction_reader(self.settings).as_json
         letters, lags = LetterWatch(cluster, self.settings, self.command), Lags()
         sieve = Sieve(self.settings, Erasures())
         self._drift_fresh_until = 0.0
@@ -98,7 +96,7 @@ class Live(LiveModel):
             Follower(cluster, progress, checkpoints.apply)
             if progress in found
             else nullcontext() as joins,
-            Recent(cluster, self.settings.topic("predictions"), 2000, as_json) as predictions,
+            Recent(cluster, self.settings) as predictions,
             ErasureFollower(cluster, self.settings, sieve.erasures) as erasures,
         ):
             yield refresh
@@ -107,25 +105,20 @@ class Live(LiveModel):
         """This is slow for a large model, so a result is kept 20 times as long as it took."""
         if (began := time.monotonic()) >= self._drift_fresh_until:
             recent = scored_events(() if self.has_tenants else self.predictions, self._store.schema)
-            self.input_drift = self._input_drift_of(recent)
+            with self.steady_store() as store:
+                self.input_drift = measure_input_drift(store.model, recent)
             self._drift_fresh_until = began + 20 * (time.monotonic() - began)
-
-    def _input_drift_of(self, recent: Batch) -> InputDrift:
-        with self.steady_store() as store:
-            return measure_input_drift(store.model, recent)
 
 
 class Recent(Closable):
     """Holds the latest predictions, in bounded memory and at a bounded cost.
 
-    When the topic grows by more than `size` records between refreshes, it skips ahead.
+    When the topic grows by more than it holds between refreshes, it skips ahead.
     """
 
-    def __init__(
-        self, cluster: Cluster, topic: str, size: int, readable: Callable[[Record], Record]
-    ) -> None:
-        self._cluster, self._size, self._readable = cluster, size, readable
-        self._tail = Tail(cluster, topic, back=size // 4)
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        self._cluster, self._as_json = cluster, prediction_reader(settings).as_json
+        self._tail = Tail(cluster, settings.topic("predictions"), back=_MOST_HELD // 4)
         self._records: deque[tuple[Record, Prediction]] = deque()
         self._bytes = 0
         self._skipped_at = -float("inf")
@@ -136,17 +129,17 @@ class Recent(Closable):
 
     def refresh(self) -> list[tuple[Record, Prediction]]:
         """Read what has arrived, and return what is held, newest first."""
-        records = self._tail.poll(0.1, self._size)
-        while len(records) < self._size and (more := self._tail.poll(0.01, self._size)):
+        records = self._tail.poll(0.1, _MOST_HELD)
+        while len(records) < _MOST_HELD and (more := self._tail.poll(0.01, _MOST_HELD)):
             records += more
-        in_order = sorted(map(self._readable, records), key=lambda record: record.time)
-        for record, prediction in decoded(in_order[-self._size :]):
+        in_order = sorted(map(self._as_json, records), key=lambda record: record.time)
+        for record, prediction in decoded(in_order[-_MOST_HELD:]):
             self._records.appendleft((record, prediction))
             self._bytes += len(record.value or b"")
-            while len(self._records) > self._size or self._bytes > _MOST_BYTES:
+            while len(self._records) > _MOST_HELD or self._bytes > _MOST_BYTES:
                 self._bytes -= len(self._records.pop()[0].value or b"")
-        if len(records) >= self._size and lag(self._cluster, self._tail.positions()) > self._size:
-            self._tail.skip_to(self._size // 2)
+        if len(records) >= _MOST_HELD and lag(self._cluster, self._tail.positions()) > _MOST_HELD:
+            self._tail.skip_to(_MOST_HELD // 2)
             self._skipped_at = time.monotonic()
         return list(self._records)
 

@@ -1,6 +1,7 @@
 """The routes that find and explain past predictions, and the jobs that read Kafka for them."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -12,7 +13,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from stream_nb.common.errors import StreamNBError
 from stream_nb.formats.predictions.record import Prediction, decode_prediction
 from stream_nb.operations.why import Why, explain, explain_if_current
-from stream_nb.operations.why.finding import Progress, Search, find_latest, id_of, latest_of_tenant
+from stream_nb.operations.why.finding import Progress, find_latest, id_of, latest_of_tenant
 from stream_nb.transport.cluster import Cluster
 
 from ..web.bodies import StrictJSON, body_of
@@ -40,15 +41,16 @@ def past_routes(live: Live) -> APIRouter:
         tenant: Tenant = "",
     ) -> StrictJSON:
         """The newest predictions that match. An exact id is also looked for in the whole topic."""
-        name, whose, said = id_part.strip(), chosen(live, tenant), None
+        name, whose = id_part.strip(), chosen(live, tenant)
         latest = [prediction for _, prediction in live.predictions]
         among = [prediction for prediction in latest if whose in (None, prediction.tenant)]
-        job = None
+        topics = tuple(live.topic_ids.values())
+        job, said = None, None
         if name and latest and name not in map(id_of, among):
-            job = search((name, whose), partial(_of_id, live, name, whose))
+            job = jobs.get((name, whose, topics), partial(_of_id, live, name, whose))
         elif whose and latest and len(among) < min(_MOST_PREDICTIONS, len(latest)) and not name:
             erased = len(list(live.erasures))
-            job = search((whose, erased), partial(_of_tenant, live, whose))
+            job = jobs.get((whose, erased, topics), partial(_of_tenant, live, whose))
         is_searching = bool(job and not await job.finishes(_SEARCH_PATIENCE_SECONDS))
         if job and is_searching:
             what = "this id" if name else "this tenant's predictions"
@@ -58,19 +60,18 @@ def past_routes(live: Live) -> APIRouter:
                 older, said = job.result.result()
                 among += [prediction for prediction in older if prediction not in among]
             except StreamNBError as error:
-                jobs.forget_failures()
+                job.abandon()  # The next request tries again.
                 said = live.in_words(error)
-        exact = [each.prediction for each in among if name and id_of(each) == name]
-        if exact and predicted not in ("", *exact):
-            said = (
-                f"The class filter hides the id {name}, for which it said {exact[0] or 'nothing'}."
-            )
-        outcome = {"id_search": said, "is_searching": is_searching}
-        return StrictJSON(_listing(live, among, predicted, name) | outcome)
-
-    def search(key: Hashable, work: Callable[[Progress], Any]) -> Job:
-        """Its result is kept while requests repeat."""
-        return jobs.get((key, *live.topic_ids.values()), work)
+        found = _matching(among, predicted, name)
+        listing: Predictions = {
+            "sampled": live.sampled,
+            "searched": len(latest),
+            "matches": len(found),
+            "id_search": _hidden_id(among, predicted, name) or said,
+            "is_searching": is_searching,
+            "predictions": found[:_MOST_PREDICTIONS],
+        }
+        return StrictJSON(listing)
 
     @routes.get(
         "/api/predictions/{id:path}",
@@ -97,19 +98,31 @@ def past_routes(live: Live) -> APIRouter:
         job = jobs.get(body, partial(_explain, live, decode_prediction(body)))
         if not await job.finishes(_PATIENCE_SECONDS):
             return StrictJSON(job.pending, 202)
-        jobs.forget(body)  # today's answer must not grow old
+        job.abandon()  # Today's answer must not grow old.
         return StrictJSON(job.result.result())
 
     return routes
 
 
-def _find(live: Live, name: str, tenant: str | None, progress: Progress) -> Search:
-    with Cluster(live.settings.kafka) as cluster:
-        return find_latest(cluster, live.settings, name, progress, tenant)
+def _matching(among: list[Prediction], predicted: str, id_part: str) -> list[Prediction]:
+    """The predictions that match the filters. Those with exactly that id come first."""
+    found = [each for each in among if predicted in ("", each.prediction)]
+    if not id_part:
+        return found
+    found = [each for each in found if id_part in id_of(each)]
+    return sorted(found, key=lambda each: id_of(each) != id_part)
+
+
+def _hidden_id(among: list[Prediction], predicted: str, name: str) -> str | None:
+    exact = [each.prediction for each in among if name and id_of(each) == name]
+    if exact and predicted not in ("", *exact):
+        return f"The class filter hides the id {name}, for which it said {exact[0] or 'nothing'}."
+    return None
 
 
 def _of_id(live: Live, name: str, tenant: str | None, progress: Progress) -> _Found:
-    search = _find(live, name, tenant, progress)
+    with Cluster(live.settings.kafka) as cluster:
+        search = find_latest(cluster, live.settings, name, progress, tenant)
     return ([search.found], None) if search.found else ([], search.not_found(name))
 
 
@@ -121,9 +134,10 @@ def _of_tenant(live: Live, tenant: str, progress: Progress) -> _Found:
 def _find_and_explain(live: Live, name: str, tenant: str | None, progress: Progress) -> Why:
     if not name:
         raise HTTPException(404, "The id is empty.")
-    if not (search := _find(live, name, tenant, progress)).found:
-        raise HTTPException(404, search.not_found(name))
-    return _explain(live, search.found, progress)
+    found, why_not = _of_id(live, name, tenant, progress)
+    if not found:
+        raise HTTPException(404, why_not)
+    return _explain(live, found[0], progress)
 
 
 def _explain(live: Live, prediction: Prediction, progress: Progress) -> Why:
@@ -146,9 +160,8 @@ class Job:
     def is_abandoned(self) -> bool:
         return time.monotonic() - self._asked_at > _ABANDONED_SECONDS
 
-    @property
-    def has_failed(self) -> bool:
-        return self.result.done() and self.result.exception() is not None
+    def abandon(self) -> None:
+        self._asked_at = -math.inf
 
     async def finishes(self, seconds: float) -> bool:
         self._asked_at = began = time.monotonic()
@@ -183,24 +196,3 @@ class Jobs:
                 raise StreamNBError("Too many searches are under way. Try again in a moment.")
             self._jobs[key] = Job(self._pool, work)
         return self._jobs[key]
-
-    def forget(self, key: Hashable) -> None:
-        self._jobs.pop(key, None)
-
-    def forget_failures(self) -> None:
-        self._jobs = {key: job for key, job in self._jobs.items() if not job.has_failed}
-
-
-def _listing(live: Live, among: list[Prediction], predicted: str, id_part: str) -> Predictions:
-    """List the predictions that match the filters. Those with exactly that id come first."""
-    found = [p for p in among if predicted in ("", p.prediction)]
-    found = [p for p in found if id_part in id_of(p)] if id_part else found
-    found.sort(key=lambda prediction: bool(id_part) and id_of(prediction) != id_part)
-    return {
-        "sampled": live.sampled,
-        "searched": len(live.predictions),
-        "matches": len(found),
-        "id_search": None,
-        "is_searching": False,
-        "predictions": found[:_MOST_PREDICTIONS],
-    }
