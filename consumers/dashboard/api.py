@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
@@ -20,10 +21,9 @@ from stream_nb.formats.predictions.record import (
 )
 from stream_nb.model.account import account_of
 from stream_nb.model.description import why_skipped
-from stream_nb.model.scoring import Scoring
 from stream_nb.model.words import deciding_words
 from stream_nb.operations.status import model_summary
-from stream_nb.operations.tenants import has_no_events, quality_of, tenant_fields
+from stream_nb.operations.tenants import has_no_events, quality_of, tenant_fields, tenant_sizes
 from stream_nb.quality.input_drift import distances
 from stream_nb.quality.trend import ENOUGH_LABELS, lost_figures
 from stream_nb.service.model_topic.store import ModelStore
@@ -43,10 +43,11 @@ from .shapes import (
     ClassProfile,
     ModelExcerpt,
     Overview,
+    TenantChoices,
     WhatIf,
     response,
 )
-from .tenants import Tenant, chosen, required, tenant_routes
+from .tenants import Tenant, chosen, required
 
 _STATIC = Path(__file__).with_name("static")
 HEADERS = {
@@ -54,6 +55,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_MOST_OFFERED = 20
 _MOST_EXCERPTS = 16  # Each is one tenant's.
 
 
@@ -76,7 +78,7 @@ def create_app(live: Live, token: str | None, hosts: Sequence[str]) -> FastAPI:
             return StrictJSON(refusal(error), 422)
         return StrictJSON({"detail": live.in_words(error)}, 503)
 
-    for routes in (_present_routes(live), past_routes(live), tenant_routes(live)):
+    for routes in (_present_routes(live), past_routes(live)):
         app.include_router(routes, dependencies=[Depends(CallerCheck(token))])
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.openapi()["components"]["schemas"] |= COMPONENTS  # the document is cached
@@ -103,12 +105,18 @@ def _present_routes(live: Live) -> APIRouter:
         with live.steady_store() as store:
             return StrictJSON(class_profile(store.model.of(whose), label))
 
+    @routes.get("/api/tenants", responses={200: response(TenantChoices)})
+    def tenants(part: Annotated[str, Query(description="A part of the name")] = "") -> StrictJSON:
+        """The largest tenants whose names hold that part."""
+        with live.steady_store() as store:
+            found = tenant_sizes(store.model.counts, _MOST_OFFERED, part.strip())
+        return StrictJSON(TenantChoices(tenants=found))
+
     @routes.post("/api/what-if", openapi_extra=JSON_BODY, responses={200: response(WhatIf)})
     async def what_if(request: Request, tenant: Tenant = "") -> StrictJSON:
         """Score a form's fields, with a message for each one that is refused or skipped."""
-        return await run_in_threadpool(
-            _what_if, live, await body_of(request), required(live, tenant)
-        )
+        body = await body_of(request)
+        return StrictJSON(await run_in_threadpool(_what_if, live, body, required(live, tenant)))
 
     @routes.post(
         "/predict",
@@ -123,9 +131,8 @@ def _present_routes(live: Live) -> APIRouter:
     async def predict(request: Request) -> StrictJSON:
         """Score an event with the live model, as `predict --json` does. Publishes nothing."""
         body = await body_of(request)
-        if not live.source.transform:
-            return await run_in_threadpool(lambda: _predict(live, _event(live, body)))
-        event = await in_own_thread(lambda: _event(live, body))
+        in_a_thread = in_own_thread if live.source.transform else run_in_threadpool
+        event = await in_a_thread(lambda: _event(live, body))
         return await run_in_threadpool(_predict, live, event)
 
     return routes
@@ -148,12 +155,12 @@ def _predict(live: Live, event: Event) -> StrictJSON:
         return StrictJSON(Explained.of(found, version))
 
 
-def _what_if(live: Live, body: bytes, tenant: str | None) -> StrictJSON:
+def _what_if(live: Live, body: bytes, tenant: str | None) -> WhatIf:
     with live.store() as store:
         _require_model(live, store)
         if tenant and not store.model.of(tenant).events:
             raise HTTPException(404, has_no_events(tenant))
-        return StrictJSON(_score_form(store, tenant, store.scoring, decode(body)))
+        return _score_form(store, tenant, decode(body))
 
 
 def _require_model(live: Live, store: ModelStore) -> None:
@@ -161,9 +168,10 @@ def _require_model(live: Live, store: ModelStore) -> None:
         raise HTTPException(503, live.why_no_model())
 
 
-def _score_form(store: ModelStore, tenant: str | None, scoring: Scoring, event: Event) -> WhatIf:
+def _score_form(store: ModelStore, tenant: str | None, event: Event) -> WhatIf:
     """Score a form. It is told of all its bad fields at once, where an event stops at the first."""
-    model, values, messages = store.model.of(tenant), {}, {}
+    model, scoring = store.model.of(tenant), store.scoring
+    values, messages = {}, {}
     for name in model.attributes.keys() & event.keys():
         try:
             values[name] = model.attributes[name].read(event[name])
