@@ -8,19 +8,19 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
+from msgspec import Raw
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException as StarletteException
 
 from stream_nb.common.errors import BadEvent
 from stream_nb.formats.events.codecs.json import decode_any
-from stream_nb.formats.predictions.record import to_json
 
 from ..predictor import Predictor
 from ..web.access import CallerCheck, guarded_app
 from ..web.bodies import StrictJSON, body_of, refusal
 from ..web.live_model import LiveModel
 from ..web.transforming import in_own_thread
-from .calls import Answer, Calls
+from .calls import Calls
 from .metrics import ServeMetrics
 from .recorder import Recorder
 
@@ -110,11 +110,7 @@ async def _respond(live: LiveModel, calls: Calls, body: bytes) -> Response:
     except BadEvent as error:
         return StrictJSON(refusal(error), 422)
     answers = await calls.answer(prepared, most)
+    bodies = [refusal(each) if isinstance(each, BadEvent) else Raw(each) for each in answers]
     if isinstance(given, list):
-        return Response(b"[%s]" % b",".join(map(_as_json, answers)), media_type="application/json")
-    status = 422 if isinstance(answers[0], BadEvent) else 200
-    return Response(_as_json(answers[0]), status, media_type="application/json")
-
-
-def _as_json(answer: Answer) -> bytes:
-    return to_json(refusal(answer)) if isinstance(answer, BadEvent) else answer
+        return StrictJSON(bodies)
+    return StrictJSON(bodies[0], 422 if isinstance(answers[0], BadEvent) else 200)

@@ -126,10 +126,8 @@ class Recorder:
         self._max_bytes = cluster.max_bytes([self._topic])
         self._format.register()
         if not self._publisher or self._publisher.is_broken:
-            broken, self._publisher = (
-                self._publisher,
-                cluster.publisher(self._topic, self._max_bytes),
-            )
+            broken = self._publisher
+            self._publisher = cluster.publisher(self._topic, self._max_bytes)
             if broken:
                 broken.close()
 
