@@ -67,7 +67,9 @@ class InputWatch:
         self.drift: InputDrift = {"events": 0, "attributes": {}}
         self._kept: deque[tuple[Batch, Sequence[int], int]] = deque()
         self._size = self._bytes = 0
-        self._has_news, self._revision, self._rests_until = False, -1, 0.0
+        self._revision: int | None = None
+        """The revision of the model at the last look, unless events have come since."""
+        self._rests_until = 0.0
         self._alerted: set[str] = set()
 
     def add(self, batch: Batch, records: Sequence[Record]) -> None:
@@ -79,24 +81,22 @@ class InputWatch:
         ):
             oldest, _, size = self._kept.popleft()
             self._size, self._bytes = self._size - oldest.size, self._bytes - size
-        self._has_news = True
+        self._revision = None
 
     def look(self, model: Model) -> list[str]:
         """Renew `drift` if it is time to, and return the alerts that are new."""
-        changed = self._has_news or self._revision != model.counts.revision
+        changed = self._revision != model.counts.revision
         if not (changed and self._kept) or time.monotonic() < self._rests_until:
             return []
         began = time.thread_time()
         self.drift = measure_input_drift(model, self._latest())
-        self._has_news, self._revision = False, model.counts.revision
+        self._revision = model.counts.revision
         self._rests_until = time.monotonic() + self._rest * (time.thread_time() - began)
         alerts, far = drift_alerts(self.drift), distances(self.drift)
         new = [alert for name, alert in alerts.items() if name not in self._alerted]
         # One that hovers at the limit is not announced again until it has been well below it.
-        self._alerted = {
-            *alerts,
-            *(n for n in self._alerted if far.get(n, 0) > _LEAST_DISTANCE / 2),
-        }
+        hovering = {name for name in self._alerted if far.get(name, 0) > _LEAST_DISTANCE / 2}
+        self._alerted = hovering.union(alerts)
         return new
 
     def _latest(self) -> Batch:
@@ -109,10 +109,8 @@ def _drift(attribute: Attribute, baseline: Baseline, column: Sequence[Any]) -> A
     """Tests whether events have a value as often as before, and whether the values have moved."""
     remembered = min(baseline.events, baseline.remembered)
     values = [value for value in column if value is not None]
-    before, now = (
-        attribute.learned_presence(baseline, values, len(column)),
-        len(values) / len(column),
-    )
+    before = attribute.learned_presence(baseline, values, len(column))
+    now = len(values) / len(column)
     missing = shift_of_share("missing", 1 - before, 1 - now, (remembered, len(column)))
     shift = attribute.shift(baseline, values, before * remembered) if values and before else Shift()
     halved = now < before / 2  # matters also in a field that few events have
