@@ -2,9 +2,9 @@
 
 import { call, hasToken, setToken } from "./api.js";
 import { assignColours } from "./classes.js";
-import { byId, holdingStill, show } from "./dom.js";
+import { byId, holdingStill, options, show } from "./dom.js";
 import { showInputDrift } from "./drift.js";
-import { clearFeed, offerClasses, refreshFeed } from "./feed.js";
+import { clearFeed, refreshFeed } from "./feed.js";
 import { showHealth, showProblem } from "./health.js";
 import { showLetters } from "./letters.js";
 import { showModel } from "./model.js";
@@ -48,7 +48,7 @@ async function refresh() {
   const labels = Object.keys(model.classes).sort();
   forgetDeleted(status.topic_ids);
   assignColours(labels);
-  offerClasses(labels);
+  options("class-filter", "any", labels);
   holdingStill(() => {
     offerFields(model);
     showPicker(status);

@@ -6,8 +6,8 @@ export const FEW = 8;
 const GOLDEN_ANGLE = 137.5; // so that neighbours by name are far apart in hue
 let places = new Map();
 
-export function assignColours(labels) {
-  places = new Map(labels.toSorted().map((label, at) => [label, at]));
+export function assignColours(sortedLabels) {
+  places = new Map(sortedLabels.map((label, at) => [label, at]));
 }
 
 export function colour(label) {

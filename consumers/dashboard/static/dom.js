@@ -78,9 +78,7 @@ function update(old, fresh) {
   return old;
 }
 
-export const options = (id, first, values) =>
-  show(
-    id,
-    html("option", { value: "" }, first),
-    values.map((value) => html("option", { value, "data-key": value }, value)),
-  );
+export function options(id, first, values) {
+  const option = (value) => html("option", { value, "data-key": value }, value);
+  show(id, html("option", { value: "" }, first), values.map(option));
+}

@@ -1,7 +1,7 @@
 // The list of predictions.
 
 import { call, inWords } from "./api.js";
-import { byId, html, options, show } from "./dom.js";
+import { byId, html, show } from "./dom.js";
 import { confidence, outcome } from "./explanation.js";
 import { clip, count, fields } from "./format.js";
 import { narrowed, tenant } from "./tenants.js";
@@ -11,17 +11,16 @@ const TYPING_MILLISECONDS = 250; // each id may start a search of the whole topi
 const [list, classFilter, idFilter] = ["feed", "class-filter", "id-filter"].map(byId);
 let listed = [];
 let frozen = null; // while paused: what was listed at that moment
-let chosen = null;
+let chosen = null; // the key of the row that is explained
 let latestRequest = 0;
 let typing = null;
 let isPointedAt = false;
 let isSearching = false; // What the user asked for is shown when it is found, wherever the pointer is.
 
-export const offerClasses = (classes) => options("class-filter", "any", classes);
-
 export function clearFeed() {
   latestRequest++;
   frozen &&= [];
+  chosen = null;
   isSearching = false;
   showRows([]);
 }
@@ -86,10 +85,7 @@ function filterFrozen() {
 
 function showRows(predictions) {
   listed = predictions;
-  const rows = new Map([...list.children].map((row) => [row.dataset.key, row]));
-  const wanted = predictions.map((prediction) => rows.get(key(prediction)) ?? row(prediction));
-  for (const old of rows.values()) if (!wanted.includes(old)) old.remove();
-  wanted.forEach((row, at) => row === list.children[at] || list.insertBefore(row, list.children[at]));
+  show("feed", predictions.map(row));
 }
 
 const key = ({ source, time, tenant, id }) => JSON.stringify([source, time, tenant, id]);
@@ -97,30 +93,29 @@ const key = ({ source, time, tenant, id }) => JSON.stringify([source, time, tena
 function row(prediction) {
   const button = html(
     "button",
-    { type: "button", tabindex: -1 },
+    { type: "button", tabindex: -1, "aria-current": key(prediction) === chosen },
     html("span", {}, prediction.tenant && !tenant && html("bdi", { class: "note" }, `${clip(prediction.tenant, 40)} `), clip(String(prediction.id ?? "–"), 100)),
     outcome(prediction),
     html("span", {}, confidence(prediction)),
     html("span", { class: "note" }, clip(fields(prediction.attributes), 200)),
   );
-  button.addEventListener("click", (click) => explain(prediction, button, click));
   return html("li", { "data-key": key(prediction) }, button);
 }
 
-function explain(prediction, button, click) {
-  chosen?.removeAttribute("aria-current");
-  (chosen = button).setAttribute("aria-current", "true");
+list.addEventListener("click", (click) => {
+  const prediction = listed[[...list.children].indexOf(click.target.closest("li"))];
+  if (!prediction) return;
+  chosen = key(prediction);
+  showRows(listed);
   showWhy(prediction);
   // On a narrow screen the evidence is below the list, and so out of sight.
   const card = byId("why-card");
   if (click.detail > 0 && card.offsetTop > list.offsetTop) card.scrollIntoView();
-}
-
+});
 list.addEventListener("pointerenter", () => (isPointedAt = true));
 list.addEventListener("pointerleave", () => (isPointedAt = false));
 
 // The list is one stop for Tab. The arrow keys move within it.
-list.tabIndex = 0;
 list.addEventListener("keydown", (press) => {
   const here = press.target.closest("li");
   const steps = { ArrowDown: here ? here.nextSibling : list.firstChild, ArrowUp: here?.previousSibling };
