@@ -1,12 +1,5 @@
 // Calls to the server.
 
-export class Refused extends Error {
-  constructor(status, detail) {
-    super(detail);
-    this.status = status;
-  }
-}
-
 export const setToken = (token) => sessionStorage.setItem("token", token);
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 
@@ -21,7 +14,8 @@ export async function call(path, event) {
   const response = await fetch(path, { ...request, headers, signal: AbortSignal.timeout(10_000) });
   if (response.ok) return JSON.parse(await response.text(), keepDigits);
   const { detail } = await response.json().catch(() => ({ detail: response.statusText }));
-  throw new Refused(response.status, detail);
+  throw Object.assign(new Error(detail), { status: response.status });
 }
 
-export const inWords = (error) => (error instanceof Refused ? error.message : "The server does not answer.");
+// Only an error that the server gave has a status.
+export const inWords = (error) => (error.status ? error.message : "The server does not answer.");

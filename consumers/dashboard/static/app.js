@@ -17,13 +17,7 @@ import { clearWhy, showLinked } from "./why.js";
 let topicIds = {};
 let wake = () => {};
 
-function setState(state) {
-  document.body.dataset.state = state;
-  byId("login").hidden = state !== "locked";
-  for (const empty of document.querySelectorAll(".placeholder")) {
-    empty.textContent = state === "lost" ? "Nothing to show until the connection is back." : "Loading…";
-  }
-}
+const setState = (state) => (document.body.dataset.state = state);
 
 function clearAnswers() {
   for (const clear of [clearFeed, clearWhy, clearAnswer]) clear();

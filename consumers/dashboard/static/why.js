@@ -8,12 +8,12 @@ import { clip, count, fields } from "./format.js";
 import { startFrom } from "./what_if.js";
 
 let chosen = null;
-let linked = inAddress("id") && { id: inAddress("id"), tenant: inAddress("of") || inAddress("tenant") };
 
+// An address that names a prediction is followed, unless the user has chosen one since.
 export async function showLinked() {
-  if (!linked) return;
-  const [asked, mine] = [linked, (chosen = {})];
-  linked = null;
+  if (chosen || !inAddress("id")) return;
+  const asked = { id: inAddress("id"), tenant: inAddress("of") || inAddress("tenant") };
+  const mine = (chosen = {});
   let answer = { is_searching: true };
   while (answer.is_searching && chosen === mine) {
     show("why", note(answer.id_search ?? "Looking for the prediction…"));
@@ -26,7 +26,7 @@ export async function showLinked() {
 }
 
 export function clearWhy() {
-  chosen = linked = null;
+  chosen = null;
   putInAddress({ id: "", of: "" });
   show("why", note("Choose a prediction to see its evidence."));
 }
@@ -35,9 +35,9 @@ export async function showWhy(prediction) {
   const mine = (chosen = { prediction });
   putInAddress({ id: String(prediction.id ?? ""), of: prediction.id !== null && prediction.tenant });
   const kept = fields(prediction.kept ?? {});
-  const id = html("span", { class: "note" }, clip(String(prediction.id ?? ""), 100), prediction.tenant && ` of ${clip(prediction.tenant, 40)}`);
+  const id = () => html("span", { class: "note" }, clip(String(prediction.id ?? ""), 100), prediction.tenant && ` of ${clip(prediction.tenant, 40)}`);
   const display = (...parts) =>
-    chosen === mine && show("why", verdict(prediction, id.cloneNode(true)), parts, kept && note(clip(`Kept: ${kept}`, 400)));
+    chosen === mine && show("why", verdict(prediction, id()), parts, kept && note(clip(`Kept: ${kept}`, 400)));
   display(note("Reading the model…"));
   try {
     while (chosen === mine) {

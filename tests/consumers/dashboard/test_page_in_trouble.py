@@ -76,6 +76,9 @@ def test_a_page_that_is_opened_during_an_outage_says_so(offline, page):
     page.goto(server.url)
     expect(page.locator("#health")).to_contain_text(re.compile("Kafka at .* does not answer"))
     expect(page.locator("body")).not_to_contain_text(re.compile("Loading|Error"))
+    shown = page.locator("main").aria_snapshot()  # It has the text that the styles add.
+    assert "Loading" not in shown
+    assert shown.count("Nothing to show until the connection is back.") == 5
 
 
 def test_three_long_class_names_fit_their_tables(project, page):
