@@ -48,6 +48,7 @@ export function holdingStill(change) {
 const kindOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 // An opened item stays, even when newer ones push it off its list.
 const isBeingRead = (node) => node.open && node.hasAttribute("data-stays");
+const isSetByUser = (node, name) => name === (node.nodeName === "TEXTAREA" ? "style" : "open"); // by resizing, or opening
 
 function updateChildren(target, draft) {
   const unused = Map.groupBy(target.childNodes, kindOf);
@@ -68,7 +69,7 @@ function update(old, fresh) {
   if (old.isEqualNode(fresh)) return old;
   if (old.nodeType === Node.TEXT_NODE) return Object.assign(old, { data: fresh.data });
   for (const name of old.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+    if (!isSetByUser(old, name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (name === "style") old.style.cssText = value; // the page's policy forbids the attribute

@@ -7,45 +7,35 @@ import { own, shown } from "./format.js";
 import { choose, narrowed } from "./tenants.js";
 
 const HINTS = { set: "such as a|b", time: "a date and time", number: "a number", histogram: "a number", vector: "a list of numbers" };
-let schema = null;
-let inputs = new Map();
+let model = { attributes: {} };
+let messages = {}; // For a field that was refused or skipped: why.
 const untouched = new Map(); // For a field that still holds a prediction's value: that value, as it was sent.
-let hasModel = false;
 let latestRequest = 0;
 
-export function offerFields(model) {
-  const attributes = Object.entries(model.attributes);
-  if (model.id !== schema) {
-    schema = model.id;
-    inputs = new Map(attributes.map(([name, { kind }], at) => [name, input(kind, at)]));
-    const field = ([name, input], at) =>
-      html(
-        "div",
-        {},
-        html("label", {}, name, input),
-        html("datalist", { id: `choices-${at}` }),
-        html("p", { id: `message-${at}`, class: "note loss" }),
-      );
-    byId("fields").replaceChildren(...[...inputs].map(field));
-    clearAnswer();
-  }
-  if (hasModel !== model.events > 0) clearAnswer();
-  hasModel = model.events > 0;
-  attributes.forEach(([, { choices }], at) =>
-    show(`choices-${at}`, choices.toSorted().map((value) => html("option", { value }))),
-  );
+const inputs = () => Object.keys(model.attributes).map((name, at) => [name, byId(`input-${at}`)]);
+const showFields = () => show("fields", Object.entries(model.attributes).map(field));
+
+export function offerFields(latest) {
+  if (latest.id !== model.id || Boolean(latest.events) !== Boolean(model.events)) clearAnswer();
+  model = latest;
+  showFields();
 }
 
 export function clearAnswer() {
   latestRequest++;
-  showMessages({});
-  show("what-if-answer");
+  showAnswer([]);
+}
+
+function showAnswer(parts, byField = {}) {
+  messages = byField;
+  showFields();
+  show("what-if-answer", parts);
 }
 
 export function startFrom({ attributes, tenant }) {
   if (tenant) choose(tenant);
   untouched.clear();
-  for (const [name, input] of inputs) {
+  for (const [name, input] of inputs()) {
     const value = own(attributes, name) ?? "";
     input.value = Array.isArray(value) ? value.join("|") : shown(value);
     if (value !== "") untouched.set(input, value);
@@ -55,23 +45,19 @@ export function startFrom({ attributes, tenant }) {
 }
 
 // Numbers are typed as text too. A browser's number field would turn "12,5" into 125 in silence.
-function input(kind, at) {
-  const described = { "aria-describedby": `message-${at}` };
-  if (kind === "text") return html("textarea", { ...described, rows: 2 });
-  return html("input", { ...described, list: `choices-${at}`, autocomplete: "off", placeholder: HINTS[kind] ?? "" });
-}
-
-function showMessages(messages) {
-  [...inputs].forEach(([name, input], at) => {
-    input.setAttribute("aria-invalid", Object.hasOwn(messages, name));
-    show(`message-${at}`, own(messages, name));
-  });
+function field([name, { kind, choices }], at) {
+  const common = { id: `input-${at}`, "aria-describedby": `message-${at}`, "aria-invalid": Object.hasOwn(messages, name) };
+  const oneLine = { ...common, list: `choices-${at}`, autocomplete: "off", placeholder: HINTS[kind] ?? "" };
+  const input = kind === "text" ? html("textarea", { ...common, rows: 2 }) : html("input", oneLine);
+  const offered = html("datalist", { id: `choices-${at}` }, choices.toSorted().map((value) => html("option", { value })));
+  const remark = html("p", { id: `message-${at}`, class: "note loss" }, own(messages, name));
+  return html("div", { "data-key": model.id }, html("label", {}, name, input), offered, remark);
 }
 
 async function ask() {
-  const event = Object.fromEntries([...inputs].map(([name, input]) => [name, untouched.get(input) ?? (input.value || null)]));
-  const { answer, account, words, messages } = await call(narrowed("api/what-if"), event);
-  return [answer ? [verdict(answer), evidence(answer, account, words)] : note("Not scored. Mend the marked fields."), messages];
+  const event = Object.fromEntries(inputs().map(([name, input]) => [name, untouched.get(input) ?? (input.value || null)]));
+  const { answer, account, words, messages: byField } = await call(narrowed("api/what-if"), event);
+  return [answer ? [verdict(answer), evidence(answer, account, words)] : note("Not scored. Mend the marked fields."), byField];
 }
 
 byId("what-if").addEventListener("input", ({ target }) => {
@@ -83,8 +69,6 @@ byId("what-if").addEventListener("input", ({ target }) => {
 byId("what-if").addEventListener("submit", async (submission) => {
   submission.preventDefault();
   const request = ++latestRequest;
-  const [parts, messages] = await ask().catch((error) => [warning(message(inWords(error))), {}]);
-  if (request !== latestRequest) return;
-  showMessages(messages);
-  show("what-if-answer", parts);
+  const [parts, byField] = await ask().catch((error) => [warning(message(inWords(error)))]);
+  if (request === latestRequest) showAnswer(parts, byField);
 });
