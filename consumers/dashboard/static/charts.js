@@ -1,7 +1,7 @@
 // Bars, heat maps and line charts.
 
 import { className, colour, swatch } from "./classes.js";
-import { html, svg } from "./dom.js";
+import { figure, html, svg, wide } from "./dom.js";
 
 export const MOST_HEAT = 38; // percent of the colour. With more, text on it loses its contrast
 
@@ -21,10 +21,12 @@ export function bars(rows, twoSided = false) {
 }
 
 // A row is { name, cells }, with a { heat, text } for each class. Heat runs from 0 to 1.
-export function heatMap(corner, classes, rows) {
+export function heatMap(title, remark, corner, classes, rows) {
   const cell = ({ heat, text }, at) =>
     html("td", { style: { "--colour": colour(classes[at]), "--heat": `${Math.round(MOST_HEAT * heat)}%` } }, text);
-  return frame([corner, ...classes.map((label) => className(label))], rows.map(({ name, cells }) => [name, cells.map(cell)]));
+  const table = frame([corner, ...classes.map((label) => className(label))], rows.map(({ name, cells }) => [name, cells.map(cell)]));
+  const needsRoom = classes.length > 3 || classes.join("").length > 20;
+  return (needsRoom ? wide : figure)(title, remark, table);
 }
 
 // A row is its name, and then what stands in each other column.

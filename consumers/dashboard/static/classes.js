@@ -21,9 +21,6 @@ export function colour(label) {
 export const rivalColour = (leader, rival) =>
   places.size && places.size <= 3 ? colour(rival) : `oklch(from ${colour(leader)} l 0.15 calc(h + 180))`;
 
-// Whether a table with a column for each class needs the whole card.
-export const needsRoom = (labels) => labels.length > 3 || labels.join("").length > 20;
-
 function ofPlace(place) {
   const hue = (place * GOLDEN_ANGLE) % 360;
   return `light-dark(oklch(0.58 0.15 ${hue}), oklch(0.76 0.13 ${hue}))`;

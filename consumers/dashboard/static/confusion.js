@@ -1,8 +1,8 @@
 // Which classes the model mistakes for which: a matrix for a few, and lists for many.
 
 import { heatMap, listing } from "./charts.js";
-import { FEW, className, needsRoom } from "./classes.js";
-import { figure, note, wide } from "./dom.js";
+import { FEW, className } from "./classes.js";
+import { figure, html, note } from "./dom.js";
 import { count, own, percent, sum } from "./format.js";
 
 const MOST_ROWS = 10;
@@ -10,16 +10,13 @@ const LEAST_EVENTS = 5; // with fewer, a class's accuracy says little
 
 export function confusion(matrix) {
   const classes = [...new Set(Object.entries(matrix).flatMap(([truth, row]) => [truth, ...Object.keys(row)]))].sort();
-  if (classes.length > FEW) return [mostConfused(matrix), worstClasses(matrix, classes.length)];
+  if (classes.length > FEW) return html("div", { class: "wide grid roomy" }, mostConfused(matrix), worstClasses(matrix, classes.length));
   const rows = classes.map((truth) => {
     const counts = classes.map((predicted) => own(own(matrix, truth), predicted) ?? 0);
     return { name: className(truth), cells: counts.map((n) => ({ heat: n / (sum(counts) || 1), text: count(n) })) };
   });
-  const table = figure("Confusion", "", heatMap("true ↓ predicted →", classes, rows));
-  return needsRoom(classes) ? wide(table) : table;
+  return heatMap("Confusion", "", "true ↓ predicted →", classes, rows);
 }
-
-const half = (element) => Object.assign(element, { className: "half" });
 
 function mostConfused(matrix) {
   const pairs = Object.entries(matrix)
@@ -30,7 +27,7 @@ function mostConfused(matrix) {
   const errors = (some) => count(sum(some.map((pair) => pair.errors)));
   const rows = listed.map(({ truth, predicted, errors }) => [className(truth), className(predicted), count(errors)]);
   const rest = note(`These ${listed.length} of ${count(pairs.length)} pairs hold ${errors(listed)} of the ${errors(pairs)} errors.`);
-  return half(figure("Most confused", "", listing(["true class", "predicted as", "errors"], rows), rest));
+  return figure("Most confused", "", listing(["true class", "predicted as", "errors"], rows), rest);
 }
 
 function worstClasses(matrix, classes) {
@@ -41,5 +38,5 @@ function worstClasses(matrix, classes) {
     .slice(0, MOST_ROWS)
     .map(({ label, events, right }) => [className(label), count(events), percent(right / events)]);
   const rest = note(`Out of ${count(classes)} classes. Those with fewer than ${LEAST_EVENTS} events are left out.`);
-  return half(figure("Worst classes", "", listing(["true class", "events", "right"], rows), rest));
+  return figure("Worst classes", "", listing(["true class", "events", "right"], rows), rest);
 }

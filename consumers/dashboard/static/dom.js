@@ -20,8 +20,8 @@ export const note = (...text) => html("p", { class: "note" }, text);
 export const figure = (title, remark, ...content) =>
   html("figure", {}, html("h3", {}, title, html("small", {}, remark)), content);
 
-// Across the whole card.
-export const wide = (element) => Object.assign(element, { className: "wide" });
+// A figure across the whole card.
+export const wide = (...parts) => Object.assign(figure(...parts), { className: "wide" });
 
 export const warning = (text) => html("p", { class: "notice" }, text);
 

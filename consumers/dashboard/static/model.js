@@ -2,8 +2,8 @@
 
 import { call, inWords } from "./api.js";
 import { bars, heatMap, lines, listing } from "./charts.js";
-import { FEW, className, colour, needsRoom } from "./classes.js";
-import { byId, figure, html, note, options, show, warning, wide } from "./dom.js";
+import { FEW, className, colour } from "./classes.js";
+import { byId, figure, html, note, options, show, warning } from "./dom.js";
 import { clip, count, own, percent, share, short } from "./format.js";
 import { narrowed, tenant } from "./tenants.js";
 
@@ -106,8 +106,7 @@ function heat(name, remark, kind, rows, classes) {
     const cells = row.map((p, column) => ({ heat: wasSeen(column) ? (p - floor) / top : 0, text: share(p) }));
     return { name: clip(rows[at].value, 40), cells };
   });
-  const drawn = figure(name, remark, heatMap("", classes, body));
-  return needsRoom(classes) ? wide(drawn) : drawn;
+  return heatMap(name, remark, "", classes, body);
 }
 
 function vectorCounts(name, { observed }, classes) {

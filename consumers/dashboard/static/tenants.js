@@ -3,7 +3,7 @@
 import { inAddress, putInAddress } from "./address.js";
 import { call } from "./api.js";
 import { listing } from "./charts.js";
-import { byId, figure, html, note, show, wide } from "./dom.js";
+import { byId, html, note, show, wide } from "./dom.js";
 import { clip, count, decimal, percent } from "./format.js";
 
 const TYPING_MILLISECONDS = 150;
@@ -29,8 +29,8 @@ export function showPicker({ tenants, tenant: chosen, model }) {
 }
 
 export const worstTenants = ({ worst, worst_served: served }) => [
-  wide(figure("Worst tenants", "graded before learning", tenantList(worst))),
-  served.length > 0 && wide(figure("Worst tenants", "served predictions", tenantList(served))),
+  wide("Worst tenants", "graded before learning", tenantList(worst)),
+  served.length > 0 && wide("Worst tenants", "served predictions", tenantList(served)),
 ];
 
 function tenantList(worst) {

@@ -1,8 +1,8 @@
 // Rates, lag, the model's age and its quality at a glance.
 
 import { html, show } from "./dom.js";
-import { count, decimal, duration, percent } from "./format.js";
-import { warningOf } from "./quality.js";
+import { count, duration, percent } from "./format.js";
+import { ACCURACY, LOG_LOSS, warningOf } from "./quality.js";
 
 const tile = (title, value, detail, alarm = null) =>
   html(
@@ -17,11 +17,10 @@ const tile = (title, value, detail, alarm = null) =>
 export function showTiles({ consumers, model, quality, served, tenant, worse, enough_labels: enough }) {
   // A trainer's baseline is the class that it had learned most. A joiner's comes from hindsight.
   const baselines = { lifetime: "learned majority", recent: "learned majority", served: "commonest label" };
-  function graded(title, span, figures, name = "accuracy") {
+  function graded(title, span, figures, { name, ours, theirs, text } = ACCURACY) {
     const labels = `${count(figures.graded)} ${figures.graded === 1 ? "label" : "labels"}`;
     if (figures.graded < enough) return tile(title, "–", `${labels} so far; it takes ${enough}`);
-    const [ours, theirs] = name === "accuracy" ? [figures.accuracy, figures.majority].map(percent) : [figures.log_loss, figures.majority_log_loss].map(decimal);
-    return tile(title, ours, [`${baselines[span]} ${theirs}`, html("br"), `on ${labels}`], warningOf(worse[span], name));
+    return tile(title, text(figures[ours]), [`${baselines[span]} ${text(figures[theirs])}`, html("br"), `on ${labels}`], warningOf(worse[span], name));
   }
   show(
     "tiles",
@@ -35,7 +34,7 @@ export function showTiles({ consumers, model, quality, served, tenant, worse, en
     ),
     tile("Events learned", count(model.events), tenant ? "of this tenant" : age(model.age_seconds)),
     tenant ? graded("Accuracy", "lifetime", quality) : graded("Recent accuracy", "recent", quality.recent),
-    served && [graded("Recent served accuracy", "served", served.recent), graded("Recent served log loss", "served", served.recent, "log loss"), labelTiles(served)],
+    served && [graded("Recent served accuracy", "served", served.recent), graded("Recent served log loss", "served", served.recent, LOG_LOSS), labelTiles(served)],
     tenant?.served && graded("Served accuracy", "served", tenant.served),
   );
 }
