@@ -1,10 +1,12 @@
 """The page in real Chromium, when an operator needs it most."""
 
 import re
+import signal
 
 import pytest
 from playwright.sync_api import expect
 
+from consumers.dashboard.lags import WINDOW_SECONDS
 from stream_nb.broker.node import free_port
 from tests.support.project import COLOUR_SCHEMA, MODEL_F
 from tests.support.web import Server
@@ -66,6 +68,39 @@ def test_a_dead_scorer_dead_letters_and_a_reset(colours, page):
     expect(page.locator("#feed button")).to_have_count(0)
     expect(why).to_have_text("Choose a prediction to see its evidence.")
     expect(letters).to_have_text("None.")
+
+
+@pytest.mark.slow
+def test_a_scorer_that_waited_for_its_first_model_is_no_trouble(colours, page):
+    colours.send("unlabeled", [{"id": 1, "colour": "red"}])
+    colours.start("trainer")
+    scorer = colours.start("scorer").wait_for("No model yet")
+    page.goto(Server(colours, "dashboard", "--port").ready().url)
+    verdict = page.locator("#verdict")
+    expect(verdict).to_have_text("Next: send labelled events")
+    page.wait_for_timeout(1000 * (WINDOW_SECONDS + 1))
+    assert verdict.inner_text() == "Next: send labelled events"
+
+    scorer.process.send_signal(signal.SIGSTOP)  # So that the page sees the model before it does.
+    colours.send("labeled", MODEL_F)
+    expect(verdict).to_contain_text(re.compile("The scorer (is starting|makes no progress)"))
+    assert verdict.inner_text() == "The scorer is starting on its events"
+    scorer.process.send_signal(signal.SIGCONT)
+    expect(verdict).to_have_text("Healthy")
+
+
+@pytest.mark.slow
+def test_unmatched_labels_stay_a_trouble_while_the_scorer_is_behind(colours, page):
+    colours.train(MODEL_F)
+    colours.score([{"id": 1, "colour": "red"}])
+    colours.send("labels", [{"id": f"x{n}", "y": "A"} for n in range(60)])
+    colours.run("joiner", "--until-idle")
+    page.goto(Server(colours, "dashboard", "--port").ready().url)
+    expect(page.locator("#verdict")).to_contain_text("Labels match no prediction")
+    colours.send("unlabeled", [{"id": n, "colour": "red"} for n in range(2, 502)])
+    expect(page.locator("#tiles [data-key=Scorer]")).to_contain_text("lag 500")
+    page.wait_for_event("response", lambda response: "api/model" in response.url)
+    assert "60 labels wait for a prediction" in page.locator("#findings").inner_text()
 
 
 @pytest.mark.slow
