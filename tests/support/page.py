@@ -16,6 +16,8 @@ def live_model(settings, events):
     driver, live = Driver(settings), Live(settings)
     assert not driver.run(Trainer, events).rejected
     live._store, live.loading = driver.store(), False
+    idle = {"group": "g", "members": 1, "read": 0, "lag": 0}
+    live.lags = live.lags.after(0, {"trainer": idle, "scorer": idle})
     return live
 
 

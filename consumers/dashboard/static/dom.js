@@ -38,7 +38,7 @@ export function show(id, ...children) {
 
 // Keeps what is under the pointer in place while parts above it grow or shrink, as Safari does not.
 export function holdingStill(change) {
-  const hovered = [...document.querySelectorAll("main :hover")].reverse();
+  const hovered = [...document.querySelectorAll("body :hover")].reverse();
   const tops = hovered.map((element) => element.getBoundingClientRect().top);
   change();
   const at = hovered.findIndex((element) => element.offsetParent);

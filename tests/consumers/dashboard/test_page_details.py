@@ -66,3 +66,38 @@ def test_a_slow_search_ends_under_the_pointer_and_a_late_loss_is_drawn(live, pag
             "placeholder", "a number"
         )
         page.unroute_all(behavior="ignoreErrors")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["#class-picker", "#model td", "footer a"])
+def test_what_is_under_the_pointer_holds_still_below_the_list(live, page, target):
+    drift = {"alerts": 0, "last": None}
+
+    def with_drift(route):
+        status = route.fetch().json()
+        status["quality"]["drift"] = drift
+        route.fulfill(json=status)
+
+    page.route("**/api/status?*", with_drift)
+    with serving(live) as port:
+        page.goto(f"http://127.0.0.1:{port}")
+        expect(page.locator("#quality")).to_contain_text("graded")
+        (pointed_at := page.locator(target).first).hover()
+        top = pointed_at.bounding_box()["y"]
+        drift |= {"alerts": 1, "last": {"time": 0, "error_before": 0.1, "error_after": 0.4}}
+        expect(page.locator("#quality")).to_contain_text("the error rose")
+        assert pointed_at.bounding_box()["y"] == pytest.approx(top, abs=1)
+        page.unroute_all(behavior="ignoreErrors")
+
+
+@pytest.mark.slow
+def test_a_field_keeps_its_text_its_focus_and_its_size_through_a_refresh(live, page):
+    with serving(live) as port:
+        page.goto(f"http://127.0.0.1:{port}")
+        (field := page.locator("#what-if textarea")).fill("card")
+        field.evaluate("field => field.style.height = '200px'")  # This is what dragging it does.
+        for _ in range(2):
+            page.wait_for_event("response", lambda response: "api/model" in response.url)
+        expect(field).to_have_value("card")
+        expect(field).to_be_focused()
+        assert field.bounding_box()["height"] == 200
