@@ -10,6 +10,14 @@ from tests.support.page import live_model, serving
 from tests.support.web import Server
 
 MARKUP = "<img src=x onerror=alert(1)>&tenant=acme"
+# The words of these elements that run over more than one line.
+BROKEN_WORDS = """all => all.flatMap(({ firstChild: text }) =>
+  [...text.data.matchAll(/\\w+/g)].filter(({ 0: word, index }) => {
+    const range = new Range();
+    range.setStart(text, index);
+    range.setEnd(text, index + word.length);
+    return range.getClientRects().length > 1;
+  }).map(([word]) => word))"""
 
 
 def test_the_api_answers_for_one_tenant_among_many():
@@ -74,6 +82,27 @@ def test_the_picker_narrows_the_page_to_one_tenant(project, page):
     for word in ("sales", "tech"):
         expect(page.locator("main")).not_to_contain_text(word)
     expect(page.locator("img")).to_have_count(0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_long_name_breaks_no_heading_and_widens_nothing(page, width):
+    settings, name = (
+        Settings(label="queue", tenant="org", attributes={"topic": "category"}),
+        "W" * 200,
+    )
+    page.set_viewport_size({"width": width, "height": 700})
+    with serving(live_model(settings, tickets(name, "ab", 30))) as port:
+        page.goto(f"http://127.0.0.1:{port}")
+        heads = page.locator("#quality thead th:not(:empty)")
+        expect(heads).to_have_count(5)
+        assert heads.evaluate_all(BROKEN_WORDS) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.locator("#quality").get_by_role("button").click()
+        expect(page.locator("#quality")).to_contain_text("events of this tenant")
+        expect(page.locator("#tenant")).to_have_value(name)
+        assert heads.evaluate_all(BROKEN_WORDS) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 @pytest.mark.slow
