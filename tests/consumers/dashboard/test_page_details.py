@@ -61,6 +61,9 @@ def test_a_slow_search_ends_under_the_pointer_and_a_late_loss_is_drawn(live, pag
             page.locator("#id-filter").fill("x7")
         listing |= {"predictions": [row("x7"), row("x77")], "is_searching": False}
         expect(rows).to_have_count(2)
+        for chosen in (rows.first, rows.last):
+            chosen.click()
+            expect(page.locator("#feed [aria-current=true]")).to_have_text(chosen.text_content())
         expect(page.get_by_role("img", name="Log loss over time")).to_contain_text("1.8")
         expect(page.locator("#what-if").get_by_label("age")).to_have_attribute(
             "placeholder", "a number"
