@@ -10,8 +10,9 @@ import pytest
 
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.sample import Runs
 from stream_nb.offline.trial.search import Search
-from stream_nb.offline.trial.trials import Examples, Runs
+from stream_nb.offline.trial.trials import Examples
 from tests.model.test_calibration import echoes
 from tests.offline.test_init_and_evaluate import as_csv
 from tests.support import PASSENGERS
@@ -173,8 +174,8 @@ def test_one_stray_time_does_not_set_the_half_lives_that_are_tried():
 def test_the_runs_span_the_file_and_keep_its_order():
     runs = Runs()
     for row in range(200_000):
-        runs.add(row)
-    rows = runs.rows()
+        runs.append(row)
+    rows = list(runs)
     assert (len(rows), rows == sorted(rows)) == (10_000, True)
     assert rows[0] < 40_000 < 160_000 < rows[-1]
 

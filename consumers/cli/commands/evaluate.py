@@ -6,9 +6,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.times import ROW_NUMBER, has_unit
@@ -18,7 +18,7 @@ from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import to_json
 from stream_nb.formats.stored import export
 from stream_nb.learning.refitting import refit
-from stream_nb.model.batch import Batch, Values
+from stream_nb.model.batch import Batch
 from stream_nb.model.description import looking_like_ids
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
@@ -32,8 +32,9 @@ from stream_nb.offline.trial.evaluation import (
     looks_sorted,
 )
 from stream_nb.offline.trial.labels import label_warnings
+from stream_nb.offline.trial.sample import Runs
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
-from stream_nb.offline.trial.trials import Examples, Runs
+from stream_nb.offline.trial.trials import Examples
 from stream_nb.quality.cutoffs import Target
 from stream_nb.service.codecs import event_source
 
@@ -42,7 +43,7 @@ from ..views.comparison import describe_search, run_search, show_comparison
 from ..views.evaluation import show_evaluation
 from ..views.outlook import show_suggestion
 from . import UsageError, settings_from
-from .file_input import BadRows, TimeOrder, data_file, events_in
+from .file_input import BadRows, Example, data_file, events_in, in_time_order
 
 log = logging.getLogger(__name__)
 
@@ -51,19 +52,12 @@ _BATCH_EVENTS, _BATCH_VALUES = 1000, 500_000
 _MOST_WARNINGS = 20
 
 
-class Example(NamedTuple):
-    values: Values
-    label: str
-    time: float
-    tenant: str | None
-
-
 def run(args: Namespace) -> int:
     settings, file = settings_from(args), data_file(args, args.file)
     schema, scoring, bad = settings.model_schema, settings.scoring, BadRows(file)
     _check(args, schema, scoring)
     # A search may choose a half-life, so it needs times too. Without any, row numbers stand in.
-    timed = schema.for_reading_times() if args.compare or _needs_times(schema, scoring) else schema
+    timed = schema.for_reading_times() if args.compare or scoring.label_delay else schema
     timed = timed.model_copy(update={"time": schema.time or ROW_NUMBER})
     reader = EventReader(timed, settings.id_column, labeled=True)
     rows: Iterable[Row] = events_in(file, event_source(settings), reader)
@@ -75,7 +69,8 @@ def run(args: Namespace) -> int:
 
     with _writing(args.predictions) as write:
         evaluation = Evaluation(schema, scoring, write, args.tenant)
-        _evaluate(evaluation, EventReader(timed), rows, bad, TimeOrder(timed, scoring, str(file)))
+        usable = bad.skip(rows, partial(_read, EventReader(timed)))
+        _evaluate(evaluation, in_time_order(usable, timed, scoring, file), bad)
         report = evaluation.report(_target(args))
     if not report["events"]:
         whose = f" of the tenant {quoted(args.tenant)}" if args.tenant else ""
@@ -135,26 +130,20 @@ def _target(args: Namespace) -> Target | None:
     return Target("flag", args.flag) if args.flag else None
 
 
-def _needs_times(schema: Schema, scoring: Scoring) -> bool:
-    return schema.is_timed or bool(scoring.label_delay)
+def _read(reader: EventReader, content: Event) -> Example:
+    event = decode(encode(content))  # It is now as it would come off the topic.
+    values, label = reader.values(event), reader.label(event)
+    return Example(values, label, reader.time(event), reader.tenant(event))
 
 
-def _evaluate(
-    evaluation: Evaluation, reader: EventReader, rows: Iterable[Row], bad: BadRows, order: TimeOrder
-) -> None:
-    def read(content: Event) -> Example:
-        event = decode(encode(content))  # It is now as it would come off the topic.
-        values, label = reader.values(event), reader.label(event)
-        return Example(values, label, reader.time(event), reader.tenant(event))
-
+def _evaluate(evaluation: Evaluation, usable: Iterable[tuple[Row, Example]], bad: BadRows) -> None:
     def report(refusals: dict[Place, BadEvent]) -> None:
         for place, error in refusals.items():
             bad.report(Row(*place, error), error)
 
-    for chunk in _chunks(bad.skip(rows, read)):
+    for chunk in _chunks(usable):
         found, examples = zip(*chunk)
         values, labels, times, tenants = zip(*examples)
-        order.check(found, times)
         columns = Batch.of(values, evaluation.model.attributes).columns
         retractions = [row.retracts for row in found]
         tenants = tenants if any(tenants) else ()
@@ -168,7 +157,7 @@ def _chunks(examples: Iterable[tuple[Row, Example]]) -> Iterator[list[tuple[Row,
     chunk, size = [], 0
     for row, example in examples:
         chunk.append((row, example))
-        size += sum(len(value) if type(value) is list else 1 for value in example.values.values())
+        size += sum(len(value) if type(value) is list else 1 for value in example.fields.values())
         if len(chunk) >= _BATCH_EVENTS or size >= _BATCH_VALUES:
             yield chunk
             chunk, size = [], 0
@@ -184,13 +173,13 @@ def _search(
     for row, event in islice(valid, _MOST_COMPARED):
         kept.append(row)
         if not row.retracts:
-            runs.add((event, reader.label(event)))
-    if len(runs.rows()) < FEWEST_EXAMPLES:
+            runs.append((event, reader.label(event)))
+    if len(labelled := list(runs)) < FEWEST_EXAMPLES:
         raise StreamNBError(f"{bad.file} has too few usable rows to compare settings on.")
     more = " The rest is left out." if next(valid, None) else ""
     log.info("Comparing on %d rows.%s", len(kept), more)
     in_order = schema.has_own_time or bool(scoring.label_delay)
-    examples = Examples(runs.rows(), schema.attributes, in_order, schema.tenant)
+    examples = Examples(labelled, schema.attributes, in_order, schema.tenant)
     return kept, run_search(Search(schema, scoring, examples))
 
 

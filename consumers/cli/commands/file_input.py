@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from math import inf
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from stream_nb.common.errors import BadEvent, StreamNBError, quoted
 from stream_nb.common.times import ROW_NUMBER, read_time, seconds_of
@@ -188,20 +188,27 @@ class BadRows:
             log.warning("Further bad rows are counted, but not listed.")
 
 
-class TimeOrder:
-    """With a label delay, refuses a file whose rows are out of order by more than a tenth of it."""
+class Example(NamedTuple):
+    """What was read from a labelled row."""
 
-    def __init__(self, schema: Schema, scoring: Scoring, name: str) -> None:
-        delay = scoring.label_delay if schema.has_own_time else None
-        self._slack, self._latest = seconds_of(delay) / 10 if delay else inf, -inf
-        self._column, self._name = schema.time, name
+    fields: dict[str, Any]
+    label: str
+    time: float
+    tenant: str | None
 
-    def check(self, rows: Iterable[Row], times: Iterable[float]) -> None:
-        for row, time in zip(rows, times):
-            if time < self._latest - self._slack and not row.retracts:
-                raise StreamNBError(
-                    f"{self._name} is not in time order: row {row.number:,} is earlier than a row "
-                    f"before it. A label delay needs the rows sorted by {self._column}, oldest "
-                    "first, and not shuffled."
-                )
-            self._latest = max(self._latest, time)
+
+def in_time_order(
+    examples: Iterable[tuple[Row, Example]], schema: Schema, scoring: Scoring, file: DataFile
+) -> Iterator[tuple[Row, Example]]:
+    """With a label delay, refuse a file whose rows are out of order by more than a tenth of it."""
+    delay = scoring.label_delay if schema.has_own_time else None
+    slack, latest = seconds_of(delay) / 10 if delay else inf, -inf
+    for row, example in examples:
+        if example.time < latest - slack and not row.retracts:
+            raise StreamNBError(
+                f"{file} is not in time order: row {row.number:,} is earlier than a row before it. "
+                f"A label delay needs the rows sorted by {schema.time}, oldest first, and not "
+                "shuffled."
+            )
+        latest = max(latest, example.time)
+        yield row, example

@@ -3,7 +3,7 @@
 import logging
 import re
 from argparse import Namespace
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -20,13 +20,12 @@ from stream_nb.model.attributes import Category
 from stream_nb.model.schema import Limits, Schema
 from stream_nb.model.scoring import Scoring
 from stream_nb.offline.files.header import Columns
-from stream_nb.offline.files.rows import Row
 from stream_nb.offline.trial.labels import label_warnings
 from stream_nb.offline.trial.proposal import Proposal, propose
-from stream_nb.offline.trial.sample import Sample, take_sample
+from stream_nb.offline.trial.sample import Runs, Sample, take_sample
 from stream_nb.offline.trial.search import FEWEST_EXAMPLES, Found, Search
 from stream_nb.offline.trial.tenancy import Tenancy
-from stream_nb.offline.trial.trials import Examples, Runs, run_trial
+from stream_nb.offline.trial.trials import Examples, run_trial
 from stream_nb.operations.sample_topic import read_latest
 from stream_nb.service.configuration import load_connection
 from stream_nb.transport.cluster import Cluster
@@ -40,12 +39,13 @@ from ..views.configuration import (
     connection_lines,
 )
 from . import UsageError
-from .file_input import BadRows, TimeOrder, data_file
+from .file_input import BadRows, Example, data_file, in_time_order
 
 log = logging.getLogger(__name__)
 
 Labelled = tuple[Event, str]
 _LIMITS = Limits()
+_MOST_UNBROKEN = 20_000  # rows
 
 
 def run(args: Namespace) -> int:
@@ -63,7 +63,8 @@ def _from_file(args: Namespace) -> int:
     columns = Columns([args.label, *time, *tenant], exploring=True, guessing=True)
     columns = replace(columns, times=time, verbatim=tenant, label=args.label)
     rows = bad.skip(file.rows(columns), examples.add)
-    sample = examples.sample((row.number, *example) for row, example in rows)
+    rows = in_time_order(rows, examples.schema, examples.scoring, file)
+    sample = examples.sample((row.number, read.fields, read.label) for row, read in rows)
     name = _name(Path(args.file).name.partition(".")[0])
     _propose(args, name, examples, sample, propose(sample, args.tenant))
     if bad.count:
@@ -79,9 +80,10 @@ def _from_topic(args: Namespace) -> int:
         cause = f": {latest.first_fault}" if latest.faults else ""
         raise StreamNBError(f"{args.topic} has no event that can be read{cause}.")
     examples, labelled = _Examples(args, args.topic), []
+    # A topic is in the order in which its labels came, which is close enough to that of time.
     for number, event in enumerate(latest.events, 1):
         with suppress(BadEvent):  # a topic may hold events that are yet to be labelled
-            labelled.append((number, *examples.add(event)))
+            labelled.append((number, event, examples.add(event).label))
     sample = examples.sample(labelled)
     proposal = propose(sample, args.tenant, is_file=False)
     proposal.id = proposal.id or (KEY if latest.keys_are_ids else None)
@@ -101,18 +103,16 @@ class _Examples:
             self.scoring = Scoring(label_delay=args.label_delay)
         except ValidationError as error:
             raise UsageError(f"Cannot use --label-delay: {summarize(error)}.") from None
-        self.origin, self._field = origin, args.label
-        self._classes = defaultdict[str | None, set[str]](set)
         schema = Schema(label=args.label, time=args.time, tenant=args.tenant)
-        self._reader = EventReader(schema.for_reading_times() if args.time else schema)
-        # A topic is in the order in which its labels came, which is close enough.
-        self._order = TimeOrder(
-            self._reader.schema, Scoring() if args.topic else self.scoring, origin
-        )
-        self.runs = Runs[Labelled](unbroken=bool(args.time or args.label_delay))
+        self.schema = schema.for_reading_times() if args.time else schema
+        self.origin, self._field, self._reader = origin, args.label, EventReader(self.schema)
+        self._classes = defaultdict[str | None, set[str]](set)
+        self.runs: Runs[Labelled] | deque[Labelled] = Runs()
+        if args.time or args.label_delay:  # A label delay may be longer than a run.
+            self.runs = deque(maxlen=_MOST_UNBROKEN)
 
-    def add(self, event: Event) -> Labelled:
-        self._reader.time(event)
+    def add(self, event: Event) -> Example:
+        time = self._reader.time(event)
         label, tenant = self._reader.label(event), self._reader.tenant(event)
         self._classes[tenant].add(label)
         if len(self._classes[tenant]) > _LIMITS.classes:
@@ -123,22 +123,17 @@ class _Examples:
             )
         if len(self._classes) > _LIMITS.tenants:
             raise StreamNBError(
-                f"{self._reader.schema.tenant!r} has over {_LIMITS.tenants:,} values, which is the "
+                f"{self.schema.tenant!r} has over {_LIMITS.tenants:,} values, which is the "
                 "limit on tenants. Choose another --tenant, or use a part of the rows."
             )
-        self.runs.add((event, label))
-        return event, label
+        self.runs.append((event, label))
+        return Example(event, label, time, tenant)
 
     def sample(self, numbered: Iterable[tuple[int, Event, str]]) -> Sample:
-        def in_order() -> Iterable[tuple[int, Event, str]]:
-            for number, event, label in numbered:
-                self._order.check([Row(number, number, event)], [self._reader.time(event)])
-                yield number, event, label
-
-        if (sample := take_sample(in_order(), self._field)).rows:
+        if (sample := take_sample(numbered, self._field)).rows:
             return sample
         lacking = f"No row of {self.origin} has the label {self._field!r}"
-        if tenant := self._reader.schema.tenant:
+        if tenant := self.schema.tenant:
             raise StreamNBError(
                 f"{lacking} and a tenant in {tenant!r}. Check --label and --tenant."
             )
@@ -155,7 +150,7 @@ def _propose(
         raise StreamNBError(f"No column of {examples.origin} can be an attribute ({reasons}).")
     # Without --time, a label delay counts rows, and so must the half-life.
     proposal.clock = args.time or (None if args.label_delay else proposal.clock)
-    rows, found, tenancy = examples.runs.rows(), None, None
+    rows, found, tenancy = list(examples.runs), None, None
     if clock := proposal.clock:
         rows.sort(key=lambda row: read_time(field(row[0], clock)))
     if not args.plain and len(rows) >= FEWEST_EXAMPLES:

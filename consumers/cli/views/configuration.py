@@ -9,7 +9,7 @@ from pydantic import BaseModel, SecretStr
 
 from stream_nb.common.values import fold
 from stream_nb.formats.events.envelopes import EnvelopeName
-from stream_nb.model.attributes import Attribute, to_setting
+from stream_nb.model.attributes import to_setting
 from stream_nb.offline.trial.proposal import Proposal
 from stream_nb.offline.trial.sample import Sample
 from stream_nb.offline.trial.search import Found
@@ -81,7 +81,8 @@ def configuration_lines(
     if any(getattr(attribute, "notes", None) for attribute in attributes.values()):
         yield '# With notes = "missing", text in place of a number or a time counts as missing.'
     for column, attribute in attributes.items():
-        yield f"{assignment(column, to_setting(attribute))}  # {_note(column, attribute, proposal)}"
+        note = _KIND_NOTES.get(attribute.kind) or proposal.notes[column]
+        yield f"{assignment(column, to_setting(attribute))}  # {note}"
     if left_out := {name: why for name, why in proposal.left_out.items() if name not in attributes}:
         yield from ("", "# Left out:")
         for column, why in left_out.items():
@@ -147,10 +148,6 @@ def _results(found: Found) -> Iterator[str]:
     if not found.beats_majority:
         yield from _comment(NOTHING_BEATS_THE_MAJORITY)
     yield ""
-
-
-def _note(column: str, attribute: Attribute, proposal: Proposal) -> str:
-    return _KIND_NOTES.get(attribute.kind) or proposal.notes[column]
 
 
 def connection_lines(

@@ -19,7 +19,7 @@ from stream_nb.quality.grader import Answers, Ranking, answers_of, grade
 from stream_nb.quality.quality import CalibrationBin, Confusion, Quality
 from stream_nb.quality.tenants import TenantFigures, worst_tenants
 from stream_nb.quality.thresholds import AtThreshold
-from stream_nb.quality.trend import Means, Sums, Tally, add_sums, ratio
+from stream_nb.quality.trend import Means, Tally, ratio
 
 _MOST_CONFUSED = 10
 
@@ -40,12 +40,6 @@ class ClassReport(TypedDict):
     recall: float | None
 
 
-class TwoClassReport(TypedDict, total=False):
-    positive: str
-    roc_auc: float | None
-    average_precision: float | None
-
-
 class Answered(TypedDict):
     share: float | None
     accuracy: float | None
@@ -56,7 +50,12 @@ class Tenants(TypedDict):
     worst: list[TenantFigures]
 
 
-class TenantsReport(TypedDict, total=False):
+class Particulars(TypedDict, total=False):
+    """What only some reports have."""
+
+    positive: str
+    roc_auc: float | None
+    average_precision: float | None
     tenant: str
     """The one tenant whose events were graded, if one was asked for."""
     tenants: Tenants
@@ -77,7 +76,7 @@ class Outlook(TypedDict):
     """The settings that reach the target."""
 
 
-class EvaluationReport(Means, TwoClassReport, TenantsReport, Outlook):
+class EvaluationReport(Means, Outlook, Particulars):
     events: int
     baselines: Baselines
     classes: dict[str, ClassReport]
@@ -155,7 +154,7 @@ class Evaluation:
         is_in_order = schema.is_timed or scoring.label_delay
         self._final = Latest(scoring) if is_in_order else HeldOut(self.model, scoring)
         self._baselines = defaultdict[str | None, _Baselines](_Baselines)
-        self._by_tenant, self._predicted = dict[str, Sums](), list[Predicted]()
+        self._predicted: list[Predicted] = []
         self._quality, self._ranking, self._answered = Quality(), Ranking(), Tally()
         self._labels: Counter[Any] = Counter()
 
@@ -192,21 +191,14 @@ class Evaluation:
             share=ratio(self._answered.graded, figures["graded"]),
             accuracy=self._answered.means()["accuracy"],
         )
-        two_classes = self._two_classes()
+        particulars = self._particulars()
         repeats = sum(baselines.repeats for baselines in self._baselines.values())
+        majority = Baseline(accuracy=figures["majority"], log_loss=figures["majority_log_loss"])
+        last_label = Baseline(accuracy=ratio(repeats, figures["graded"]), log_loss=None)
         return {
             "events": self._labels.total(),
             **self._quality.total.means(),
-            "baselines": {
-                "majority": {
-                    "accuracy": figures["majority"],
-                    "log_loss": figures["majority_log_loss"],
-                },
-                "last_label": {
-                    "accuracy": ratio(repeats, figures["graded"]),
-                    "log_loss": None,
-                },
-            },
+            "baselines": {"majority": majority, "last_label": last_label},
             "classes": classes,
             "confusion": confusion,
             "calibration": figures["calibration"],
@@ -214,9 +206,8 @@ class Evaluation:
             "most_confused": self._quality.most_confused(_MOST_CONFUSED),
             "answered": None if self._scoring.abstain_below is None else answered,
             "label_delay": self._scoring.label_delay,
-            **self._outlook(two_classes.get("positive"), target),
-            **two_classes,
-            **self._tenants(),
+            **self._outlook(particulars.get("positive"), target),
+            **particulars,
         }
 
     def _outlook(self, positive: str | None, target: Target | None) -> Outlook:
@@ -240,24 +231,22 @@ class Evaluation:
             "suggested": suggested or None,
         }
 
-    def _tenants(self) -> TenantsReport:
-        if self._tenant:
-            return {"tenant": self._tenant}
-        if not self.model.schema.tenant:
-            return {}
-        return {"tenants": {"count": len(self._baselines), "worst": worst_tenants(self._by_tenant)}}
-
-    def _two_classes(self) -> TwoClassReport:
+    def _particulars(self) -> Particulars:
+        found = Particulars()
         rarer_first = sorted(self._labels, key=lambda label: (self._labels[label], label))
         place = self._scoring.positive_place(rarer_first)
-        if len(rarer_first) != 2:
-            return {} if place is None else {"positive": rarer_first[place]}
-        positive = rarer_first[place or 0]
-        return {
-            "positive": positive,
-            "roc_auc": self._ranking.roc_auc(),
-            "average_precision": self._ranking.average_precision(positive),
-        }
+        if len(rarer_first) == 2:
+            found["positive"] = rarer_first[place or 0]
+            found["roc_auc"] = self._ranking.roc_auc()
+            found["average_precision"] = self._ranking.average_precision(found["positive"])
+        elif place is not None:
+            found["positive"] = rarer_first[place]
+        if self._tenant:
+            found["tenant"] = self._tenant
+        elif self.model.schema.tenant:
+            worst = worst_tenants(self._quality.tenants)
+            found["tenants"] = {"count": len(self._baselines), "worst": worst}
+        return found
 
     def _grade(self, tested: Tested) -> None:
         for tenant, rows in rows_by(tested.tenants or [None] * len(tested.labels)).items():
@@ -276,9 +265,8 @@ class Evaluation:
         labels, scores = tested.labels, tested.scores.without_unknown_classes()
         answers, _ = answers_of(scores, labels, self._scoring)
         graded = grade(answers, Answers.of(majority))
+        graded.tenants = {tenant: graded.total.sums()} if tenant else {}
         self._quality.merge(graded)
-        if tenant:
-            self._by_tenant[tenant] = add_sums(self._by_tenant.get(tenant), graded.total.sums())
         if isinstance(self._final, Latest):
             self._final.add(scores, labels, tenant)
         if len(self._labels) <= 2:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from pydantic_core import from_json
@@ -19,8 +19,33 @@ from stream_nb.formats.events.fields import EACH, Event, field, flattened
 from stream_nb.model.attributes import Number
 from stream_nb.model.attributes.number import MISSING_WORDS
 
+T = TypeVar("T")
 SAMPLE_SIZE = 10_000
+RUN_LENGTH = 500
 FEW_VALUES = 10
+
+
+class Runs(Generic[T]):
+    """A reservoir of runs of consecutive rows. It spans the file, and keeps its local order."""
+
+    def __init__(self, length: int = RUN_LENGTH) -> None:
+        self._length, self._most = length, SAMPLE_SIZE // length
+        self._random, self._seen = random.Random(0), 0  # A fixed seed gives a file one result.
+        self._kept: list[tuple[int, list[T]]] = []
+        self._latest: list[T] = []
+
+    def append(self, row: T) -> None:
+        number, within = divmod(self._seen, self._length)
+        self._seen += 1
+        if not within:
+            self._latest = []
+            place = number if number < self._most else self._random.randrange(number + 1)
+            if place < self._most:
+                self._kept[place : place + 1] = [(number, self._latest)]
+        self._latest.append(row)
+
+    def __iter__(self) -> Iterator[T]:
+        return (row for _, run in sorted(self._kept) for row in run)
 
 
 @dataclass
@@ -140,21 +165,15 @@ class _Order:
 
 
 def take_sample(examples: Iterable[tuple[int, Event, str]], label_field: str) -> Sample:
-    """Reservoir-sample (row number, event, label). A fixed seed gives a file one result."""
-    rng, classes = random.Random(0), Counter[str]()
-    spelled, order = Counter[tuple[str, str]](), _Order()
-    kept: list[tuple[int, Event, str]] = []
-    for seen, example in enumerate(examples):
-        _, event, label = example
+    """Sample from (row number, event, label)."""
+    classes, spelled = Counter[str](), Counter[tuple[str, str]]()
+    kept, order = Runs[tuple[int, Event, str]](length=1), _Order()
+    for number, event, label in examples:
+        order.add(event, is_first=not classes)
         classes[label] += 1
-        order.add(event, is_first=not seen)
         if isinstance(raw := field(event, label_field), str):
             spelled[label, raw.strip()] += 1
-        if seen < SAMPLE_SIZE:
-            kept.append(example)
-        elif (place := rng.randrange(seen + 1)) < SAMPLE_SIZE:
-            kept[place] = example
-    kept.sort(key=lambda example: example[0])
+        kept.append((number, event, label))
     events = [dict(_leaves(event)) for _, event, _ in kept]
     names = dict.fromkeys(name for event in events for name in event if name != label_field)
     # A list of objects that is empty or null in some rows is no column of its own.

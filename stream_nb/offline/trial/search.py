@@ -6,6 +6,7 @@ What costs speed or memory is tried one idea at a time, and stays only if it gai
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
@@ -20,11 +21,11 @@ from stream_nb.offline.trial.numbers import histogram_for
 from stream_nb.offline.trial.trials import NEAR_TIE, Examples, Trial, run_trial
 
 FEWEST_EXAMPLES = 2
+_TEXTBOOK = {"calibrate": False, "trees": False}
 _TEXT_ALPHA, _LOWER_ALPHAS, _HIGHER_ALPHAS = 0.1, (0.03,), (0.3, 1.0)
 _ALPHA_FOR_WORD_PAIRS = {1.0: 0.3, 0.3: 0.1, 0.1: 0.03, 0.03: 0.03}  # Their counts are smaller.
 _HALF_LIVES = (3000, 300, 30)  # These are in events.
 _DELAYS = (8, 2, 1)  # With a label delay, half-lives of so many delays are tried instead.
-_SHORTEST_HALF_LIFE, _LONGEST_HALF_LIFE = 0.001, 1e10  # A setting allows so many seconds.
 _CLUMPING = 5  # standard errors
 _FORGETTING_MARGIN = 0.02  # Rows are a poor clock, so a half-life in rows has to gain more.
 _SORTED_MARGIN = 0.15  # In a sorted file neighbours are alike, which flatters a short half-life.
@@ -63,7 +64,7 @@ class Search:
         extras: Mapping[str, Attribute] | None = None,
     ) -> None:
         self._given, self._examples, self._extras = schema, examples, extras or {}
-        self._scoring = scoring.model_copy(update={"calibrate": True, "trees": False})
+        self._scoring = scoring
         self._has_clock = schema.time not in (None, ROW_NUMBER)
         self._trials: list[Trial] = []
         self._best: Trial
@@ -83,21 +84,21 @@ class Search:
         return Found(self._best, self._trials[0], self._trials, self._examples.shuffled)
 
     def _start(self) -> None:
-        scoring = self._scoring
-        time = self._given.time if scoring.label_delay else None
+        time = self._given.time if self._scoring.label_delay else None
         schema = _changed(self._given, model="naive-bayes", half_life=None, time=time)
-        plain = self._run(schema, _uncalibrated(scoring))
+        plain = run_trial(schema, self._scoring.model_copy(update=_TEXTBOOK), self._examples)
+        self._trials.append(plain)
         kinds = self._with_histograms(schema.attributes | dict(self._extras), for_pairs=False)
-        schema = _changed(schema, attributes=kinds)
+        cheap: dict[str, Any] = {"calibrate": True, "attributes": kinds}
         if self._has_clock and (spans := self._half_lives()):
-            schema = _changed(schema, half_life=_usual(spans), time=self._given.time)
+            cheap |= {"half_life": _usual(spans), "time": self._given.time}
         if any(isinstance(kind, Text) for kind in kinds.values()):
-            scoring = scoring.model_copy(update={"alpha": _TEXT_ALPHA})
-        self._best = self._run(schema, scoring)
+            cheap["alpha"] = _TEXT_ALPHA
+        self._best = self._varied(plain, **cheap)
         # In a few days of data, an hour or a weekday may only stand for one spell, and mislead.
         given = {name: kinds[name] for name in self._given.attributes}
         if given != kinds and plain.result.beats(self._best.result):
-            self._keep(self._varied(attributes=given), _HARM_MARGIN)
+            self._keep(self._varied(self._best, attributes=given), _HARM_MARGIN)
 
     def _try_words(self) -> None:
         """Tries `alpha`, which a calibrated model uses only for text, and then pairs of words."""
@@ -107,12 +108,11 @@ class Search:
         }
         if not paired:
             return
-        if not self._climb(map(self._with_alpha, _LOWER_ALPHAS)):
-            self._climb(map(self._with_alpha, _HIGHER_ALPHAS))
+        if not self._climb("alpha", _LOWER_ALPHAS):
+            self._climb("alpha", _HIGHER_ALPHAS)
         if kinds | paired != kinds:
-            schema = _changed(self._best.schema, attributes=kinds | paired)
             alpha = _ALPHA_FOR_WORD_PAIRS[self._best.scoring.alpha]
-            trial = self._run(schema, self._best.scoring.model_copy(update={"alpha": alpha}))
+            trial = self._varied(self._best, attributes=kinds | paired, alpha=alpha)
             if self._promises(trial):
                 self._best = trial
 
@@ -121,17 +121,15 @@ class Search:
         if not (usual := self._best.schema.half_life):
             return
         spans = self._half_lives()
-        shorter = (self._varied(half_life=span) for span in spans if span < usual)
-        longer = (self._varied(half_life=span) for span in reversed(spans) if span > usual)
-        if not self._climb(shorter):
-            self._climb(longer)
+        if not self._climb("half_life", [span for span in spans if span < usual]):
+            self._climb("half_life", [span for span in reversed(spans) if span > usual])
 
     def _try_forgetting(self, lasting: Trial | None = None) -> None:
         lasting = lasting or self._best
         self._try_half_lives(lasting)
         # After a sudden turn the weights are wrong until their next fit. A plain model has none.
         if not self._best.schema.is_timed and lasting.result.clumping > _CLUMPING:
-            self._try_half_lives(self._run(lasting.schema, _uncalibrated(lasting.scoring)))
+            self._try_half_lives(self._varied(lasting, **_TEXTBOOK))
 
     def _try_half_lives(self, lasting: Trial) -> None:
         """Tries all half-lives if errors come in runs, else ever shorter ones while they help."""
@@ -141,8 +139,7 @@ class Search:
         for span in self._half_lives():
             if 3 * span > len(self._examples):
                 continue
-            fading = _changed(lasting.schema, half_life=span, time=ROW_NUMBER)
-            trial = self._run(fading, lasting.scoring)
+            trial = self._varied(lasting, half_life=span, time=ROW_NUMBER)
             if trial.result.loss < best.result.loss:
                 best = trial
             elif lasting.result.clumping <= _CLUMPING:
@@ -159,7 +156,7 @@ class Search:
     def _try_trees(self) -> None:
         if not self._suits_trees():
             return
-        trial = self._run(self._best.schema, self._best.scoring.model_copy(update={"trees": True}))
+        trial = self._varied(self._best, trees=True)
         is_early = len(self._examples) < _ENOUGH_FOR_TREES
         if self._promises(trial) or (is_early and not self._best.result.beats(trial.result)):
             self._best = trial
@@ -171,12 +168,12 @@ class Search:
         may_fade = comb(paired, 2) * len(self._examples) <= _MOST_FADING_PAIRS
         if not 2 <= paired <= _MOST_PAIRED or (before.schema.is_timed and not may_fade):
             return
-        trial = self._varied(model="aode", attributes=kinds)
+        trial = self._varied(before, model="aode", attributes=kinds)
         self._keep(trial, _PAIRS_MARGIN)
         # Among a few categories, pairs leave little for weights to mend, and their fit adds noise.
         are_categories = all(kind.kind == "category" for kind in kinds.values())
         if are_categories and len(kinds) <= _FEW_CATEGORIES and not before.schema.is_timed:
-            textbook = self._run(trial.schema, _uncalibrated(trial.scoring))
+            textbook = self._varied(trial, **_TEXTBOOK)
             if self._promises(textbook) and textbook.result.beats(before.result, _PAIRS_MARGIN):
                 self._best = textbook
         # A rule of two attributes that turns shows only in the errors of a model that sees it.
@@ -203,7 +200,11 @@ class Search:
         around = [delay * times for times in _DELAYS]
         if around[0] > spans[-1]:
             spans = [span for span in spans if span > 3 * around[0]] + around
-        return [span for span in spans if _SHORTEST_HALF_LIFE <= span <= _LONGEST_HALF_LIFE]
+        allowed = []
+        for span in spans:
+            with suppress(ValueError):  # A setting cannot be so short, or so long.
+                allowed.append(seconds_of(span))
+        return allowed
 
     def _with_histograms(
         self, kinds: Mapping[str, Attribute], for_pairs: bool
@@ -215,10 +216,11 @@ class Search:
                 changed[name] = histogram_for(kind, numbers, for_pairs)
         return changed
 
-    def _climb(self, trials: Iterable[Trial]) -> bool:
-        """Runs trials for as long as each beats the best so far. Tells whether any did."""
+    def _climb(self, setting: str, values: Iterable[float]) -> bool:
+        """Tries values for as long as each beats the best so far. Tells whether any did."""
         start = self._best
-        for trial in trials:
+        for value in values:
+            trial = self._varied(self._best, **{setting: value})
             self._keep(trial)
             if self._best is not trial:
                 break
@@ -232,14 +234,11 @@ class Search:
         if trial.result.beats(self._best.result, margin):
             self._best = trial
 
-    def _varied(self, **changes: Any) -> Trial:
-        return self._run(_changed(self._best.schema, **changes), self._best.scoring)
-
-    def _with_alpha(self, alpha: float) -> Trial:
-        return self._run(self._best.schema, self._best.scoring.model_copy(update={"alpha": alpha}))
-
-    def _run(self, schema: Schema, scoring: Scoring) -> Trial:
-        trial = run_trial(schema, scoring, self._examples)
+    def _varied(self, base: Trial, **changes: Any) -> Trial:
+        """Runs a trial like another, but for these settings."""
+        of_scoring = {name: changes.pop(name) for name in Scoring.model_fields if name in changes}
+        schema = _changed(base.schema, **changes)
+        trial = run_trial(schema, base.scoring.model_copy(update=of_scoring), self._examples)
         self._trials.append(trial)
         return trial
 
@@ -247,10 +246,6 @@ class Search:
 def _usual(half_lives: list[float]) -> float:
     """The second shortest. The lasting counts are kept too, so a long one would add little."""
     return half_lives[-2:][0]
-
-
-def _uncalibrated(scoring: Scoring) -> Scoring:
-    return scoring.model_copy(update={"calibrate": False, "trees": False})
 
 
 def _changed(schema: Schema, **changes: Any) -> Schema:

@@ -1,20 +1,19 @@
 """A trial shows how one choice of settings does on some examples, test-then-train."""
 
 import random
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress, groupby
 from math import sqrt
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from stream_nb.common.arrays import Floats
-from stream_nb.common.errors import BadEvent
 from stream_nb.common.times import ROW_NUMBER, read_time
 from stream_nb.common.values import read_tenant
+from stream_nb.formats.events.columns import read_column
 from stream_nb.formats.events.fields import Event, field
 from stream_nb.learning.delay import LabelDelay
 from stream_nb.learning.loop import Prequential, Tested
@@ -25,44 +24,13 @@ from stream_nb.model.learner import Refusals
 from stream_nb.model.model import Model
 from stream_nb.model.schema import Schema
 from stream_nb.model.scoring import Scoring
+from stream_nb.offline.trial.sample import RUN_LENGTH
 from stream_nb.quality.grader import Answers, answers_of, tally
 from stream_nb.quality.trend import Tally
 
-T = TypeVar("T")
-_RUN, _RUNS = 500, 20
 # Bounds on the work of one trial, past which it gets fewer events.
 _MOST_VALUES, _MOST_CHARACTERS, _MOST_SCORES = 300_000, 3_000_000, 1_500_000
 _FEWEST_EVENTS = 1000
-
-
-class Runs(Generic[T]):
-    """A seeded sample of runs of consecutive rows. It spans the file, and keeps its local order."""
-
-    def __init__(self, unbroken: bool = False) -> None:
-        """An `unbroken` sample is the last rows, since a label delay may be longer than a run."""
-        self._last = deque[T](maxlen=2 * _RUN * _RUNS) if unbroken else None
-        self._random, self._seen = random.Random(0), 0
-        self._runs: list[tuple[int, list[T]]] = []
-        self._filling: list[T] | None = None
-
-    def add(self, row: T) -> None:
-        if self._last is not None:
-            self._last.append(row)
-            return
-        number, within = divmod(self._seen, _RUN)
-        self._seen += 1
-        if not within:
-            place = number if number < _RUNS else self._random.randrange(number + 1)
-            self._filling = [] if place < _RUNS else None
-            if self._filling is not None:
-                self._runs[place : place + 1] = [(number, self._filling)]
-        if self._filling is not None:
-            self._filling.append(row)
-
-    def rows(self) -> list[T]:
-        if self._last is not None:
-            return list(self._last)
-        return [row for _, run in sorted(self._runs, key=lambda run: run[0]) for row in run]
 
 
 class Examples:
@@ -80,7 +48,7 @@ class Examples:
         With a `tenant`, an event is scored for its tenant's classes only, so more are affordable.
         """
         self.shuffled = not in_order and _is_sorted_by_label(labelled, fields, tenant)
-        size = _affordable(labelled, fields, most_classes(labelled, tenant))
+        size = _affordable(labelled, fields, _most_classes(labelled, tenant))
         if self.shuffled:
             labelled = random.Random(0).sample(labelled, size)
         self._events = [event for event, _ in labelled[:size]]
@@ -94,10 +62,7 @@ class Examples:
         """Reads a column. What the kind cannot read is missing, so all trials have equal rows."""
         if (name, attribute) not in self._columns:
             raws = [field(event, name) for event in self._events]
-            try:
-                values = attribute.read_column(raws)
-            except BadEvent:
-                values = [_read_or_none(attribute, raw) for raw in raws]
+            values = read_column(raws, attribute.read, attribute.read_column, lambda *_: None)
             self._columns[name, attribute] = values
         return self._columns[name, attribute]
 
@@ -123,7 +88,7 @@ class Examples:
         """The mean time from one row to the next, without stray times and the gaps between runs."""
         gaps = np.diff(sorted(self.times(name)))
         inner = np.arange(len(gaps) // 10, len(gaps) - len(gaps) // 10)
-        return float(gaps[inner[(inner + 1) % _RUN > 0]].mean())
+        return float(gaps[inner[(inner + 1) % RUN_LENGTH > 0]].mean())
 
     def batch(self, schema: Schema, with_times: bool) -> Batch:
         columns = {name: self.values(name, kind) for name, kind in schema.attributes.items()}
@@ -132,7 +97,7 @@ class Examples:
         return Batch(len(self), columns, self.labels, times, tenants=tenants)
 
 
-def most_classes(labelled: Sequence[tuple[Event, str]], tenant: str | None) -> int:
+def _most_classes(labelled: Sequence[tuple[Event, str]], tenant: str | None) -> int:
     """The number of classes, or with a `tenant`, the most that any tenant has."""
     events, labels = zip(*labelled)
     if not tenant:
@@ -188,12 +153,6 @@ def _affordable(
         _MOST_SCORES / classes,
     )
     return min(len(labelled), max(_FEWEST_EVENTS, int(most)))
-
-
-def _read_or_none(attribute: Attribute, raw: Any) -> Any:
-    with suppress(BadEvent):
-        return attribute.read(raw)
-    return None
 
 
 NEAR_TIE = 0.003  # of the log loss
