@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -12,6 +12,7 @@ from fastapi.staticfiles import StaticFiles
 
 from stream_nb.common.errors import BadEvent, StreamNBError
 from stream_nb.formats.events.codecs.json import decode
+from stream_nb.formats.events.dead_letters import DeadLetter
 from stream_nb.formats.events.fields import Event
 from stream_nb.formats.events.reader import EventReader
 from stream_nb.formats.predictions.record import (
@@ -41,6 +42,7 @@ from .shapes import (
     COMPONENTS,
     JSON_BODY,
     ClassProfile,
+    LetterSummary,
     ModelExcerpt,
     Overview,
     TenantChoices,
@@ -56,6 +58,7 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 _MOST_OFFERED = 20
+_MOST_LETTERS = 10
 _MOST_EXCERPTS = 16  # Each is one tenant's.
 
 
@@ -217,7 +220,14 @@ def _overview(live: Live, tenant: str | None) -> Overview:
         "served": None if tenant else live.served,
         "input_drift": distances(drift),
         "input_drift_details": drift,
+        "dead_letters": _latest_letters(letters),
         "dead_letter_summary": letters,
         "topic_ids": live.topic_ids,
         **tenants,
     }
+
+
+def _latest_letters(summary: LetterSummary) -> list[DeadLetter]:
+    letters = [letter for reason in summary["reasons"] for letter in reason["latest"]]
+    letters.sort(key=lambda letter: -letter["time"])
+    return [cast(DeadLetter, {**x, "value": x["value"][:300]}) for x in letters[:_MOST_LETTERS]]

@@ -82,6 +82,7 @@ class Overview(TenantFields):
     served: ServedReport | None
     input_drift: dict[str, float]
     input_drift_details: InputDrift
+    dead_letters: list[DeadLetter]
     dead_letter_summary: LetterSummary
     health: Health
     worse: dict[str, list[str]]
