@@ -79,7 +79,7 @@ def test_watch_model_and_predict_show_text_as_text(project):
     assert "'green' was never seen" in unseen
     assert "blue, red" in unseen
     explained = project.run("predict", f"colour={ESCAPE}").stdout
-    assert "to B" in explained
+    assert "B has 40.0%. Most for it: colour" in explained
     for output in (lines, as_json, live, unseen, explained, project.run("model").stdout):
         assert "[bold]" in output
         assert not any(raw in output for raw in ("\x1b]0", "\x07", "\x9b"))
