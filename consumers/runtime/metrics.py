@@ -64,7 +64,9 @@ class Metrics:
     def count(self, work: Work) -> None:
         self._events.inc(work.events)
         for (gap, attribute), count in work.gaps.items():
-            self._gap_counter(gap, attribute).inc(count)
+            counter = self._gap_counter(gap, attribute)  # This makes its series, even at zero.
+            if count:
+                counter.inc(count)
         for answers in work.answers:
             self._answers.merge(answers)
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
+
 from stream_nb.common.arrays import Flags
 from stream_nb.common.errors import BadEvent
 from stream_nb.common.records import Output, Partition, Record
@@ -41,7 +43,7 @@ class Outcome:
 
     def count_gaps(self, batch: Batch, used: Mapping[str, Flags]) -> None:
         for name, column in batch.columns.items():
-            skipped = batch.size - int(used[name].sum()) if name in used else None
+            skipped = batch.size - int(np.count_nonzero(used[name])) if name in used else None
             missing = 0 if skipped == 0 else column.count(None)
             self.gaps["missing", name] += missing
             if skipped is not None:

@@ -277,7 +277,7 @@ def _explained(scores: Scores, by_class: _ByClass) -> _Columns:
 def _skipped(used: dict[str, Flags], size: int) -> list[tuple[str, ...]]:
     skipped: list[tuple[str, ...]] = [()] * size
     for name, flags in used.items():
-        for row in np.flatnonzero(~flags).tolist():
+        for row in (~flags).nonzero()[0].tolist():
             skipped[row] += (name,)
     return skipped
 
