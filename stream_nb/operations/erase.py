@@ -97,7 +97,7 @@ def survey(cluster: Cluster, settings: Settings, store: ModelStore, erasure: Era
 def list_erasure(cluster: Cluster, settings: Settings, erasure: Erasure) -> None:
     """Writes what the list lacks of this erasure, so a second run adds nothing."""
     with _writer(cluster, settings) as writer:
-        alike = _in_force(cluster, settings, erasure)
+        alike = in_force(cluster, settings, erasure)
         ids = sorted(erasure.ids.difference(*(each.ids for each in alike)))
         parts = [ids[at : at + _IDS_IN_A_RECORD] for at in range(0, len(ids), _IDS_IN_A_RECORD)]
         if not (parts or alike):  # A new erasure is listed even if it has no ids.
@@ -117,13 +117,13 @@ def let_in(cluster: Cluster, settings: Settings, erasure: Erasure) -> bool:
         return [erasure_record(settings, replace(each, let_in=since)) for each in alike]
 
     with _writer(cluster, settings) as writer:
-        alike = _in_force(cluster, settings, erasure)
+        alike = in_force(cluster, settings, erasure)
         # The first endings hold the trainers up, so none has skipped an event past the second ones.
         writer.commit(endings(), last=endings)
     return bool(alike)
 
 
-def _in_force(cluster: Cluster, settings: Settings, erasure: Erasure) -> list[Erasure]:
+def in_force(cluster: Cluster, settings: Settings, erasure: Erasure) -> list[Erasure]:
     listed = read_erasures(cluster, settings)
     return [each for each in listed if each.is_alike(erasure) and not each.let_in]
 

@@ -41,14 +41,16 @@ def run(args: Namespace) -> int:
         if args.let_in:
             _let_in(cluster, settings, erasure, args.yes)
             return 0
-        tracer, lacking = erase.IdTracer(cluster, settings, erasure), 0
+        tracer = erase.IdTracer(cluster, settings, erasure)
         if where:
             tracer.trace()
-            lacking = _describe_person(cluster, settings, erasure, "=".join(args.where))
+            learned, lacking = _describe_person(cluster, settings, erasure, "=".join(args.where))
         else:
-            own = read_store(cluster, settings).model.of(tenant)
-            size = f"{own.events:,} events of {quoted(tenant)}, in {len(own.class_counts)} classes"
-            _say(f"The model has {size}.")
+            learned, lacking = _describe_tenant(cluster, settings, tenant), 0
+        if not learned and erase.in_force(cluster, settings, erasure):
+            _say("This erasure is in force already.")
+        elif not learned:
+            _say("No learned event matches. If you expected some, check the spelling.")
         if args.yes:
             erase.list_erasure(cluster, settings, erasure)
             time.sleep(2 * LOOK_SECONDS)  # Every process then obeys it.
@@ -56,7 +58,7 @@ def run(args: Namespace) -> int:
                 tracer.trace()
                 erase.list_erasure(cluster, settings, erasure)
             for who, is_done in _have_obeyed(cluster, settings).items():
-                _say(_progress(who, is_done, is_whole=not lacking))
+                _say(_progress(who, is_done, learned, lacking))
             _say("Later events and labels are skipped. To end that, run this with --let-in.")
         _show_remainders(erase.remainders(cluster, settings))
     if not args.yes:
@@ -86,8 +88,18 @@ def _selection(args: Namespace, settings: Settings) -> tuple[str | None, tuple[s
     return id_text(value), None
 
 
-def _describe_person(cluster: Cluster, settings: Settings, erasure: Erasure, who: str) -> int:
-    """Returns how many learned events lack the field."""
+def _describe_tenant(cluster: Cluster, settings: Settings, tenant: str | None) -> int:
+    """Returns how many of its events the model has."""
+    own = read_store(cluster, settings).model.of(tenant)
+    size = f"{own.events:,} events of {quoted(tenant)}, in {len(own.class_counts)} classes"
+    _say(f"The model has {size}.")
+    return own.events
+
+
+def _describe_person(
+    cluster: Cluster, settings: Settings, erasure: Erasure, who: str
+) -> tuple[int, int]:
+    """Returns how many learned events are this person's, and how many lack the field."""
     store = read_store(cluster, settings)
     found = erase.survey(cluster, settings, store, erasure)
     if found.without_field and not (found.with_field or erasure.ids):
@@ -99,7 +111,7 @@ def _describe_person(cluster: Cluster, settings: Settings, erasure: Erasure, who
     _say(f"The labelled topic has {found.covered:,} events of {quoted(who)} to take back.")
     if removed := what_retention_removed(cluster, store):
         _say(f"{removed} Earlier events cannot be found, so their counts stay in the model.")
-    return max(0, found.without_field)
+    return found.covered, max(0, found.without_field)
 
 
 def _let_in(cluster: Cluster, settings: Settings, erasure: Erasure, is_meant: bool) -> None:
@@ -111,7 +123,7 @@ def _let_in(cluster: Cluster, settings: Settings, erasure: Erasure, is_meant: bo
             raise StreamNBError(f"The {who} have not erased it yet. Try again when they have.")
     if erase.let_in(cluster, settings, erasure):
         time.sleep(2 * LOOK_SECONDS)
-        _say("Such events are learned again from now on. Erased ones stay erased.")
+        _say("Such events are learned from now on. To have erased ones back, send them again.")
     else:
         _say("No such erasure is in force, so such events are learned.")
 
@@ -155,14 +167,16 @@ def _see_to(
     return False
 
 
-def _progress(who: str, is_done: bool, is_whole: bool) -> str:
+def _progress(who: str, is_done: bool, learned: int, lacking: int) -> str:
     if not is_done:
         return f"The {who} are still erasing it. Run this again to see that they have."
-    return f"The {who} have erased it." if is_whole else f"The {who} took out what could be found."
+    if lacking:
+        return f"The {who} took out what could be found."
+    return f"The {who} have erased it." if learned else f"The {who} hold nothing of it."
 
 
 def _show_remainders(gone_by: Mapping[str, int | None]) -> None:
-    unlimited = "you delete them: no age limit is set"
+    unlimited = "no age limit is set"
     rows = [[topic, in_words(time) if time else unlimited] for topic, time in gone_by.items()]
     console().print(
         "\nThe records themselves stay in these topics:", table(["topic", "kept until"], rows)

@@ -196,3 +196,13 @@ def test_the_markers_of_release_1_2_still_hold(project):
     assert project.json("model")["tenants"] == [{"tenant": "back", "events": 1, "classes": 1}]
     assert not project.dead_letters()
     project.run("verify")
+
+
+def test_a_mistyped_value_is_not_reported_as_erased(project):
+    project.configure(SCHEMA % "")
+    project.train(tickets("ann", range(4)))
+    said = project.run("erase", "--where", "email=anne@x.org", "--yes").stdout
+    assert "check the spelling" in said
+    assert "have erased it" not in said
+    again = project.run("erase", "--where", "email=anne@x.org").stdout
+    assert "in force already" in again
