@@ -1,7 +1,7 @@
 """An explanation for people: from the class's share of the events to its probability."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
@@ -11,11 +11,13 @@ from stream_nb.model.model import TenantModel
 from stream_nb.model.scores import Explanation
 from stream_nb.model.scoring import Scoring
 from stream_nb.model.terms import Family
-from stream_nb.model.words import Piece
+from stream_nb.model.words import Piece, strongest
 
 LATELY = Family.LATELY.value
 _MOST_ENTRIES, _MOST_TERMS, _MOST_NAMED, _MOST_WORDS = 20, 15, 2, 3
 _LEAST_SHARE = 0.1  # of the largest move, for an entry to be named in the sentence
+LEAST_MOVE = 0.005
+"""A smaller move of the log odds is shown as 0.00, so nothing is said of it."""
 _ROUNDING = 1e-9
 _LONGEST_TITLE = 60
 
@@ -159,10 +161,8 @@ def _titled(entry: _Move, event: Mapping[str, Any], words: Mapping[str, Sequence
         return entry
     if name not in words:
         return entry._replace(title=_title(name, event))
-    moves = defaultdict[str, float](float)
-    for text, move in words[name]:
-        moves[text.lower()] += move if entry.odds >= 0 else -move
-    deciding = [f"“{word}”" for word, move in Counter(moves).most_common(_MOST_WORDS) if move > 0]
+    ranked = strongest(words[name], 1 if entry.odds >= 0 else -1)
+    deciding = [f"“{word}”" for word, _ in ranked[:_MOST_WORDS]]
     return entry._replace(title=f"{', '.join(deciding)} in {name}" if deciding else name)
 
 
@@ -191,7 +191,7 @@ def _largest(moves: Sequence[_Move], most: int, what: str) -> list[_Move]:
 
 def _for_and_against(entries: Sequence[Reason], leader: Any) -> list[str]:
     top = max((each["size"] for each in entries if math.isfinite(each["size"])), default=0.0)
-    large = [each for each in entries if each["size"] > max(_LEAST_SHARE * top, _ROUNDING)]
+    large = [each for each in entries if each["size"] > max(_LEAST_SHARE * top, LEAST_MOVE)]
     sides = {
         "for": [each["title"] for each in large if each["toward"] == leader],
         "against": [each["title"] for each in large if each["toward"] != leader],

@@ -1,7 +1,7 @@
 """The words of a text that decided a prediction."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
@@ -91,3 +91,15 @@ def _pieces(text: str, located: list[tuple[str, int, int]], moves: Floats) -> It
         done = end
     if done < len(text):
         yield Piece(text[done:], 0.0)
+
+
+def strongest(pieces: Iterable[Piece], sign: int) -> list[Piece]:
+    """Each word once, with its whole move, if that has this sign. The largest comes first.
+
+    >>> strongest([Piece("No", -1), Piece("way", 3), Piece("no", -1)], sign=-1)
+    [Piece(text='no', move=2.0)]
+    """
+    moves = defaultdict[str, float](float)
+    for text, move in pieces:
+        moves[text.lower()] += sign * move
+    return [Piece(word, move) for word, move in Counter(moves).most_common() if move > 0]

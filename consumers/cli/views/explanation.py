@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from rich.table import Table
 
-from stream_nb.model.account import Account, Reason
+from stream_nb.model.account import LEAST_MOVE, Account, Reason
 from stream_nb.model.scores import Explanation
-from stream_nb.model.words import Piece
+from stream_nb.model.words import Piece, strongest
 
 from ..terminal import console, decimal, percent, safe, table
 
@@ -32,7 +32,7 @@ def show_explanation(
     for name, pieces in words.items():
         out.print()
         for side, sign in (("for", 1), ("against", -1)):
-            if listed := _strongest(pieces, sign):
+            if listed := _listed(pieces, sign):
                 out.print(safe(f"Words in {name} {side} {leader}: {listed}"))
     out.print()
     out.print(_terms(answer, account))
@@ -55,7 +55,8 @@ def _entries(account: Account) -> Table:
 def _bar(entry: Reason, scale: float, side: str) -> str:
     if math.isinf(size := entry["size"]):
         return f"certain, {side}"
-    return f"{'█' * max(1, round(_BAR_WIDTH * size / scale))} {size:.2f} {side}" if size else ""
+    bar = "█" * max(1, round(_BAR_WIDTH * size / scale))
+    return f"{bar} {size:.2f} {side}" if size >= LEAST_MOVE else ""
 
 
 def _terms(answer: Explanation, account: Account) -> Table:
@@ -75,6 +76,6 @@ def _terms(answer: Explanation, account: Account) -> Table:
     return table(["log evidence", *(["weight"] if answer.weights else []), *classes], rows)
 
 
-def _strongest(pieces: Sequence[Piece], sign: int) -> str:
-    ranked = sorted(pieces, key=lambda piece: -sign * piece.move)[:_MOST_WORDS]
-    return ", ".join(f"{text} ({sign * move:.2f})" for text, move in ranked if sign * move > 0)
+def _listed(pieces: Sequence[Piece], sign: int) -> str:
+    ranked = strongest(pieces, sign)[:_MOST_WORDS]
+    return ", ".join(f"{word} ({move:.2f})" for word, move in ranked)
