@@ -60,6 +60,15 @@ def test_related_attributes_get_calibration_and_then_beat_the_majority(offline):
     assert advice.startswith("Try `calibrate = true`")
 
 
+def test_the_accuracy_that_a_threshold_gives_up_brings_no_advice(offline):
+    rows = [{"p": row % 3, "y": "yes" if row % 10 < 4 else "no"} for row in range(600)]
+    file, attributes = offline.write("data.csv", as_csv(rows)), '[attributes]\np = "category"'
+    offline.configure(f'label = "y"\n{attributes}')
+    assert "Repeating the last label" in offline.run("evaluate", file).stdout
+    offline.configure(f'label = "y"\npositive = "yes"\nthreshold = 0.1\n{attributes}')
+    assert "Repeating the last label" not in offline.run("evaluate", file).stdout
+
+
 def test_it_says_when_nothing_beats_the_majority(offline):
     def draw(chance, _):
         return {"p": chance.choice("abc"), "q": chance.random(), "y": chance.random() < 0.3}

@@ -146,6 +146,8 @@ def advice(report: EvaluationReport, schema: Schema, scoring: Scoring) -> Iterat
         yield "Try `evaluate --compare`. If that does not help, it needs other or more data."
     elif _lead(report, "majority") <= _NOTICEABLE and scoring.threshold is None:
         yield "To catch a rare class, set `positive` and a `threshold` below 50%."
+    if scoring.threshold is not None:  # That trades accuracy away.
+        return
     if _lead(report, "last_label") < -_NOTICEABLE and not looks_sorted(report):
         last = percent(report["baselines"]["last_label"]["accuracy"])
         remedy = "a shorter `half_life`" if schema.is_timed else "a `half_life`"

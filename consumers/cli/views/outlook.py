@@ -53,7 +53,7 @@ def _outcome(search: Search, report: EvaluationReport) -> str:
             "Put it above [attributes]:"
         )
     if is_precision:
-        refusal = f"No setting {goal} on the {search['needed']:,} events that it takes to tell."
+        refusal = f"No setting {goal} on {search['needed']:,} events or more. Fewer prove nothing."
     else:
         refusal = f"No setting {goal}, short of none: too many events get the same probability."
     if not at:
