@@ -77,7 +77,7 @@ def build_parser() -> ArgumentParser:
     add("--rows", type=_rows, metavar="A:B", help=_ROWS_HELP)
     either = one_of("seed")
     either("--replace", action="store_true", help="a row replaces the learned event with its id")
-    meaning = "its rows are new, even if they look like learned ones"
+    meaning = "its rows are new, even if they look like those of another file"
     either("--as-new", action="store_true", help=meaning)
 
     add = command("watch", "show predictions as they arrive", _settings, _json)

@@ -1,5 +1,6 @@
 """A module for each command, whose `run(args)` returns the exit status."""
 
+import shlex
 from argparse import Namespace
 
 from stream_nb.common.errors import StreamNBError
@@ -15,6 +16,12 @@ class UsageError(StreamNBError):
 def settings_from(args: Namespace) -> Settings:
     flags = {name: getattr(args, name, None) for name in ("name", "bootstrap_servers", "alpha")}
     return load_settings(args.config, **flags)
+
+
+def flags_of(args: Namespace) -> str:
+    """The flags of this command that another command needs to find the same service."""
+    given = {"config": args.config, "name": args.name, "bootstrap-servers": args.bootstrap_servers}
+    return "".join(f" --{flag} {shlex.quote(value)}" for flag, value in given.items() if value)
 
 
 def tenant_from(args: Namespace, schema: Schema) -> str | None:

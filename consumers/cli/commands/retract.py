@@ -28,6 +28,10 @@ from . import UsageError, settings_from, tenant_from
 log = logging.getLogger(__name__)
 
 _MOST_CLASSES = 1000
+_WHICH_TIME = (
+    "--between goes by the timestamps of Kafka's records, not by a field. "
+    "The rows of a file have the time at which they were sent."
+)
 _WHAT_STAYS = (
     "The events themselves stay in the topics until retention removes them. The quality figures "
     "stay as they were."
@@ -98,6 +102,8 @@ def _report_unknown(selection: Selection, search: Search) -> int:
     unknown = sorted(map(quoted, set(selection.ids) - search.names))
     if not search.names:
         log.error("No learned event matches, and none ever did.")
+        if selection.between:
+            log.info(_WHICH_TIME)
     elif unknown:
         log.error("No learned event matches %d id(s): %s.", len(unknown), ", ".join(unknown[:10]))
     return 1 if unknown or not search.names else 0

@@ -16,7 +16,7 @@ from stream_nb.service.codecs import event_source
 from stream_nb.service.labelled_log import what_retention_removed
 from stream_nb.transport.cluster import Cluster
 
-from . import UsageError, settings_from
+from . import UsageError, flags_of, settings_from
 from .file_input import BadRows, data_file, rows_in, with_bar
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,8 @@ def run(args: Namespace) -> int:
             log.info("%s of them replace earlier events.", f"{done['replaced']:,}")
         if done["skipped"]:
             log.info("Skipped %s rows that are learned already, or erased.", f"{done['skipped']:,}")
+        if mode == "replace" and not done["replaced"]:
+            log.info("Nothing was replaced. Only the fields in this configuration are compared.")
         if done["sent"] and (removed := what_retention_removed(cluster, seeder.store)):
             log.warning("%s The ids of earlier events could not be looked up.", removed)
         if bad.count:
@@ -75,7 +77,8 @@ def run(args: Namespace) -> int:
         if "reused-id" in reasons and mode == "once":
             log.warning(_REUSED)
         if done["sent"] and not cluster.members(seeder.store.trainers):
-            log.info("No trainer is running. To learn them: stream-nb trainer --until-idle")
+            command = f"stream-nb trainer --until-idle{flags_of(args)}"
+            log.info("No trainer runs with these settings. To learn them: %s", command)
     return 1 if bad.count else 0
 
 

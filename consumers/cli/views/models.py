@@ -17,4 +17,5 @@ def show_models(models: Sequence[ListedModel]) -> None:
     )
     for model in models:
         if model["differences"] and model["state"] != "dropped":
-            console().print(safe(f"{model['id']}: {'; '.join(model['differences'])}."))
+            differences = "; ".join(model["differences"])
+            console().print(safe(f"This configuration differs from {model['id']}: {differences}."))

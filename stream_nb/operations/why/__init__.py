@@ -102,7 +102,9 @@ def explain(
     maker = None if version.pinned else Makers(cluster, settings, store).of(version)
     store = maker or store
     weights = store.weights.get(version.weights) if version.weights else store.weights.latest
-    if not version.events:
+    if not version.events and prediction.tenant:
+        reason = "The model had no events of this tenant when this event was scored."
+    elif not version.events:
         reason = "There was no model yet when this event was scored."
     elif not prediction.probabilities:
         reason = "The model knew only one class when this event was scored."

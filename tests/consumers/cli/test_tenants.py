@@ -104,6 +104,8 @@ def test_why_explains_the_tenants_own_prediction_until_it_is_erased(desk):
         assert why["today"]["probabilities"].keys() == classes | {"late"}
     assert "--tenant NAME" in desk.run("why", 7, status=2).stderr
     assert "the tenant 'new'" in desk.run("why", 7, "--tenant", "new", status=1).stderr
+    desk.score([{"org": "new", "id": 7, "topic": "t0"}])
+    assert "no events of this tenant" in desk.json("why", 7, "--tenant", "new")["unexplained"]
 
     desk.run("erase", "--tenant", "acme", "--yes")
     desk.train(tickets("acme", ["late"], 2), partition=0)

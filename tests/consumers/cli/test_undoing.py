@@ -107,5 +107,7 @@ def test_retract_fails_on_an_unknown_id_and_counts_what_the_trainers_lack(colour
     shown = colours.run("retract", "--where", "colour=blue").stdout
     assert ["A", "6", "-5"] in [line.split() for line in shown.splitlines()]
     assert "none ever did" in colours.run("retract", "--id", "7", "--yes", status=1).stderr
+    long_ago = ("--between", "2001-01-01", "2001-01-02")
+    assert "timestamps of Kafka's records" in colours.run("retract", *long_ago, status=1).stderr
     assert "1 id(s): '7'" in colours.run("retract", "--id", "1", "7", "--yes", status=1).stderr
     assert "taken back already" in colours.run("retract", "--id", "1", "--yes").stderr
