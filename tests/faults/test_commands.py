@@ -88,7 +88,8 @@ def test_a_tenant_is_erased_whatever_is_killed(project):
         assert b"leaver-inc" not in text
         assert b"secret" not in text
     said = project.run("erase", "--tenant", "leaver-inc", "--yes")
-    assert "The trainers have erased it.\nThe joiners have erased it." in said.stdout + said.stderr
+    assert "This erasure is in force already." in said.stdout
+    assert "The trainers hold nothing of it.\nThe joiners hold nothing of it." in said.stdout
     project.run("verify")
 
 
