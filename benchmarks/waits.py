@@ -46,16 +46,22 @@ def seed(bench, _):
     rows = []
     for size in (100_000, 1_000_000):
         with bench.project(PASSENGERS) as project:
-            lines = (",".join(event.values()) for event in PASSENGERS.events(size, seed=1))
-            file = project.write("history.csv", "\n".join(["id,class,age,sex,y", *lines]))
+            header = "id,class,age,sex,y"
+            lines = [",".join(event.values()) for event in PASSENGERS.events(size, seed=1)]
+            file = project.write("history.csv", "\n".join([header, *lines]))
             project.start("trainer").wait_for("Reading")
             began = time.monotonic()
             peak = _peak_memory(project.start("seed", file).process)
             drained(project, "trainer")
             seconds = time.monotonic() - began
+            overlap = project.write("overlap.csv", "\n".join([header, *lines[-1000:]]))
+            overlap_peak = _peak_memory(project.start("seed", overlap).process)
+            drained(project, "trainer")
             assert project.json("model")["events"] == size
-        rows.append([f"{size:,}", f"{seconds:.1f}", f"{peak / 1e6:.0f}"])
-    print_table(["`seed`, rows", "Seconds until learned", "Peak resident memory, MB"], rows)
+        megabytes = [f"{each / 1e6:.0f}" for each in (peak, overlap_peak)]
+        rows.append([f"{size:,}", f"{seconds:.1f}", *megabytes])
+    headings = ["Seconds until learned", "Peak resident MB", "Peak to skip 1,000 of them again"]
+    print_table(["`seed`, rows", *headings], rows)
 
 
 def _peak_memory(process):
