@@ -1,20 +1,19 @@
-"""Banking's questions spread over 200 tenants, with what `init --tenant` chooses for them."""
+"""Banking's questions spread over 200 tenants, with what `init` chooses for them."""
 
 import random
-import re
-import sys
-import tomllib
 from collections import Counter, defaultdict
 
 from benchmarks.accuracy.ours import describe, init_and_evaluate
 from benchmarks.accuracy.streams import Stream, streams
 
+APART = ("--tenant", "account")
 STREAMS = {
-    "tenants": ("banking", True),
-    "tenants-vectors": ("banking-vectors", True),
-    "tenants-common": ("banking", False),
+    "tenants": ("banking", True, APART),
+    "tenants-vectors": ("banking-vectors", True, APART),
+    "tenants-common": ("banking", False, APART),
+    "tenants-together": ("banking", False, ()),
 }
-"""The stream that each is made from, and whether its tenants have their own classes."""
+"""The stream that each is made from, whether tenants have their own classes, and init's flags."""
 TENANTS, INTENTS, QUEUES = 200, (8, 25), (3, 7)
 ABSTAIN_BELOW, FIRST_EVENTS = 0.95, 20
 HEAD = (
@@ -26,9 +25,9 @@ HEAD = (
 
 def measure(folder, only):
     """Yields a line of the table for each stream."""
-    for name, (source, own_classes) in STREAMS.items():
+    for name, (source, own_classes, flags) in STREAMS.items():
         for stream in streams(folder, (), [source]) if name in only else ():
-            yield _line(Stream(name, stream.label, spread(stream, own_classes)))
+            yield _line(Stream(name, stream.label, spread(stream, own_classes)), flags)
 
 
 def spread(stream, own_classes):
@@ -49,21 +48,18 @@ def spread(stream, own_classes):
     return [row | taker for row, taker in zip(stream.rows, chosen)]
 
 
-def _line(stream):
+def _line(stream, flags):
     lines, config, seconds = init_and_evaluate(
-        stream, stream.rows, "--tenant", "account", settings=f"abstain_below = {ABSTAIN_BELOW}\n"
+        stream, stream.rows, *flags, settings=f"abstain_below = {ABSTAIN_BELOW}\n"
     )
-    tried = re.findall(r"^#   as .*", config, re.MULTILINE)
-    print(f"{stream.name}, in init's trials:", *tried, sep="\n", file=sys.stderr)
     seen, early = Counter(), []
     for row, line in zip(stream.rows, lines):
         seen[row["account"]] += 1
         early += [line] if seen[row["account"]] <= FIRST_EVENTS else []
     graded = lines[stream.quarter :]
     accuracy = _share([_likeliest(line) == line["label"] for line in graded])
-    use = "`tenant`" if "tenant" in tomllib.loads(config) else "a category"
     cells = [stream.name, accuracy, *_answers(lines), *_answers(early)]
-    return f"| {' | '.join(cells)} | {use}; {describe(config)} | {seconds:.0f} |"
+    return f"| {' | '.join(cells)} | {describe(config)} | {seconds:.0f} |"
 
 
 def _likeliest(line):
