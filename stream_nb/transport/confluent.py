@@ -35,6 +35,9 @@ _CONSUMER = {
 }
 _PRODUCER: dict[str, Any] = {
     "enable.idempotence": True,
+    # A broker that does not know a producer accepts any sequence number (KAFKA-15591). A second
+    # write could so overtake a refused one, and librdkafka would report both as delivered.
+    "max.in.flight": 1,
     "partitioner": "murmur2_random",  # as Java and kafka-python
     "queue.buffering.max.messages": 0,  # no limit: what we send is bounded
 }

@@ -88,7 +88,7 @@ class PlainKafka:
 
     def producer(self, **options):
         options = {key.replace("_", "."): value for key, value in options.items()}
-        return Producer(self.options | {"enable.idempotence": True} | options)
+        return Producer(self.options | {"enable.idempotence": True, "max.in.flight": 1} | options)
 
     def send(self, topic, events, producer=None, **record):
         """Events are bytes, None for a tombstone, or anything to be written as JSON."""
