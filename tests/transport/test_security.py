@@ -124,10 +124,10 @@ def test_secured_clusters(secured, subtests):
             check(*secured)
 
 
-def _has_reported_its_errors(reader):
-    """Those of an outage wait in its queue until it is polled."""
+def _have_reported_their_errors(member, reader):
+    """Those of an outage wait in each consumer's queue until it is polled."""
     with suppress(KafkaTrouble):
-        return reader.poll(0.5, 10) == []
+        return reader.poll(0.5, 10) == [] and member.poll()
 
 
 def tokens_are_renewed(project, ports, identity):
@@ -174,7 +174,8 @@ def tokens_are_renewed(project, ports, identity):
         time.sleep(1)  # for which a failure is remembered
         # This client's producer may time out now, and a service then replaces its clients.
         clients["kafka-python"] = connect("kafka-python", project.topic("replaced"))
-        eventually(partial(_has_reported_its_errors, clients["confluent"][-1]))
+        _, _, member, _, reader = clients["confluent"]
+        eventually(partial(_have_reported_their_errors, member, reader))
         commit_and_read(b"after the outage")
 
         project.kafka.create("not-granted")
