@@ -7,12 +7,13 @@ import time
 from contextlib import suppress
 
 from stream_nb.broker.node import HOST
+from stream_nb.transport.interface import Closable
 
 _PRODUCE = struct.pack(">h", 0)
 _HOLD_SECONDS = 0.5
 
 
-class RefusingRelay:
+class RefusingRelay(Closable):
     """It misspells the topic in the first write, and holds that while a second could follow."""
 
     def __init__(self, broker, topic):
@@ -25,10 +26,7 @@ class RefusingRelay:
         self.has_refused = False
         _start(self._accept)
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
+    def close(self):
         self._server.shutdown(socket.SHUT_RDWR)
         self._server.close()
 

@@ -12,18 +12,13 @@ from tests.support.relay import RefusingRelay
 
 def write(cluster, topic, outputs):
     with cluster.writer(10_000) as writer:
-        for output in outputs:
-            writer.send([output])
+        writer.send(outputs)
         writer.flush()
 
 
 def transact(cluster, topic, outputs):
     with cluster.writer(10_000, topic) as writer:
-        writer.begin()
-        for output in outputs:
-            writer.send([output])
-        writer.flush()
-        writer._end()
+        writer.write_atomically(outputs)
 
 
 def publish(cluster, topic, outputs):
