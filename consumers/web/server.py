@@ -8,7 +8,7 @@ from typing import Any
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ..runtime.listening import IDLE_SECONDS
+from ..runtime.listening import IDLE_SECONDS, refuse_new_connections
 
 MOST_CONNECTIONS = 500
 # Fewer connections are taken at a time, so each is read before newer ones can displace it.
@@ -46,6 +46,9 @@ class _Server(uvicorn.Server):
 
         Open ones are each told with their next answer, since closing one could cut off a call.
         """
+        for listener in sockets or []:
+            refuse_new_connections(listener)
+        await asyncio.sleep(0.05)  # Those that wait at the port are accepted meanwhile.
         for server in self.servers:
             server.close()
         await asyncio.sleep(0.05)  # Those that were just accepted are not listed yet.
