@@ -105,7 +105,8 @@ def test_a_rolling_restart_behind_nginx_loses_no_call(colours):
     servers, port = [Server(colours, "serve", "--port").ready() for _ in range(2)], free_port()
     upstreams = "".join(f"server 127.0.0.1:{server.port} max_fails=0;" for server in servers)
     config = colours.write("nginx.conf", NGINX % (upstreams, port))
-    colours.start("-p", colours.folder, "-c", config, "-e", "stderr", program=[program("nginx")])
+    options = ["-p", colours.folder, "-c", config, "-e", "stderr"]
+    nginx = colours.start(*options, program=[program("nginx")])
     eventually(lambda: is_listening(port))
     with calling(port) as outcomes:
         for server in servers * 2:
@@ -114,6 +115,8 @@ def test_a_rolling_restart_behind_nginx_loses_no_call(colours):
             server.service = server.start()
             server.ready()
         more_calls(outcomes)
+    # A refused connection is tried at the other server. Any other error names a lost call's cause.
+    assert [line for line in nginx.log.splitlines() if "Connection refused" not in line] == []
     assert_all_recorded(colours, outcomes)
 
 
