@@ -10,16 +10,14 @@ from prometheus_client import CollectorRegistry
 from consumers.runtime import health
 from consumers.runtime.listening import listen
 from consumers.web import server
-from stream_nb.service.settings import Settings
-from tests.support.page import live_model, serving
+from tests.support.page import serving, small_model
 
 HEAD = b"POST /predict HTTP/1.1\r\nHost: 127.0.0.1\r\n"
 UNFINISHED = [b"", b"GET /rea", HEAD, HEAD + b"Content-Length: 9\r\n\r\n{"]
 
 
 def page():
-    settings = Settings(label="y", attributes={"x": "category"})
-    return serving(live_model(settings, [{"x": 1, "y": "a"}, {"x": 2, "y": "b"}]))
+    return serving(small_model())
 
 
 @contextmanager
@@ -75,7 +73,7 @@ def test_they_time_out_quietly(start, module, monkeypatch, caplog, capsys):
 def test_a_slow_answer_is_neither_timed_out_nor_displaced(monkeypatch):
     monkeypatch.setattr(server, "IDLE_SECONDS", 0.3)
     monkeypatch.setattr(server, "MOST_CONNECTIONS", 3)
-    live = live_model(Settings(label="y", attributes={"x": "category"}), [{"x": 1, "y": "a"}])
+    live = small_model()
     with serving(live) as port, ExitStack() as stack:
         with live.store():  # which the prediction waits for
             waiting = connect(stack, port, HEAD + b'Content-Length: 7\r\n\r\n{"x":1}')

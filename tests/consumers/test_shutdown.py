@@ -7,13 +7,11 @@ from http.client import HTTPConnection
 import pytest
 
 from consumers.web import server
-from stream_nb.service.settings import Settings
-from tests.support.page import live_model, serving
+from tests.support.page import serving, small_model
 
 
 def outcome_of_a_call_just_before(owner, step, monkeypatch):
     """The call is made from the server's own thread, so it waits in the port's queue."""
-    live = live_model(Settings(label="y", attributes={"x": "category"}), [{"x": 1, "y": "a"}])
     take_step, refusals = getattr(owner, step), []
 
     def call_first(*arguments, **options):
@@ -24,7 +22,7 @@ def outcome_of_a_call_just_before(owner, step, monkeypatch):
             refusals.append(step)
         return take_step(*arguments, **options)
 
-    with serving(live) as port:
+    with serving(small_model()) as port:
         caller = HTTPConnection("127.0.0.1", port, timeout=8)
         monkeypatch.setattr(owner, step, call_first)
     with closing(caller):

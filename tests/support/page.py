@@ -8,6 +8,7 @@ from consumers.dashboard.live import Live
 from consumers.runtime.listening import listen
 from consumers.trainer import Trainer
 from consumers.web.server import create_server
+from stream_nb.service.settings import Settings
 from tests.support import eventually
 from tests.support.driver import Driver
 
@@ -19,6 +20,11 @@ def live_model(settings, events):
     idle = {"group": "g", "members": 1, "read": 0, "lag": 0}
     live.lags = live.lags.after(0, {"trainer": idle, "scorer": idle})
     return live
+
+
+def small_model():
+    settings = Settings(label="y", attributes={"x": "category"})
+    return live_model(settings, [{"x": 1, "y": "a"}, {"x": 2, "y": "b"}])
 
 
 @contextmanager
